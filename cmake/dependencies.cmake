@@ -1,0 +1,60 @@
+# Header-only dependencies. Each comes from an installed copy, else from conda-forge where
+# micromamba is on the PATH, else from a pinned upstream archive.
+include(FetchContent)
+
+set(SEDUM_DEPS_DIR "${PROJECT_BINARY_DIR}/deps" CACHE PATH "Where fetched dependencies are kept")
+find_program(SEDUM_MICROMAMBA micromamba)
+
+# Defines the interface target sedum_<name>. An installed copy is taken if it has HEADER and that
+# header's text matches ACCEPT, which is how a minimum version is stated.
+function(sedum_header_library name)
+  cmake_parse_arguments(arg "" "HEADER;ACCEPT;CONDA;URL;SHA256;SUBDIR" "" ${ARGN})
+  find_path(SEDUM_${name}_INSTALLED ${arg_HEADER})
+  set(accepted "")
+  if(SEDUM_${name}_INSTALLED)
+    file(STRINGS "${SEDUM_${name}_INSTALLED}/${arg_HEADER}" accepted REGEX "${arg_ACCEPT}")
+  endif()
+
+  if(accepted)
+    set(include_dir "${SEDUM_${name}_INSTALLED}")
+  elseif(SEDUM_MICROMAMBA)
+    set(include_dir "${SEDUM_DEPS_DIR}/${name}/include")
+    if(NOT EXISTS "${include_dir}/${arg_HEADER}")
+      message(STATUS "Fetching ${arg_CONDA} from conda-forge")
+      execute_process(
+        COMMAND "${SEDUM_MICROMAMBA}" create --yes --quiet --no-deps --override-channels
+                --channel conda-forge --prefix "${SEDUM_DEPS_DIR}/${name}" ${arg_CONDA}
+        COMMAND_ERROR_IS_FATAL ANY)
+    endif()
+  else()
+    FetchContent_Declare(${name} URL ${arg_URL} URL_HASH SHA256=${arg_SHA256}
+                         SOURCE_DIR "${SEDUM_DEPS_DIR}/${name}-source" SOURCE_SUBDIR headers-only)
+    FetchContent_MakeAvailable(${name})
+    set(include_dir "${SEDUM_DEPS_DIR}/${name}-source/${arg_SUBDIR}")
+  endif()
+
+  add_library(sedum_${name} INTERFACE)
+  target_include_directories(sedum_${name} SYSTEM INTERFACE "${include_dir}")
+endfunction()
+
+sedum_header_library(json
+  HEADER nlohmann/json_fwd.hpp ACCEPT "version 3\\.1[1-9]" CONDA nlohmann_json=3.12.0 SUBDIR include
+  URL https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
+  SHA256 4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
+
+sedum_header_library(fmt
+  HEADER fmt/base.h ACCEPT "define FMT_VERSION 1[1-9]" CONDA fmt=12.2.0 SUBDIR include
+  URL https://github.com/fmtlib/fmt/archive/12.2.0.tar.gz
+  SHA256 8b852bb5aa6e7d8564f9e81394055395dd1d1936d38dfd3a17792a02bebd7af0)
+
+sedum_header_library(xxhash
+  HEADER xxhash.h ACCEPT "XXH3_64bits" CONDA xxhash=0.8.3 SUBDIR .
+  URL https://github.com/Cyan4973/xxHash/archive/v0.8.3.tar.gz
+  SHA256 aae608dfe8213dfd05d909a57718ef82f30722c392344583d3f39050c7f29a80)
+
+if(SEDUM_BUILD_CLI)
+  sedum_header_library(cli11
+    HEADER CLI/Version.hpp ACCEPT "CLI11_VERSION \"2\\.[4-9]" CONDA cli11=2.7.2 SUBDIR include
+    URL https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
+    SHA256 46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
+endif()

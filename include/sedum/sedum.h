@@ -1,0 +1,246 @@
+/* Sedum's C ABI. docs/api.md is its manual.
+ *
+ * Rules that hold for every function:
+ * - A call that can fail returns a sedum_error, which is NULL on success and is otherwise the
+ *   caller's to release. Results are written only on success.
+ * - Text is UTF-8, passed as a pointer and a length. Text from Sedum also ends in a NUL.
+ * - An options struct starts with its own size, so that it can grow. Zero the struct, set `size`,
+ *   then set what you need: zero always means the default, as does a NULL pointer to options.
+ * - Handles are counted. A session keeps its model alive and a reply its session, so they can be
+ *   released in any order. Releasing NULL does nothing.
+ * - Stores and models can be used from any number of threads. A session does one thing at a time
+ *   and answers SEDUM_ERROR_BUSY otherwise.
+ * - Enumerations and JSON results may gain members. Ignore those that you do not know.
+ */
+#ifndef SEDUM_SEDUM_H_
+#define SEDUM_SEDUM_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define SEDUM_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Text, buffers and errors ---- */
+
+typedef struct sedum_string {
+  const char* data;
+  size_t size;
+} sedum_string;
+
+SEDUM_API sedum_string sedum_version(void);
+
+/* A result of any length. Its data is aligned for any type. */
+typedef struct sedum_buffer sedum_buffer;
+SEDUM_API const void* sedum_buffer_data(const sedum_buffer* buffer);
+SEDUM_API size_t sedum_buffer_size(const sedum_buffer* buffer); /* In bytes. */
+SEDUM_API void sedum_buffer_release(sedum_buffer* buffer);
+
+typedef int32_t sedum_error_kind;
+enum {
+  SEDUM_ERROR_INVALID_ARGUMENT = 1,
+  SEDUM_ERROR_NOT_FOUND = 2,
+  SEDUM_ERROR_CORRUPT = 3,
+  SEDUM_ERROR_UNSUPPORTED = 4,
+  SEDUM_ERROR_IO = 5,
+  SEDUM_ERROR_NETWORK = 6,
+  SEDUM_ERROR_OUT_OF_MEMORY = 7,
+  SEDUM_ERROR_CONTEXT_FULL = 8,
+  SEDUM_ERROR_CANCELLED = 9,
+  SEDUM_ERROR_BUSY = 10,
+  SEDUM_ERROR_INTERNAL = 11
+};
+
+typedef struct sedum_error sedum_error;
+SEDUM_API sedum_error_kind sedum_error_get_kind(const sedum_error* error);
+SEDUM_API sedum_string sedum_error_get_message(const sedum_error* error); /* One line. */
+SEDUM_API void sedum_error_release(sedum_error* error);
+
+/* ---- The device ---- */
+
+/* JSON: the processor, its kernel sets, the default thread count and this process's memory. */
+SEDUM_API sedum_error* sedum_device_describe(sedum_buffer** json);
+
+/* ---- Converting ---- */
+
+typedef struct sedum_progress {
+  size_t size;
+  sedum_string stage; /* "download", "verify", "calibrate" or "convert" */
+  sedum_string item;  /* A file or tensor name; may be empty. */
+  uint64_t done;
+  uint64_t total; /* Zero if unknown. */
+} sedum_progress;
+
+/* Called on the thread that started the job. Return non-zero to cancel it. */
+typedef int32_t (*sedum_progress_callback)(void* context, const sedum_progress* progress);
+
+typedef struct sedum_convert_options {
+  size_t size;
+  sedum_string quant; /* "int4" (the default), "int8" or "f32" */
+  sedum_progress_callback progress;
+  void* progress_context;
+  size_t threads;
+} sedum_convert_options;
+
+/* Writes a .sedum file from a checkpoint folder. The file appears whole or not at all. */
+SEDUM_API sedum_error* sedum_convert(sedum_string folder, sedum_string destination,
+                                     const sedum_convert_options* options);
+
+/* ---- The network, which the app supplies ---- */
+
+typedef struct sedum_http_header {
+  sedum_string name;
+  sedum_string value;
+} sedum_http_header;
+
+typedef struct sedum_http_request {
+  size_t size;
+  sedum_string method;
+  sedum_string url;
+  const sedum_http_header* headers;
+  size_t header_count;
+  sedum_string body;
+} sedum_http_request;
+
+/* Where a transport delivers one response: start once, then write any number of times, or fail.
+ * Start and write return non-zero when the transport should drop the request. An empty write, at
+ * any time, only asks that question: make one now and then while waiting. */
+typedef struct sedum_http_response sedum_http_response;
+SEDUM_API int32_t sedum_http_response_start(sedum_http_response* response, int32_t status,
+                                            const sedum_http_header* headers, size_t header_count);
+SEDUM_API int32_t sedum_http_response_write(sedum_http_response* response, const void* data,
+                                            size_t size);
+SEDUM_API void sedum_http_response_fail(sedum_http_response* response, sedum_string reason);
+
+/* Performs one request and returns when it is over. It must not follow redirects: Sedum does, so
+ * that credentials stay with their origin. */
+typedef void (*sedum_transport)(void* context, const sedum_http_request* request,
+                                sedum_http_response* response);
+
+/* ---- The model store ---- */
+
+typedef struct sedum_store sedum_store;
+
+typedef struct sedum_store_options {
+  size_t size;
+  sedum_string folder;       /* Default: $SEDUM_HOME, else sedum/ in the XDG cache. */
+  sedum_string endpoint;     /* Default: $HF_ENDPOINT, else https://huggingface.co */
+  sedum_string token;        /* Default: $HF_TOKEN */
+  sedum_transport transport; /* Without one, or under $HF_HUB_OFFLINE, nothing is downloaded. */
+  void* transport_context;
+} sedum_store_options;
+
+SEDUM_API sedum_error* sedum_store_open(const sedum_store_options* options, sedum_store** store);
+SEDUM_API void sedum_store_release(sedum_store* store);
+
+/* Gives the path of a .sedum file for `name`: a Hugging Face owner/name, a checkpoint folder or a
+ * .sedum file. What is not in the store yet is downloaded and converted, once. */
+SEDUM_API sedum_error* sedum_store_pull(sedum_store* store, sedum_string name,
+                                        const sedum_convert_options* options, sedum_buffer** path);
+/* JSON: an array of {name, quant, path, bytes}. */
+SEDUM_API sedum_error* sedum_store_list(sedum_store* store, sedum_buffer** json);
+/* Removes one precision of a model or, with an empty `quant`, all that is stored under its name. */
+SEDUM_API sedum_error* sedum_store_remove(sedum_store* store, sedum_string name,
+                                          sedum_string quant);
+
+/* ---- Models ---- */
+
+typedef struct sedum_model sedum_model;
+typedef int32_t sedum_token;
+
+typedef struct sedum_model_options {
+  size_t size;
+  sedum_string backend; /* "auto" (the default), "cpu" or "reference" */
+  size_t threads;       /* Default: the least of cores, affinity and cgroup quota. */
+} sedum_model_options;
+
+SEDUM_API sedum_error* sedum_model_open(sedum_string path, const sedum_model_options* options,
+                                        sedum_model** model);
+/* Opens a model that lies inside another file, such as an APK. The offset must be a multiple of 4,
+ * and a length of zero means the rest of the file. The descriptor can be closed afterwards. */
+SEDUM_API sedum_error* sedum_model_open_range(int32_t descriptor, uint64_t offset, uint64_t length,
+                                              const sedum_model_options* options,
+                                              sedum_model** model);
+SEDUM_API void sedum_model_release(sedum_model* model);
+
+/* JSON: the model's shape, sizes, memory needs and sampling defaults. */
+SEDUM_API sedum_error* sedum_model_describe(const sedum_model* model, sedum_buffer** json);
+/* Reads the whole file and checks every checksum. */
+SEDUM_API sedum_error* sedum_model_verify(const sedum_model* model);
+/* JSON: this machine's int8 peak and read bandwidth, measured now with the model's own kernels,
+ * threads and pages. Takes a fraction of a second. */
+SEDUM_API sedum_error* sedum_model_measure_limits(const sedum_model* model, sedum_buffer** json);
+/* The number of logits in a row. */
+SEDUM_API size_t sedum_model_vocabulary_size(const sedum_model* model);
+
+enum {
+  SEDUM_TOKENIZE_ADD_SPECIAL = 1, /* Add what the model puts around raw text, such as BOS. */
+  SEDUM_TOKENIZE_PLAIN = 2        /* Text that spells a control token stays text. */
+};
+/* The buffer holds sedum_token values. */
+SEDUM_API sedum_error* sedum_model_tokenize(const sedum_model* model, sedum_string text,
+                                            uint32_t flags, sedum_buffer** tokens);
+/* The tokens' bytes, which are not valid UTF-8 if the tokens end inside a character. */
+SEDUM_API sedum_error* sedum_model_detokenize(const sedum_model* model, const sedum_token* tokens,
+                                              size_t count, sedum_buffer** text);
+/* JSON: {text, tokens}, the prompt that sedum_session_generate would run for this request. */
+SEDUM_API sedum_error* sedum_model_render(const sedum_model* model, sedum_string request,
+                                          sedum_buffer** json);
+
+/* ---- Sessions ---- */
+
+typedef struct sedum_session sedum_session;
+
+typedef struct sedum_session_options {
+  size_t size;
+  size_t context; /* In tokens. Default: the model's own. Memory is taken only as it fills. */
+} sedum_session_options;
+
+SEDUM_API sedum_error* sedum_session_create(const sedum_model* model,
+                                            const sedum_session_options* options,
+                                            sedum_session** session);
+SEDUM_API void sedum_session_release(sedum_session* session);
+
+/* Appends tokens, and writes the logits that follow each of the last `logit_rows` of them. On
+ * failure the session holds what it held before. */
+SEDUM_API sedum_error* sedum_session_feed(sedum_session* session, const sedum_token* tokens,
+                                          size_t count, float* logits, size_t logit_rows);
+/* Forgets all but the first `length` tokens. */
+SEDUM_API sedum_error* sedum_session_truncate(sedum_session* session, size_t length);
+SEDUM_API size_t sedum_session_length(const sedum_session* session);
+
+/* ---- Replies ---- */
+
+typedef struct sedum_reply sedum_reply;
+
+/* Checks a request and starts its reply; the work is done inside sedum_reply_next. The request is
+ * JSON in the shape of OpenAI's: the whole conversation as `messages`, or raw text as `prompt`.
+ * Whatever start of it the session already holds is not computed again. */
+SEDUM_API sedum_error* sedum_session_generate(sedum_session* session, sedum_string request,
+                                              sedum_reply** reply);
+
+typedef int32_t sedum_event_kind;
+enum {
+  SEDUM_EVENT_DONE = 0,      /* JSON: the whole reply, its finish reason, usage and timings. */
+  SEDUM_EVENT_TEXT = 1,      /* The next piece of the answer, in whole characters. */
+  SEDUM_EVENT_REASONING = 2, /* The next piece of the model's reasoning. */
+  SEDUM_EVENT_LOGPROBS = 3   /* JSON: one token's log-probability and its rivals', if asked for. */
+};
+
+/* Computes until there is an event. `data` is valid until the next call. The last event is
+ * SEDUM_EVENT_DONE, also after cancelling, and further calls repeat it. */
+SEDUM_API sedum_error* sedum_reply_next(sedum_reply* reply, sedum_event_kind* kind,
+                                        sedum_string* data);
+/* Safe from any thread and from a signal handler. The session stays usable. */
+SEDUM_API void sedum_reply_cancel(sedum_reply* reply);
+/* Cancels, and waits for a sedum_reply_next that another thread is inside. */
+SEDUM_API void sedum_reply_release(sedum_reply* reply);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* SEDUM_SEDUM_H_ */

@@ -1,0 +1,49 @@
+// Views of raw memory, and arithmetic on sizes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace sedum {
+
+using Bytes = std::span<const std::uint8_t>;
+
+inline Bytes bytes_of(std::string_view text) {
+  return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
+}
+
+template <typename T>
+Bytes bytes_of(std::span<T> values) {
+  return {reinterpret_cast<const std::uint8_t*>(values.data()), values.size_bytes()};
+}
+
+inline std::string_view text_of(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// The range, or nothing if any of it lies outside `bytes`. Safe for untrusted numbers.
+inline std::optional<Bytes> slice(Bytes bytes, std::uint64_t offset, std::uint64_t size) {
+  if (offset > bytes.size() || size > bytes.size() - offset) return std::nullopt;
+  return bytes.subspan(offset, size);
+}
+
+template <typename T>
+T read_unaligned(const std::uint8_t* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+constexpr std::size_t divide_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit;
+}
+
+constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+  return divide_up(size, unit) * unit;
+}
+
+}  // namespace sedum

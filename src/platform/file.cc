@@ -1,0 +1,140 @@
+#include "platform/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+namespace sedum {
+namespace {
+
+std::string folder_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
+}
+
+std::string temporary_name(const std::string& path) {
+  static std::atomic<unsigned> serial = 0;
+  return formatted("{}.{}-{}.partial", path, getpid(), serial++);
+}
+
+}  // namespace
+
+Error system_error(std::string_view action, const std::string& path) {
+  const int code = errno;
+  const ErrorKind kind = code == ENOENT   ? ErrorKind::kNotFound
+                         : code == ENOMEM ? ErrorKind::kOutOfMemory
+                                          : ErrorKind::kIo;
+  const bool full = code == ENOSPC || code == EDQUOT;
+  return fail(kind, "cannot {} {}: {}{}", action, path, std::generic_category().message(code),
+              full ? "; free some disk space and try again" : "");
+}
+
+Result<File> File::open(const std::string& path) {
+  // Without O_NONBLOCK, opening a FIFO would wait for a writer instead of being refused.
+  File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+  struct stat status{};
+  if (file.descriptor_ < 0 || fstat(file.descriptor_, &status) != 0) {
+    return system_error("open", path);
+  }
+  if (!S_ISREG(status.st_mode)) {
+    return fail(ErrorKind::kInvalidArgument, "cannot open {}: it is not a regular file", path);
+  }
+  return file;
+}
+
+File::File(File&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(path_, other.path_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+Result<std::uint64_t> File::size() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) return system_error("read", path_);
+  return static_cast<std::uint64_t>(status.st_size);
+}
+
+Status File::write_at(std::uint64_t offset, Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) return system_error("write", path_);
+    offset += written;
+    bytes = bytes.subspan(written);
+  }
+  return {};
+}
+
+Status File::sync() {
+  if (fsync(descriptor_) != 0) return system_error("write", path_);
+  return {};
+}
+
+Result<std::string> read_file(const std::string& path, std::uint64_t limit) {
+  SEDUM_ASSIGN(const File file, File::open(path));
+  // The reported size is not trusted: files under /proc and /sys give a wrong one.
+  std::string content;
+  char buffer[16384];
+  while (true) {
+    const ssize_t count = read(file.descriptor(), buffer, sizeof buffer);
+    if (count == 0) return content;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return system_error("read", path);
+    content.append(buffer, count);
+    if (content.size() > limit) {
+      return fail(ErrorKind::kUnsupported, "{} is larger than the limit of {} bytes", path, limit);
+    }
+  }
+}
+
+Result<AtomicFile> AtomicFile::create(const std::string& path) {
+  if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    return fail(ErrorKind::kInvalidArgument, "cannot write {}: it is not a regular file", path);
+  }
+#ifdef O_TMPFILE
+  // A file with no name vanishes even if the process is killed.
+  const int nameless = ::open(folder_of(path).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (nameless >= 0) return AtomicFile(File(nameless, path), "");
+#endif
+  std::string temporary = temporary_name(path);
+  const int named = ::open(temporary.c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, 0666);
+  if (named < 0) return system_error("write", path);
+  return AtomicFile(File(named, path), std::move(temporary));
+}
+
+AtomicFile::AtomicFile(AtomicFile&& other) noexcept
+    : file_(std::move(other.file_)), temporary_(std::exchange(other.temporary_, {})) {}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+Status AtomicFile::commit() {
+  const std::string& path = file_.path();
+  SEDUM_TRY(file_.sync());
+  if (temporary_.empty()) {
+    temporary_ = temporary_name(path);
+    const std::string handle = formatted("/proc/self/fd/{}", file_.descriptor());
+    if (linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      return system_error("write", path);
+    }
+  }
+  if (std::rename(temporary_.c_str(), path.c_str()) != 0) return system_error("write", path);
+  temporary_.clear();
+  return {};
+}
+
+}  // namespace sedum

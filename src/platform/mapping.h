@@ -1,0 +1,46 @@
+// Memory that comes straight from the system: mapped files, and zeroed pages.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/bytes.h"
+#include "base/result.h"
+
+namespace sedum {
+
+class Mapping {
+ public:
+  // Read-only views. Their pages are clean and file-backed, and are never locked.
+  static Result<Mapping> of_file(const std::string& path);
+  // The descriptor stays the caller's. A length of zero means the rest of the file.
+  static Result<Mapping> of_range(int descriptor, std::uint64_t offset, std::uint64_t length,
+                                  const std::string& name);
+  // Writable, page-aligned zeros, which cost no memory until they are touched.
+  static Result<Mapping> zeroed(std::size_t size);
+
+  Mapping() = default;
+  Mapping(Mapping&& other) noexcept { *this = std::move(other); }
+  Mapping& operator=(Mapping&& other) noexcept;
+  ~Mapping();
+
+  Bytes bytes() const { return {data(), size_ - lead_}; }
+  std::uint8_t* data() const { return base_ + lead_; }
+
+  enum class Access {
+    kScattered,  // Read a page at a time, with no read-ahead.
+    kStreamed,   // Read whole, again and again.
+  };
+  // A hint about part of a mapped file.
+  void expect(Bytes part, Access access) const;
+
+ private:
+  Mapping(void* base, std::size_t size, std::size_t lead)
+      : base_(static_cast<std::uint8_t*>(base)), size_(size), lead_(lead) {}
+
+  std::uint8_t* base_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t lead_ = 0;  // Bytes between the page boundary and the range that was asked for.
+};
+
+}  // namespace sedum
