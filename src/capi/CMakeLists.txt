@@ -1,0 +1,2 @@
+target_sources(sedum_core PRIVATE basics.cc)
+target_compile_definitions(sedum_core PRIVATE SEDUM_VERSION="${PROJECT_VERSION}")
