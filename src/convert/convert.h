@@ -1,0 +1,29 @@
+// From a Hugging Face checkpoint folder to a .sedum file.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/progress.h"
+#include "base/result.h"
+
+namespace sedum {
+
+struct ConvertOptions {
+  std::string quant;        // "int4", "int8" or "f32". Empty means "int4".
+  std::size_t threads = 0;  // Zero means the machine's default.
+  Progress progress;
+};
+
+// The name under which a precision is stored. An unknown one is refused.
+Result<std::string> canonical_quant(std::string_view quant);
+
+// Checks all but the weights, so that an unsupported model is refused before they are downloaded.
+Status check_convertible(const std::string& folder);
+
+// The file appears whole or not at all.
+Status convert(const std::string& folder, const std::string& destination,
+               const ConvertOptions& options);
+
+}  // namespace sedum

@@ -1,0 +1,48 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+BUILD = Path(os.environ.get("SEDUM_BUILD_DIR", ROOT / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def sedum_binary():
+    return BUILD / "sedum"
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoint(tmp_path_factory):
+    from support.checkpoints import write_checkpoint
+
+    folder = tmp_path_factory.mktemp("tiny modèle")
+    write_checkpoint(folder, tie_word_embeddings=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_model(sedum_binary, tiny_checkpoint, tmp_path_factory):
+    path = tmp_path_factory.mktemp("converted") / "tiny.sedum"
+    subprocess.run([sedum_binary, "convert", tiny_checkpoint, "-o", path], check=True)
+    return path
+
+
+@pytest.fixture(scope="session")
+def smollm2_checkpoint():
+    import huggingface_hub
+
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    files = [
+        "config.json",
+        "generation_config.json",
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "model.safetensors",
+    ]
+    try:
+        paths = [huggingface_hub.hf_hub_download(name, file) for file in files]
+    except OSError as error:
+        pytest.skip(f"{name} cannot be downloaded: {error}")
+    return Path(paths[0]).parent
