@@ -1,1 +1,1 @@
-target_sources(sedum_core PRIVATE file.cc mapping.cc)
+target_sources(sedum_core PRIVATE cpu.cc file.cc mapping.cc memory_use.cc thread_pool.cc)

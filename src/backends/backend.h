@@ -1,0 +1,62 @@
+// What every back end offers. One takes a whole graph or declines it, and never names a family.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/token.h"
+
+namespace sedum {
+
+// What one conversation has computed so far, in its back end's own layout.
+class State {
+ public:
+  virtual ~State() = default;
+  // Frees what lies wholly past the first `length` positions.
+  virtual void truncate(std::size_t length) = 0;
+};
+
+struct Step {
+  std::span<const Token> tokens;  // At least one and at most max_rows(), all in the vocabulary.
+  std::size_t position;           // Of the first. The state holds everything before it.
+  State* state;
+  std::size_t logit_rows = 0;  // Logits are wanted after each of this many last tokens.
+  float* logits = nullptr;
+  const std::atomic<bool>* cancelled = nullptr;
+};
+
+// For each token, unless it says otherwise.
+struct Costs {
+  std::size_t weight_bytes = 0;
+  std::size_t state_bytes = 0;
+  std::size_t body_macs = 0;
+  std::size_t head_macs = 0;
+  std::size_t attention_macs = 0;  // For each pair of a query and a key.
+  // The parts of the body and of attention that are done only where logits are wanted.
+  std::size_t last_rows_macs = 0;
+  std::size_t last_rows_attention_macs = 0;
+  std::size_t scratch_bytes = 0;  // In all, for a step of max_rows().
+};
+
+// It runs one step at a time. The graph and weights that it was made from must outlive it.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual std::size_t max_rows() const = 0;
+  virtual Costs costs() const = 0;
+  virtual std::unique_ptr<State> new_state() const = 0;
+  // After a failure, the state still holds everything before the step.
+  virtual Status run(const Step& step) = 0;
+};
+
+inline Status check_cancelled(const Step& step) {
+  if (step.cancelled == nullptr || !step.cancelled->load(std::memory_order_relaxed)) return {};
+  return fail(ErrorKind::kCancelled, "cancelled");
+}
+
+}  // namespace sedum

@@ -1,0 +1,115 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include "backends/costs.h"
+#include "backends/cpu/stages.h"
+
+namespace sedum {
+namespace {
+
+void compute_angles(const Pass& pass) {
+  pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
+    const auto position = static_cast<float>(pass.step.position + row);
+    for (std::size_t index = 0; index < pass.graph.ropes.size(); ++index) {
+      const RopeTable& table = pass.graph.ropes[index];
+      float* angles = pass.space.angles[index].row(row);
+      for (std::size_t pair = 0; pair < table.size(); ++pair) {
+        const float angle = position * table[pair];
+        angles[pair] = std::cos(angle);
+        angles[table.size() + pair] = std::sin(angle);
+      }
+    }
+  });
+}
+
+// Without fusion, a stage is one node.
+Status show(const Observer& observer, const Stage& stage, const Pass& pass) {
+  const NodeId id = std::visit(
+      [](const auto& kind) {
+        if constexpr (requires { kind.layers; }) {
+          return kind.layers[0];
+        } else {
+          return kind.node;
+        }
+      },
+      stage);
+  std::vector<FloatRows> inputs;
+  for (const NodeId input : pass.graph.nodes[id].inputs) {
+    const Buffer& buffer = pass.buffer(input);
+    inputs.push_back({buffer.data, pass.rows(), pass.graph.nodes[input].columns, buffer.stride});
+  }
+  return observer(pass.graph.nodes[id], inputs);
+}
+
+class CpuBackend : public Backend {
+ public:
+  CpuBackend(const Graph& graph, const Weights& weights, const Kernels& kernels, ThreadPool& pool,
+             CpuOptions options, Plan plan, Workspace space)
+      : graph_(graph),
+        weights_(weights),
+        kernels_(kernels),
+        pool_(pool),
+        options_(std::move(options)),
+        plan_(std::move(plan)),
+        layout_(graph, weights, kernels),
+        space_(std::move(space)) {}
+
+  std::string_view name() const override { return "cpu"; }
+  std::size_t max_rows() const override { return options_.max_rows; }
+  std::unique_ptr<State> new_state() const override { return std::make_unique<KvCache>(layout_); }
+
+  Costs costs() const override {
+    Costs costs = graph_costs(graph_, weights_);
+    costs.state_bytes = layout_.block_bytes / kBlockPositions;
+    costs.scratch_bytes = space_.arena.bytes().size();
+    for (const Node& node : graph_.nodes) {
+      if (node.op == Op::kAttention) {
+        costs.last_rows_macs = 0;
+        costs.last_rows_attention_macs = 2 * node.columns;
+      } else if (node.op == Op::kLinear) {
+        costs.last_rows_macs += node.columns * weights_.tensors[*node.weight].columns;
+      }
+    }
+    return costs;
+  }
+
+  Status run(const Step& step) override {
+    SEDUM_TRY(static_cast<KvCache*>(step.state)->reserve(step.position + step.tokens.size()));
+    Pass pass{graph_, weights_, plan_, layout_, kernels_, pool_, space_, step};
+    compute_angles(pass);
+    for (const Stage& stage : plan_.stages) {
+      SEDUM_TRY(check_cancelled(step));
+      if (options_.observer) SEDUM_TRY(show(options_.observer, stage, pass));
+      std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
+    }
+    return {};
+  }
+
+ private:
+  const Graph& graph_;
+  const Weights& weights_;
+  const Kernels& kernels_;
+  ThreadPool& pool_;
+  CpuOptions options_;
+  Plan plan_;
+  CacheLayout layout_;
+  Workspace space_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Backend>> make_cpu_backend(const Graph& graph, const Weights& weights,
+                                                  const Kernels& kernels, ThreadPool& pool,
+                                                  CpuOptions options) {
+  for (const CacheSpec& cache : graph.caches) {
+    if (cache.head_dim % kHeadDimUnit == 0) continue;
+    return fail(ErrorKind::kUnsupported,
+                "a `head_dim` of {} is not supported; the CPU kernels need a multiple of {}",
+                cache.head_dim, kHeadDimUnit);
+  }
+  Plan plan = make_plan(graph, weights, /*fuse=*/!options.observer);
+  SEDUM_ASSIGN(Workspace space, Workspace::create(graph, weights, plan, options.max_rows, pool.size()));
+  return std::make_unique<CpuBackend>(graph, weights, kernels, pool, std::move(options),
+                                      std::move(plan), std::move(space));
+}
+
+}  // namespace sedum

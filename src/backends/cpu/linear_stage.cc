@@ -1,0 +1,168 @@
+// Linear layers: the input is prepared once for all siblings, and then their outputs are shared out
+// a panel at a time.
+#include <algorithm>
+#include <array>
+
+#include "backends/cpu/stages.h"
+#include "kernels/greatest.h"
+#include "quant/decode.h"
+
+namespace sedum {
+namespace {
+
+// How many of the best logits get the head's second plane.
+constexpr std::size_t kRefinedLogits = 64;
+
+class LinearRun {
+ public:
+  LinearRun(const LinearStage& stage, const Pass& pass)
+      : stage_(stage), pass_(pass), first_(weight_of(stage.layers[0])) {
+    activations_.rows = pass.rows();
+    activations_.groups = divide_up(first_.columns, kGroupSize);
+  }
+
+  void prepare_input() const {
+    pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) {
+      const std::size_t index = row - pass_.first_row;
+      if (is_float(first_.encoding)) {
+        std::copy_n(pass_.apply(stage_.input, row, 0, scratch.row), first_.columns,
+                    pass_.space.staged.row(index));
+      } else {
+        pass_.kernels.quantize(rotated_input(row, scratch.row), activations_, index);
+      }
+    });
+  }
+
+  void multiply_siblings() const {
+    std::size_t panels = 0;
+    for (const NodeId layer : stage_.layers) panels += panels_of(layer);
+    pass_.pool.for_each(panels, [&](std::size_t panel, std::size_t worker) {
+      const NodeId* layer = stage_.layers.data();
+      for (; panel >= panels_of(*layer); ++layer) panel -= panels_of(*layer);
+      const Buffer out = rows_of(stage_.result.value_or(*layer), panel);
+      const float* addend = stage_.addend ? rows_of(*stage_.addend, panel).data : nullptr;
+      multiply(*layer, panel, out, addend, pass_.space.workers[worker]);
+    });
+  }
+
+  void multiply_gated() const {
+    pass_.pool.for_each(panels_of(stage_.layers[0]), [&](std::size_t panel, std::size_t worker) {
+      const WorkerScratch& scratch = pass_.space.workers[worker];
+      const Buffer gates{scratch.gates, kPanelRows};
+      const Buffer values{gates.row(pass_.rows()), kPanelRows};
+      multiply(stage_.layers[0], panel, gates, nullptr, scratch);
+      multiply(stage_.layers[1], panel, values, nullptr, scratch);
+      const Buffer out = rows_of(*stage_.result, panel);
+      const std::size_t outputs = std::min(kPanelRows, first_.rows - panel * kPanelRows);
+      for (std::size_t row = 0; row < pass_.rows(); ++row) {
+        pass_.kernels.silu(gates.row(row), values.row(row), outputs, out.row(row));
+      }
+    });
+  }
+
+  void multiply_head() const {
+    pass_.pool.for_each(panels_of(stage_.layers[0]), [&](std::size_t panel, std::size_t worker) {
+      const Buffer out{pass_.step.logits + panel * kPanelRows, first_.rows};
+      multiply(stage_.layers[0], panel, out, nullptr, pass_.space.workers[worker]);
+    });
+    if (first_.residual == nullptr) return;
+    pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) { refine(row, scratch); });
+  }
+
+ private:
+  const Tensor& weight_of(NodeId layer) const {
+    return pass_.weights.tensors[*pass_.graph.nodes[layer].weight];
+  }
+
+  std::size_t panels_of(NodeId layer) const {
+    return divide_up(pass_.graph.nodes[layer].columns, kPanelRows);
+  }
+
+  Buffer rows_of(NodeId node, std::size_t panel) const {
+    const Buffer& buffer = pass_.buffer(node);
+    return {buffer.row(pass_.first_row) + panel * kPanelRows, buffer.stride};
+  }
+
+  const float* rotated_input(std::size_t row, float* out) const {
+    const std::size_t width = padded_width(first_.columns);
+    const float* values = pass_.apply(stage_.input, row, 0, out);
+    if (width > first_.columns) {
+      if (values != out) std::copy_n(values, first_.columns, out);
+      std::fill(out + first_.columns, out + width, 0.0F);
+      values = out;
+    }
+    pass_.kernels.rotate(values, first_.balance, width, first_.rotation, out);
+    return out;
+  }
+
+  void multiply(NodeId layer, std::size_t panel, Buffer out, const float* addend,
+                const WorkerScratch& scratch) const {
+    const Tensor& weight = weight_of(layer);
+    const std::size_t start = panel * kPanelRows;
+    const float* bias = pass_.weights.vector(pass_.graph.nodes[layer].bias);
+    const Product product{.weights = weight.data + encoded_bytes(weight.encoding, start, weight.columns),
+                          .outputs = std::min(kPanelRows, weight.rows - start),
+                          .out = out.data,
+                          .stride = out.stride,
+                          .bias = bias == nullptr ? nullptr : bias + start,
+                          .addend = addend,
+                          .panel = scratch.panel};
+    const Kernels& kernels = pass_.kernels;
+    if (weight.encoding == Encoding::kInt4Tiles) return kernels.multiply_int4(product, activations_);
+    if (weight.encoding == Encoding::kInt8Tiles) return kernels.multiply_int8(product, activations_);
+
+    const Buffer& staged = pass_.space.staged;
+    const FloatRows input{staged.data, pass_.rows(), weight.columns, staged.stride};
+    if (weight.encoding == Encoding::kF16) return kernels.multiply_f16(product, input);
+    if (weight.encoding == Encoding::kBf16) return kernels.multiply_bf16(product, input);
+    kernels.multiply_f32(product, input);
+  }
+
+  // Adds the second plane to the logits that could be sampled.
+  void refine(std::size_t row, const WorkerScratch& scratch) const {
+    const std::span logits(pass_.step.logits + (row - pass_.first_row) * first_.rows, first_.rows);
+    std::array<Scored, kRefinedLogits> storage{};
+    const auto best = std::span(storage).first(std::min(kRefinedLogits, logits.size()));
+    find_greatest(pass_.kernels, logits, best);
+
+    const Tensor plane = first_.residual_plane();
+    const std::size_t row_bytes = unit_bytes(plane.encoding, plane.columns);
+    for (const Scored& candidate : best) {
+      for (std::size_t offset = 0; offset < row_bytes; offset += kLineBytes) {
+        __builtin_prefetch(plane.data + candidate.token * row_bytes + offset);
+      }
+    }
+    const std::size_t width = padded_width(plane.columns);
+    const FloatRows input{rotated_input(row, scratch.row), 1, width, width};
+    for (const Scored& candidate : best) {
+      decode_row(plane, candidate.token, scratch.second_row);
+      float* logit = &logits[candidate.token];
+      pass_.kernels.multiply_f32({.weights = reinterpret_cast<std::uint8_t*>(scratch.second_row),
+                                  .outputs = 1,
+                                  .out = logit,
+                                  .addend = logit},
+                                 input);
+    }
+  }
+
+  const LinearStage& stage_;
+  const Pass& pass_;
+  const Tensor& first_;
+  Activations activations_ = pass_.space.activations;
+};
+
+}  // namespace
+
+void run_stage(const LinearStage& stage, Pass& pass) {
+  const bool is_head = pass.graph.nodes[stage.layers[0]].op == Op::kHead;
+  if (is_head) pass.keep_only_wanted_rows();
+  if (pass.rows() == 0) return;
+
+  const LinearRun run(stage, pass);
+  run.prepare_input();
+  if (is_head) return run.multiply_head();
+  if (stage.gated) return run.multiply_gated();
+  run.multiply_siblings();
+}
+
+}  // namespace sedum

@@ -1,0 +1,69 @@
+// Running one stage of a step.
+#pragma once
+
+#include <cmath>
+
+#include "backends/cpu/kv_cache.h"
+#include "backends/cpu/workspace.h"
+#include "platform/thread_pool.h"
+
+namespace sedum {
+
+// One step on its way through the stages.
+struct Pass {
+  const Graph& graph;
+  const Weights& weights;
+  const Plan& plan;
+  const CacheLayout& layout;
+  const Kernels& kernels;
+  ThreadPool& pool;
+  const Workspace& space;
+  const Step& step;
+  std::size_t first_row = 0;  // Rows before it are no longer needed.
+
+  std::size_t end_row() const { return step.tokens.size(); }
+  std::size_t rows() const { return end_row() - first_row; }
+  void keep_only_wanted_rows() { first_row = end_row() - step.logit_rows; }
+  const Buffer& buffer(NodeId node) const { return space.buffers[plan.buffer_of[node]]; }
+
+  // Calls body(row, scratch) for each row still needed, on all threads.
+  template <typename Body>
+  void each_row(const Body& body) const {
+    pool.for_each(rows(), [&](std::size_t item, std::size_t worker) {
+      body(first_row + item, space.workers[worker]);
+    });
+  }
+
+  // These two take one group, or one head, of the node.
+  void normalise(const Node& norm, const float* values, float* out) const {
+    const float mean_square = kernels.sum_squares(values, norm.group) / static_cast<float>(norm.group);
+    kernels.scale(values, 1 / std::sqrt(mean_square + norm.epsilon), weights.vector(norm.weight),
+                  norm.group, out);
+  }
+
+  void turn(const Node& rope, std::size_t row, const float* values, float* out) const {
+    const float* cosines = space.angles[rope.index].row(row);
+    kernels.rope(values, cosines, cosines + rope.group / 2, rope.group / 2, out);
+  }
+
+  // The values after the prologue: in `out`, or where they were if it does nothing.
+  const float* apply(const Prologue& prologue, std::size_t row, std::size_t column,
+                     float* out) const {
+    const float* values = buffer(prologue.source).row(row) + column;
+    if (prologue.norm != nullptr) {
+      normalise(*prologue.norm, values, out);
+      values = out;
+    }
+    if (prologue.rope != nullptr) {
+      turn(*prologue.rope, row, values, out);
+      values = out;
+    }
+    return values;
+  }
+};
+
+void run_stage(const LinearStage& stage, Pass& pass);
+void run_stage(const AttentionStage& stage, Pass& pass);
+void run_stage(const RowStage& stage, Pass& pass);
+
+}  // namespace sedum

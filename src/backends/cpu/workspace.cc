@@ -1,0 +1,97 @@
+#include "backends/cpu/workspace.h"
+
+#include <algorithm>
+
+namespace sedum {
+namespace {
+
+// Hands out pieces of an arena. With no arena, it only adds up their sizes.
+class Carver {
+ public:
+  explicit Carver(std::uint8_t* base) : base_(base) {}
+
+  template <typename T>
+  T* take(std::size_t count) {
+    const std::size_t offset = used_;
+    used_ += round_up(count * sizeof(T), 128);
+    return base_ == nullptr ? nullptr : reinterpret_cast<T*>(base_ + offset);
+  }
+
+  // Rows are an odd number of cache lines apart, so that a column does not fall into one cache set.
+  Buffer buffer(std::size_t rows, std::size_t columns) {
+    const std::size_t stride = padded_width(columns) + 16;
+    return {take<float>(rows * stride), stride};
+  }
+
+  std::size_t used() const { return used_; }
+
+ private:
+  std::uint8_t* base_;
+  std::size_t used_ = 0;
+};
+
+struct Extents {
+  std::size_t input = 0;        // The widest of any layer, padded.
+  std::size_t float_input = 0;  // The widest of a layer with float weights.
+  std::size_t head_dim = 0;
+  std::size_t query_bytes = 0;  // For one row.
+};
+
+Extents extents_of(const Graph& graph, const Weights& weights) {
+  Extents most;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::kAttention) {
+      most.head_dim = std::max(most.head_dim, node.group);
+      most.query_bytes = std::max(most.query_bytes, node.columns / node.group * query_bytes(node.group));
+    }
+    if (node.op != Op::kLinear && node.op != Op::kHead) continue;
+    const Tensor& weight = weights.tensors[*node.weight];
+    most.input = std::max(most.input, padded_width(weight.columns));
+    if (is_float(weight.encoding)) most.float_input = std::max(most.float_input, weight.columns);
+  }
+  return most;
+}
+
+}  // namespace
+
+Result<Workspace> Workspace::create(const Graph& graph, const Weights& weights, const Plan& plan,
+                                    std::size_t max_rows, std::size_t workers) {
+  const Extents most = extents_of(graph, weights);
+  const std::size_t groups = most.input / kGroupSize;
+  const auto carve = [&](Carver& carver) {
+    Workspace space;
+    for (const std::size_t columns : plan.buffer_columns) {
+      space.buffers.push_back(carver.buffer(max_rows, columns));
+    }
+    for (std::size_t worker = 0; worker < workers; ++worker) {
+      space.workers.push_back(
+          {.row = carver.take<float>(std::max(most.input, most.head_dim)),
+           .second_row = carver.take<float>(std::max(most.input, most.head_dim)),
+           .panel = carver.take<std::uint8_t>(panel_bytes(groups)),
+           .gates = carver.take<float>(2 * max_rows * kPanelRows),
+           .partials = carver.take<float>(2 * kQueriesPerItem * partial_floats(most.head_dim))});
+    }
+    for (const RopeTable& table : graph.ropes) {
+      space.angles.push_back(carver.buffer(max_rows, 2 * table.size()));
+    }
+    space.activations = {
+        .codes = carver.take<std::uint8_t>(round_up(max_rows, kRowsPerPack) * most.input),
+        .scales = carver.take<float>(max_rows),
+        .totals = carver.take<std::uint32_t>(max_rows),
+        .group_offsets = carver.take<std::uint32_t>(kFewRows * groups)};
+    space.staged = carver.buffer(max_rows, most.float_input);
+    space.queries = carver.take<std::uint8_t>(max_rows * most.query_bytes);
+    space.shared_partials = carver.take<float>(kSharedPartials * partial_floats(most.head_dim));
+    return space;
+  };
+
+  Carver measurer(nullptr);
+  carve(measurer);
+  SEDUM_ASSIGN(Mapping arena, Mapping::zeroed(measurer.used()));
+  Carver carver(arena.data());
+  Workspace space = carve(carver);
+  space.arena = std::move(arena);
+  return space;
+}
+
+}  // namespace sedum

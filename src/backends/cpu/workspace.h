@@ -1,0 +1,48 @@
+// All the scratch memory of a step, as one arena that is sized before the first token. Pages that a
+// short step does not reach are never touched, and so cost nothing.
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/plan.h"
+#include "kernels/table.h"
+#include "platform/mapping.h"
+
+namespace sedum {
+
+// Queries that one item of attention takes through the cache together.
+inline constexpr std::size_t kQueriesPerItem = 48;
+// Partial results that there is room for, when a step has too few queries to share out and its
+// chunks are shared out instead.
+inline constexpr std::size_t kSharedPartials = 2048;
+
+struct Buffer {
+  float* data;
+  std::size_t stride;
+
+  float* row(std::size_t index) const { return data + index * stride; }
+};
+
+struct WorkerScratch {
+  float* row;           // As wide as any input or head, padded.
+  float* second_row;    // The same.
+  std::uint8_t* panel;  // For the kernels.
+  float* gates;         // 2 x rows x kPanelRows.
+  float* partials;      // 2 x kQueriesPerItem of them.
+};
+
+struct Workspace {
+  static Result<Workspace> create(const Graph& graph, const Weights& weights, const Plan& plan,
+                                  std::size_t max_rows, std::size_t workers);
+
+  Mapping arena;
+  std::vector<Buffer> buffers;
+  std::vector<WorkerScratch> workers;
+  std::vector<Buffer> angles;  // For each RoPE table and row: cosines, then sines.
+  Activations activations;     // A linear stage's input, for integer weights;
+  Buffer staged;               // and for float weights.
+  std::uint8_t* queries;       // Encoded, as [key head][row][query head].
+  float* shared_partials;
+};
+
+}  // namespace sedum

@@ -1,0 +1,157 @@
+#include "format/reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/checksum.h"
+
+namespace sedum {
+
+std::string_view ModelFile::Entry::encoding_name() const {
+  return {encoding.data(), strnlen(encoding.data(), encoding.size())};
+}
+
+Error ModelFile::damaged(std::string_view how) const {
+  return fail(ErrorKind::kCorrupt, "{} is damaged: {}; download or convert it again", name_, how);
+}
+
+Result<ModelFile> ModelFile::open(Mapping mapping, const std::string& name) {
+  ModelFile file(std::move(mapping), name);
+  SEDUM_TRY(file.read_directory());
+  file.mapping_.expect(file.section(Section::kStreamed), Mapping::Access::kStreamed);
+  file.mapping_.expect(file.section(Section::kGathered), Mapping::Access::kScattered);
+  for (const Entry& entry : file.entries_) {
+    if (entry.section == Section::kSmall) SEDUM_TRY(file.check_checksum(entry));
+  }
+  return file;
+}
+
+Status ModelFile::read_directory() {
+  Bytes bytes = mapping_.bytes();
+  if (!text_of(bytes).starts_with({kMagic.data(), kMagic.size()})) {
+    return fail(ErrorKind::kCorrupt, "{} is not a .sedum file; make one with `sedum convert`", name_);
+  }
+  if (bytes.size() < sizeof(FileHeader)) return damaged("it is truncated inside its header");
+  const auto header = read_unaligned<FileHeader>(bytes.data());
+  if (header.version > kFormatVersion) {
+    return fail(ErrorKind::kUnsupported,
+                "{} has format version {}, and this Sedum reads up to {}; update Sedum", name_,
+                header.version, kFormatVersion);
+  }
+  if (header.file_bytes > bytes.size()) {
+    return damaged(formatted("it is truncated, with {} of {} bytes", bytes.size(), header.file_bytes));
+  }
+  bytes = bytes.first(header.file_bytes);
+  version_ = header.version;
+  size_ = bytes.size();
+
+  const auto table =
+      slice(bytes, header.header_bytes, std::uint64_t{header.entry_bytes} * header.entry_count);
+  const auto names =
+      table ? slice(bytes, header.header_bytes + table->size(), header.name_bytes) : std::nullopt;
+  if (!names || header.header_bytes < sizeof header || header.entry_bytes < sizeof(FileEntry) ||
+      header.checksum != checksum({bytes.data() + offsetof(FileHeader, version),
+                                   names->data() + names->size()})) {
+    return damaged("its header fails its checksum");
+  }
+
+  entries_.reserve(header.entry_count);
+  for (std::size_t offset = 0; offset < table->size(); offset += header.entry_bytes) {
+    const auto entry = read_unaligned<FileEntry>(table->data() + offset);
+    const auto name = slice(*names, entry.name_offset, entry.name_size);
+    const auto data = slice(bytes, entry.offset, entry.size);
+    if (!name || !data || entry.offset % kEntryAlignment != 0) {
+      return damaged(formatted("entry {} lies out of place", entries_.size()));
+    }
+    if (!entries_.empty() && entries_.back().name >= text_of(*name)) {
+      return damaged("its entries are out of order");
+    }
+    entries_.push_back({entry, text_of(*name), *data});
+  }
+  return {};
+}
+
+Status ModelFile::check_checksum(const Entry& entry) const {
+  if (checksum(entry.data) == entry.checksum) return {};
+  return damaged(formatted("`{}` fails its checksum", entry.name));
+}
+
+Status ModelFile::verify() const {
+  for (const Entry& entry : entries_) SEDUM_TRY(check_checksum(entry));
+  return {};
+}
+
+Bytes ModelFile::section(Section section) const {
+  std::uint64_t begin = size_;
+  std::uint64_t end = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.section != section) continue;
+    begin = std::min(begin, entry.offset);
+    end = std::max(end, entry.offset + entry.size);
+  }
+  return begin < end ? mapping_.bytes().subspan(begin, end - begin) : Bytes();
+}
+
+const ModelFile::Entry* ModelFile::find(std::string_view name) const {
+  const auto found = std::ranges::lower_bound(entries_, name, {}, &Entry::name);
+  return found != entries_.end() && found->name == name ? &*found : nullptr;
+}
+
+std::optional<Bytes> ModelFile::blob(std::string_view name) const {
+  const Entry* entry = find(name);
+  if (entry == nullptr || entry->encoding_name() != kBytesEncoding) return std::nullopt;
+  return entry->data;
+}
+
+Result<Tensor> ModelFile::plain_tensor(const Entry& entry) const {
+  const auto encoding = encoding_named(entry.encoding_name());
+  if (!encoding) {
+    return fail(ErrorKind::kUnsupported, "{} stores `{}` in the unknown encoding `{}`; update Sedum",
+                name_, entry.name, entry.encoding_name());
+  }
+  if (entry.rows > kMaxRows || entry.columns > kMaxColumns ||
+      entry.size != encoded_bytes(*encoding, entry.rows, entry.columns)) {
+    return damaged(formatted("the size of `{}` does not fit its shape", entry.name));
+  }
+  return Tensor{*encoding, entry.rows, entry.columns, entry.data.data()};
+}
+
+Result<Tensor> ModelFile::companion(const Entry& owner, std::uint32_t index, Encoding encoding,
+                                    std::size_t rows, std::size_t columns) const {
+  if (index < entries_.size()) {
+    SEDUM_ASSIGN(const Tensor found, plain_tensor(entries_[index]));
+    if (found.encoding == encoding && found.rows == rows && found.columns == columns) return found;
+  }
+  return damaged(formatted("`{}` refers to an entry that does not fit it", owner.name));
+}
+
+Result<Tensor> ModelFile::tensor(std::string_view name) const {
+  const Entry* entry = find(name);
+  if (entry == nullptr) return fail(ErrorKind::kNotFound, "{} has no tensor `{}`", name_, name);
+  SEDUM_ASSIGN(Tensor tensor, plain_tensor(*entry));
+  if (is_float(tensor.encoding)) return tensor;
+
+  const std::size_t width = padded_width(tensor.columns);
+  tensor.rotation = entry->rotation;
+  if (!std::has_single_bit(tensor.rotation) || tensor.rotation < kGroupSize ||
+      tensor.rotation > rotation_for(width)) {
+    return fail(ErrorKind::kUnsupported, "{} rotates `{}` in blocks of {}, which is not supported",
+                name_, name, tensor.rotation);
+  }
+  SEDUM_ASSIGN(const Tensor balance, companion(*entry, entry->balance, Encoding::kF32, 1, width));
+  tensor.balance = balance.floats();
+  if (entry->residual != kNoEntry) {
+    SEDUM_ASSIGN(const Tensor residual, companion(*entry, entry->residual, Encoding::kInt4Rows,
+                                                  tensor.rows, tensor.columns));
+    tensor.residual = residual.data;
+  }
+  return tensor;
+}
+
+Status verify_model_file(const std::string& path) {
+  SEDUM_ASSIGN(Mapping mapping, Mapping::of_file(path));
+  SEDUM_ASSIGN(const ModelFile file, ModelFile::open(std::move(mapping), path));
+  return file.verify();
+}
+
+}  // namespace sedum

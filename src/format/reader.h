@@ -1,0 +1,59 @@
+// A .sedum file, used where it is mapped. Every range is checked at open, so that no later read can
+// fault. The checksums of the large tensors are not: that would read the whole file at each start.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "format/schema.h"
+#include "platform/mapping.h"
+#include "quant/tensor.h"
+
+namespace sedum {
+
+class ModelFile : public TensorSource {
+ public:
+  // `name` stands for the file in messages.
+  static Result<ModelFile> open(Mapping mapping, const std::string& name);
+
+  Result<Tensor> tensor(std::string_view name) const override;
+  std::optional<Bytes> blob(std::string_view name) const;
+
+  // Reads every entry and checks its checksum.
+  Status verify() const;
+
+  const std::string& name() const { return name_; }
+  std::uint32_t version() const { return version_; }
+  std::size_t size() const { return size_; }
+  Bytes section(Section section) const;
+
+ private:
+  struct Entry : FileEntry {
+    std::string_view name;
+    Bytes data;
+    std::string_view encoding_name() const;
+  };
+
+  ModelFile(Mapping mapping, std::string name)
+      : mapping_(std::move(mapping)), name_(std::move(name)) {}
+
+  Status read_directory();
+  Status check_checksum(const Entry& entry) const;
+  const Entry* find(std::string_view name) const;
+  Result<Tensor> plain_tensor(const Entry& entry) const;
+  Result<Tensor> companion(const Entry& owner, std::uint32_t index, Encoding encoding,
+                           std::size_t rows, std::size_t columns) const;
+  Error damaged(std::string_view how) const;
+
+  Mapping mapping_;
+  std::string name_;
+  std::uint32_t version_ = 0;
+  std::size_t size_ = 0;
+  std::vector<Entry> entries_;
+};
+
+Status verify_model_file(const std::string& path);
+
+}  // namespace sedum

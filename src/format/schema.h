@@ -1,0 +1,64 @@
+// The records of a .sedum file, as they lie on disk. docs/format.md is their description.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace sedum {
+
+static_assert(std::endian::native == std::endian::little);
+
+// The line ending shows up a transfer that took the file for text.
+inline constexpr std::array<char, 8> kMagic = {'\x89', 'S', 'E', 'D', 'U', 'M', '\r', '\n'};
+inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::size_t kEntryAlignment = 64;
+inline constexpr std::size_t kSectionAlignment = 16384;
+inline constexpr std::uint32_t kNoEntry = 0xFFFFFFFF;
+inline constexpr std::string_view kBytesEncoding = "bytes";
+
+// The entries that are not tensors.
+inline constexpr std::string_view kConfigEntry = "config";
+inline constexpr std::string_view kSettingsEntry = "settings";
+inline constexpr std::string_view kTokenizerEntry = "tokenizer";
+inline constexpr std::string_view kTemplateEntry = "chat_template";
+
+// In their order in the file.
+enum class Section : std::uint32_t {
+  kSmall = 0,     // Checked at every open.
+  kStreamed = 1,  // Read whole for every token, in order of use.
+  kGathered = 2,  // Read a row at a time.
+};
+
+// Followed by the entries, sorted by name, and then their names.
+struct FileHeader {
+  std::array<char, 8> magic;
+  std::uint64_t checksum;  // Of all from the next field to the end of the names.
+  std::uint32_t version;
+  std::uint32_t header_bytes;  // These two let later versions add fields at the end.
+  std::uint32_t entry_bytes;
+  std::uint32_t entry_count;
+  std::uint64_t name_bytes;
+  std::uint64_t file_bytes;
+};
+static_assert(sizeof(FileHeader) == 48);
+
+struct FileEntry {
+  std::uint32_t name_offset;  // From the start of the names.
+  std::uint32_t name_size;
+  std::array<char, 16> encoding;  // Padded with NULs.
+  std::uint64_t rows;
+  std::uint64_t columns;
+  std::uint64_t offset;  // From the start of the file.
+  std::uint64_t size;
+  std::uint64_t checksum;
+  Section section;
+  std::uint32_t rotation;
+  std::uint32_t balance;  // These two are indices of entries, or kNoEntry.
+  std::uint32_t residual;
+};
+static_assert(sizeof(FileEntry) == 80);
+
+}  // namespace sedum

@@ -1,0 +1,145 @@
+#include "format/writer.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "base/checksum.h"
+
+namespace sedum {
+namespace {
+
+// Writes in aligned pieces the size of a huge page. Linux then caches the file in pages that large,
+// and a model that is run straight after converting maps with few faults.
+class PagedOutput {
+ public:
+  explicit PagedOutput(AtomicFile& file) : file_(file) { page_.reserve(kPageBytes); }
+
+  std::uint64_t position() const { return written_ + page_.size(); }
+
+  Status append(Bytes bytes) {
+    while (!bytes.empty()) {
+      const Bytes part = bytes.first(std::min(bytes.size(), kPageBytes - page_.size()));
+      page_.insert(page_.end(), part.begin(), part.end());
+      bytes = bytes.subspan(part.size());
+      if (page_.size() == kPageBytes) SEDUM_TRY(flush());
+    }
+    return {};
+  }
+
+  Status pad_to(std::uint64_t offset) {
+    return append(std::vector<std::uint8_t>(offset - position()));
+  }
+
+  Status flush() {
+    SEDUM_TRY(file_.write_at(written_, page_));
+    written_ += page_.size();
+    page_.clear();
+    return {};
+  }
+
+ private:
+  static constexpr std::size_t kPageBytes = 2 << 20;
+
+  AtomicFile& file_;
+  std::uint64_t written_ = 0;
+  std::vector<std::uint8_t> page_;
+};
+
+std::string directory_of(std::span<const FileEntry> entries, const std::string& names,
+                         std::uint64_t file_bytes) {
+  const FileHeader header{.magic = kMagic,
+                          .version = kFormatVersion,
+                          .header_bytes = sizeof(FileHeader),
+                          .entry_bytes = sizeof(FileEntry),
+                          .entry_count = static_cast<std::uint32_t>(entries.size()),
+                          .name_bytes = names.size(),
+                          .file_bytes = file_bytes};
+  std::string directory(text_of(bytes_of(std::span(&header, 1))));
+  directory.append(text_of(bytes_of(entries))).append(names);
+  const std::uint64_t sum = checksum(bytes_of(directory).subspan(offsetof(FileHeader, version)));
+  std::memcpy(&directory[offsetof(FileHeader, checksum)], &sum, sizeof sum);
+  return directory;
+}
+
+}  // namespace
+
+void ModelWriter::add_blob(std::string_view name, std::string content) {
+  const std::size_t size = content.size();
+  auto produce = [kept = std::move(content)](const Sink& sink) { return sink(bytes_of(kept)); };
+  planned_.push_back(
+      {{.name = std::string(name), .section = Section::kSmall, .produce = std::move(produce)},
+       kBytesEncoding,
+       size});
+}
+
+void ModelWriter::add_vector(const std::string& name, std::span<const float> values) {
+  add_tensor({.name = name,
+              .encoding = Encoding::kF32,
+              .rows = 1,
+              .columns = values.size(),
+              .section = Section::kSmall,
+              .produce = [kept = std::vector(values.begin(), values.end())](const Sink& sink) {
+                return sink(bytes_of(std::span(kept)));
+              }});
+}
+
+void ModelWriter::add_tensor(TensorEntry tensor) {
+  const std::string_view encoding = name_of(tensor.encoding);
+  const std::size_t size = encoded_bytes(tensor.encoding, tensor.rows, tensor.columns);
+  planned_.push_back({std::move(tensor), encoding, size});
+}
+
+Status ModelWriter::write(const std::string& path) const {
+  std::map<std::string_view, std::uint32_t> index_of;
+  for (const Planned& planned : planned_) index_of[planned.tensor.name] = 0;
+  std::vector<FileEntry> entries;
+  std::string names;
+  for (auto& [name, index] : index_of) {
+    index = static_cast<std::uint32_t>(entries.size());
+    entries.push_back({.name_offset = static_cast<std::uint32_t>(names.size()),
+                       .name_size = static_cast<std::uint32_t>(name.size())});
+    names += name;
+  }
+  const auto refer = [&](const std::string& name) {
+    return name.empty() ? kNoEntry : index_of.at(name);
+  };
+
+  SEDUM_ASSIGN(AtomicFile file, AtomicFile::create(path));
+  PagedOutput output(file);
+  SEDUM_TRY(output.pad_to(directory_of(entries, names, 0).size()));
+  for (const Section section : {Section::kSmall, Section::kStreamed, Section::kGathered}) {
+    std::size_t alignment = section == Section::kSmall ? kEntryAlignment : kSectionAlignment;
+    for (const auto& [tensor, encoding, size] : planned_) {
+      if (tensor.section != section) continue;
+      SEDUM_TRY(output.pad_to(round_up(output.position(), alignment)));
+      alignment = kEntryAlignment;
+
+      FileEntry& entry = entries[refer(tensor.name)];
+      std::ranges::copy(encoding, entry.encoding.begin());
+      entry.rows = tensor.rows;
+      entry.columns = tensor.columns;
+      entry.offset = output.position();
+      entry.size = size;
+      entry.section = section;
+      entry.rotation = static_cast<std::uint32_t>(tensor.rotation);
+      entry.balance = refer(tensor.balance);
+      entry.residual = refer(tensor.residual);
+
+      RunningChecksum sum;
+      SEDUM_TRY(tensor.produce([&](Bytes piece) {
+        sum.add(piece);
+        return output.append(piece);
+      }));
+      entry.checksum = sum.value();
+      if (output.position() != entry.offset + size) {
+        return fail(ErrorKind::kInternal, "`{}` was written with the wrong size", tensor.name);
+      }
+    }
+  }
+  SEDUM_TRY(output.flush());
+  SEDUM_TRY(file.write_at(0, bytes_of(directory_of(entries, names, output.position()))));
+  return file.commit();
+}
+
+}  // namespace sedum

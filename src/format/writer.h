@@ -1,0 +1,52 @@
+// Writes a .sedum file in little memory: entries are declared first, which fixes where each lies,
+// and are then filled in pieces.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "format/schema.h"
+#include "platform/file.h"
+#include "quant/tensor.h"
+
+namespace sedum {
+
+class ModelWriter {
+ public:
+  // Takes the next piece of an entry's bytes.
+  using Sink = std::function<Status(Bytes)>;
+
+  struct TensorEntry {
+    std::string name;
+    Encoding encoding;
+    std::size_t rows;
+    std::size_t columns;
+    Section section;
+    std::size_t rotation = 0;
+    std::string balance;  // These two name other entries.
+    std::string residual;
+    // Called once, while the file is written, to pass all of the bytes to the sink in order.
+    std::function<Status(const Sink&)> produce;
+  };
+
+  void add_blob(std::string_view name, std::string content);
+  void add_vector(const std::string& name, std::span<const float> values);
+  // Within a section, entries lie in the order in which they were added.
+  void add_tensor(TensorEntry tensor);
+
+  // The file appears whole or not at all.
+  Status write(const std::string& path) const;
+
+ private:
+  struct Planned {
+    TensorEntry tensor;
+    std::string_view encoding;
+    std::size_t size;
+  };
+
+  std::vector<Planned> planned_;
+};
+
+}  // namespace sedum

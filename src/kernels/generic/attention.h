@@ -1,0 +1,204 @@
+// Attention of a few queries at a time over one chunk of the cache: all scores, then their softmax,
+// then the weighted values. A masked key weighs exactly zero, so what lies past a query's end, and
+// which queries share its tile, never changes its result.
+#pragma once
+
+#include "kernels/generic/cache_codecs.h"
+
+namespace sedum {
+
+template <typename Isa, typename Codec>
+struct Attention {
+  using V = Vectors<Isa>;
+  using Floats = typename V::Floats;
+  using Sums = typename Codec::Sums;
+  static constexpr std::size_t kLanes = V::kLanes;
+  // The tile in registers.
+  static constexpr std::size_t kVectors = V::kRegisters == 32 ? 4 : 2;
+  static constexpr std::size_t kQueries = V::kRegisters == 32 ? 6 : 4;
+  static constexpr std::size_t kColumnBytes = Codec::kStep * Codec::kElementBytes;
+  static constexpr std::size_t kWeightBytes = kChunkPositions * Codec::kLeftBytes;
+
+  struct Operands {
+    const std::uint8_t* left;
+    std::size_t left_stride;
+    const std::uint8_t* right;
+    std::size_t columns;
+    std::size_t depth;
+    const std::uint8_t* ahead;  // As many bytes as `right` has, to prefetch; optional.
+  };
+
+  // Calls finish(query, column, floats) for `Width` vectors of left x right, from `column` on.
+  template <bool Keys, std::size_t Queries, std::size_t Width, typename Finish>
+  static SEDUM_INLINE void multiply_tile(const Operands& operands, std::size_t column,
+                                         const QueryHeader* headers, const Finish& finish) {
+    constexpr std::size_t kTileBytes = Width * kLanes * kColumnBytes;
+    Sums sums[Queries][Width];
+    SEDUM_UNROLL
+    for (std::size_t query = 0; query < Queries; ++query) {
+      SEDUM_UNROLL
+      for (Sums& sum : sums[query]) sum = Codec::start(Keys ? headers[query].offset : 0);
+    }
+
+    const std::size_t steps = operands.depth / Codec::kStep;
+    const std::uint8_t* right = operands.right + column * kColumnBytes;
+    for (std::size_t step = 0; step < steps; ++step, right += operands.columns * kColumnBytes) {
+      if (operands.ahead != nullptr) {
+        const std::uint8_t* ahead = operands.ahead + column * kColumnBytes * steps;
+        SEDUM_UNROLL
+        for (std::size_t offset = 0; offset < kTileBytes; offset += kLineBytes) {
+          __builtin_prefetch(ahead + step * kTileBytes + offset, 0, 2);
+        }
+      }
+      Sums rights[Width];
+      SEDUM_UNROLL
+      for (std::size_t vector = 0; vector < Width; ++vector) {
+        rights[vector] = Codec::load_right(right + vector * kLanes * kColumnBytes);
+      }
+      SEDUM_UNROLL
+      for (std::size_t query = 0; query < Queries; ++query) {
+        const Sums left = Codec::load_left(operands.left + query * operands.left_stride + step * 4);
+        SEDUM_UNROLL
+        for (std::size_t vector = 0; vector < Width; ++vector) {
+          sums[query][vector] =
+              Codec::template multiply_add<Keys>(sums[query][vector], left, rights[vector]);
+        }
+      }
+    }
+
+    SEDUM_UNROLL
+    for (std::size_t query = 0; query < Queries; ++query) {
+      SEDUM_UNROLL
+      for (std::size_t vector = 0; vector < Width; ++vector) {
+        finish(query, column + vector * kLanes, Codec::finish(sums[query][vector]));
+      }
+    }
+  }
+
+  template <bool Keys, std::size_t Queries, typename Finish>
+  static SEDUM_INLINE void multiply(const Operands& operands, const QueryHeader* headers,
+                                    const Finish& finish) {
+    std::size_t column = 0;
+    for (; column + kVectors * kLanes <= operands.columns; column += kVectors * kLanes) {
+      multiply_tile<Keys, Queries, kVectors>(operands, column, headers, finish);
+    }
+    for (; column < operands.columns; column += kLanes) {
+      multiply_tile<Keys, Queries, 1>(operands, column, headers, finish);
+    }
+  }
+
+  // Turns one query's scores into weights that include the values' scales, and starts its partial.
+  __attribute__((noinline)) static void softmax(const AttentionChunk& chunk, std::size_t blocks,
+                                                std::size_t visible, float* scores,
+                                                std::uint8_t* weights, float* weight_scales,
+                                                float* partial) {
+    const std::size_t size = blocks * kBlockPositions;
+    for (std::size_t index = visible; index < size; ++index) scores[index] = -__builtin_inff();
+    // The floor keeps a query that sees nothing from subtracting infinities.
+    Floats peaks[4] = {V::splat(-1e30F), V::splat(-1e30F), V::splat(-1e30F), V::splat(-1e30F)};
+    for (std::size_t index = 0; index < size; index += 4 * kLanes) {
+      SEDUM_UNROLL
+      for (std::size_t chain = 0; chain < 4; ++chain) {
+        peaks[chain] = V::max(peaks[chain], V::load(scores + index + chain * kLanes));
+      }
+    }
+    const float peak = V::max_of(V::max(V::max(peaks[0], peaks[1]), V::max(peaks[2], peaks[3])));
+
+    Floats sums[V::kParts] = {};
+    for (std::size_t block = 0; block < blocks; ++block) {
+      float* values = scores + block * kBlockPositions;
+      const std::uint8_t* value_scales = chunk.blocks[block] + kValueScalesOffset;
+      SEDUM_UNROLL
+      for (std::size_t index = 0; index < kBlockPositions; index += kLanes) {
+        const Floats weight = V::exp2(V::load(values + index) - peak);
+        sums[index / kLanes % V::kParts] += weight;
+        V::store(values + index, weight * V::load(value_scales + index * sizeof(float)));
+      }
+    }
+    for (std::size_t block = 0; block < blocks; ++block) {
+      const std::size_t start = block * kBlockPositions;
+      weight_scales[block] = Codec::encode_weights(scores + start, weights + start * Codec::kLeftBytes);
+    }
+
+    for (std::size_t index = 0; index < chunk.head_dim; index += kLanes) {
+      V::store(partial + index, Floats{});
+    }
+    partial[chunk.head_dim] = peak;
+    partial[chunk.head_dim + 1] = V::sum_of_parts(sums);
+  }
+
+  template <std::size_t Queries>
+  __attribute__((noinline)) static void attend_tile(const AttentionChunk& chunk, std::size_t first) {
+    const std::size_t head_dim = chunk.head_dim;
+    const std::uint8_t* queries = chunk.queries + first * query_bytes(head_dim);
+    float* partials = chunk.partials + first * partial_floats(head_dim);
+    const std::size_t values_offset =
+        kKeysOffset + kBlockPositions * head_dim * Codec::kElementBytes;
+    // Later tiles find the chunk in the cache already.
+    const auto ahead = [&](std::size_t block, std::size_t offset) {
+      return first == 0 && chunk.blocks[block] != nullptr ? chunk.blocks[block] + offset : nullptr;
+    };
+
+    QueryHeader headers[Queries];
+    std::size_t blocks = 0;
+    for (std::size_t query = 0; query < Queries; ++query) {
+      __builtin_memcpy(&headers[query], queries + query * query_bytes(head_dim), sizeof(QueryHeader));
+      while (blocks * kBlockPositions < chunk.visible[first + query]) ++blocks;
+    }
+
+    alignas(64) float scores[Queries][kChunkPositions];
+    for (std::size_t block = 0; block < blocks; ++block) {
+      const std::uint8_t* data = chunk.blocks[block];
+      const Operands keys{queries + kQueryHeaderBytes, query_bytes(head_dim), data + kKeysOffset,
+                          kBlockPositions, head_dim, ahead(block, values_offset)};
+      multiply<true, Queries>(keys, headers, [&](std::size_t query, std::size_t key, Floats sums) {
+        V::store(&scores[query][block * kBlockPositions + key],
+                 sums * V::load(data + key * sizeof(float)) * headers[query].scale);
+      });
+    }
+
+    alignas(64) std::uint8_t weights[Queries][kWeightBytes];
+    float weight_scales[Queries][kChunkBlocks];
+    for (std::size_t query = 0; query < Queries; ++query) {
+      softmax(chunk, blocks, chunk.visible[first + query], scores[query], weights[query],
+              weight_scales[query], partials + query * partial_floats(head_dim));
+    }
+
+    for (std::size_t block = 0; block < blocks; ++block) {
+      const Operands values{&weights[0][block * kBlockPositions * Codec::kLeftBytes], kWeightBytes,
+                            chunk.blocks[block] + values_offset, head_dim, kBlockPositions,
+                            ahead(block + kChunkBlocks, 0)};
+      multiply<false, Queries>(values, headers, [&](std::size_t query, std::size_t column, Floats sums) {
+        float* out = partials + query * partial_floats(head_dim) + column;
+        V::store(out, V::fma(sums, V::splat(weight_scales[query][block]), V::load(out)));
+      });
+    }
+  }
+
+  static void attend(const AttentionChunk& chunk) {
+    for (std::size_t first = 0; first < chunk.count; first += kQueries) {
+      with_count<kQueries>(chunk.count - first, [&]<std::size_t Queries>(Count<Queries>) {
+        attend_tile<Queries>(chunk, first);
+      });
+    }
+  }
+
+  static constexpr AttentionKernels kKernels = {Codec::kElementBytes, Codec::append,
+                                                Codec::encode_query, attend};
+};
+
+template <typename Isa>
+static void merge_partials(float* running, const float* next, std::size_t head_dim) {
+  using V = Vectors<Isa>;
+  if (next[head_dim + 1] == 0) return;
+  const float peak = running[head_dim] > next[head_dim] ? running[head_dim] : next[head_dim];
+  const auto kept = V::exp2(V::splat(running[head_dim] - peak));
+  const auto added = V::exp2(V::splat(next[head_dim] - peak));
+  // This runs on over the greatest score, which is then set, and the sum of the weights.
+  for (std::size_t index = 0; index < head_dim + 2; index += V::kLanes) {
+    V::store(running + index, V::fma(V::load(next + index), added, V::load(running + index) * kept));
+  }
+  running[head_dim] = peak;
+}
+
+}  // namespace sedum

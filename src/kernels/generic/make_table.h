@@ -1,0 +1,46 @@
+// The whole table, from one instruction set's struct.
+#pragma once
+
+#include <type_traits>
+
+#include "kernels/generic/attention.h"
+#include "kernels/generic/byte_panel.h"
+#include "kernels/generic/float_product.h"
+#include "kernels/generic/integer_product.h"
+#include "kernels/generic/limits.h"
+#include "kernels/generic/nibble_panel.h"
+#include "kernels/generic/rows.h"
+
+namespace sedum {
+
+template <typename Isa>
+consteval Kernels make_table(const char* name) {
+  using Rows = RowKernels<Isa>;
+  using Panel = std::conditional_t<Isa::kSaturates, NibblePanel<Isa>, BytePanel<Isa>>;
+  using Integers = IntegerProduct<Isa, Panel>;
+  return {
+      .name = name,
+      .sum_squares = Rows::sum_squares,
+      .scale = Rows::scale,
+      .add = Rows::add,
+      .silu = Rows::silu,
+      .rope = Rows::rope,
+      .rotate = Rows::rotate,
+      .exponentials = Rows::exponentials,
+      .find_above = Rows::find_above,
+      .quantize = Integers::quantize,
+      .multiply_int4 = Integers::template multiply<false>,
+      .multiply_int8 = Integers::template multiply<true>,
+      .multiply_f32 = FloatProduct<Isa, FloatKind::kF32>::multiply,
+      .multiply_f16 = FloatProduct<Isa, FloatKind::kF16>::multiply,
+      .multiply_bf16 = FloatProduct<Isa, FloatKind::kBf16>::multiply,
+      .int8_cache = Attention<Isa, Int8Codec<Isa>>::kKernels,
+      .int16_cache = Attention<Isa, WideCodec<Isa, std::int16_t>>::kKernels,
+      .f32_cache = Attention<Isa, WideCodec<Isa, float>>::kKernels,
+      .merge_partials = merge_partials<Isa>,
+      .spin_multipliers = LimitKernels<Isa>::spin_multipliers,
+      .read_bytes = LimitKernels<Isa>::read_bytes,
+  };
+}
+
+}  // namespace sedum

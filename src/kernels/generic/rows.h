@@ -1,0 +1,149 @@
+// Kernels that work along one row of floats. table.h says what each does.
+#pragma once
+
+#include "kernels/generic/vectors.h"
+#include "kernels/table.h"
+
+namespace sedum {
+
+template <typename Isa>
+struct RowKernels {
+  using V = Vectors<Isa>;
+  using Floats = typename V::Floats;
+  static constexpr std::size_t kLanes = V::kLanes;
+
+  // Sums what add(sums, index, count) puts into each of 16 lanes.
+  template <typename Add>
+  static SEDUM_INLINE float sum_over(std::size_t size, const Add& add) {
+    Floats sums[V::kParts] = {};
+    std::size_t start = 0;
+    for (; start + 16 <= size; start += 16) {
+      SEDUM_UNROLL
+      for (std::size_t part = 0; part < V::kParts; ++part) {
+        sums[part] = add(sums[part], start + part * kLanes, kLanes);
+      }
+    }
+    SEDUM_UNROLL
+    for (std::size_t part = 0; part < V::kParts; ++part) {
+      const std::size_t index = start + part * kLanes;
+      if (index < size) sums[part] = add(sums[part], index, size - index);
+    }
+    return V::sum_of_parts(sums);
+  }
+
+  static float sum_squares(const float* values, std::size_t size) {
+    return sum_over(size, [=](Floats sums, std::size_t index, std::size_t count) {
+      const Floats value = V::load(values + index, count);
+      return V::fma(value, value, sums);
+    });
+  }
+
+  static void scale(const float* values, float scale, const float* factors, std::size_t size,
+                    float* out) {
+    V::each_vector(size, [=](std::size_t index, std::size_t count) {
+      Floats value = V::load(values + index, count) * scale;
+      if (factors != nullptr) value *= V::load(factors + index, count);
+      V::store(out + index, value, count);
+    });
+  }
+
+  static void add(const float* left, const float* right, std::size_t size, float* out) {
+    V::each_vector(size, [=](std::size_t index, std::size_t count) {
+      V::store(out + index, V::load(left + index, count) + V::load(right + index, count), count);
+    });
+  }
+
+  static void silu(const float* values, const float* factors, std::size_t size, float* out) {
+    V::each_vector(size, [=](std::size_t index, std::size_t count) {
+      Floats value = V::load(values + index, count);
+      value /= 1.0F + V::exp2(V::max(value, V::splat(-40)) * -kLog2E);
+      if (factors != nullptr) value *= V::load(factors + index, count);
+      V::store(out + index, value, count);
+    });
+  }
+
+  static void rope(const float* values, const float* cosines, const float* sines, std::size_t half,
+                   float* out) {
+    V::each_vector(half, [=](std::size_t index, std::size_t count) {
+      const Floats first = V::load(values + index, count);
+      const Floats second = V::load(values + half + index, count);
+      const Floats cosine = V::load(cosines + index, count);
+      const Floats sine = V::load(sines + index, count);
+      V::store(out + index, V::fma(first, cosine, -(second * sine)), count);
+      V::store(out + half + index, V::fma(second, cosine, first * sine), count);
+    });
+  }
+
+  // The stages of the transform that stay inside one vector.
+  template <std::size_t Stride = 1>
+  static SEDUM_INLINE Floats butterflies_within(Floats value) {
+    if constexpr (Stride < kLanes) {
+      float signs[kLanes];
+      SEDUM_UNROLL
+      for (std::size_t lane = 0; lane < kLanes; ++lane) signs[lane] = (lane & Stride) != 0 ? -1 : 1;
+      const Floats swapped = V::template swap_lanes<Stride>(value);
+      return butterflies_within<2 * Stride>(V::fma(value, V::load(signs), swapped));
+    }
+    return value;
+  }
+
+  template <std::size_t Block>
+  static void rotate_blocks(const float* values, const float* factors, std::size_t size,
+                            float* out) {
+    constexpr std::size_t kVectors = Block / kLanes;
+    const float normaliser = 1 / __builtin_sqrtf(Block);
+    for (std::size_t start = 0; start < size; start += Block) {
+      Floats block[kVectors];
+      SEDUM_UNROLL
+      for (std::size_t vector = 0; vector < kVectors; ++vector) {
+        Floats value = V::load(values + start + vector * kLanes);
+        if (factors != nullptr) value *= V::load(factors + start + vector * kLanes);
+        block[vector] = butterflies_within(value);
+      }
+      SEDUM_UNROLL
+      for (std::size_t stride = 1; stride < kVectors; stride *= 2) {
+        SEDUM_UNROLL
+        for (std::size_t vector = 0; vector < kVectors; ++vector) {
+          if ((vector & stride) != 0) continue;
+          const Floats low = block[vector];
+          const Floats high = block[vector | stride];
+          block[vector] = low + high;
+          block[vector | stride] = low - high;
+        }
+      }
+      SEDUM_UNROLL
+      for (std::size_t vector = 0; vector < kVectors; ++vector) {
+        V::store(out + start + vector * kLanes, block[vector] * normaliser);
+      }
+    }
+  }
+
+  static void rotate(const float* values, const float* factors, std::size_t size, std::size_t block,
+                     float* out) {
+    if (block == 128) return rotate_blocks<128>(values, factors, size, out);
+    if (block == 64) return rotate_blocks<64>(values, factors, size, out);
+    if (block == 32) return rotate_blocks<32>(values, factors, size, out);
+    rotate_blocks<16>(values, factors, size, out);
+  }
+
+  static float exponentials(const float* values, float shift, float scale, std::size_t size,
+                            float* out) {
+    const float factor = scale * kLog2E;
+    return sum_over(size, [=](Floats sums, std::size_t index, std::size_t count) {
+      V::store(out + index, V::exp2((V::load(values + index, count) - shift) * factor), count);
+      // Loading it back drops the lanes past the end.
+      return sums + V::load(out + index, count);
+    });
+  }
+
+  static std::size_t find_above(const float* values, std::size_t size, float threshold) {
+    std::size_t index = 0;
+    while (index + kLanes <= size && !V::any_above(V::load(values + index), V::splat(threshold))) {
+      index += kLanes;
+    }
+    while (index < size && !(values[index] > threshold)) ++index;
+    return index;
+  }
+};
+
+}  // namespace sedum

@@ -1,0 +1,37 @@
+#include "kernels/select.h"
+
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+#include "platform/cpu.h"
+
+namespace sedum {
+
+std::vector<const Kernels*> available_kernels() {
+  std::vector<const Kernels*> sets{&kScalarKernels};
+#ifdef __x86_64__
+  const CpuFeatures features = cpu_features();
+  if (features.avx2) sets.push_back(&kAvx2Kernels);
+  if (features.avx_vnni) sets.push_back(&kAvxVnniKernels);
+  if (features.avx512_vnni) sets.push_back(&kAvx512Kernels);
+#endif
+  return sets;
+}
+
+Result<const Kernels*> select_kernels() {
+  const std::vector<const Kernels*> sets = available_kernels();
+  const char* forced = std::getenv("SEDUM_ISA");
+  if (forced == nullptr || *forced == 0) return sets.back();
+
+  std::string names;
+  for (const Kernels* set : sets) {
+    if (std::string_view(set->name) == forced) return set;
+    names += formatted("{}{}", names.empty() ? "" : ", ", set->name);
+  }
+  return fail(ErrorKind::kUnsupported,
+              "SEDUM_ISA is `{}`, which this processor cannot run; unset it or choose from: {}",
+              forced, names);
+}
+
+}  // namespace sedum

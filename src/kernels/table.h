@@ -1,0 +1,147 @@
+// Every kernel, for one instruction set. Kernels have no threads, no allocation and no state.
+//
+// The algorithms are written once, in generic/, over a small struct of vector operations that each
+// instruction set supplies. All sets round alike, so apart from the float products they give the
+// same bits. Each set is one translation unit with its own compiler flags. Such a unit must emit no
+// function that the linker could share, so it uses nothing from the standard library.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "quant/layout.h"
+
+namespace sedum {
+
+// ---- Linear layers ----
+
+// Up to this many rows are multiplied straight from the stored weights. For more, it pays to
+// expand a panel of weights first.
+inline constexpr std::size_t kFewRows = 8;
+// Every set's panel divides this, so work should be split at its multiples.
+inline constexpr std::size_t kPanelRows = 32;
+// Every set's tile of activation rows divides this.
+inline constexpr std::size_t kRowsPerPack = 12;
+
+// Rows of int8 activations. Their layout is the kernel set's own, and depends on `rows`.
+struct Activations {
+  std::size_t rows;
+  std::size_t groups;
+  std::uint8_t* codes;    // `groups` x kGroupSize for each row, rounded up to kRowsPerPack rows.
+  float* scales;          // One for each row.
+  std::uint32_t* totals;  // One for each row.
+  std::uint32_t* group_offsets;  // `groups` for each of up to kFewRows rows.
+};
+
+struct FloatRows {
+  const float* values;
+  std::size_t rows;
+  std::size_t columns;
+  std::size_t stride;
+};
+
+// out[row][output] = weights[output] . input[row] + bias[output] + addend[row][output]
+struct Product {
+  const std::uint8_t* weights;  // The first tile, or the first row of floats.
+  std::size_t outputs;
+  float* out;
+  std::size_t stride;   // Of `out` and `addend`.
+  const float* bias;    // Optional.
+  const float* addend;  // Optional, and may be `out`.
+  std::uint8_t* panel;  // Scratch of panel_bytes(), for more than kFewRows integer rows.
+};
+
+static constexpr std::size_t panel_bytes(std::size_t groups) {
+  return (groups + 1) * kPanelRows * (kGroupSize + 2 * sizeof(std::uint32_t));
+}
+
+// ---- Attention ----
+
+inline constexpr std::size_t kBlockPositions = 64;
+// Softmax is taken over fixed chunks, which are then merged in order. That makes a query's result
+// the same whether its chunks were done by one thread or many, alone or in a batch.
+inline constexpr std::size_t kChunkBlocks = 4;
+inline constexpr std::size_t kChunkPositions = kChunkBlocks * kBlockPositions;
+inline constexpr std::size_t kHeadDimUnit = 16;  // Head sizes are multiples of this.
+
+// One head's block of the cache: key scales, value scales, keys, values.
+static constexpr std::size_t cache_block_bytes(std::size_t head_dim, std::size_t element_bytes) {
+  return 2 * kBlockPositions * (sizeof(float) + head_dim * element_bytes);
+}
+
+inline constexpr std::size_t kQueryHeaderBytes = 16;
+static constexpr std::size_t query_bytes(std::size_t head_dim) {
+  return kQueryHeaderBytes + head_dim * sizeof(float);
+}
+
+// A softmax in progress: `head_dim` weighted sums, the greatest score, the sum of the weights.
+static constexpr std::size_t partial_floats(std::size_t head_dim) { return head_dim + 16; }
+
+// Queries that share a key head, against one chunk of it.
+struct AttentionChunk {
+  std::size_t head_dim;
+  std::size_t count;
+  const std::uint8_t* queries;
+  const std::uint32_t* visible;  // How many of the chunk's keys each query sees.
+  // The chunk's blocks and then, for prefetching, the next chunk's. Null past the last.
+  const std::uint8_t* blocks[2 * kChunkBlocks];
+  float* partials;
+};
+
+struct AttentionKernels {
+  std::size_t element_bytes;
+  void (*append)(const float* key, const float* value, std::size_t head_dim, std::uint8_t* block,
+                 std::size_t slot);
+  // Scores will be multiplied by `scale`.
+  void (*encode_query)(const float* query, std::size_t head_dim, float scale, std::uint8_t* out);
+  void (*attend)(const AttentionChunk& chunk);
+};
+
+// ---- The table ----
+
+// In the row kernels, `out` may be any of the inputs.
+struct Kernels {
+  const char* name;
+
+  float (*sum_squares)(const float* values, std::size_t size);
+  // out = values x scale x factors. The factors are optional.
+  void (*scale)(const float* values, float scale, const float* factors, std::size_t size,
+                float* out);
+  void (*add)(const float* left, const float* right, std::size_t size, float* out);
+  // out = silu(values) x factors. The factors are optional.
+  void (*silu)(const float* values, const float* factors, std::size_t size, float* out);
+  // Turns each pair (values[i], values[i + half]) by its angle.
+  void (*rope)(const float* values, const float* cosines, const float* sines, std::size_t half,
+               float* out);
+  // out = H(values x factors), in blocks of 16 to 128. The factors are optional.
+  void (*rotate)(const float* values, const float* factors, std::size_t size, std::size_t block,
+                 float* out);
+  // out = exp((values - shift) x scale), for values up to `shift`. Returns their sum.
+  float (*exponentials)(const float* values, float shift, float scale, std::size_t size,
+                        float* out);
+  // The index of the first value above the threshold, or `size`.
+  std::size_t (*find_above)(const float* values, std::size_t size, float threshold);
+
+  void (*quantize)(const float* values, const Activations& activations, std::size_t row);
+  void (*multiply_int4)(const Product& product, const Activations& input);
+  void (*multiply_int8)(const Product& product, const Activations& input);
+  void (*multiply_f32)(const Product& product, const FloatRows& input);
+  void (*multiply_f16)(const Product& product, const FloatRows& input);
+  void (*multiply_bf16)(const Product& product, const FloatRows& input);
+
+  AttentionKernels int8_cache;
+  AttentionKernels int16_cache;
+  AttentionKernels f32_cache;
+  void (*merge_partials)(float* running, const float* next, std::size_t head_dim);
+
+  // For measuring the machine. The first returns how many multiply-adds it did.
+  std::uint64_t (*spin_multipliers)(std::size_t rounds);
+  std::uint32_t (*read_bytes)(const std::uint8_t* bytes, std::size_t size);
+};
+
+extern const Kernels kScalarKernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvxVnniKernels;
+extern const Kernels kAvx512Kernels;
+
+}  // namespace sedum

@@ -1,0 +1,18 @@
+// The model families. Each is one function, which both the converter and the runtime call, so there
+// is no second description of a model.
+#pragma once
+
+#include <string_view>
+
+#include "graph/builder.h"
+#include "nn/config.h"
+
+namespace sedum {
+
+void build_llama(Builder& builder, const Config& config);
+void build_qwen3(Builder& builder, const Config& config);
+
+// The graph for the text of a config.json, by its `model_type`.
+Result<Graph> build_graph(std::string_view config_json);
+
+}  // namespace sedum

@@ -1,0 +1,1 @@
+target_sources(sedum_core PRIVATE config.cc decoder.cc rope.cc)

@@ -1,0 +1,46 @@
+// A checkpoint's config.json, for family code. Like the graph builder it keeps the first problem
+// and goes on with harmless values, so that reading a setting takes one line.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+
+namespace sedum {
+
+class Config {
+ public:
+  // `json` must outlive the config.
+  explicit Config(const Json& json);
+
+  // A key that is null counts as absent. Without a fallback, a key is required.
+  bool has(const std::string& key) const;
+  struct Size {
+    std::optional<std::size_t> fallback;
+    std::size_t most = std::size_t{1} << 24;
+  };
+  std::size_t size(const std::string& key, const Size& rule) const;
+  std::size_t size(const std::string& key) const;
+  // A number above zero.
+  float number(const std::string& key, std::optional<float> fallback = {}) const;
+  bool flag(const std::string& key, bool fallback) const;
+  std::string text(const std::string& key, std::optional<std::string> fallback = {}) const;
+  // An absent object reads as an empty one. Its problems are this config's too.
+  Config child(const std::string& key) const;
+
+  void refuse(const std::string& feature) const;
+  Status status() const;
+
+ private:
+  const Json* find(const std::string& key, bool required) const;
+  void mistyped(const std::string& key, const std::string& wanted) const;
+  void note(Error error) const;
+
+  const Json* json_;
+  std::shared_ptr<std::optional<Error>> error_;
+};
+
+}  // namespace sedum

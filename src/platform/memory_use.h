@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sedum {
+
+// This process's resident memory. A figure that the system does not give is zero.
+struct MemoryUse {
+  std::uint64_t private_bytes = 0;  // Only this process has it, and the system cannot drop it.
+  std::uint64_t mapped_bytes = 0;   // Backed by files, so the system can take it back.
+  std::uint64_t peak_bytes = 0;     // The most of both together so far.
+};
+
+MemoryUse memory_use();
+
+}  // namespace sedum

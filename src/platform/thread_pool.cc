@@ -1,0 +1,130 @@
+#include "platform/thread_pool.h"
+
+#include <chrono>
+#include <system_error>
+#include <utility>
+
+#include "platform/cpu.h"
+
+namespace sedum {
+namespace {
+
+constexpr std::uint64_t kOneAtEnd = std::uint64_t{1} << 32;
+constexpr std::uint64_t next_of(std::uint64_t range) { return range % kOneAtEnd; }
+constexpr std::uint64_t end_of(std::uint64_t range) { return range / kOneAtEnd; }
+constexpr bool has_items(std::uint64_t range) { return next_of(range) < end_of(range); }
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("isb");
+#endif
+}
+
+// Spins for long enough to bridge the gap between two tokens, and says whether that was enough.
+// It yields as it goes, in case the thread being waited for needs this core.
+template <typename Condition>
+bool spin_until(const Condition& condition) {
+  constexpr int kSpinsPerYield = 256;
+  constexpr auto kPatience = std::chrono::microseconds(500);
+  std::chrono::steady_clock::time_point deadline;
+  for (bool first = true;; first = false) {
+    for (int spin = 0; spin < kSpinsPerYield; ++spin) {
+      if (condition()) return true;
+      relax();
+    }
+    const auto now = std::chrono::steady_clock::now();
+    if (first) deadline = now + kPatience;
+    if (now > deadline) return false;
+    std::this_thread::yield();
+  }
+}
+
+}  // namespace
+
+Result<std::unique_ptr<ThreadPool>> ThreadPool::create(std::size_t threads) {
+  if (threads > kMaxThreads) {
+    return fail(ErrorKind::kInvalidArgument, "{} threads are too many; the limit is {}", threads,
+                kMaxThreads);
+  }
+  if (threads == 0) threads = std::min(default_thread_count(), kMaxThreads);
+  std::unique_ptr<ThreadPool> pool(new ThreadPool(threads));
+  try {
+    for (std::size_t worker = 1; worker < threads; ++worker) {
+      pool->threads_.emplace_back(&ThreadPool::serve, pool.get(), worker);
+    }
+  } catch (const std::system_error& error) {
+    return fail(ErrorKind::kOutOfMemory, "cannot start {} threads: {}; ask for fewer", threads,
+                error.what());
+  }
+  return pool;
+}
+
+ThreadPool::~ThreadPool() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::run(std::size_t count, const void* context, Call call) {
+  unfinished_.store(count, std::memory_order_relaxed);
+  for (std::size_t worker = size(); worker-- > 0;) {
+    Share& share = shares_[worker];
+    share.context = context;
+    share.call = call;
+    const auto start_of = [&](std::size_t index) { return (count * index + size() - 1) / size(); };
+    share.range.store(start_of(worker) + start_of(worker + 1) * kOneAtEnd);
+  }
+  if (sleepers_.load() > 0) {
+    // Passing through the lock means that each sleeper has either seen its share or is waiting.
+    mutex_.lock();
+    mutex_.unlock();
+    wake_.notify_all();
+  }
+
+  work(0);
+  while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void ThreadPool::work(std::size_t worker) {
+  std::size_t finished = 0;
+  for (std::size_t distance = 0; distance < size(); ++distance) {
+    Share& share = shares_[(worker + distance) % size()];
+    const bool own = distance == 0;
+    for (std::uint64_t range = share.range.load(); has_items(range);) {
+      if (!share.range.compare_exchange_weak(range, own ? range + 1 : range - kOneAtEnd)) continue;
+      try {
+        share.call(share.context, own ? next_of(range) : end_of(range) - 1, worker);
+      } catch (...) {
+        const std::lock_guard lock(mutex_);
+        failure_ = std::current_exception();
+      }
+      ++finished;
+      range = share.range.load();
+    }
+  }
+  if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+}
+
+void ThreadPool::serve(std::size_t worker) {
+  const auto called = [&] { return has_items(shares_[worker].range.load()) || stopping_.load(); };
+  while (!stopping_) {
+    if (!spin_until(called)) {
+      // One wake-up is enough to spin again, even if the others took this share in the meantime.
+      std::unique_lock lock(mutex_);
+      ++sleepers_;
+      if (!called()) wake_.wait(lock);
+      --sleepers_;
+    }
+    work(worker);
+  }
+}
+
+}  // namespace sedum

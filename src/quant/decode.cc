@@ -1,0 +1,130 @@
+#include "quant/decode.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "quant/half.h"
+
+namespace sedum {
+namespace {
+
+constexpr std::size_t kHalfGroup = kGroupSize / 2;
+
+float low_code(std::uint8_t byte) { return static_cast<float>((byte & 15) - kNibbleBias); }
+float high_code(std::uint8_t byte) { return static_cast<float>((byte >> 4) - kNibbleBias); }
+float signed_value(std::uint8_t byte) { return static_cast<std::int8_t>(byte); }
+
+// Each of these decodes one group of a row, given the unit that holds the row.
+void int4_tile_group(const std::uint8_t* tile, std::size_t groups, std::size_t lane,
+                     std::size_t group, float* out) {
+  const float step = signed_value(tile[kTileScaleBytes + group * kTileRows + lane]) *
+                     read_unaligned<float>(tile + lane * sizeof(float));
+  const std::uint8_t* codes =
+      tile + int4_codes_offset(groups) + group * kInt4GroupBytes + lane * kQuad;
+  for (std::size_t line = 0; line < kQuadsPerGroup / 2; ++line, out += 2 * kQuad) {
+    for (std::size_t index = 0; index < kQuad; ++index) {
+      out[index] = step * low_code(codes[line * kLineBytes + index]);
+      out[index + kQuad] = step * high_code(codes[line * kLineBytes + index]);
+    }
+  }
+}
+
+void int8_tile_group(const std::uint8_t* tile, std::size_t lane, std::size_t group, float* out) {
+  const auto scale = read_unaligned<float>(tile + lane * sizeof(float));
+  const std::uint8_t* codes =
+      tile + kTileScaleBytes + group * kQuadsPerGroup * kLineBytes + lane * kQuad;
+  for (std::size_t index = 0; index < kGroupSize; ++index) {
+    out[index] = scale * signed_value(codes[index / kQuad * kLineBytes + index % kQuad]);
+  }
+}
+
+void int4_row_group(const std::uint8_t* row, std::size_t groups, std::size_t group, float* out) {
+  const float step = signed_value(row[sizeof(float) + group]) * read_unaligned<float>(row);
+  const auto codes = read_unaligned<std::array<std::uint8_t, kHalfGroup>>(
+      row + sizeof(float) + groups + group * kHalfGroup);
+  for (std::size_t index = 0; index < kHalfGroup; ++index) {
+    out[index] = step * low_code(codes[index]);
+    out[index + kHalfGroup] = step * high_code(codes[index]);
+  }
+}
+
+void int8_row_group(const std::uint8_t* row, std::size_t group, float* out) {
+  const auto scale = read_unaligned<float>(row);
+  const std::uint8_t* codes = row + sizeof(float) + group * kGroupSize;
+  for (std::size_t index = 0; index < kGroupSize; ++index) {
+    out[index] = scale * signed_value(codes[index]);
+  }
+}
+
+const std::uint8_t* unit_of(const Tensor& tensor, std::size_t row) {
+  return tensor.data + row / unit_rows(tensor.encoding) * unit_bytes(tensor.encoding, tensor.columns);
+}
+
+}  // namespace
+
+void hadamard(std::span<float> values, std::size_t block) {
+  for (std::size_t stride = 1; stride < block; stride *= 2) {
+    for (std::size_t start = 0; start < values.size(); start += 2 * stride) {
+      for (std::size_t index = start; index < start + stride; ++index) {
+        const float low = values[index];
+        const float high = values[index + stride];
+        values[index] = low + high;
+        values[index + stride] = low - high;
+      }
+    }
+  }
+  const float scale = 1 / std::sqrt(static_cast<float>(block));
+  for (float& value : values) value *= scale;
+}
+
+void decode_row(const Tensor& tensor, std::size_t row, float* out) {
+  const std::uint8_t* unit = unit_of(tensor, row);
+  const std::size_t groups = divide_up(tensor.columns, kGroupSize);
+  const std::size_t lane = row % kTileRows;
+  const auto each_group = [&](const auto& decode) {
+    for (std::size_t group = 0; group < groups; ++group) decode(group, out + group * kGroupSize);
+  };
+  const auto each_half = [&](const auto& widen) {
+    for (std::size_t column = 0; column < tensor.columns; ++column) {
+      out[column] = widen(read_unaligned<std::uint16_t>(unit + 2 * column));
+    }
+  };
+
+  switch (tensor.encoding) {
+    case Encoding::kF32:
+      std::memcpy(out, unit, tensor.columns * sizeof(float));
+      return;
+    case Encoding::kF16:
+      return each_half(from_f16);
+    case Encoding::kBf16:
+      return each_half(from_bf16);
+    case Encoding::kInt4Tiles:
+      return each_group([&](auto group, float* to) { int4_tile_group(unit, groups, lane, group, to); });
+    case Encoding::kInt8Tiles:
+      return each_group([&](auto group, float* to) { int8_tile_group(unit, lane, group, to); });
+    case Encoding::kInt4Rows:
+      return each_group([&](auto group, float* to) { int4_row_group(unit, groups, group, to); });
+    case Encoding::kInt8Rows:
+      return each_group([&](auto group, float* to) { int8_row_group(unit, group, to); });
+  }
+}
+
+void restore_row(const Tensor& tensor, std::size_t row, float* out) {
+  decode_row(tensor, row, out);
+  if (is_float(tensor.encoding)) return;
+
+  const std::size_t width = padded_width(tensor.columns);
+  if (tensor.residual != nullptr) {
+    const std::uint8_t* unit = unit_of(tensor.residual_plane(), row);
+    std::array<float, kGroupSize> rest{};
+    for (std::size_t start = 0; start < width; start += kGroupSize) {
+      int4_row_group(unit, width / kGroupSize, start / kGroupSize, rest.data());
+      for (std::size_t index = 0; index < kGroupSize; ++index) out[start + index] += rest[index];
+    }
+  }
+  hadamard({out, width}, tensor.rotation);
+  for (std::size_t column = 0; column < width; ++column) out[column] *= tensor.balance[column];
+}
+
+}  // namespace sedum
