@@ -28,6 +28,7 @@ endif()
 
 find_package(Threads REQUIRED)
 include(cmake/dependencies.cmake)
+include(cmake/foreign.cmake)
 
 add_subdirectory(src)
 if(SEDUM_BUILD_TESTS)

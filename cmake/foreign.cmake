@@ -1,0 +1,36 @@
+# Builds foreign/ with cargo and defines the target sedum_foreign.
+set(SEDUM_CARGO_DIR "${SEDUM_DEPS_DIR}/cargo" CACHE PATH "Where cargo builds; presets can share it")
+set(SEDUM_CARGO_TARGET "" CACHE STRING "Rust's target triple, for a cross build")
+find_program(SEDUM_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
+if(NOT SEDUM_CARGO)
+  message(FATAL_ERROR "cargo was not found. Install Rust 1.88 or newer: https://rustup.rs")
+endif()
+
+block()
+  set(source "${PROJECT_SOURCE_DIR}/foreign")
+  set(name "${CMAKE_STATIC_LIBRARY_PREFIX}sedum_foreign${CMAKE_STATIC_LIBRARY_SUFFIX}")
+  set(library "${PROJECT_BINARY_DIR}/${name}")
+  file(GLOB_RECURSE rust_sources CONFIGURE_DEPENDS "${source}/src/*.rs")
+  if(SEDUM_CARGO_TARGET)
+    set(target_option --target ${SEDUM_CARGO_TARGET})
+  endif()
+
+  # Each build links its own copy, which another build that shares cargo's folder cannot replace.
+  add_custom_command(
+    OUTPUT "${library}"
+    COMMAND "${SEDUM_CARGO}" build --quiet --release --locked --target-dir "${SEDUM_CARGO_DIR}"
+            ${target_option}
+    COMMAND "${CMAKE_COMMAND}" -E copy
+            "${SEDUM_CARGO_DIR}/${SEDUM_CARGO_TARGET}/release/${name}" "${library}"
+    DEPENDS ${rust_sources} "${source}/Cargo.toml" "${source}/Cargo.lock"
+    WORKING_DIRECTORY "${source}"
+    COMMENT "Building the Rust libraries"
+    VERBATIM)
+  add_custom_target(sedum_foreign_build DEPENDS "${library}")
+
+  add_library(sedum_foreign STATIC IMPORTED GLOBAL)
+  add_dependencies(sedum_foreign sedum_foreign_build)
+  set_target_properties(sedum_foreign PROPERTIES IMPORTED_LOCATION "${library}")
+  target_include_directories(sedum_foreign INTERFACE "${source}/include")
+  target_link_libraries(sedum_foreign INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+endblock()

@@ -1,0 +1,5 @@
+//! Glue between Sedum and the Rust libraries that it uses, one module for each concern.
+//! `include/sedum_foreign.h` declares these functions and says what they expect of pointers.
+
+mod boundary;
+mod hash;

@@ -1,0 +1,1 @@
+target_link_libraries(sedum_core PUBLIC sedum_foreign)
