@@ -3,3 +3,7 @@
 
 mod boundary;
 mod hash;
+mod jinja;
+mod python_json;
+mod regex;
+mod unicode;
