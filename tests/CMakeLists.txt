@@ -7,3 +7,4 @@ target_link_libraries(sedum_tests PRIVATE sedum_core GTest::gtest_main)
 # Tests spend their time in the engine, so optimising them would only slow the build.
 target_compile_options(sedum_tests PRIVATE -O0)
 add_test(NAME sedum_tests COMMAND sedum_tests)
+add_subdirectory(text)

@@ -1,1 +1,5 @@
+target_sources(sedum_core PRIVATE
+  added_tokens.cc bpe.cc byte_level.cc chat_messages.cc chat_template.cc content_marks.cc
+  foreign.cc output_stream.cc pipeline.cc table_writer.cc tables.cc tokenizer.cc
+  tokenizer_builder.cc tokenizer_stages.cc whitespace.cc)
 target_link_libraries(sedum_core PUBLIC sedum_foreign)

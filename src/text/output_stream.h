@@ -51,6 +51,7 @@ class OutputStream {
     // True when `byte` completes the target, after which the matcher must not be fed again.
     bool feed(char byte);
     std::size_t matched() const { return matched_; }
+    void reset() { matched_ = 0; }
 
    private:
     std::string target_;
@@ -59,7 +60,8 @@ class OutputStream {
   };
 
   void take(std::string_view text, std::vector<Piece>& out);
-  void take_at_start(char byte, std::vector<Piece>& out);
+  bool take_at_start(char byte);
+  void take_after_start(char byte, std::vector<Piece>& out);
   void take_reasoning(char byte, std::vector<Piece>& out);
   void take_answer(char byte, std::vector<Piece>& out);
   void leave_start(std::vector<Piece>& out);

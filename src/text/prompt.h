@@ -2,11 +2,14 @@
 // written by the template or quoted by the user.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "text/text_range.h"
 
 namespace sedum {
 
@@ -29,11 +32,29 @@ class Prompt {
     spans_.back().end = text_.size();
   }
 
+  // Appends part of another prompt, with its kinds.
+  void append(const Prompt& other, TextRange range) {
+    for (const Span& span : other.spans_in(range)) {
+      const TextRange shared{std::max(span.begin, range.begin), std::min(span.end, range.end)};
+      append(span.kind, shared.of(other.text_));
+    }
+  }
+
+  bool has_content(TextRange range) const {
+    return std::ranges::any_of(spans_in(range),
+                               [](const Span& span) { return span.kind == Kind::kContent; });
+  }
+
   const std::string& text() const { return text_; }
   // In order, and covering all of the text.
   std::span<const Span> spans() const { return spans_; }
 
  private:
+  std::span<const Span> spans_in(TextRange range) const {
+    const auto first = std::ranges::upper_bound(spans_, range.begin, {}, &Span::end);
+    return {first, std::ranges::lower_bound(first, spans_.end(), range.end, {}, &Span::begin)};
+  }
+
   std::string text_;
   std::vector<Span> spans_;
 };

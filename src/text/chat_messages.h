@@ -1,0 +1,17 @@
+// OpenAI's shape of a conversation differs a little from the one that chat templates are written
+// for.
+#pragma once
+
+#include "base/json.h"
+#include "base/result.h"
+
+namespace sedum {
+
+// Checks the messages, joins lists of text parts into one string, and parses the arguments of tool
+// calls, which a template would otherwise encode as JSON a second time.
+Result<Json> prepare_messages(const Json& messages);
+
+// Gives empty content to each message that has none, and says whether there was such a message.
+bool fill_missing_content(Json& messages);
+
+}  // namespace sedum

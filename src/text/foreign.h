@@ -1,0 +1,48 @@
+// C++ owners for the Rust libraries that text needs. Errors give only the library's reason, on one
+// line, and callers say what it was about.
+#pragma once
+
+#include <sedum_foreign.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "text/text_range.h"
+
+namespace sedum {
+
+class Regex {
+ public:
+  static Result<Regex> compile(std::string_view pattern);
+
+  // From left to right, without overlaps.
+  Result<std::vector<TextRange>> find_all(std::string_view text) const;
+
+ private:
+  explicit Regex(sedum_foreign_regex* handle) : handle_(handle, sedum_foreign_regex_free) {}
+
+  std::unique_ptr<sedum_foreign_regex, void (*)(sedum_foreign_regex*)> handle_;
+};
+
+class JinjaTemplate {
+ public:
+  static Result<JinjaTemplate> compile(std::string_view source);
+
+  // `variables` is the text of a JSON object.
+  Result<std::string> render(std::string_view variables) const;
+
+ private:
+  explicit JinjaTemplate(sedum_foreign_template* handle)
+      : handle_(handle, sedum_foreign_template_free) {}
+
+  std::unique_ptr<sedum_foreign_template, void (*)(sedum_foreign_template*)> handle_;
+};
+
+// `form` is SEDUM_FOREIGN_NFC or one of its siblings.
+Result<std::string> normalize_unicode(std::uint32_t form, std::string_view text);
+
+}  // namespace sedum

@@ -1,0 +1,151 @@
+// The layout of a tokenizer's tables, and a checked view of them. Numbers are little-endian, and
+// offsets count from the start of the tables, which may lie at any multiple of four bytes.
+//
+// Opening checks the header alone, so that it touches few pages. Every other number is checked
+// where it is used.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/result.h"
+#include "base/token.h"
+
+namespace sedum::tables {
+
+inline constexpr std::uint32_t kMagic = 0x4B4F5453;  // "STOK"
+inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kMaxTokens = 1 << 22;
+inline constexpr std::size_t kMaxTokenBytes = 0xFFFF;
+inline constexpr std::size_t kMaxSteps = 32;
+inline constexpr Token kNoToken = -1;
+
+// In bytes: of the tables for a section, and of the string section for a string.
+struct Extent {
+  std::uint32_t offset = 0;
+  std::uint32_t size = 0;
+};
+
+enum class Model : std::uint32_t { kBpe = 1 };
+
+// Header::flags
+inline constexpr std::uint32_t kByteFallback = 1;
+inline constexpr std::uint32_t kFuseUnknown = 2;
+inline constexpr std::uint32_t kIgnoreMerges = 4;
+inline constexpr std::uint32_t kStripsLeadingSpace = 8;
+
+struct Header {
+  std::uint32_t magic = kMagic;
+  std::uint32_t version = kVersion;
+  Model model = Model::kBpe;
+  std::uint32_t flags = 0;
+  Token unknown = kNoToken;
+  Extent normalizer;        // Step
+  Extent pre_tokenizer;     // Step
+  Extent prefix;            // Token: what add_special puts before a text
+  Extent suffix;            // Token: and after it
+  Extent added;             // Added: every added token as it is spelled, sorted by text
+  Extent added_normalized;  // Added: the kNormalized ones as the normalizer spells them, sorted
+  Extent entries;           // Entry, by id
+  Extent slots;             // Token: a hash table by spelling, probed linearly from first_slot
+  Extent merge_starts;      // std::uint32_t: by left token, its first merge; then their number
+  Extent merges;            // Merge, sorted by left token and then by right token
+  Extent strings;
+};
+
+// Entry::flags
+inline constexpr std::uint32_t kInModel = 1;       // In the model's own vocabulary.
+inline constexpr std::uint32_t kControl = 2;       // Added, and special.
+inline constexpr std::uint32_t kMarkup = 4;        // Added, and special or more than whitespace.
+inline constexpr std::uint32_t kNormalized = 8;    // Added, and looked for after normalizing.
+inline constexpr std::uint32_t kStripsLeft = 16;   // Added, and takes the whitespace before it.
+inline constexpr std::uint32_t kStripsRight = 32;  // Added, and takes the whitespace after it.
+inline constexpr std::uint32_t kPieceIsSpelling = 64;  // Otherwise the piece follows the spelling.
+
+struct Entry {
+  std::uint32_t offset = 0;
+  std::uint16_t spelling_size = 0;
+  std::uint16_t piece_size = 0;
+  std::uint32_t flags = 0;
+};
+
+struct Added {
+  Extent text;
+  Token token;
+};
+
+struct Merge {
+  Token right;
+  std::uint32_t rank;
+  Token merged;
+};
+
+// The many normalizers and pre-tokenizers of tokenizer.json all reduce to these.
+enum class StepKind : std::uint32_t {
+  kUnicode = 1,    // `option` is a SEDUM_FOREIGN_ normal form.
+  kReplace = 2,    // `pattern` becomes `text`.
+  kPrepend = 3,    // `option` is a Prepend.
+  kSplit = 4,      // At `pattern`. `option` is a Split.
+  kByteLevel = 5,  // Each byte becomes a printable character.
+};
+
+enum class Prepend : std::uint32_t { kAlways, kIfMissing, kIfMissingAtStart };
+
+enum class Split : std::uint32_t {
+  kIsolated,
+  kRemoved,
+  kContiguous,
+  kMergedWithPrevious,
+  kMergedWithNext,
+};
+
+// Step::flags
+inline constexpr std::uint32_t kRegex = 1;
+inline constexpr std::uint32_t kInvert = 2;
+
+struct Step {
+  StepKind kind;
+  std::uint32_t option;
+  std::uint32_t flags;
+  Extent pattern;
+  Extent text;
+};
+
+static_assert(sizeof(Header) == 108 && sizeof(Entry) == 12 && sizeof(Added) == 12 &&
+              sizeof(Merge) == 12 && sizeof(Step) == 28);
+
+std::size_t first_slot(std::string_view spelling, std::size_t slot_count);
+
+Error damaged(std::string_view part);
+
+struct View {
+  static Result<View> open(Bytes bytes);
+
+  bool has(Token token) const { return static_cast<std::uint32_t>(token) < entries.size(); }
+
+  // These give nothing for a number that is out of range.
+  std::string_view string(Extent extent) const;
+  std::uint32_t flags(Token token) const { return has(token) ? entries[token].flags : 0; }
+  std::string_view spelling(Token token) const;
+  std::string_view piece(Token token) const;
+  std::optional<Token> find(std::string_view text) const;
+  const Merge* find_merge(Token left, Token right) const;
+
+  Header header;
+  std::span<const Step> normalizer;
+  std::span<const Step> pre_tokenizer;
+  std::span<const Token> prefix;
+  std::span<const Token> suffix;
+  std::span<const Added> added;
+  std::span<const Added> added_normalized;
+  std::span<const Entry> entries;
+  std::span<const Token> slots;
+  std::span<const std::uint32_t> merge_starts;
+  std::span<const Merge> merges;
+  Bytes strings;
+};
+
+}  // namespace sedum::tables

@@ -1,0 +1,30 @@
+// Reads the stages that tokenizer.json puts around its model. A member that is missing or has the
+// wrong type throws nlohmann's exception, which build_tokenizer_tables turns into an error.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "base/token.h"
+#include "text/table_writer.h"
+
+namespace sedum {
+
+// Unlike Json, finds a key among a quarter of a million in logarithmic time.
+using SortedJson = nlohmann::json;
+
+// Null if `object` lacks the key.
+const SortedJson& member(const SortedJson& object, const char* key);
+
+Result<Token> read_id(const SortedJson& number);
+
+Status read_normalizer(const SortedJson& stage, TokenizerSpec& spec);
+Status read_pre_tokenizer(const SortedJson& stage, TokenizerSpec& spec);
+// These two need the tokens. The decoder runs now, once for each of them, to give its piece.
+Status read_post_processor(const SortedJson& stage, TokenizerSpec& spec);
+Status read_decoder(const SortedJson& stage, TokenizerSpec& spec);
+
+}  // namespace sedum
