@@ -9,6 +9,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
 
 use crate::boundary::{Fallible, Out, Text, free_handle, return_bytes, return_handle};
 use crate::python_json::{float_repr, tojson};
+use crate::python_methods::call_method;
 
 const NAME: &str = "template";
 
@@ -81,7 +82,7 @@ fn compile(source: &str, fuel: u64) -> Fallible<Environment<'static>> {
     jinja.set_fuel(Some(fuel));
     jinja.set_recursion_limit(RECURSION_LIMIT);
     jinja.set_auto_escape_callback(|_| AutoEscape::None);
-    jinja.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    jinja.set_unknown_method_callback(call_method);
     jinja.set_formatter(|out, _, value| Ok(write!(out, "{}", string(value))?));
     jinja.add_filter("string", string);
     jinja.add_filter("tojson", tojson);

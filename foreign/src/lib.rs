@@ -5,5 +5,6 @@ mod boundary;
 mod hash;
 mod jinja;
 mod python_json;
+mod python_methods;
 mod regex;
 mod unicode;
