@@ -76,9 +76,9 @@ Prompt ContentMarks::read(std::string_view rendered) const {
       ++offset;
       continue;
     }
-    std::size_t last = offset;
-    while (last > done && (rendered[--last] & 0xC0) == 0x80) {
-    }
+    // The start of the character before the mark, unless the template has cut that off.
+    std::size_t last = offset > done ? offset - 1 : offset;
+    while (last > done && (rendered[last] & 0xC0) == 0x80) --last;
     prompt.append(Prompt::Kind::kMarkup, TextRange{done, last}.of(rendered));
     prompt.append(Prompt::Kind::kContent, TextRange{last, offset}.of(rendered));
     offset += raw ? mark_.size() : escaped_.size();

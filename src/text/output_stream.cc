@@ -90,7 +90,7 @@ bool OutputStream::take_at_start(char byte) {
     }
     return true;
   }
-  if (opened_ > 0 || !(byte == ' ' || is_line_break(byte))) return false;
+  if (opened_ > 0 || (byte != ' ' && !is_line_break(byte))) return false;
   held_ += byte;
   return true;
 }

@@ -151,6 +151,18 @@ TEST(ChatTemplate, EndsARunawayTemplateOnASmallStack) {
   });
 }
 
+TEST(ChatTemplate, TakesDeepToolsOnASmallStackAndRefusesDeeperOnes) {
+  const Json messages = Json::parse(kHello);
+  const auto nested = [](int depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  const Json deep = Json::parse(nested(120));
+  const Json deeper = Json::parse(nested(200));
+  on_a_small_stack([&] {
+    EXPECT_EQ(outline(render({messages, &deep}, "{{ tools | tojson }}{{ tools }}")),
+              nested(120) + nested(120));
+    EXPECT_TRUE(rejects(render({messages, &deeper}, kTurns), "nested"));
+  });
+}
+
 TEST(ChatTemplate, RendersAConversationLongerThanAnyContext) {
   Json messages = Json::array();
   for (int i = 0; i < 5000; ++i) {

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/utf8.h"
+#include "text/seeded.h"
 
 namespace sedum {
 namespace {
@@ -120,7 +121,7 @@ std::string random_text(std::mt19937& random, const std::vector<std::string>& sc
 }
 
 TEST(OutputStream, StopsWhereAPlainSearchWould) {
-  std::mt19937 random(1);
+  std::mt19937 random = seeded(1);
   for (int trial = 0; trial < 3000; ++trial) {
     const std::string stop = "a" + random_text(random, {"a", "é"}, 5);
     const std::string text = random_text(random, {"a", "é"}, 30);
@@ -135,7 +136,7 @@ TEST(OutputStream, GivesTheSameReplyForEverySplit) {
   std::vector<std::string> scraps = {"<think>", "</think>", "</th", "<th", "\xED", "\x95"};
   scraps.insert(scraps.end(), whole.begin(), whole.end());
 
-  std::mt19937 random(2);
+  std::mt19937 random = seeded(2);
   for (int trial = 0; trial < 5000; ++trial) {
     Options options = trial % 3 == 0 ? Options{} : thinking(trial % 3 == 1);
     options.stop = {random_text(random, whole, 3), random_text(random, whole, 4)};

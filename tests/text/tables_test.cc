@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/checksum.h"
+#include "text/seeded.h"
 #include "text/tiny_tokenizer.h"
 
 namespace sedum {
@@ -81,7 +82,7 @@ TEST(TokenizerTables, StayInRangeWhateverTheDamage) {
   const std::string text = "hello qqqqq a b</s> <|end|>\t\t</think> é€🚀";
   Json normalized = sentencepiece_file();
   add_token(normalized, "</think>", {{"normalized", true}, {"lstrip", true}, {"rstrip", true}});
-  std::mt19937 random(1);
+  std::mt19937 random = seeded(1);
   int encoded = 0;
   for (const Buffer& original : {tables_of(byte_level_file()), tables_of(normalized)}) {
     for (int trial = 0; trial < 1000; ++trial) {

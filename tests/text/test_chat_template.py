@@ -6,8 +6,8 @@ import pytest
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-from text import families
-from text.conversations import CASES, ONE_TURN, TOOLS, call, in_openai_shape
+from . import families
+from .conversations import CASES, ONE_TURN, TOOLS, call, in_openai_shape
 
 TEMPLATES = {"chatml": "qwen", "headers": "llama3", "instructions": "mistral"}
 VARIABLES = {"bos_token": "<s>", "eos_token": "</s>"}

@@ -6,7 +6,7 @@ import pytest
 from tokenizers import Regex, Tokenizer
 from tokenizers import pre_tokenizers as pre
 
-from text import families, samples
+from . import families, samples
 
 
 def load(probe, tokenizer_json):

@@ -2,6 +2,7 @@
 #include <random>
 #include <thread>
 
+#include "text/seeded.h"
 #include "text/small_stack.h"
 #include "text/tiny_tokenizer.h"
 
@@ -126,7 +127,7 @@ TEST(Tokenizer, FindsMarkupThatOverlapsOtherMarkup) {
 
 TEST(Tokenizer, RoundTripsAnyTextAndKeepsContentPlain) {
   const TinyTokenizer tiny(byte_level_file());
-  std::mt19937 random(1);
+  std::mt19937 random = seeded(1);
   for (int trial = 0; trial < 500; ++trial) {
     const std::string text = random_text(random);
     ASSERT_EQ(tiny->decode(must(tiny->encode(text))), text);
@@ -161,7 +162,7 @@ TEST(Tokenizer, ReportsARunOfWhitespacePastThePatternsLimit) {
 
 TEST(Tokenizer, ServesManyThreads) {
   const TinyTokenizer tiny(byte_level_file());
-  std::mt19937 random(2);
+  std::mt19937 random = seeded(2);
   std::string text;
   while (text.size() < 20'000) text += random_text(random);
 
