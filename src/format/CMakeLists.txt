@@ -1,1 +1,1 @@
-target_sources(sedum_core PRIVATE reader.cc writer.cc)
+target_sources(sedum_core PRIVATE reader.cc settings.cc writer.cc)

@@ -1,0 +1,22 @@
+// What the handles of models, sessions and replies hold.
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "capi/support.h"
+#include "tasks/reply.h"
+
+struct sedum_model {
+  std::shared_ptr<sedum::Model> model;
+};
+
+struct sedum_session {
+  std::shared_ptr<sedum::Session> session;
+};
+
+struct sedum_reply {
+  std::unique_ptr<sedum::Reply> reply;
+  std::mutex pulling;
+  std::string data;  // Of the last event.
+};

@@ -1,0 +1,142 @@
+// The device and its models, in the C ABI.
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "capi/handles.h"
+#include "kernels/select.h"
+#include "platform/cpu.h"
+#include "platform/memory_use.h"
+
+using namespace sedum;
+using namespace sedum::capi;
+
+namespace {
+
+Status give_json(const Json& json, sedum_buffer** out) {
+  SEDUM_TRY(require(out, "json"));
+  *out = make_buffer(dump_json(json));
+  return {};
+}
+
+Status open_model(Result<Mapping> mapping, const std::string& name,
+                  const sedum_model_options* options, sedum_model** out) {
+  SEDUM_TRY(require(out, "model"));
+  SEDUM_TRY(mapping);
+  SEDUM_ASSIGN(const sedum_model_options given, read_options(options));
+  SEDUM_ASSIGN(const std::string_view backend, read_text(given.backend, "backend"));
+  SEDUM_ASSIGN(auto model, Model::open(*std::move(mapping), name, {std::string(backend), given.threads}));
+  *out = new sedum_model{std::move(model)};
+  return {};
+}
+
+// Runs body(model) as the whole of a C function.
+template <typename Body>
+sedum_error* with_model(const sedum_model* model, const Body& body) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(model, "model"));
+    return body(*model->model);
+  });
+}
+
+}  // namespace
+
+sedum_error* sedum_device_describe(sedum_buffer** json) {
+  return guarded([&]() -> Status {
+    SEDUM_ASSIGN(const Kernels* selected, select_kernels());
+    Json available = Json::array();
+    for (const Kernels* kernels : available_kernels()) available.push_back(kernels->name);
+    const MemoryUse memory = memory_use();
+    return give_json({{"processor", processor_name()},
+                      {"kernels", selected->name},
+                      {"available_kernels", available},
+                      {"threads", default_thread_count()},
+                      {"memory",
+                       {{"private_bytes", memory.private_bytes},
+                        {"mapped_bytes", memory.mapped_bytes},
+                        {"peak_bytes", memory.peak_bytes}}}},
+                     json);
+  });
+}
+
+sedum_error* sedum_model_open(sedum_string path, const sedum_model_options* options,
+                              sedum_model** model) {
+  return guarded([&]() -> Status {
+    SEDUM_ASSIGN(const std::string name, read_path(path, "path"));
+    return open_model(Mapping::of_file(name), name, options, model);
+  });
+}
+
+sedum_error* sedum_model_open_range(int32_t descriptor, uint64_t offset, uint64_t length,
+                                    const sedum_model_options* options, sedum_model** model) {
+  return guarded([&]() -> Status {
+    if (offset % 4 != 0) {
+      return fail(ErrorKind::kInvalidArgument,
+                  "the offset {} is not a multiple of 4; align the model in its container", offset);
+    }
+    const std::string name = formatted("descriptor {}", descriptor);
+    return open_model(Mapping::of_range(descriptor, offset, length, name), name, options, model);
+  });
+}
+
+void sedum_model_release(sedum_model* model) { delete model; }
+
+sedum_error* sedum_model_describe(const sedum_model* model, sedum_buffer** json) {
+  return with_model(model, [&](const Model& open) { return give_json(open.describe(), json); });
+}
+
+sedum_error* sedum_model_verify(const sedum_model* model) {
+  return with_model(model, [](const Model& open) { return open.file().verify(); });
+}
+
+sedum_error* sedum_model_measure_limits(const sedum_model* model, sedum_buffer** json) {
+  return with_model(model, [&](Model& open) {
+    const Limits limits = open.measure_limits();
+    return give_json({{"int8_macs_per_second", limits.int8_macs_per_second},
+                      {"bytes_per_second", limits.bytes_per_second}},
+                     json);
+  });
+}
+
+size_t sedum_model_vocabulary_size(const sedum_model* model) {
+  return model == nullptr ? 0 : model->model->graph().vocabulary_size();
+}
+
+sedum_error* sedum_model_tokenize(const sedum_model* model, sedum_string text, uint32_t flags,
+                                  sedum_buffer** tokens) {
+  return with_model(model, [&](const Model& open) -> Status {
+    SEDUM_TRY(require(tokens, "tokens"));
+    SEDUM_ASSIGN(const std::string_view given, read_text(text, "text"));
+    if (flags > (SEDUM_TOKENIZE_ADD_SPECIAL | SEDUM_TOKENIZE_PLAIN)) {
+      return fail(ErrorKind::kUnsupported, "`flags` of {:#x} has a bit that is not known", flags);
+    }
+    const EncodeOptions options{.add_special = (flags & SEDUM_TOKENIZE_ADD_SPECIAL) != 0,
+                                .plain = (flags & SEDUM_TOKENIZE_PLAIN) != 0};
+    SEDUM_ASSIGN(const std::vector<Token> ids, open.tokenizer().encode(given, options));
+    *tokens = make_buffer(bytes_of(std::span(ids)));
+    return {};
+  });
+}
+
+sedum_error* sedum_model_detokenize(const sedum_model* model, const sedum_token* tokens,
+                                    size_t count, sedum_buffer** text) {
+  return with_model(model, [&](const Model& open) -> Status {
+    SEDUM_TRY(require(text, "text"));
+    SEDUM_ASSIGN(const auto ids, read_array(tokens, count, "tokens"));
+    const std::size_t known = std::max(open.tokenizer().size(), open.graph().vocabulary_size());
+    for (const Token id : ids) {
+      if (id >= 0 && std::cmp_less(id, known)) continue;
+      return fail(ErrorKind::kInvalidArgument, "token {} is outside the vocabulary of {}", id, known);
+    }
+    *text = make_buffer(open.tokenizer().decode(ids));
+    return {};
+  });
+}
+
+sedum_error* sedum_model_render(const sedum_model* model, sedum_string request,
+                                sedum_buffer** json) {
+  return with_model(model, [&](const Model& open) -> Status {
+    SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
+    SEDUM_ASSIGN(const Request parsed, parse_request(text, open));
+    return give_json({{"text", parsed.text}, {"tokens", parsed.tokens}}, json);
+  });
+}

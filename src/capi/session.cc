@@ -1,0 +1,100 @@
+// Sessions and their replies, in the C ABI.
+#include "capi/handles.h"
+
+using namespace sedum;
+using namespace sedum::capi;
+
+namespace {
+
+Result<Session::Lease> lease(const sedum_session* session) {
+  SEDUM_TRY(require(session, "session"));
+  return Session::lease(session->session);
+}
+
+}  // namespace
+
+sedum_error* sedum_session_create(const sedum_model* model, const sedum_session_options* options,
+                                  sedum_session** session) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(model, "model"));
+    SEDUM_TRY(require(session, "session"));
+    SEDUM_ASSIGN(const sedum_session_options given, read_options(options));
+    SEDUM_ASSIGN(auto created, Session::create(model->model, given.context));
+    *session = new sedum_session{std::move(created)};
+    return {};
+  });
+}
+
+void sedum_session_release(sedum_session* session) { delete session; }
+
+sedum_error* sedum_session_feed(sedum_session* session, const sedum_token* tokens, size_t count,
+                                float* logits, size_t logit_rows) {
+  return guarded([&]() -> Status {
+    SEDUM_ASSIGN(const Session::Lease held, lease(session));
+    if (logit_rows > count) {
+      return fail(ErrorKind::kInvalidArgument, "{} tokens cannot give {} rows of logits", count,
+                  logit_rows);
+    }
+    const std::size_t vocabulary = held->model().graph().vocabulary_size();
+    SEDUM_ASSIGN(const auto ids, read_array(tokens, count, "tokens"));
+    SEDUM_ASSIGN(const auto out, read_array(logits, logit_rows * vocabulary, "logits"));
+    const std::size_t before = held->length();
+    const Status status = held->feed(ids, out);
+    if (!status.ok()) held->truncate(before);
+    return status;
+  });
+}
+
+sedum_error* sedum_session_truncate(sedum_session* session, size_t length) {
+  return guarded([&]() -> Status {
+    SEDUM_ASSIGN(const Session::Lease held, lease(session));
+    if (length > held->length()) {
+      return fail(ErrorKind::kInvalidArgument, "a session of {} tokens cannot be cut to {}",
+                  held->length(), length);
+    }
+    held->truncate(length);
+    return {};
+  });
+}
+
+size_t sedum_session_length(const sedum_session* session) {
+  return session == nullptr ? 0 : session->session->length();
+}
+
+sedum_error* sedum_session_generate(sedum_session* session, sedum_string request,
+                                    sedum_reply** reply) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(session, "session"));
+    SEDUM_TRY(require(reply, "reply"));
+    SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
+    SEDUM_ASSIGN(auto started, Reply::start(session->session, text));
+    *reply = new sedum_reply{std::move(started)};
+    return {};
+  });
+}
+
+sedum_error* sedum_reply_next(sedum_reply* reply, sedum_event_kind* kind, sedum_string* data) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(reply, "reply"));
+    SEDUM_TRY(require(kind, "kind"));
+    SEDUM_TRY(require(data, "data"));
+    const std::lock_guard lock(reply->pulling);
+    SEDUM_ASSIGN(Event event, reply->reply->next());
+    reply->data = std::move(event.data);
+    *kind = static_cast<sedum_event_kind>(event.kind);
+    *data = to_c(reply->data);
+    return {};
+  });
+}
+
+void sedum_reply_cancel(sedum_reply* reply) {
+  if (reply != nullptr) reply->reply->cancel();
+}
+
+void sedum_reply_release(sedum_reply* reply) {
+  if (reply == nullptr) return;
+  reply->reply->cancel();
+  reply->pulling.lock();
+  reply->pulling.unlock();
+  delete reply;
+}

@@ -1,0 +1,9 @@
+target_sources(sedum_core PRIVATE
+  balance.cc
+  cache_plan.cc
+  calibration.cc
+  calibration_text.cc
+  convert.cc
+  description.cc
+  quantiser.cc
+  safetensors.cc)

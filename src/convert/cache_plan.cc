@@ -1,0 +1,109 @@
+#include "convert/cache_plan.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "convert/balance.h"
+#include "quant/decode.h"
+
+namespace sedum {
+namespace {
+
+// The mean KL divergence of attention weights, in nats, past which int8 is given up.
+constexpr double kMaxDivergence = 0.005;
+constexpr std::size_t kRowsTried = 8;
+
+// RoPE turns channel i into channel i + half and back, so the two are given one mean square.
+std::vector<double> pooled(std::span<const double> heads, std::size_t head_dim) {
+  std::vector<double> squares(head_dim);
+  for (std::size_t column = 0; column < heads.size(); ++column) {
+    squares[column % head_dim] += heads[column];
+    squares[(column + head_dim / 2) % head_dim] += heads[column];
+  }
+  return squares;
+}
+
+// A head as the int8 kernels see it, near enough to judge by.
+std::vector<float> through_int8(const float* head, std::span<const float> factors) {
+  std::vector<float> values(factors.size());
+  std::transform(factors.begin(), factors.end(), head, values.begin(), std::multiplies());
+  hadamard(values, rotation_for(values.size()));
+  const auto [least, greatest] = std::ranges::minmax(values);
+  const float step = std::max({-least, greatest, 1e-30F}) / 127;
+  for (float& value : values) value = step * std::nearbyint(value / step);
+  return values;
+}
+
+std::vector<double> log_softmax(std::vector<double> scores) {
+  const double peak = std::ranges::max(scores);
+  double total = 0;
+  for (const double score : scores) total += std::exp(score - peak);
+  for (double& score : scores) score -= peak + std::log(total);
+  return scores;
+}
+
+double divergence(const std::vector<double>& exact, const std::vector<double>& rough) {
+  return std::transform_reduce(exact.begin(), exact.end(), rough.begin(), 0.0, std::plus(),
+                               [](double p, double q) { return std::exp(p) * (p - q); });
+}
+
+double mean_divergence(const Node& attention, const FloatRows& queries, const FloatRows& keys,
+                       std::span<const float> factors) {
+  const std::size_t head_dim = attention.group;
+  const std::size_t sharing = queries.columns / keys.columns;
+  const auto score = [&](const float* query, const float* key) {
+    return std::transform_reduce(query, query + head_dim, key, 0.0F) * attention.scale;
+  };
+
+  double total = 0;
+  for (std::size_t start = 0; start < keys.columns; start += head_dim) {
+    const auto key = [&](std::size_t row) { return keys.values + row * keys.stride + start; };
+    std::vector<std::vector<float>> rough_keys;
+    for (std::size_t row = 0; row < keys.rows; ++row) {
+      rough_keys.push_back(through_int8(key(row), factors.subspan(start, head_dim)));
+    }
+    for (std::size_t trial = 0; trial < kRowsTried * sharing; ++trial) {
+      const std::size_t row = (trial / sharing + 1) * (queries.rows - 1) / kRowsTried;
+      const float* query =
+          queries.values + row * queries.stride + start * sharing + trial % sharing * head_dim;
+      const auto rough_query = through_int8(query, factors.subspan(keys.columns + start, head_dim));
+      std::vector<double> exact;
+      std::vector<double> rough;
+      for (std::size_t earlier = 0; earlier <= row; ++earlier) {
+        exact.push_back(score(query, key(earlier)));
+        rough.push_back(score(rough_query.data(), rough_keys[earlier].data()));
+      }
+      total += divergence(log_softmax(exact), log_softmax(rough));
+    }
+  }
+  const std::size_t trials = kRowsTried * queries.columns / head_dim;
+  return total / static_cast<double>(trials);
+}
+
+}  // namespace
+
+CachePlan plan_cache(const Node& attention, const FloatRows& queries, const FloatRows& keys) {
+  const std::size_t head_dim = attention.group;
+  const std::size_t sharing = queries.columns / keys.columns;
+  const std::vector<double> query_squares = column_mean_squares(queries);
+  const std::vector<double> key_squares = column_mean_squares(keys);
+
+  std::vector<float> factors(2 * keys.columns);
+  for (std::size_t start = 0; start < keys.columns; start += head_dim) {
+    const std::vector<float> head = balance_factors(
+        pooled(std::span(key_squares).subspan(start, head_dim), head_dim),
+        pooled(std::span(query_squares).subspan(start * sharing, head_dim * sharing), head_dim),
+        head_dim);
+    for (std::size_t channel = 0; channel < head_dim; ++channel) {
+      factors[start + channel] = head[channel];
+      factors[keys.columns + start + channel] = 1 / head[channel];
+    }
+  }
+  if (mean_divergence(attention, queries, keys, factors) > kMaxDivergence) {
+    return {CachePrecision::kInt16};
+  }
+  return {CachePrecision::kInt8, std::move(factors)};
+}
+
+}  // namespace sedum

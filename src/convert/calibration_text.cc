@@ -1,0 +1,51 @@
+#include "convert/calibration_text.h"
+
+#include <array>
+
+namespace sedum {
+namespace {
+
+constexpr std::array<std::string_view, 7> kTurns = {
+    "Who built the first lighthouses, and how did they work?",
+
+    "The best known early lighthouse stood on the island of Pharos, off Alexandria, and was "
+    "finished in about 280 BC under Ptolemy II. It was roughly 100 m (330 ft) tall, and a fire "
+    "burned at its top until earthquakes brought it down. For centuries afterwards, keepers relied "
+    "on wood, coal or tallow candles, although little of the light ever reached a ship. In 1823 "
+    "the French engineer Augustin Fresnel installed a lens made of concentric glass prisms at "
+    "Cordouan; sailors reported seeing its beam from more than twenty miles away. Governments "
+    "soon adopted the design, and by the end of the war most stations had been automated.",
+
+    "Thanks! Now write a Python function that counts words, and tell me what 17% of $2,450 is.",
+
+    "```python\n"
+    "def count_words(path: str) -> dict[str, int]:\n"
+    "    counts = {}\n"
+    "    with open(path) as file:\n"
+    "        for word in file.read().lower().split():\n"
+    "            counts[word] = counts.get(word, 0) + 1\n"
+    "    return counts  # e.g. {\"the\": 12}\n"
+    "```\n\n"
+    "1. **Convert** the percentage: 17 / 100 = 0.17\n"
+    "2. **Multiply**: 0.17 * 2450 = 416.5\n\n"
+    "So the answer is $416.50.",
+
+    "Translate \"the train leaves tomorrow morning\", then begin a story about it.",
+
+    "- French: Le train part demain matin.\n"
+    "- German: Der Zug fährt morgen früh ab.\n"
+    "- Russian: Поезд уходит завтра утром.\n"
+    "- Chinese: 火车明天早上出发。\n\n"
+    "Mara hadn't slept. \"You're really going?\" her brother asked, kicking the suitcase. She "
+    "wanted to say that she would be home by spring, but neither of them believed it, so she "
+    "laughed and made him some tea instead. 🚂",
+
+    "I feel tired and my doctor says my blood pressure is high. Cells need sodium, so why should I "
+    "eat less salt? Is there a law, a study or a song that explains it?",
+};
+
+}  // namespace
+
+std::span<const std::string_view> calibration_turns() { return kTurns; }
+
+}  // namespace sedum

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace sedum {
+
+// A short conversation, the user first, that mixes prose, figures, code and scripts.
+std::span<const std::string_view> calibration_turns();
+
+}  // namespace sedum

@@ -1,0 +1,28 @@
+// Turning one float weight into the bytes of an entry, on all threads and in little memory.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "format/writer.h"
+#include "kernels/table.h"
+#include "platform/thread_pool.h"
+
+namespace sedum {
+
+struct Quantiser {
+  const Kernels& kernels;
+  ThreadPool& pool;
+
+  // Adds the square of each value to its column's sum.
+  void add_column_squares(const Tensor& weight, std::span<double> sums) const;
+
+  struct Recipe {
+    Encoding encoding;
+    std::span<const float> balance;
+    bool residual = false;  // Write what `encoding` leaves over, as kInt4Rows.
+  };
+  Status encode(const Tensor& weight, const Recipe& recipe, const ModelWriter::Sink& sink) const;
+};
+
+}  // namespace sedum

@@ -1,0 +1,119 @@
+#include "convert/safetensors.h"
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/json.h"
+#include "platform/file.h"
+#include "quant/decode.h"
+
+namespace sedum {
+namespace {
+
+constexpr std::uint64_t kMaxHeaderBytes = 16 << 20;
+
+Result<std::set<std::string>> list_files(const std::string& folder) {
+  const std::string single = folder + "/model.safetensors";
+  const std::string index_path = single + ".index.json";
+  std::error_code ignored;
+  if (std::filesystem::exists(single, ignored)) return std::set{single};
+  if (!std::filesystem::exists(index_path, ignored)) {
+    return fail(ErrorKind::kNotFound,
+                "{} has no model.safetensors; save the checkpoint in the safetensors format", folder);
+  }
+
+  SEDUM_ASSIGN(const std::string text, read_file(index_path, kMaxHeaderBytes));
+  const Result<Json> index = parse_json(text);
+  if (!index.ok() || !index->contains("weight_map")) {
+    return fail(ErrorKind::kCorrupt, "{} is not JSON with a `weight_map`", index_path);
+  }
+  std::set<std::string> paths;
+  for (const Json& file : index->at("weight_map")) {
+    const std::string name = file.is_string() ? file.get<std::string>() : "/";
+    if (name.find('/') != std::string::npos) {
+      return fail(ErrorKind::kCorrupt, "{} names {:.80}, which is not a file beside it", index_path,
+                  dump_json(file));
+    }
+    paths.insert(formatted("{}/{}", folder, name));
+  }
+  return paths;
+}
+
+std::optional<Encoding> encoding_of(std::string_view type) {
+  if (type == "F32") return Encoding::kF32;
+  if (type == "F16") return Encoding::kF16;
+  if (type == "BF16") return Encoding::kBf16;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Result<Safetensors> Safetensors::open(const std::string& folder) {
+  Safetensors checkpoint;
+  checkpoint.folder_ = folder;
+  SEDUM_ASSIGN(const std::set<std::string> paths, list_files(folder));
+  for (const std::string& path : paths) SEDUM_TRY(checkpoint.add_file(path));
+  return checkpoint;
+}
+
+Status Safetensors::add_file(const std::string& path) {
+  const auto damaged = [&](std::string_view how) {
+    return fail(ErrorKind::kCorrupt, "{} is damaged: {}; download it again", path, how);
+  };
+  SEDUM_ASSIGN(Mapping mapping, Mapping::of_file(path));
+  const Bytes bytes = files_.emplace_back(std::move(mapping)).bytes();
+  if (text_of(bytes).starts_with("version https://git-lfs")) {
+    return fail(ErrorKind::kCorrupt, "{} is only a Git LFS pointer; run `git lfs pull`", path);
+  }
+
+  constexpr std::size_t kPrefix = sizeof(std::uint64_t);
+  const auto text = bytes.size() < kPrefix
+                        ? std::nullopt
+                        : slice(bytes, kPrefix, read_unaligned<std::uint64_t>(bytes.data()));
+  if (!text || text->size() > kMaxHeaderBytes) return damaged("its header is truncated or too large");
+  const Result<Json> header = parse_json(text_of(*text));
+  if (!header.ok() || !header->is_object()) return damaged("its header is not a JSON object");
+
+  const Bytes body = bytes.subspan(kPrefix + text->size());
+  for (const auto& [name, record] : header->items()) {
+    if (name == "__metadata__") continue;
+    try {
+      const std::array<std::uint64_t, 2> range = record.at("data_offsets");
+      const auto data = slice(body, range[0], range[1] - range[0]);
+      if (!data) return damaged(formatted("it is truncated inside `{}`", name));
+      entries_[name] = {.type = record.at("dtype"), .shape = record.at("shape"), .data = *data};
+    } catch (const Json::exception&) {
+      return damaged(formatted("the record of `{}` is malformed", name));
+    }
+  }
+  return {};
+}
+
+Result<Tensor> Safetensors::tensor(std::string_view name) const {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) {
+    return fail(ErrorKind::kCorrupt, "{} has no tensor `{}`, which its config needs", folder_, name);
+  }
+  const Entry& entry = found->second;
+  const auto encoding = encoding_of(entry.type);
+  if (!encoding) {
+    return fail(ErrorKind::kUnsupported, "tensor `{}` has the type {:.20}; Sedum reads F32, F16 and BF16",
+                name, entry.type);
+  }
+  const std::size_t rank = entry.shape.size();
+  const Tensor tensor{*encoding, rank == 2 ? entry.shape[0] : 1, rank == 0 ? 0 : entry.shape.back(),
+                      entry.data.data()};
+  if (rank == 0 || rank > 2 || tensor.rows > kMaxRows || tensor.columns > kMaxColumns ||
+      tensor.columns == 0 || tensor.bytes() != entry.data.size()) {
+    return fail(ErrorKind::kCorrupt, "the shape of tensor `{}` does not fit its use or its {} bytes",
+                name, entry.data.size());
+  }
+  if (tensor.rows != 1) return tensor;
+
+  entry.widened.resize(tensor.columns);
+  decode_row(tensor, 0, entry.widened.data());
+  return Tensor{Encoding::kF32, 1, tensor.columns, bytes_of(std::span(entry.widened)).data()};
+}
+
+}  // namespace sedum

@@ -1,0 +1,40 @@
+#include "runtime/limits.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
+namespace sedum {
+namespace {
+
+// `work` returns how much one item did.
+template <typename Work>
+double best_rate(ThreadPool& pool, std::size_t items, const Work& work) {
+  constexpr int kTries = 5;
+  double best = 0;
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    std::atomic<std::uint64_t> total = 0;
+    const auto start = std::chrono::steady_clock::now();
+    pool.for_each(items, [&](std::size_t item, std::size_t /*worker*/) { total += work(item); });
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    best = std::max(best, static_cast<double>(total) / elapsed.count());
+  }
+  return best;
+}
+
+}  // namespace
+
+Limits measure_limits(const Kernels& kernels, ThreadPool& pool, Bytes weights) {
+  constexpr std::size_t kRounds = 50000;
+  constexpr std::size_t kPieceBytes = 1 << 20;
+  const auto multiply = [&](std::size_t /*item*/) { return kernels.spin_multipliers(kRounds); };
+  const auto read = [&](std::size_t item) {
+    const std::size_t size = std::min(kPieceBytes, weights.size() - item * kPieceBytes);
+    kernels.read_bytes(weights.data() + item * kPieceBytes, size);
+    return size;
+  };
+  return {best_rate(pool, 64 * pool.size(), multiply),
+          best_rate(pool, divide_up(weights.size(), kPieceBytes), read)};
+}
+
+}  // namespace sedum

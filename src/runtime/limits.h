@@ -1,0 +1,19 @@
+// The two things that bound speed, measured on the spot: machines differ, and shared ones change
+// from minute to minute.
+#pragma once
+
+#include "base/bytes.h"
+#include "kernels/table.h"
+#include "platform/thread_pool.h"
+
+namespace sedum {
+
+struct Limits {
+  double int8_macs_per_second;
+  double bytes_per_second;
+};
+
+// The best of several tries of each, on all threads. Bandwidth is that of reading `weights`.
+Limits measure_limits(const Kernels& kernels, ThreadPool& pool, Bytes weights);
+
+}  // namespace sedum

@@ -1,0 +1,184 @@
+#include "tasks/reply.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace sedum {
+namespace {
+
+OutputStream::Options stream_options(const Request& request, const Settings& settings) {
+  if (!request.is_chat || settings.reasoning_close.empty()) return {.stop = request.stop};
+  const std::string_view prompt = request.text;
+  return {.stop = request.stop,
+          .reasoning_open = settings.reasoning_open,
+          .reasoning_close = settings.reasoning_close,
+          .starts_in_reasoning =
+              prompt.substr(0, prompt.find_last_not_of(" \n") + 1).ends_with(settings.reasoning_open)};
+}
+
+template <typename Duration>
+double milliseconds(Duration duration) {
+  return std::chrono::duration<double, std::milli>(duration).count();
+}
+
+template <typename Duration>
+double per_second(std::size_t count, Duration duration) {
+  return duration.count() > 0 ? static_cast<double>(count) * 1000 / milliseconds(duration) : 0;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Reply>> Reply::start(const std::shared_ptr<Session>& session,
+                                            std::string_view request_json) {
+  const Clock::time_point started = Clock::now();
+  SEDUM_ASSIGN(Session::Lease lease, Session::lease(session));
+  SEDUM_ASSIGN(Request request, parse_request(request_json, session->model()));
+  if (request.tokens.empty()) return fail(ErrorKind::kInvalidArgument, "the prompt is empty");
+  if (request.tokens.size() > session->context()) {
+    return fail(ErrorKind::kContextFull,
+                "the prompt has {} tokens, but the context holds {}; shorten it{}",
+                request.tokens.size(), session->context(),
+                session->context() < session->model().graph().context_length
+                    ? " or raise the context size"
+                    : "");
+  }
+  return std::unique_ptr<Reply>(new Reply(std::move(lease), std::move(request), started));
+}
+
+Reply::Reply(Session::Lease session, Request request, Clock::time_point started)
+    : session_(std::move(session)),
+      request_(std::move(request)),
+      sampler_(session_->model().kernels(), request_.sampling, request_.seed, request_.tokens),
+      stream_(stream_options(request_, session_->model().settings())),
+      logits_(session_->model().graph().vocabulary_size()),
+      // A raw prompt is continued, so there the space belongs to the text.
+      drop_leading_space_(request_.is_chat && session_->model().tokenizer().strips_leading_space()),
+      started_(started) {}
+
+Result<Event> Reply::next() {
+  while (events_.empty() && !failure_) {
+    const Status status = advance();
+    if (status.ok()) continue;
+    if (status.error().kind == ErrorKind::kCancelled) {
+      finish("cancelled");
+    } else {
+      failure_ = status.error();
+      session_.reset();
+    }
+  }
+  if (events_.empty()) return *failure_;
+  if (events_.front().kind == Event::Kind::kDone) return events_.front();
+  Event event = std::move(events_.front());
+  events_.pop_front();
+  return event;
+}
+
+Status Reply::prefill() {
+  const Clock::time_point start = Clock::now();
+  // The last token is always fed, because its logits are needed.
+  const std::span<const Token> prompt = request_.tokens;
+  const std::span<const Token> reusable = prompt.first(prompt.size() - 1);
+  cached_tokens_ = std::ranges::mismatch(reusable, session_->tokens()).in1 - reusable.begin();
+  session_->truncate(cached_tokens_);
+  SEDUM_TRY(session_->feed(prompt.subspan(cached_tokens_), logits_, &cancelled_));
+  prefill_time_ = Clock::now() - start;
+  return {};
+}
+
+Status Reply::advance() {
+  const Clock::time_point start = Clock::now();
+  SEDUM_TRY(last_token_ ? session_->feed({&*last_token_, 1}, logits_, &cancelled_) : prefill());
+  if (request_.max_tokens == 0) {
+    finish("length");
+    return {};
+  }
+
+  const Token token = pick();
+  if (last_token_) {
+    decode_time_ += Clock::now() - start;
+  } else {
+    first_token_time_ = Clock::now() - started_;
+  }
+  last_token_ = token;
+  ++completion_tokens_;
+
+  const std::vector<Token>& stops = session_->model().settings().stop_tokens;
+  const bool ended = !request_.ignore_eos && std::ranges::count(stops, token) > 0;
+  std::vector<Piece> pieces;
+  if (!ended) stream_.push(text_of(token), pieces);
+  publish(pieces);
+  if (ended || stream_.stopped()) {
+    finish("stop");
+  } else if (completion_tokens_ == request_.max_tokens || session_->length() == session_->context()) {
+    finish("length");
+  }
+  return {};
+}
+
+Token Reply::pick() {
+  if (!request_.top_logprobs) return sampler_.pick(logits_);
+
+  const Model& model = session_->model();
+  const auto [shift, best] = log_probabilities(model.kernels(), logits_, *request_.top_logprobs);
+  std::vector<float> changed = logits_;
+  const Token token = sampler_.pick(changed);
+  const auto describe = [&](Scored scored) {
+    const std::string_view piece = model.tokenizer().piece(scored.token);
+    return Json{{"token", piece},
+                {"bytes", std::vector<std::uint8_t>(piece.begin(), piece.end())},
+                {"id", scored.token},
+                {"logprob", scored.score}};
+  };
+  Json event = describe({logits_[token] + shift, token});
+  Json& rivals = event["top_logprobs"] = Json::array();
+  for (const Scored& rival : best) rivals.push_back(describe(rival));
+  events_.push_back({Event::Kind::kLogprobs, dump_json(event)});
+  return token;
+}
+
+std::string_view Reply::text_of(Token token) {
+  const Model& model = session_->model();
+  std::string_view piece = model.tokenizer().piece(token);
+  const bool marks_reasoning =
+      piece == model.settings().reasoning_open || piece == model.settings().reasoning_close;
+  if (model.tokenizer().is_control(token) && !marks_reasoning) return {};
+  if (std::exchange(drop_leading_space_, false) && piece.starts_with(' ')) piece.remove_prefix(1);
+  return piece;
+}
+
+void Reply::publish(std::vector<Piece>& pieces) {
+  for (Piece& piece : pieces) {
+    const bool is_answer = piece.kind == Piece::kText;
+    (is_answer ? text_ : reasoning_) += piece.text;
+    events_.push_back({is_answer ? Event::Kind::kText : Event::Kind::kReasoning, std::move(piece.text)});
+  }
+}
+
+void Reply::finish(std::string_view reason) {
+  std::vector<Piece> pieces;
+  stream_.finish(pieces);
+  publish(pieces);
+
+  const std::size_t prompt_tokens = request_.tokens.size();
+  const std::size_t decoded = std::max<std::size_t>(completion_tokens_, 1) - 1;
+  const Json done{{"text", text_},
+                  {"reasoning", reasoning_.empty() ? Json() : Json(reasoning_)},
+                  {"tool_calls", Json::array()},
+                  {"finish_reason", reason},
+                  {"context_full", reason == "length" && completion_tokens_ < request_.max_tokens},
+                  {"seed", request_.seed},
+                  {"usage",
+                   {{"prompt_tokens", prompt_tokens},
+                    {"cached_tokens", cached_tokens_},
+                    {"completion_tokens", completion_tokens_}}},
+                  {"timings",
+                   {{"first_token_ms", milliseconds(first_token_time_)},
+                    {"prefill_ms", milliseconds(prefill_time_)},
+                    {"prefill_tps", per_second(prompt_tokens - cached_tokens_, prefill_time_)},
+                    {"decode_tps", per_second(decoded, decode_time_)}}},
+                  {"backend", session_->model().backend().name()}};
+  events_.push_back({Event::Kind::kDone, dump_json(done)});
+  session_.reset();
+}
+
+}  // namespace sedum

@@ -1,0 +1,171 @@
+"""The C ABI through ctypes, as a program in another language would use it."""
+
+import ctypes
+import json
+import os
+from ctypes import POINTER, byref, c_char_p, c_int32, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+
+import numpy as np
+
+BUILD = Path(os.environ.get("SEDUM_BUILD_DIR", Path(__file__).parents[2] / "build")).resolve()
+LIBRARY = ctypes.CDLL(str(BUILD / "libsedum.so"))
+
+DONE, TEXT, REASONING, LOGPROBS = range(4)
+INVALID_ARGUMENT, NOT_FOUND, CORRUPT, UNSUPPORTED = 1, 2, 3, 4
+CONTEXT_FULL, BUSY = 8, 10
+
+
+class String(ctypes.Structure):
+    _fields_ = [("data", POINTER(ctypes.c_char)), ("size", c_size_t)]
+
+    def text(self):
+        return self.data[: self.size].decode()
+
+
+class ConvertOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("quant", String),
+        ("progress", c_void_p),
+        ("progress_context", c_void_p),
+        ("threads", c_size_t),
+    ]
+
+
+class ModelOptions(ctypes.Structure):
+    _fields_ = [("size", c_size_t), ("backend", String), ("threads", c_size_t)]
+
+
+class SessionOptions(ctypes.Structure):
+    _fields_ = [("size", c_size_t), ("context", c_size_t)]
+
+
+class SedumError(Exception):
+    def __init__(self, kind, message):
+        super().__init__(message)
+        self.kind = kind
+
+
+def string(text):
+    data = str(text).encode()
+    return String(ctypes.cast(c_char_p(data), POINTER(ctypes.c_char)), len(data))
+
+
+def options(kind, **fields):
+    return byref(kind(size=ctypes.sizeof(kind), **fields))
+
+
+def invoke(name, result_type, *arguments):
+    function = LIBRARY["sedum_" + name]
+    function.restype = result_type
+    return function(*arguments)
+
+
+def call(name, *arguments):
+    error = c_void_p(invoke(name, c_void_p, *arguments))
+    if error:
+        kind = invoke("error_get_kind", c_int32, error)
+        message = invoke("error_get_message", String, error).text()
+        invoke("error_release", None, error)
+        raise SedumError(kind, message)
+
+
+def create(name, *arguments):
+    handle = c_void_p()
+    call(name, *arguments, byref(handle))
+    return handle
+
+
+def fetch(name, *arguments):
+    buffer = create(name, *arguments)
+    size = invoke("buffer_size", c_size_t, buffer)
+    data = ctypes.string_at(invoke("buffer_data", c_void_p, buffer), size)
+    invoke("buffer_release", None, buffer)
+    return data
+
+
+def convert(folder, destination, quant="", threads=0):
+    given = options(ConvertOptions, quant=string(quant), threads=threads)
+    call("convert", string(folder), string(destination), given)
+    return destination
+
+
+class Handle:
+    handle = None
+
+    def release(self):
+        invoke(type(self).__name__.lower() + "_release", None, self.handle)
+        self.handle = None
+
+    __del__ = release
+
+
+class Model(Handle):
+    def __init__(self, path, backend="", threads=0, offset=None, length=0):
+        given = options(ModelOptions, backend=string(backend), threads=threads)
+        if offset is None:
+            self.handle = create("model_open", string(path), given)
+            return
+        with open(path, "rb") as file:
+            place = c_int32(file.fileno()), c_uint64(offset), c_uint64(length)
+            self.handle = create("model_open_range", *place, given)
+
+    def describe(self):
+        return json.loads(fetch("model_describe", self.handle))
+
+    def tokenize(self, text, flags=0):
+        ids = fetch("model_tokenize", self.handle, string(text), flags)
+        return np.frombuffer(ids, np.int32).tolist()
+
+    def render(self, **request):
+        return json.loads(fetch("model_render", self.handle, string(json.dumps(request))))
+
+    def logits(self, tokens):
+        return Session(self).feed(tokens, len(tokens))
+
+
+class Session(Handle):
+    def __init__(self, model, context=0):
+        self.width = invoke("model_vocabulary_size", c_size_t, model.handle)
+        given = options(SessionOptions, context=context)
+        self.handle = create("session_create", model.handle, given)
+
+    def __len__(self):
+        return invoke("session_length", c_size_t, self.handle)
+
+    def feed(self, tokens, rows=1):
+        ids = np.array(tokens, np.int32)
+        logits = np.empty((rows, self.width), np.float32)
+        given = c_void_p(ids.ctypes.data), c_size_t(len(ids))
+        call("session_feed", self.handle, *given, c_void_p(logits.ctypes.data), c_size_t(rows))
+        return logits
+
+    def truncate(self, length):
+        call("session_truncate", self.handle, c_size_t(length))
+
+    def start(self, **request):
+        return Reply(create("session_generate", self.handle, string(json.dumps(request))))
+
+    def generate(self, **request):
+        return self.start(**request).events()[-1][1]
+
+
+class Reply(Handle):
+    def __init__(self, handle):
+        self.handle = handle
+
+    def next(self):
+        kind, data = c_int32(), String()
+        call("reply_next", self.handle, byref(kind), byref(data))
+        is_json = kind.value in (DONE, LOGPROBS)
+        return kind.value, json.loads(data.text()) if is_json else data.text()
+
+    def events(self):
+        events = [self.next()]
+        while events[-1][0] != DONE:
+            events.append(self.next())
+        return events
+
+    def cancel(self):
+        invoke("reply_cancel", None, self.handle)
