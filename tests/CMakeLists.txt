@@ -8,3 +8,22 @@ target_link_libraries(sedum_tests PRIVATE sedum_core GTest::gtest_main)
 target_compile_options(sedum_tests PRIVATE -O0)
 add_test(NAME sedum_tests COMMAND sedum_tests)
 add_subdirectory(text)
+
+# The VNNI sets' own source, compiled for AVX2 through SIMDe, for hosts that lack them.
+find_path(SEDUM_SIMDE simde/x86/avx512/dpbusd.h)
+function(sedum_emulated_set source table emulated_table)
+  add_library(sedum_${emulated_table} OBJECT "${PROJECT_SOURCE_DIR}/src/kernels/x86/${source}")
+  target_include_directories(sedum_${emulated_table} PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_include_directories(sedum_${emulated_table} SYSTEM PRIVATE "${SEDUM_SIMDE}")
+  target_compile_definitions(sedum_${emulated_table} PRIVATE SEDUM_EMULATE ${table}=${emulated_table})
+  target_compile_options(sedum_${emulated_table} PRIVATE -O0 -mavx2 -mfma -mf16c -Wno-psabi
+                         -include "${CMAKE_CURRENT_SOURCE_DIR}/support/emulated_intrinsics.h")
+  set_target_properties(sedum_${emulated_table} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_link_libraries(sedum_tests PRIVATE sedum_${emulated_table})
+endfunction()
+
+if(SEDUM_SIMDE AND TARGET sedum_kernels_avx512 AND NOT SEDUM_SANITIZE)
+  sedum_emulated_set(avx_vnni.cc kAvxVnniKernels kEmulatedAvxVnni)
+  sedum_emulated_set(avx512.cc kAvx512Kernels kEmulatedAvx512)
+  set_property(SOURCE support/kernel_sets.cc PROPERTY COMPILE_DEFINITIONS SEDUM_HAS_EMULATION)
+endif()

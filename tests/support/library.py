@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-BUILD = Path(os.environ.get("SEDUM_BUILD_DIR", Path(__file__).parents[2] / "build")).resolve()
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("SEDUM_BUILD_DIR", ROOT / "build")).resolve()
 LIBRARY = ctypes.CDLL(str(BUILD / "libsedum.so"))
 
 DONE, TEXT, REASONING, LOGPROBS = range(4)

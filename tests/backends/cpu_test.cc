@@ -1,0 +1,138 @@
+#include <cmath>
+#include <deque>
+#include <map>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/plan.h"
+#include "backends/reference/reference.h"
+#include "convert/balance.h"
+#include "convert/quantiser.h"
+#include "models/families.h"
+#include "support/kernel_sets.h"
+
+namespace sedum {
+namespace {
+
+constexpr std::string_view kConfig = R"({"model_type": "qwen3", "vocab_size": 70, "hidden_size": 40,
+  "intermediate_size": 72, "num_hidden_layers": 2, "num_attention_heads": 4, "head_dim": 16,
+  "num_key_value_heads": 2, "attention_bias": true, "tie_word_embeddings": true})";
+
+// Operations in an order that no fusion rule covers.
+Graph awkward_graph() {
+  Builder builder;
+  const Value x = embed(builder, {"table"}, 70, 32);
+  const Value normed = rms_norm(x, {"a"}, {.epsilon = 1e-5F});
+  const Value turned = rope(rms_norm(linear(normed, {"b"}, {32}), {"c"}, {1e-5F, 8}), RopeTable(8, 0.3F));
+  const Value mixed = causal_attention(turned, turned, normed, {"d"}, {16, 0.25F});
+  const Value gate = linear(mixed, {"e"}, {32});
+  logits(silu(gate) * linear(mixed, {"f"}, {32}) + gate + x * x, {"g"}, 70);
+  return must(std::move(builder).finish());
+}
+
+class FusedBackend : public OnEverySet {
+ protected:
+  // Random weights in the given encoding, and one cache of each given precision in turn.
+  void load(Graph graph, Encoding encoding, const std::vector<CachePrecision>& precisions) {
+    graph_ = std::move(graph);
+    weights_ = {};
+    const auto pool = must(ThreadPool::create(1));
+    for (const WeightSpec& spec : graph_.weights) {
+      std::vector<float>& values = floats_.emplace_back(random_floats(spec.rows * spec.columns));
+      for (float& value : values) value = spec.is_vector() ? 1 + 0.2F * value : 0.15F * value;
+      Tensor& tensor = weights_.tensors.emplace_back(
+          Tensor{Encoding::kF32, spec.rows, spec.columns, bytes_of(std::span(values)).data()});
+      if (spec.is_vector() || is_float(encoding)) continue;
+
+      const std::size_t width = padded_width(spec.columns);
+      const std::vector<double> even(spec.columns, 1);
+      const auto& balance = balances_.try_emplace(width, balance_factors(even, even, width)).first->second;
+      const auto encode = [&](bool residual) {
+        std::string bytes;
+        must(Quantiser{kernels(), *pool}.encode(tensor, {encoding, balance, residual}, [&](Bytes piece) {
+          bytes += text_of(piece);
+          return Status();
+        }));
+        return bytes_of(bytes_.emplace_back(std::move(bytes))).data();
+      };
+      const std::uint8_t* residual = spec.gathered ? encode(true) : nullptr;
+      tensor = {encoding, spec.rows, spec.columns, encode(false), rotation_for(width), balance.data(), residual};
+    }
+    for (std::size_t index = 0; index < graph_.caches.size(); ++index) {
+      weights_.caches.push_back({precisions[index % precisions.size()]});
+    }
+  }
+
+  // Logits after every token, fed `rows` at a time. If `last_only`, after each step's last token.
+  std::vector<float> run(Backend& backend, std::size_t length, std::size_t rows, bool last_only = false) const {
+    std::vector<Token> tokens(length);
+    for (std::size_t index = 0; index < length; ++index) tokens[index] = static_cast<Token>(index * index % 67);
+    const auto state = backend.new_state();
+    std::vector<float> logits;
+    for (std::size_t position = 0; position < length; position += rows) {
+      const auto some = std::span(tokens).subspan(position, std::min(rows, length - position));
+      const std::size_t wanted = last_only ? 1 : some.size();
+      logits.resize(logits.size() + wanted * 70);
+      must(backend.run({some, position, state.get(), wanted, &logits[logits.size() - wanted * 70]}));
+    }
+    return logits;
+  }
+
+  std::vector<float> run_cpu(std::size_t length, std::size_t rows, std::size_t threads, bool last_only = false) {
+    const auto pool = must(ThreadPool::create(threads));
+    return run(*must(make_cpu_backend(graph_, weights_, kernels(), *pool, {.max_rows = rows})), length, rows, last_only);
+  }
+
+  double error_from_reference() {
+    const std::vector<float> expected = run(*make_reference_backend(graph_, weights_), 70, 32);
+    const std::vector<float> actual = run_cpu(70, 50, 2);
+    double errors = 0;
+    double squares = 0;
+    for (std::size_t index = 0; index < expected.size(); ++index) {
+      errors += std::pow(actual[index] - expected[index], 2);
+      squares += std::pow(expected[index], 2);
+    }
+    return std::sqrt(errors / squares);
+  }
+
+  Graph graph_;
+  Weights weights_;
+  std::deque<std::vector<float>> floats_;
+  std::deque<std::string> bytes_;
+  std::map<std::size_t, std::vector<float>> balances_;
+};
+SEDUM_ON_EVERY_SET(FusedBackend);
+
+TEST_P(FusedBackend, AgreesWithTheReferenceFusedOrNot) {
+  for (const Graph& graph : {must(build_graph(kConfig)), awkward_graph()}) {
+    load(graph, Encoding::kF32, {CachePrecision::kF32});
+    EXPECT_LT(error_from_reference(), 1e-5);
+    load(graph, Encoding::kF32, {CachePrecision::kInt16});
+    EXPECT_LT(error_from_reference(), 2e-4);
+    load(graph, Encoding::kInt8Tiles, {CachePrecision::kInt8});
+    EXPECT_LT(error_from_reference(), 0.03);
+    load(graph, Encoding::kInt4Tiles, {CachePrecision::kInt8});
+    EXPECT_LT(error_from_reference(), 0.04);
+  }
+}
+
+TEST_P(FusedBackend, GivesTheSameBitsWhateverTheThreadsAndSteps) {
+  constexpr std::size_t kLength = kChunkPositions + 45;
+  for (const Encoding encoding : {Encoding::kInt4Tiles, Encoding::kInt8Tiles, Encoding::kF32}) {
+    const CachePrecision second = encoding == Encoding::kInt4Tiles ? CachePrecision::kInt16 : CachePrecision::kInt8;
+    load(must(build_graph(kConfig)), encoding,
+         is_float(encoding) ? std::vector{CachePrecision::kF32} : std::vector{CachePrecision::kInt8, second});
+    const std::vector<float> whole = run_cpu(kLength, kLength, 1);
+    for (const auto& [rows, threads] : {std::pair(1, 1), {1, 2}, {7, 3}, {63, 2}}) {
+      ASSERT_TRUE(run_cpu(kLength, rows, threads) == whole) << rows << " rows, " << threads << " threads";
+    }
+    ASSERT_EQ(run_cpu(kLength, kLength, 2, /*last_only=*/true), std::vector(whole.end() - 70, whole.end()));
+  }
+}
+
+TEST_P(FusedBackend, FusesALayerIntoFiveStages) {
+  load(must(build_graph(kConfig)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
+  EXPECT_EQ(make_plan(graph_, weights_, /*fuse=*/true).stages.size(), 1 + 2 * 5 + 1U);
+}
+
+}  // namespace
+}  // namespace sedum

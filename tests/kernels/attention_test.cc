@@ -1,0 +1,143 @@
+#include <cmath>
+#include <numeric>
+
+#include "support/kernel_sets.h"
+
+namespace sedum {
+namespace {
+
+using Precision = AttentionKernels Kernels::*;
+constexpr Precision kPrecisions[] = {&Kernels::int8_cache, &Kernels::int16_cache, &Kernels::f32_cache};
+
+struct Problem {
+  std::size_t head_dim;
+  std::vector<float> queries;
+  std::vector<float> keys;
+  std::vector<float> values;
+  std::vector<std::size_t> lengths;  // One for each query.
+
+  float scale() const { return 1 / std::sqrt(static_cast<float>(head_dim)); }
+};
+
+std::vector<float> solve(const Kernels& kernels, Precision precision, const Problem& problem) {
+  const AttentionKernels& cache = kernels.*precision;
+  const std::size_t head_dim = problem.head_dim;
+  const std::size_t count = problem.lengths.size();
+  const std::size_t length = problem.keys.size() / head_dim;
+
+  std::vector<Guarded<std::uint8_t>> blocks;
+  for (std::size_t position = 0; position < length; ++position) {
+    if (position % kBlockPositions == 0) blocks.emplace_back(cache_block_bytes(head_dim, cache.element_bytes));
+    cache.append(&problem.keys[position * head_dim], &problem.values[position * head_dim], head_dim,
+                 blocks.back().data(), position % kBlockPositions);
+  }
+  const Guarded<std::uint8_t> queries(count * query_bytes(head_dim));
+  for (std::size_t query = 0; query < count; ++query) {
+    cache.encode_query(&problem.queries[query * head_dim], head_dim, problem.scale(),
+                       queries.data() + query * query_bytes(head_dim));
+  }
+
+  const std::size_t stride = partial_floats(head_dim);
+  const Guarded<float> running(count * stride);
+  const Guarded<float> next(count * stride);
+  for (std::size_t start = 0; start < length; start += kChunkPositions) {
+    std::vector<std::uint32_t> visible(count);
+    std::ranges::transform(problem.lengths, visible.begin(), [&](std::size_t seen) {
+      return std::clamp(seen, start, start + kChunkPositions) - start;
+    });
+    AttentionChunk chunk{head_dim, count, queries.data(), visible.data(), {}, (start == 0 ? running : next).data()};
+    for (std::size_t block = 0; block < std::size(chunk.blocks); ++block) {
+      const std::size_t index = start / kBlockPositions + block;
+      if (index < blocks.size()) chunk.blocks[block] = blocks[index].data();
+    }
+    cache.attend(chunk);
+    for (std::size_t query = 0; query < count && start > 0; ++query) {
+      kernels.merge_partials(running.data() + query * stride, next.data() + query * stride, head_dim);
+    }
+  }
+
+  std::vector<float> out(count * head_dim);
+  for (std::size_t index = 0; index < out.size(); ++index) {
+    const float* partial = running.data() + index / head_dim * stride;
+    out[index] = partial[index % head_dim] / partial[head_dim + 1];
+  }
+  return out;
+}
+
+// The error's norm over the exact result's.
+double relative_error(const Problem& problem, const std::vector<float>& actual) {
+  const std::size_t head_dim = problem.head_dim;
+  double errors = 0;
+  double squares = 0;
+  for (std::size_t query = 0; query < problem.lengths.size(); ++query) {
+    const float* head = &problem.queries[query * head_dim];
+    std::vector<double> sums(head_dim);
+    double total = 0;
+    for (std::size_t key = 0; key < problem.lengths[query] * head_dim; key += head_dim) {
+      const double weight =
+          std::exp(std::inner_product(head, head + head_dim, &problem.keys[key], 0.0) * problem.scale());
+      total += weight;
+      for (std::size_t index = 0; index < head_dim; ++index) sums[index] += weight * problem.values[key + index];
+    }
+    for (std::size_t index = 0; index < head_dim; ++index) {
+      errors += std::pow(actual[query * head_dim + index] - sums[index] / total, 2);
+      squares += std::pow(sums[index] / total, 2);
+    }
+  }
+  return std::sqrt(errors / squares);
+}
+
+class AttentionKernel : public OnEverySet {
+ protected:
+  Problem random_problem(std::size_t head_dim, std::size_t count, std::size_t length) {
+    Problem problem{head_dim, random_floats(count * head_dim), random_floats(length * head_dim),
+                    random_floats(length * head_dim, /*outliers=*/count % 2 == 0), {length}};
+    while (problem.lengths.size() < count) problem.lengths.push_back(1 + random_() % length);
+    return problem;
+  }
+};
+SEDUM_ON_EVERY_SET(AttentionKernel);
+
+TEST_P(AttentionKernel, MatchesTheScalarSetAndTheDefinition) {
+  const std::array<std::size_t, 3> shapes[] = {{16, 1, 1},   {32, 2, 63},  {64, 3, 64}, {80, 4, 65},
+                                               {128, 5, 256}, {48, 7, 257}, {64, 12, 600}};
+  for (const Precision precision : kPrecisions) {
+    const double tolerance = precision == kPrecisions[0] ? 0.04 : precision == kPrecisions[1] ? 2e-4 : 3e-6;
+    for (const auto& [head_dim, count, length] : shapes) {
+      const Problem problem = random_problem(head_dim, count, length);
+      const std::vector<float> actual = solve(kernels(), precision, problem);
+      ASSERT_EQ(actual, solve(kScalarKernels, precision, problem)) << length << " keys";
+      ASSERT_LT(relative_error(problem, actual), tolerance) << length << " keys";
+    }
+  }
+}
+
+TEST_P(AttentionKernel, IgnoresOtherQueriesAndLaterKeys) {
+  for (const Precision precision : kPrecisions) {
+    Problem problem = random_problem(32, 6, 600);
+    problem.lengths[0] = 130;
+    std::vector<float> together = solve(kernels(), precision, problem);
+    together.resize(32);
+    problem.lengths.resize(1);
+    problem.keys.resize(130 * 32);
+    ASSERT_EQ(solve(kernels(), precision, problem), together);
+  }
+}
+
+TEST_P(AttentionKernel, DoesNotSaturateWhenEveryCodeIsAtItsLimit) {
+  Problem problem = random_problem(64, 3, 70);
+  for (std::size_t index = 0; index < problem.queries.size(); ++index) {
+    const std::size_t query = index / 64;
+    problem.queries[index] = (query == 2 ? index % 2 : query) == 0 ? 0.1F : -0.1F;
+  }
+  for (std::size_t index = 0; index < problem.keys.size(); ++index) {
+    problem.keys[index] = index / 64 % 2 == 0 ? 1 : -1;
+    problem.values[index] = index / 64 % 2 == 0 || index % 3 == 0 ? 1 : -1;
+  }
+  const std::vector<float> actual = solve(kernels(), &Kernels::int8_cache, problem);
+  EXPECT_EQ(actual, solve(kScalarKernels, &Kernels::int8_cache, problem));
+  EXPECT_LT(relative_error(problem, actual), 0.02);
+}
+
+}  // namespace
+}  // namespace sedum
