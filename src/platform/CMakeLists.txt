@@ -1,1 +1,1 @@
-target_sources(sedum_core PRIVATE file.cc mapping.cc)
+target_sources(sedum_core PRIVATE file.cc folder.cc mapping.cc)

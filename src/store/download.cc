@@ -1,0 +1,113 @@
+#include "store/download.h"
+
+#include <nlohmann/json.hpp>
+#include <set>
+#include <vector>
+
+#include "platform/folder.h"
+#include "store/ascii.h"
+#include "store/transfer.h"
+
+namespace sedum::store {
+namespace {
+
+constexpr const char* kSmallFiles[] = {
+    "config.json",           "generation_config.json",  "tokenizer.json",
+    "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
+};
+constexpr const char* kWeights = "model.safetensors";
+constexpr const char* kShardIndex = "model.safetensors.index.json";
+constexpr std::uint64_t kMaxIndexBytes = 64 << 20;
+
+std::string place_of(const RemoteFile& file, const std::string& folder) {
+  return formatted("{}/{}", folder, file.path.substr(file.path.rfind('/') + 1));
+}
+
+// Better now than an hour into the download.
+Status check_space(const std::vector<RemoteFile>& files, const std::string& folder) {
+  constexpr double kMebibyte = 1 << 20;
+  double needed = 0;  // Sizes come from the server, and a double cannot overflow.
+  for (const RemoteFile& file : files) {
+    needed += file.size - std::min(file.size, path_status(place_of(file, folder)).size);
+  }
+  const std::optional<std::uint64_t> available = free_space(folder);
+  if (!available || needed <= *available) return {};
+  return fail(ErrorKind::kIo,
+              "the download needs {:.0f} MiB and the store's disk has {:.0f} MiB free; free some "
+              "disk space, or set SEDUM_HOME to a folder on another disk",
+              needed / kMebibyte, *available / kMebibyte);
+}
+
+Status download_all(const Repository& repository, const std::vector<RemoteFile>& files,
+                    const std::string& folder) {
+  SEDUM_TRY(make_folders(folder));
+  SEDUM_TRY(check_space(files, folder));
+  for (const RemoteFile& file : files)
+    SEDUM_TRY(transfer(repository, file, place_of(file, folder)));
+  return {};
+}
+
+Result<std::vector<RemoteFile>> shards_of(const Listing& listing, const std::string& folder) {
+  SEDUM_ASSIGN(const std::string text, read_file(folder + "/" + kShardIndex, kMaxIndexBytes));
+  // Json keeps keys in a list, which is slow to build with one key for every tensor.
+  const auto index = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const auto tensors = index.find("weight_map");
+  if (tensors == index.end() || !tensors->is_object() || tensors->empty()) {
+    return fail(ErrorKind::kUnsupported, "{} has no weight_map", kShardIndex);
+  }
+
+  std::set<std::string> names;
+  for (const auto& shard : *tensors)
+    names.insert(shard.is_string() ? shard.get<std::string>() : "");
+  std::vector<RemoteFile> shards;
+  for (const std::string& name : names) {
+    if (!is_plain_name(name) || !listing.contains(name)) {
+      return fail(ErrorKind::kUnsupported, "{} names '{}', which is not a file beside it",
+                  kShardIndex, name);
+    }
+    shards.push_back(listing.at(name));
+  }
+  return shards;
+}
+
+}  // namespace
+
+Status download_checkpoint(const Repository& repository, const std::string& commit,
+                           const std::string& folder,
+                           const std::function<Status(const std::string&)>& check) {
+  SEDUM_ASSIGN(const Listing listing, repository.list(commit, ""));
+  const bool is_sharded = !listing.contains(kWeights);
+  if (!listing.contains("config.json") || (is_sharded && !listing.contains(kShardIndex))) {
+    return fail(ErrorKind::kUnsupported,
+                "{} has no {}; give a repository with a Transformers checkpoint in safetensors "
+                "(GGUF and PyTorch files are not supported)",
+                repository.name(), listing.contains("config.json") ? kWeights : "config.json");
+  }
+
+  std::vector<RemoteFile> small_files;
+  for (const char* name : kSmallFiles) {
+    if (listing.contains(name)) small_files.push_back(listing.at(name));
+  }
+  if (is_sharded) small_files.push_back(listing.at(kShardIndex));
+  SEDUM_TRY(download_all(repository, small_files, folder));
+  SEDUM_TRY(check(folder));
+
+  if (!is_sharded) return download_all(repository, {listing.at(kWeights)}, folder);
+  const Result<std::vector<RemoteFile>> shards = shards_of(listing, folder);
+  if (!shards.ok()) return about(repository.name(), shards.error());
+  return download_all(repository, *shards, folder);
+}
+
+Result<std::string> download_file(const Repository& repository, const std::string& commit,
+                                  const std::string& path, const std::string& folder) {
+  const std::size_t slash = path.rfind('/');
+  SEDUM_ASSIGN(const Listing listing,
+               repository.list(commit, slash == path.npos ? "" : path.substr(0, slash)));
+  if (!listing.contains(path)) {
+    return fail(ErrorKind::kNotFound, "{} has no file {}; check the name", repository.name(), path);
+  }
+  SEDUM_TRY(download_all(repository, {listing.at(path)}, folder));
+  return place_of(listing.at(path), folder);
+}
+
+}  // namespace sedum::store

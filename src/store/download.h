@@ -1,0 +1,22 @@
+// Which files of a repository to fetch, and in what order.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/result.h"
+#include "store/hub.h"
+
+namespace sedum::store {
+
+// Downloads into `folder` what conversion needs of a checkpoint, and nothing else. `check` is given
+// the folder when all but the weights are in it, and can refuse the model before they are fetched.
+Status download_checkpoint(const Repository& repository, const std::string& commit,
+                           const std::string& folder,
+                           const std::function<Status(const std::string&)>& check);
+
+// Downloads one file into `folder`, and returns where it is. Its path is made of plain names.
+Result<std::string> download_file(const Repository& repository, const std::string& commit,
+                                  const std::string& path, const std::string& folder);
+
+}  // namespace sedum::store

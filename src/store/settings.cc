@@ -1,0 +1,47 @@
+#include "store/settings.h"
+
+#include <cstdlib>
+
+#include "store/ascii.h"
+
+namespace sedum::store {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::string default_folder() {
+  if (std::string own = variable("SEDUM_HOME"); !own.empty()) return own;
+  // The XDG specification says to ignore a relative path.
+  if (const std::string cache = variable("XDG_CACHE_HOME"); cache.starts_with('/')) {
+    return cache + "/sedum";
+  }
+  const std::string home = variable("HOME");
+  return home.empty() ? "" : home + "/.cache/sedum";
+}
+
+// A token that was read from a file often ends in a newline.
+std::string trimmed(const std::string& text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string::npos) return "";
+  return text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
+}
+
+}  // namespace
+
+Settings with_environment(Settings settings) {
+  if (settings.folder.empty()) settings.folder = default_folder();
+  if (settings.endpoint.empty()) settings.endpoint = variable("HF_ENDPOINT");
+  if (settings.endpoint.empty()) settings.endpoint = "https://huggingface.co";
+  settings.token = trimmed(settings.token.empty() ? variable("HF_TOKEN") : settings.token);
+
+  // The spellings that Hugging Face's own client takes as true.
+  const std::string offline = lower_case(variable("HF_HUB_OFFLINE"));
+  settings.offline |= offline == "1" || offline == "on" || offline == "yes" || offline == "true";
+  return settings;
+}
+
+}  // namespace sedum::store

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "base/result.h"
+#include "store/transport.h"
+
+namespace sedum::store {
+
+struct Settings {
+  std::string folder;
+  std::string endpoint;
+  std::string token;
+  Transport transport;
+  bool offline = false;
+  std::chrono::milliseconds retry_delay{250};  // Before the first retry.
+};
+
+// Fills in what is empty from the environment. Nothing is checked here: a bad endpoint or a missing
+// home must not stop a model that needs neither.
+Settings with_environment(Settings settings);
+
+}  // namespace sedum::store
