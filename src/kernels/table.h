@@ -62,6 +62,9 @@ inline constexpr std::size_t kBlockPositions = 64;
 // the same whether its chunks were done by one thread or many, alone or in a batch.
 inline constexpr std::size_t kChunkBlocks = 4;
 inline constexpr std::size_t kChunkPositions = kChunkBlocks * kBlockPositions;
+// Neighbouring positions share words of the cache, so only one thread at a time may append within
+// an aligned span of this many.
+inline constexpr std::size_t kAppendSpan = 16;
 inline constexpr std::size_t kHeadDimUnit = 16;  // Head sizes are multiples of this.
 
 // One head's block of the cache: key scales, value scales, keys, values.

@@ -1,5 +1,6 @@
 #include "tasks/sampler.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/select.h"

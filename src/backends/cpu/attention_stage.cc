@@ -25,13 +25,13 @@ class AttentionRun {
 
   // Rows before the pass's first still give keys and values, but need no query.
   void append_and_encode() const {
-    // A row's heads lie together in its buffers, and a block's rows together in the cache.
-    constexpr std::size_t kRowsPerItem = 16;
     const std::size_t rows = pass_.end_row();
-    pass_.pool.for_each(divide_up(rows, kRowsPerItem) * key_heads_, [&](auto item, auto worker) {
+    const std::size_t lead = pass_.step.position % kAppendSpan;
+    pass_.pool.for_each(divide_up(lead + rows, kAppendSpan) * key_heads_, [&](auto item, auto worker) {
       const std::size_t head = item % key_heads_;
-      const std::size_t first = item / key_heads_ * kRowsPerItem;
-      for (std::size_t row = first; row < std::min(first + kRowsPerItem, rows); ++row) {
+      const std::size_t start = item / key_heads_ * kAppendSpan;
+      const std::size_t end = std::min(start + kAppendSpan - lead, rows);
+      for (std::size_t row = std::max(start, lead) - lead; row < end; ++row) {
         append(head, row, pass_.space.workers[worker]);
         if (row >= pass_.first_row) encode_queries(head, row, pass_.space.workers[worker]);
       }
