@@ -1,0 +1,21 @@
+# libcurl and libedit are loaded when first needed, so only their headers are used here.
+find_path(SEDUM_CURL_INCLUDE_DIR curl/curl.h REQUIRED)
+find_path(SEDUM_EDIT_INCLUDE_DIR histedit.h REQUIRED)
+
+add_executable(sedum_cli
+  arguments.cc curl_transport.cc input.cc interrupt.cc json.cc line_editor.cc loading.cc main.cc
+  output.cc progress_bar.cc shared_library.cc
+  commands/bench.cc commands/convert.cc commands/eval.cc commands/info.cc commands/list.cc
+  commands/pull.cc commands/rm.cc commands/run.cc commands/tokenize.cc
+  commands/run_chat.cc commands/run_reply.cc)
+target_include_directories(sedum_cli PRIVATE .)
+target_include_directories(sedum_cli SYSTEM PRIVATE
+  "${SEDUM_CURL_INCLUDE_DIR}" "${SEDUM_EDIT_INCLUDE_DIR}")
+target_compile_definitions(sedum_cli PRIVATE FMT_HEADER_ONLY)
+target_link_libraries(sedum_cli PRIVATE
+  sedum_core sedum_cli11 sedum_fmt sedum_json ${CMAKE_DL_LIBS})
+set_target_properties(sedum_cli PROPERTIES
+  OUTPUT_NAME sedum RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# CLI11 runs once and is slow to optimise.
+set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,0 +1,254 @@
+// The whole command line, in the one file that pays for compiling CLI11.
+#include "arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <memory>
+
+#include "commands.h"
+#include "failure.h"
+#include "output.h"
+#include "sedum/sedum.hpp"
+
+namespace sedum::cli {
+namespace {
+
+constexpr std::uint64_t kMaxCount = std::numeric_limits<std::int32_t>::max();
+constexpr std::uint64_t kMaxThreads = 1024;
+constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+
+// Decimal only, where CLI11 would read 010 as eight and wrap -1 around.
+CLI::Validator whole_number(std::uint64_t least, std::uint64_t most = kMaxCount) {
+  const auto check = [=](std::string& text) -> std::string {
+    std::uint64_t value = 0;
+    const char* end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, value);
+    if (error != std::errc() || stop != end || value < least || value > most) {
+      return fmt::format("'{}' is not a whole number from {} to {}", text, least, most);
+    }
+    text = std::to_string(value);
+    return "";
+  };
+  return {check, ""};
+}
+
+CLI::Validator real_number(double least, double most) {
+  const auto check = [=](const std::string& text) -> std::string {
+    char* stop = nullptr;
+    const double value = std::strtod(text.c_str(), &stop);
+    if (!text.empty() && *stop == '\0' && std::isfinite(value) && value >= least && value <= most) {
+      return "";
+    }
+    if (most == kUnbounded) return fmt::format("'{}' is not a number of {} or more", text, least);
+    return fmt::format("'{}' is not a number from {} to {}", text, least, most);
+  };
+  return {check, ""};
+}
+
+// A command, with the options that parsing fills in before it is called.
+template <typename Options>
+struct Command {
+  Command(CLI::App& parent, const char* name, const char* summary, void (*body)(const Options&))
+      : app(*parent.add_subcommand(name, summary)) {
+    app.callback([body, filled = options] { body(*filled); });
+  }
+
+  CLI::App& app;
+  std::shared_ptr<Options> options = std::make_shared<Options>();
+};
+
+CLI::Option* add_count(CLI::App& app, const char* names, auto& target, const char* help,
+                       const CLI::Validator& range) {
+  return app.add_option(names, target, help)->type_name("N")->transform(range);
+}
+
+void add_real(CLI::App& app, const char* name, std::optional<double>& target, const char* help,
+              const CLI::Validator& range) {
+  app.add_option(name, target, help)->type_name("X")->check(range);
+}
+
+CLI::Option* add_json(CLI::App& app, bool& json) {
+  return app.add_flag("--json", json, "Print the result as JSON");
+}
+
+void add_conversion(CLI::App& app, ModelChoice& model) {
+  app.add_option("--quant", model.quant, "Precision of the weights (default: int4)")
+      ->type_name("")
+      ->check(CLI::IsMember({"int4", "int8", "f32"}));
+  add_count(app, "--threads", model.threads, "Threads (default: the cores that are available)",
+            whole_number(1, kMaxThreads));
+}
+
+CLI::Option* add_model_name(CLI::App& app, ModelChoice& model) {
+  return app
+      .add_option("MODEL", model.name,
+                  "A Hugging Face owner/name, a checkpoint folder or a .sedum file")
+      ->type_name("")
+      ->required();
+}
+
+CLI::Option* add_model(CLI::App& app, ModelChoice& model) {
+  CLI::Option* name = add_model_name(app, model);
+  add_conversion(app, model);
+  app.add_option("--backend", model.backend, "What computes the model (default: auto)")
+      ->type_name("")
+      ->check(CLI::IsMember({"auto", "cpu", "reference"}));
+  return name;
+}
+
+void add_sampling(CLI::App& app, Sampling& sampling, CLI::Option* json) {
+  app.option_defaults()->group("SAMPLING (by default, as the model recommends)");
+  add_count(app, "--max-tokens", sampling.max_tokens, "Stop after this many tokens",
+            whole_number(1));
+  add_real(app, "--temperature", sampling.temperature, "0 always takes the likeliest token",
+           real_number(0, kUnbounded));
+  add_real(app, "--top-p", sampling.top_p, "Keep the likeliest tokens up to this total",
+           real_number(0, 1));
+  add_count(app, "--top-k", sampling.top_k, "Keep this many tokens; 0 keeps all", whole_number(0));
+  add_real(app, "--min-p", sampling.min_p, "Drop tokens below this share of the likeliest",
+           real_number(0, 1));
+  add_real(app, "--repetition-penalty", sampling.repetition_penalty,
+           "Scale down tokens already seen; 1 is off", real_number(0, kUnbounded));
+  add_real(app, "--presence-penalty", sampling.presence_penalty,
+           "Subtract this from tokens already generated", real_number(-2, 2));
+  add_real(app, "--frequency-penalty", sampling.frequency_penalty,
+           "Subtract this for each time a token was generated", real_number(-2, 2));
+  add_count(app, "--seed", sampling.seed, "Make the reply repeatable",
+            whole_number(0, std::numeric_limits<std::uint64_t>::max()));
+  app.add_option("--stop", sampling.stop, "Stop before this text; can be repeated")
+      ->allow_extra_args(false);
+  app.add_flag("--ignore-eos", sampling.ignore_eos, "Go on past the end of the reply");
+  add_count(app, "--logprobs", sampling.logprobs,
+            "Report each token's log-probability, and its N likeliest rivals", whole_number(0))
+      ->needs(json);
+}
+
+void add_run(CLI::App& parent) {
+  auto [app, options] = Command(parent, "run", "Answer a prompt, or chat", run);
+  add_model(app, options->model);
+  app.add_option("PROMPT", options->prompt, "Piped input joins it. With neither, chats")
+      ->type_name("");
+  CLI::Option* raw =
+      app.add_flag("--raw", options->raw, "Continue the text, with no chat template");
+  app.add_option("--system", options->system, "The system message")->excludes(raw);
+  app.add_option("--messages", options->messages_path, "A conversation, as OpenAI's JSON messages")
+      ->type_name("FILE")
+      ->excludes(raw);
+  app.add_flag("--no-think", options->sampling.no_think, "Ask the model not to reason first")
+      ->excludes(raw);
+  add_count(app, "--context", options->context, "Most tokens to hold (default: the model's limit)",
+            whole_number(1));
+  app.add_flag("-q,--quiet", options->quiet, "Print no statistics and no reasoning");
+  add_sampling(app, options->sampling, add_json(app, options->json));
+}
+
+void add_pull(CLI::App& parent) {
+  auto [app, options] = Command(parent, "pull", "Download, convert and check a model", pull);
+  add_model_name(app, options->model);
+  add_conversion(app, options->model);
+  add_json(app, options->json);
+}
+
+void add_list(CLI::App& parent) {
+  auto [app, options] = Command(parent, "list", "List the stored models", list);
+  app.alias("ls");
+  add_json(app, options->json);
+}
+
+void add_rm(CLI::App& parent) {
+  auto [app, options] = Command(parent, "rm", "Remove models from the store", rm);
+  app.add_option("MODEL", options->names, "Names as `sedum list` shows them")
+      ->type_name("")
+      ->required();
+  app.add_option("--quant", options->quant, "Remove only this precision");
+}
+
+void add_convert(CLI::App& parent) {
+  auto [app, options] = Command<WriteOptions>(parent, "convert", "Write a .sedum file", convert);
+  app.add_option("SOURCE", options->source.name, "A checkpoint folder or a Hugging Face owner/name")
+      ->type_name("")
+      ->required();
+  app.add_option("-o,--output", options->destination, "The file to write")
+      ->type_name("FILE")
+      ->required();
+  add_conversion(app, options->source);
+  add_json(app, options->json);
+}
+
+void add_info(CLI::App& parent) {
+  auto [app, options] = Command(parent, "info", "Describe this device, and a model", info);
+  CLI::Option* model = add_model(app, options->model)->required(false);
+  add_count(app, "--context", options->context, "Give the memory needed for this many tokens",
+            whole_number(1));
+  app.add_flag("--verify", options->verify, "Check every checksum in the model");
+  for (const char* name : {"--quant", "--threads", "--backend", "--context", "--verify"}) {
+    app.get_option(name)->needs(model);
+  }
+  add_json(app, options->json);
+}
+
+void add_tokenize(CLI::App& parent) {
+  auto [app, options] =
+      Command(parent, "tokenize", "Print the token ids of standard input", tokenize);
+  add_model(app, options->model);
+  add_json(app, options->json);
+}
+
+void add_eval(CLI::App& parent) {
+  auto [app, options] = Command(parent, "eval", "Measure a model's quality on a text", eval);
+  add_model(app, options->model);
+  app.add_option("--text", options->text_path, "The text, in UTF-8")->type_name("FILE")->required();
+  app.add_option("--against", options->against, "The model to compare with; a checkpoint is f32")
+      ->type_name("MODEL");
+  add_count(app, "--tokens", options->tokens, "Use only the first N tokens", whole_number(2));
+  add_json(app, options->json);
+}
+
+void add_bench(CLI::App& parent) {
+  auto [app, options] = Command(parent, "bench", "Measure a model's speed", bench);
+  add_model(app, options->model);
+  app.option_defaults()->always_capture_default();
+  add_count(app, "-p,--prompt-tokens", options->prompt_tokens, "Tokens to prefill; 0 skips that",
+            whole_number(0));
+  add_count(app, "-n,--decode-tokens", options->decode_tokens, "Tokens to decode; 0 skips that",
+            whole_number(0));
+  add_count(app, "-d,--depth", options->depth, "Tokens in the context beforehand", whole_number(0));
+  add_count(app, "-r,--repeats", options->repeats, "Runs to take the median of", whole_number(1));
+  add_json(app, options->json);
+}
+
+std::string describe_misuse(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  if (!chosen.empty()) {
+    return fmt::format("{}; see `sedum {} --help`", error.what(), chosen[0]->get_name());
+  }
+  const std::vector<std::string> unknown = app.remaining();
+  if (unknown.empty()) return "name a command; see `sedum --help`";
+  return fmt::format("'{}' is not a command; see `sedum --help`", unknown[0]);
+}
+
+}  // namespace
+
+void run_command_line(int argc, char** argv) {
+  CLI::App app("Runs language models on this device.", "sedum");
+  app.set_version_flag("--version", fmt::format("sedum {}", version()));
+  app.require_subcommand(1);
+  for (const auto add : {add_run, add_pull, add_list, add_rm, add_convert, add_info, add_tokenize,
+                         add_eval, add_bench}) {
+    add(app);
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForVersion& request) {
+    print(fmt::format("{}\n", request.what()));
+  } catch (const CLI::Success&) {
+    print(app.help());
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(describe_misuse(app, error));
+  }
+}
+
+}  // namespace sedum::cli

@@ -1,0 +1,107 @@
+// Every command and its options. Each is a file in commands/, and reports failure by throwing.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace sedum::cli {
+
+// Which model, and how to run it. Empty and zero mean the library's default.
+struct ModelChoice {
+  std::string name;
+  std::string quant;
+  std::string backend;
+  std::size_t threads = 0;
+};
+
+// What is not set is left to the model's own defaults.
+struct Sampling {
+  std::optional<std::int64_t> max_tokens;
+  std::optional<double> temperature;
+  std::optional<double> top_p;
+  std::optional<std::int64_t> top_k;
+  std::optional<double> min_p;
+  std::optional<double> repetition_penalty;
+  std::optional<double> presence_penalty;
+  std::optional<double> frequency_penalty;
+  std::optional<std::uint64_t> seed;
+  std::optional<std::int64_t> logprobs;
+  std::vector<std::string> stop;
+  bool ignore_eos = false;
+  bool no_think = false;
+};
+
+struct RunOptions {
+  ModelChoice model;
+  std::optional<std::string> prompt;
+  std::optional<std::string> system;
+  std::optional<std::string> messages_path;
+  bool raw = false;
+  std::size_t context = 0;
+  Sampling sampling;
+  bool json = false;
+  bool quiet = false;
+};
+void run(const RunOptions& options);
+
+struct PullOptions {
+  ModelChoice model;
+  bool json = false;
+};
+void pull(const PullOptions& options);
+
+struct ListOptions {
+  bool json = false;
+};
+void list(const ListOptions& options);
+
+struct RemoveOptions {
+  std::vector<std::string> names;
+  std::string quant;
+};
+void rm(const RemoveOptions& options);
+
+struct WriteOptions {
+  ModelChoice source;
+  std::string destination;
+  bool json = false;
+};
+void convert(const WriteOptions& options);
+
+struct InfoOptions {
+  ModelChoice model;
+  std::size_t context = 0;
+  bool verify = false;
+  bool json = false;
+};
+void info(const InfoOptions& options);
+
+struct TokenListOptions {
+  ModelChoice model;
+  bool json = false;
+};
+void tokenize(const TokenListOptions& options);
+
+struct EvalOptions {
+  ModelChoice model;
+  std::string text_path;
+  std::optional<std::string> against;
+  std::size_t tokens = 0;  // Zero means all.
+  bool json = false;
+};
+void eval(const EvalOptions& options);
+
+struct BenchOptions {
+  ModelChoice model;
+  std::size_t prompt_tokens = 512;
+  std::size_t decode_tokens = 64;
+  std::size_t depth = 0;
+  std::size_t repeats = 5;
+  bool json = false;
+};
+void bench(const BenchOptions& options);
+
+}  // namespace sedum::cli

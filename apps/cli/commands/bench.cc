@@ -1,0 +1,165 @@
+// Speed, and its share of what this machine can do. The limits are measured between the runs, so
+// that throttling and busy neighbours weigh on both sides of the fraction.
+#include <algorithm>
+#include <chrono>
+#include <random>
+#include <span>
+
+#include "commands.h"
+#include "failure.h"
+#include "loading.h"
+#include "output.h"
+#include "progress_bar.h"
+
+namespace sedum::cli {
+namespace {
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+// A session that holds `depth` tokens before each run. The tokens are random, since speed does not
+// depend on them, and the same every time.
+class Workload {
+ public:
+  Workload(const Model& model, std::size_t depth, std::size_t longest_run)
+      : session_(model),
+        depth_(depth),
+        tokens_(depth + longest_run),
+        logits_(model.vocabulary_size()) {
+    std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): runs should be alike.
+    for (Token& token : tokens_) token = static_cast<Token>(random() % logits_.size());
+    if (depth > 0) session_.feed(std::span(tokens_).first(depth));
+  }
+
+  // Tokens a second for `count` tokens, fed `step` at a time with one row of logits for each feed.
+  double measure(std::size_t count, std::size_t step) {
+    session_.truncate(depth_);
+    const auto start = std::chrono::steady_clock::now();
+    for (std::size_t done = 0; done < count; done += step) {
+      session_.feed(std::span(tokens_).subspan(depth_ + done, step), logits_);
+    }
+    return count / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+ private:
+  Session session_;
+  std::size_t depth_;
+  std::vector<Token> tokens_;
+  std::vector<float> logits_;
+};
+
+struct Samples {
+  std::vector<double> prefill_tps;
+  std::vector<double> decode_tps;
+  std::vector<double> int8_macs_per_second;
+  std::vector<double> bytes_per_second;
+};
+
+Samples take_samples(const Model& model, const BenchOptions& options) {
+  const std::size_t prompt = options.prompt_tokens;
+  const std::size_t decode = options.decode_tokens;
+  Workload workload(model, options.depth, std::max(prompt, decode));
+  // Untimed, to bring in the pages of the weights and the scratch.
+  workload.measure(std::max<std::size_t>(prompt, 1), std::max<std::size_t>(prompt, 1));
+
+  ProgressBar bar;
+  Samples samples;
+  for (std::size_t repeat = 0; repeat < options.repeats; ++repeat) {
+    bar.update({.stage = "Measuring", .done = repeat, .total = options.repeats});
+    if (prompt > 0) samples.prefill_tps.push_back(workload.measure(prompt, prompt));
+    const Json limits = Json::parse(model.measure_limits());
+    samples.int8_macs_per_second.push_back(limits.at("int8_macs_per_second"));
+    samples.bytes_per_second.push_back(limits.at("bytes_per_second"));
+    if (decode > 0) samples.decode_tps.push_back(workload.measure(decode, 1));
+  }
+  return samples;
+}
+
+// The work that is really done: what only the logits need is done for the last token alone.
+double prefill_macs_per_token(const Json& model, double count, double depth) {
+  const auto macs = [&](const char* part) { return model.at("macs").at(part).get<double>(); };
+  const double query_key_pairs = count * depth + count * (count + 1) / 2;
+  return (count * (macs("body") - macs("last_rows_only")) + macs("last_rows_only") + macs("head") +
+          macs("attention") * query_key_pairs) /
+         count;
+}
+
+double decode_bytes_per_token(const Json& model, double count, double depth) {
+  const double mean_context = depth + (count + 1) / 2;
+  return model.at("weight_bytes_per_token").get<double>() +
+         model.at("state_bytes_per_token").get<double>() * mean_context;
+}
+
+Json summarise(const Json& model, const BenchOptions& options, const Samples& samples) {
+  const double peak = median(samples.int8_macs_per_second);
+  const double bandwidth = median(samples.bytes_per_second);
+  Json result{{"quant", model.at("quant")},
+              {"backend", model.at("backend")},
+              {"kernels", model.at("kernels")},
+              {"threads", model.at("threads")},
+              {"prompt_tokens", options.prompt_tokens},
+              {"decode_tokens", options.decode_tokens},
+              {"depth", options.depth},
+              {"prefill_tps", nullptr},
+              {"prefill_share", nullptr},
+              {"decode_tps", nullptr},
+              {"decode_share", nullptr},
+              {"int8_macs_per_second", peak},
+              {"bytes_per_second", bandwidth},
+              {"prefill_tps_runs", samples.prefill_tps},
+              {"decode_tps_runs", samples.decode_tps}};
+  if (options.prompt_tokens > 0) {
+    const double speed = median(samples.prefill_tps);
+    result["prefill_tps"] = speed;
+    result["prefill_share"] =
+        speed * prefill_macs_per_token(model, options.prompt_tokens, options.depth) / peak;
+  }
+  if (options.decode_tokens > 0) {
+    const double speed = median(samples.decode_tps);
+    result["decode_tps"] = speed;
+    result["decode_share"] =
+        speed * decode_bytes_per_token(model, options.decode_tokens, options.depth) / bandwidth;
+  }
+  return result;
+}
+
+void print_phase(const Json& result, const std::string& phase, std::size_t count,
+                 const std::string& limit) {
+  if (count == 0) return;
+  const auto runs = result.at(phase + "_tps_runs").get<std::vector<double>>();
+  const auto [slowest, fastest] = std::ranges::minmax(runs);
+  print(fmt::format("{:<8}{:>5} tokens {:>9.1f} tokens/s ({:.1f} to {:.1f}), {:.0f}% of {}\n",
+                    phase, count, result.at(phase + "_tps").get<double>(), slowest, fastest,
+                    100 * result.at(phase + "_share").get<double>(), limit));
+}
+
+void print_result(const Json& result, const BenchOptions& options) {
+  print(fmt::format("{} on {}, {} kernels, {} threads, depth {}, median of {}\n",
+                    result.at("quant").get<std::string>(), result.at("backend").get<std::string>(),
+                    result.at("kernels").get<std::string>(), result.at("threads").get<int>(),
+                    options.depth, options.repeats));
+  print_phase(result, "prefill", options.prompt_tokens,
+              fmt::format("{:.0f} GMAC/s", result.at("int8_macs_per_second").get<double>() / 1e9));
+  print_phase(result, "decode", options.decode_tokens,
+              fmt::format("{:.1f} GB/s", result.at("bytes_per_second").get<double>() / 1e9));
+}
+
+}  // namespace
+
+void bench(const BenchOptions& options) {
+  const std::size_t longest_run = std::max(options.prompt_tokens, options.decode_tokens);
+  if (longest_run == 0) throw UsageError("-p and -n are both 0, so there is nothing to measure");
+
+  const LoadedModel loaded = load_model(options.model);
+  const auto context = loaded.description.at("context_length").get<std::size_t>();
+  if (options.depth + longest_run > context) {
+    throw Failure("this needs a context of {} tokens and the model has {}; lower -p, -n or -d",
+                  options.depth + longest_run, context);
+  }
+  const Json result = summarise(loaded.description, options, take_samples(loaded.model, options));
+  options.json ? print_json(result) : print_result(result, options);
+}
+
+}  // namespace sedum::cli

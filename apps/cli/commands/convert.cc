@@ -1,0 +1,56 @@
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "commands.h"
+#include "failure.h"
+#include "loading.h"
+#include "output.h"
+
+namespace sedum::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The copy appears whole or not at all.
+void copy_model(const std::string& from, const std::string& to) {
+  std::error_code code;
+  if (fs::exists(to, code) && !fs::is_regular_file(to, code)) {
+    throw Failure("cannot write {}: it is not a regular file", to);
+  }
+  const std::string temporary = fmt::format("{}.{}.partial", to, getpid());
+  fs::copy_file(from, temporary, fs::copy_options::overwrite_existing, code);
+  if (!code) fs::rename(temporary, to, code);
+  if (!code) return;
+
+  std::error_code ignored;
+  fs::remove(temporary, ignored);
+  throw Failure("cannot write {}: {}", to, code.message());
+}
+
+}  // namespace
+
+void convert(const WriteOptions& options) {
+  const ModelChoice& source = options.source;
+  if (source.name.ends_with(".sedum")) {
+    throw Failure("{} is converted already; give the checkpoint that it was made from",
+                  source.name);
+  }
+  if (std::error_code code; fs::is_directory(source.name, code)) {
+    with_progress(source, [&](const ConvertOptions& conversion) {
+      sedum::convert(source.name, options.destination, conversion);
+    });
+  } else {
+    const std::string stored = locate_model(source);
+    if (stored == source.name) {
+      throw Failure("{} is a file; give a checkpoint folder or a Hugging Face owner/name", stored);
+    }
+    copy_model(stored, options.destination);
+  }
+
+  const std::uint64_t bytes = fs::file_size(options.destination);
+  if (options.json) return print_json({{"path", options.destination}, {"bytes", bytes}});
+  print_note(harmless(fmt::format("Wrote {} ({}).\n", options.destination, format_bytes(bytes))));
+}
+
+}  // namespace sedum::cli

@@ -1,0 +1,93 @@
+#include <fmt/ranges.h>
+
+#include "commands.h"
+#include "failure.h"
+#include "loading.h"
+#include "output.h"
+
+namespace sedum::cli {
+namespace {
+
+Json memory_needed(const Json& model, std::uint64_t context) {
+  const auto limit = model.at("context_length").get<std::uint64_t>();
+  if (context > limit) {
+    throw Failure("--context is {} tokens, but the model holds at most {}", context, limit);
+  }
+  if (context == 0) context = limit;
+  const std::uint64_t state = context * model.at("state_bytes_per_token").get<std::uint64_t>();
+  return {{"context", context},
+          {"mapped_bytes", model.at("file_bytes")},
+          {"scratch_bytes", model.at("scratch_bytes")},
+          {"state_bytes", state},
+          {"private_bytes", model.at("scratch_bytes").get<std::uint64_t>() + state}};
+}
+
+std::string plain(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+void print_row(std::string_view label, const std::string& value) {
+  print(fmt::format("  {:<15}{}\n", label, value));
+}
+
+void print_device(const Json& device) {
+  print(fmt::format("Sedum {}\n", version()));
+  print_row("Processor", plain(device.at("processor")));
+  print_row(
+      "Kernels",
+      fmt::format("{} (available: {})", plain(device.at("kernels")),
+                  fmt::join(device.at("available_kernels").get<std::vector<std::string>>(), ", ")));
+  print_row("Threads", plain(device.at("threads")));
+}
+
+void print_model(const Json& model) {
+  print(fmt::format("\nModel {}\n", plain(model.at("path"))));
+  print_row("Family", plain(model.at("family")));
+  print_row("Parameters", fmt::format("{:.1f} million in {} layers, at {}",
+                                      model.at("parameters").get<double>() / 1e6,
+                                      plain(model.at("layers")), plain(model.at("quant"))));
+  print_row("Vocabulary", plain(model.at("vocabulary_size")) + " tokens");
+  print_row("Context", plain(model.at("context_length")) + " tokens");
+  print_row("Chat template", model.at("has_chat_template").get<bool>() ? "yes" : "no; use --raw");
+  std::vector<std::string> defaults;
+  for (const auto& [name, value] : model.at("sampling").items()) {
+    defaults.push_back(
+        fmt::format("{} {}", name,
+                    value.is_number() ? fmt::format("{:g}", value.get<double>()) : plain(value)));
+  }
+  if (!defaults.empty()) print_row("Sampling", fmt::format("{}", fmt::join(defaults, ", ")));
+  print_row("Back end", plain(model.at("backend")));
+  if (model.at("verified").get<bool>()) print_row("Checksums", "all correct");
+}
+
+void print_memory(const Json& memory, const Json& model) {
+  print("\nMemory\n");
+  print_row("Weights", format_bytes(memory.at("mapped_bytes")) + ", mapped from the file");
+  print_row("Scratch", format_bytes(memory.at("scratch_bytes")));
+  print_row("Conversation",
+            fmt::format("{} a token, up to {} at {} tokens",
+                        format_bytes(model.at("state_bytes_per_token")),
+                        format_bytes(memory.at("state_bytes")), plain(memory.at("context"))));
+}
+
+}  // namespace
+
+void info(const InfoOptions& options) {
+  Json result{{"version", version()}, {"device", Json::parse(describe_device())}};
+  if (!options.model.name.empty()) {
+    LoadedModel loaded =
+        load_model(options.model, options.verify ? Checking::kEverything : Checking::kHeader);
+    loaded.description["path"] = loaded.path;
+    loaded.description["verified"] = options.verify;
+    result["model"] = loaded.description;
+    result["memory"] = memory_needed(loaded.description, options.context);
+  }
+  if (options.json) return print_json(result);
+
+  print_device(result.at("device"));
+  if (!result.contains("model")) return;
+  print_model(result.at("model"));
+  print_memory(result.at("memory"), result.at("model"));
+}
+
+}  // namespace sedum::cli

@@ -1,0 +1,97 @@
+#include "commands/run_chat.h"
+
+#include <optional>
+
+#include "failure.h"
+#include "input.h"
+#include "interrupt.h"
+#include "line_editor.h"
+#include "output.h"
+
+namespace sedum::cli {
+namespace {
+
+constexpr std::string_view kQuotes = R"(""")";
+constexpr std::string_view kHelp =
+    "  /clear   Start a new conversation\n"
+    "  /exit    Leave, as Ctrl-D does\n"
+    "  \"\"\"      Begin or end a message of several lines\n"
+    "  Ctrl-C   Stop the reply, or discard the line\n";
+
+// Nothing at the end of input. Ctrl-C gives an empty message.
+std::optional<std::string> read_message(LineEditor& editor) {
+  const InterruptScope scope(InterruptScope::Repeat::kIsNoted);
+  const auto abandoned = []() -> std::optional<std::string> {
+    if (!InterruptScope::interrupted()) return std::nullopt;
+    print_note("\n(Ctrl-D or /exit leaves.)\n");
+    return "";
+  };
+
+  std::optional<std::string> line = editor.read("> ");
+  if (!line) return abandoned();
+  if (!line->starts_with(kQuotes)) return line;
+
+  std::string message = line->substr(kQuotes.size());
+  while (!message.ends_with(kQuotes)) {
+    line = editor.read("| ");
+    if (!line) return abandoned();
+    message += (message.empty() ? "" : "\n") + *line;
+  }
+  message.resize(message.size() - kQuotes.size());
+  if (message.ends_with('\n')) message.pop_back();
+  return message;
+}
+
+// A turn that fails, or is stopped before its first word, leaves the conversation as it was.
+void take_turn(Responder& responder, const std::string& message, Json& messages) {
+  Json extended = messages;
+  extended.push_back({{"role", "user"}, {"content", message}});
+  try {
+    const Answer answer = responder.respond({{"messages", extended}});
+    if (answer.cancelled) print_note("\n(Stopped.)\n");
+    if (answer.cancelled && answer.text.empty()) return;
+    extended.push_back({{"role", "assistant"}, {"content", answer.text}});
+    messages = std::move(extended);
+  } catch (const Exception& error) {
+    const bool is_full = error.kind() == SEDUM_ERROR_CONTEXT_FULL;
+    print_failure(fmt::format("{}{}", error.what(), is_full ? " (/clear starts again)" : ""));
+  }
+}
+
+bool is_valid(const std::string& message) {
+  try {
+    require_utf8(message, "the message");
+    return true;
+  } catch (const Failure& error) {
+    print_failure(error.what());
+    return false;
+  }
+}
+
+}  // namespace
+
+void chat(Responder& responder, const Json& opening) {
+  if (!responder.model_description().at("has_chat_template").get<bool>()) {
+    throw Failure("the model has no chat template; give it a prompt to continue, with --raw");
+  }
+  // A Ctrl-C that just misses the end of a reply must not end the chat.
+  const InterruptScope scope(InterruptScope::Repeat::kIsNoted);
+  LineEditor editor;
+  Json messages = opening;
+  print_note("Type a message, or /help.\n");
+
+  while (const std::optional<std::string> message = read_message(editor)) {
+    if (*message == "/exit" || *message == "/quit" || *message == "/bye") return;
+    if (*message == "/help") {
+      print_note(kHelp);
+    } else if (*message == "/clear") {
+      messages = opening;
+      print_note("(New conversation.)\n");
+    } else if (message->find_first_not_of(" \t\n") != std::string::npos && is_valid(*message)) {
+      take_turn(responder, *message, messages);
+    }
+  }
+  print_note("\n");
+}
+
+}  // namespace sedum::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "commands/run_reply.h"
+#include "json.h"
+
+namespace sedum::cli {
+
+// Talks on the terminal until the user leaves. Every conversation starts with `opening` messages.
+void chat(Responder& responder, const Json& opening);
+
+}  // namespace sedum::cli

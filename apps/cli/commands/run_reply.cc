@@ -1,0 +1,143 @@
+#include "commands/run_reply.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "input.h"
+#include "interrupt.h"
+#include "output.h"
+
+namespace sedum::cli {
+namespace {
+
+void add_sampling(const Sampling& sampling, Json& request) {
+  const auto add = [&](const char* key, const auto& value) {
+    if (value) request[key] = *value;
+  };
+  add("max_tokens", sampling.max_tokens);
+  add("temperature", sampling.temperature);
+  add("top_p", sampling.top_p);
+  add("top_k", sampling.top_k);
+  add("min_p", sampling.min_p);
+  add("repetition_penalty", sampling.repetition_penalty);
+  add("presence_penalty", sampling.presence_penalty);
+  add("frequency_penalty", sampling.frequency_penalty);
+  add("seed", sampling.seed);
+  add("top_logprobs", sampling.logprobs);
+  if (sampling.logprobs) request["logprobs"] = true;
+  for (const std::string& stop : sampling.stop) {
+    require_utf8(stop, "--stop");
+    request["stop"].push_back(stop);
+  }
+  if (sampling.ignore_eos) request["ignore_eos"] = true;
+  if (sampling.no_think) request["chat_template_kwargs"]["enable_thinking"] = false;
+}
+
+// Sets reasoning and statistics apart from the answer.
+void print_faint_note(std::string_view text) {
+  const char* no_color = std::getenv("NO_COLOR");
+  const bool styled = notes_can_redraw() && (no_color == nullptr || *no_color == '\0');
+  print_note(styled ? fmt::format("\x1b[2m{}\x1b[0m", harmless(text)) : harmless(text));
+}
+
+// Streams the answer to standard output and the reasoning to standard error, and leaves both at
+// the start of a line however the reply ends.
+class Display {
+ public:
+  Display() = default;
+  Display(const Display&) = delete;
+  Display& operator=(const Display&) = delete;
+  ~Display() {
+    if (in_reasoning_) print_note("\n");
+  }
+
+  void show_reasoning(std::string_view piece) {
+    print_faint_note(piece);
+    in_reasoning_ = true;
+  }
+
+  void show_answer(std::string_view piece) {
+    if (std::exchange(in_reasoning_, false)) print_note("\n\n");
+    print(piece);
+    if (!piece.empty()) line_open_ = !piece.ends_with('\n');
+  }
+
+  void end_line() {
+    if (std::exchange(line_open_, false)) print("\n");
+  }
+
+ private:
+  bool in_reasoning_ = false;
+  bool line_open_ = false;
+};
+
+}  // namespace
+
+Responder::Responder(const RunOptions& options)
+    : options_(options),
+      loaded_(load_model(options.model)),
+      session_(loaded_.model, {.context = options.context}) {}
+
+Answer Responder::respond(Json request) {
+  add_sampling(options_.sampling, request);
+  Reply reply = session_.generate(request.dump());
+  const Json result = stream(reply);
+  const bool cancelled = result.at("finish_reason") == "cancelled";
+
+  if (options_.json) {
+    print_report(result);
+  } else if (!cancelled) {
+    print_statistics(result);
+  }
+  return {result.at("text").get<std::string>(), cancelled};
+}
+
+Json Responder::stream(Reply& reply) const {
+  const InterruptScope scope(InterruptScope::Repeat::kIsNoted, &reply);
+  Display display;
+  Json result;
+  Json logprobs = Json::array();
+  try {
+    for (const auto& [kind, data] : reply) {
+      if (kind == EventKind::kDone) result = Json::parse(data);
+      if (kind == EventKind::kLogprobs) logprobs.push_back(Json::parse(data));
+      if (options_.json) continue;
+      if (kind == EventKind::kText) display.show_answer(data);
+      if (kind == EventKind::kReasoning && !options_.quiet) display.show_reasoning(data);
+    }
+  } catch (const Exception&) {
+    display.end_line();
+    throw;
+  }
+  display.end_line();
+  if (options_.sampling.logprobs) result["logprobs"] = std::move(logprobs);
+  return result;
+}
+
+void Responder::print_report(Json result) const {
+  result["timings"]["load_ms"] = loaded_.load_ms;
+  result["memory"] = Json::parse(describe_device()).at("memory");
+  result["route"] = {
+      {"served_by", "device"}, {"confidence", nullptr}, {"reason", "no other route is configured"}};
+  print_json(result);
+}
+
+void Responder::print_statistics(const Json& result) const {
+  if (result.at("context_full").get<bool>()) {
+    print_note("The reply stopped early because the context is full.\n");
+  }
+  if (options_.quiet) return;
+
+  const Json& usage = result.at("usage");
+  const Json& timings = result.at("timings");
+  const auto cached = usage.at("cached_tokens").get<std::size_t>();
+  print_faint_note(fmt::format(
+      "[prompt: {} tokens{} at {:.0f}/s, first token: {:.0f} ms, reply: {} tokens at {:.1f}/s]\n",
+      usage.at("prompt_tokens").get<std::size_t>(),
+      cached > 0 ? fmt::format(" ({} cached)", cached) : "",
+      timings.at("prefill_tps").get<double>(), timings.at("first_token_ms").get<double>(),
+      usage.at("completion_tokens").get<std::size_t>(), timings.at("decode_tps").get<double>()));
+}
+
+}  // namespace sedum::cli

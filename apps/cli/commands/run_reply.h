@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "commands.h"
+#include "json.h"
+#include "loading.h"
+
+namespace sedum::cli {
+
+struct Answer {
+  std::string text;
+  bool cancelled;
+};
+
+// A model and its session, which prints replies as the options of `run` ask.
+class Responder {
+ public:
+  explicit Responder(const RunOptions& options);
+
+  // `request` has the messages or the prompt. Ctrl-C ends the reply early.
+  Answer respond(Json request);
+
+  const Json& model_description() const { return loaded_.description; }
+
+ private:
+  Json stream(Reply& reply) const;
+  void print_report(Json result) const;
+  void print_statistics(const Json& result) const;
+
+  const RunOptions& options_;
+  LoadedModel loaded_;
+  Session session_;
+};
+
+}  // namespace sedum::cli

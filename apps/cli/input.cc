@@ -1,0 +1,94 @@
+#include "input.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "failure.h"
+#include "json.h"
+#include "output.h"
+
+namespace sedum::cli {
+namespace {
+
+// Far beyond any context, and short of exhausting memory when the input is /dev/zero.
+constexpr std::size_t kMaxInputBytes = 256 << 20;
+constexpr int kPatienceMilliseconds = 3000;
+
+bool wait_for_input(int descriptor, int milliseconds) {
+  pollfd ready{.fd = descriptor, .events = POLLIN};
+  return poll(&ready, 1, milliseconds) != 0;
+}
+
+std::string read_all(int descriptor, std::string_view what) {
+  std::string content;
+  std::array<char, 16384> buffer;
+  while (true) {
+    const ssize_t count = read(descriptor, buffer.data(), buffer.size());
+    if (count == 0) return content;
+    if (count > 0) {
+      content.append(buffer.data(), count);
+    } else if (errno == EAGAIN) {
+      wait_for_input(descriptor, -1);
+    } else if (errno != EINTR) {
+      throw Failure("cannot read {}: {}", what, std::strerror(errno));
+    }
+    if (content.size() > kMaxInputBytes) {
+      throw Failure("{} is larger than the limit of {}; give a part of it", what,
+                    format_bytes(kMaxInputBytes));
+    }
+  }
+}
+
+}  // namespace
+
+bool input_is_terminal() { return isatty(STDIN_FILENO) != 0; }
+
+std::string read_standard_input() {
+  // A pipe that a parent left open looks just like a hang.
+  if (input_is_terminal()) {
+    print_note("Reading standard input; end it with Ctrl-D.\n");
+  } else if (!wait_for_input(STDIN_FILENO, kPatienceMilliseconds)) {
+    print_note("Waiting for standard input; if there is none, add </dev/null.\n");
+  }
+  return read_all(STDIN_FILENO, "standard input");
+}
+
+std::string read_text_file(const std::string& path) {
+  if (path == "-") return clean_text(read_standard_input(), "standard input");
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
+                                                             std::fclose);
+  if (!file) throw Failure("cannot open {}: {}", path, std::strerror(errno));
+  return clean_text(read_all(fileno(file.get()), path), path);
+}
+
+std::string clean_text(std::string text, std::string_view what) {
+  require_utf8(text, what);
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::size_t kept = 0;
+  for (std::size_t at = text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+       at < text.size(); ++at) {
+    if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at];
+  }
+  text.resize(kept);
+  return text;
+}
+
+void require_utf8(const std::string& text, std::string_view what) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    throw Failure("{} is UTF-16; convert it to UTF-8", what);
+  }
+  try {
+    std::ignore = Json(text).dump();  // Writing JSON checks the encoding.
+  } catch (const Json::type_error&) {
+    throw Failure("{} is not valid UTF-8; convert it, with iconv for example", what);
+  }
+}
+
+}  // namespace sedum::cli

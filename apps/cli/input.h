@@ -1,0 +1,23 @@
+// Text from files and from standard input.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace sedum::cli {
+
+bool input_is_terminal();
+
+// All of standard input, byte for byte.
+std::string read_standard_input();
+
+// A text file, or standard input for "-", as clean_text leaves it.
+std::string read_text_file(const std::string& path);
+
+// Without a byte-order mark, and with plain newlines, so that the editor which saved a text makes
+// no difference. Refuses what is not UTF-8; `what` names the text in the message.
+std::string clean_text(std::string text, std::string_view what);
+
+void require_utf8(const std::string& text, std::string_view what);
+
+}  // namespace sedum::cli

@@ -1,0 +1,62 @@
+#include "loading.h"
+
+#include <chrono>
+
+#include "curl_transport.h"
+#include "failure.h"
+#include "interrupt.h"
+#include "progress_bar.h"
+
+namespace sedum::cli {
+
+void with_progress(const ModelChoice& choice,
+                   const std::function<void(const ConvertOptions&)>& job) {
+  ProgressBar bar;
+  const InterruptScope scope(InterruptScope::Repeat::kEndsProcess);
+  const auto show = [&](const ProgressReport& report) {
+    bar.update(report);
+    return !InterruptScope::interrupted();
+  };
+  try {
+    job({.quant = choice.quant, .threads = choice.threads, .progress = show});
+  } catch (const Exception& error) {
+    if (error.kind() != SEDUM_ERROR_CANCELLED) throw;
+  }
+  if (InterruptScope::interrupted()) {
+    throw Failure("interrupted; a download will resume where it stopped");
+  }
+}
+
+std::string locate_model(const ModelChoice& choice) {
+  const Store store({.transport = curl_transport()});
+  std::string path;
+  with_progress(choice,
+                [&](const ConvertOptions& options) { path = store.pull(choice.name, options); });
+  return path;
+}
+
+LoadedModel load_model(const ModelChoice& choice, Checking checking) {
+  LoadedModel loaded = open_model(choice, locate_model(choice), checking);
+  const auto quant = loaded.description.at("quant").get<std::string>();
+  if (!choice.quant.empty() && choice.quant != quant) {
+    throw Failure("{} is {}, not {}; leave out --quant, or convert its checkpoint again",
+                  choice.name, quant, choice.quant);
+  }
+  return loaded;
+}
+
+LoadedModel open_model(const ModelChoice& choice, const std::string& path, Checking checking) {
+  try {
+    const auto start = std::chrono::steady_clock::now();
+    const Model model(path, {.backend = choice.backend, .threads = choice.threads});
+    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
+    if (checking == Checking::kEverything) model.verify();
+    return {model, path, Json::parse(model.describe()), took.count()};
+  } catch (const Exception& error) {
+    const bool is_stored = path != choice.name;
+    if (!is_stored || error.kind() != SEDUM_ERROR_CORRUPT) throw;
+    throw Failure("{} (run `sedum rm {}` first)", error.what(), choice.name);
+  }
+}
+
+}  // namespace sedum::cli

@@ -1,0 +1,36 @@
+// From a name on the command line to an open model.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "commands.h"
+#include "json.h"
+#include "sedum/sedum.hpp"
+
+namespace sedum::cli {
+
+// Runs a download or a conversion with a progress bar, and lets Ctrl-C cancel it.
+void with_progress(const ModelChoice& choice,
+                   const std::function<void(const ConvertOptions&)>& job);
+
+// The path of the model's .sedum file, which is downloaded and converted if need be.
+std::string locate_model(const ModelChoice& choice);
+
+struct LoadedModel {
+  Model model;
+  std::string path;
+  Json description;
+  double load_ms;  // Opening it, without any download or conversion.
+};
+
+enum class Checking { kHeader, kEverything };
+
+// Refuses a .sedum file whose precision is not the one that was asked for.
+LoadedModel load_model(const ModelChoice& choice, Checking checking = Checking::kHeader);
+
+// The same for a file that has been located, at whatever precision it has.
+LoadedModel open_model(const ModelChoice& choice, const std::string& path,
+                       Checking checking = Checking::kHeader);
+
+}  // namespace sedum::cli

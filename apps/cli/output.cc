@@ -1,0 +1,86 @@
+#include "output.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "failure.h"
+
+namespace sedum::cli {
+namespace {
+
+// Leaves the reason in errno if it fails.
+bool write_all(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = write(descriptor, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      // Some parents, such as Node, hand down pipes that do not block.
+      pollfd ready{.fd = descriptor, .events = POLLOUT};
+      poll(&ready, 1, -1);
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  static const bool is_terminal = isatty(STDOUT_FILENO) != 0;
+  const std::string shown = is_terminal ? harmless(text) : std::string(text);
+  if (write_all(STDOUT_FILENO, shown)) return;
+  if (errno == EPIPE) throw OutputClosed();
+  throw Failure("cannot write to standard output: {}", std::strerror(errno));
+}
+
+void print_note(std::string_view text) { write_all(STDERR_FILENO, text); }
+
+void print_failure(std::string_view message) {
+  std::string line = harmless(message);
+  std::ranges::replace(line, '\n', ' ');
+  print_note("sedum: " + line + "\n");
+}
+
+std::string harmless(std::string_view text) {
+  std::string shown;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    const auto next = static_cast<unsigned char>(at + 1 < text.size() ? text[at + 1] : 0);
+    if (byte == '\r') continue;  // Usually half of a line ending, which is not worth showing.
+    if (byte == 0xC2 && next >= 0x80 && next < 0xA0) {
+      shown += "\uFFFD";  // U+0080 to U+009F, which some terminals take as escapes.
+      ++at;
+    } else if (byte == 0x7F) {
+      shown += "\u2421";
+    } else if (byte < 0x20 && byte != '\n' && byte != '\t') {
+      shown += {'\xE2', '\x90', static_cast<char>(0x80 + byte)};  // Its picture, from U+2400.
+    } else {
+      shown += text[at];
+    }
+  }
+  return shown;
+}
+
+bool notes_can_redraw() {
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && terminal != nullptr && std::string_view(terminal) != "dumb";
+}
+
+std::string format_bytes(std::uint64_t bytes) {
+  constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB"};
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  double amount = bytes / 1024.0;
+  std::size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}", amount, kUnits[unit]);
+}
+
+}  // namespace sedum::cli

@@ -1,0 +1,67 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+from cli.harness import Sedum, Terminal
+from cli.mock_hub import MockHub
+
+
+@pytest.fixture
+def sedum(sedum_binary, tmp_path):
+    """The command, with a store of its own, and offline until a test gives it a mock Hub."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("HF_") and not name.lower().endswith("_proxy")
+    }
+    environment |= {"SEDUM_HOME": str(tmp_path / "store 模型"), "HF_HUB_OFFLINE": "1"}
+    return Sedum(sedum_binary, environment)
+
+
+@pytest.fixture(scope="session")
+def endless_model(sedum_binary, tiny_checkpoint, tmp_path_factory):
+    """The tiny model with so long a context that only Ctrl-C ends a reply under --ignore-eos."""
+    folder = shutil.copytree(tiny_checkpoint, tmp_path_factory.mktemp("endless") / "checkpoint")
+    config = folder / "config.json"
+    config.write_text(config.read_text().replace("2048", "131072"))
+    subprocess.run([sedum_binary, "convert", folder, "-o", folder / "model.sedum"], check=True)
+    return folder / "model.sedum"
+
+
+@pytest.fixture
+def hub(sedum, tiny_checkpoint):
+    with MockHub(tiny_checkpoint) as server:
+        sedum.environment |= {"HF_ENDPOINT": server.url, "HF_HUB_OFFLINE": "0"}
+        yield server
+
+
+@pytest.fixture
+def background(sedum):
+    """Starts the command without waiting for it, and ends it with the test."""
+    processes = []
+
+    def start(*arguments, **streams):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        processes.append(sedum.start(*arguments, **pipes | streams))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def terminal(sedum):
+    """Starts the command on a terminal, and ends it with the test."""
+    terminals = []
+
+    def start(*arguments, term="xterm"):
+        sedum.environment["TERM"] = term
+        terminals.append(Terminal(sedum, arguments))
+        return terminals[-1]
+
+    yield start
+    for each in terminals:
+        each.close()

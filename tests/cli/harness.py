@@ -1,0 +1,116 @@
+"""Runs the sedum command as a script would, and as a person at a terminal would."""
+
+import fcntl
+import json
+import os
+import pty
+import re
+import select
+import struct
+import subprocess
+import termios
+import time
+
+# Only there to turn a hang into a failure.
+PATIENCE = 120
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+
+
+def failure_line(stderr):
+    """The one line that says what went wrong. A slow machine may show progress before it."""
+    *progress, line = stderr.decode().splitlines()
+    assert line.startswith("sedum: "), stderr
+    assert all(re.match(r"[A-Z][a-z]+ing ", each) for each in progress), stderr
+    return line
+
+
+class Sedum:
+    def __init__(self, binary, environment):
+        self.binary = binary
+        self.environment = environment
+
+    def start(self, *arguments, **options):
+        command = [self.binary, *(a if isinstance(a, bytes) else str(a) for a in arguments)]
+        return subprocess.Popen(command, env=self.environment, **options)
+
+    def run(self, *arguments, stdin=b"", status=0, **options):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        with self.start(*arguments, **pipes | options) as process:
+            try:
+                stdout, stderr = process.communicate(stdin, timeout=PATIENCE)
+            finally:
+                process.kill()
+        assert process.returncode == status, stderr
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def text(self, *arguments, **options):
+        return self.run(*arguments, **options).stdout.decode()
+
+    def json(self, *arguments, **options):
+        return json.loads(self.text(*arguments, "--json", **options))
+
+    def fails(self, *arguments, status=1, **options):
+        result = self.run(*arguments, status=status, **options)
+        assert not result.stdout
+        return failure_line(result.stderr)
+
+
+class Terminal:
+    def __init__(self, sedum, arguments):
+        self.master, slave = pty.openpty()
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 24, 200, 0, 0))
+        self.process = sedum.start(
+            *arguments,
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+            start_new_session=True,
+            # Ctrl-C becomes a signal only on a controlling terminal.
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(slave)
+        self.unread = b""
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def receive(self):
+        assert select.select([self.master], [], [], PATIENCE)[0], self.unread
+        try:
+            data = os.read(self.master, 65536)
+        except OSError:  # How Linux says that the other side has closed.
+            data = b""
+        self.unread += data
+        return bool(data)
+
+    def expect(self, pattern):
+        while not (match := re.search(pattern.encode(), self.unread, re.DOTALL)):
+            assert self.receive(), self.unread
+        self.unread = self.unread[match.end() :]
+        return match
+
+    def expect_prompt(self, prompt="> "):
+        """Waits until keys will be read: a signal that comes before the read cannot end it."""
+        self.expect(re.escape(prompt))
+        wait_until(self.is_asleep)
+
+    def is_asleep(self):
+        with open(f"/proc/{self.process.pid}/stat") as status:
+            return status.read().rpartition(")")[2].split()[0] == "S"
+
+    def finish(self):
+        """The exit status, and all output that has not been read yet."""
+        while self.receive():
+            pass
+        return self.process.wait(PATIENCE), self.unread.decode()
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
