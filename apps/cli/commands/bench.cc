@@ -81,9 +81,11 @@ Samples take_samples(const Model& model, const BenchOptions& options) {
 double prefill_macs_per_token(const Json& model, double count, double depth) {
   const auto macs = [&](const char* part) { return model.at("macs").at(part).get<double>(); };
   const double query_key_pairs = count * depth + count * (count + 1) / 2;
-  return (count * (macs("body") - macs("last_rows_only")) + macs("last_rows_only") + macs("head") +
-          macs("attention") * query_key_pairs) /
-         count;
+  const double every_row = count * (macs("body") - macs("last_rows_only")) +
+                           query_key_pairs * (macs("attention") - macs("last_rows_attention"));
+  const double last_row =
+      macs("last_rows_only") + macs("head") + (depth + count) * macs("last_rows_attention");
+  return (every_row + last_row) / count;
 }
 
 double decode_bytes_per_token(const Json& model, double count, double depth) {

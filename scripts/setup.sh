@@ -1,0 +1,101 @@
+# shellcheck shell=bash
+# Installing and configuring, for ./sedum and scripts/test. System packages come from apt; all else
+# goes under build/deps.
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+deps=${SEDUM_DEPS_DIR:-$root/build/deps}
+PATH=$deps/rust/bin:$PATH:$HOME/.cargo/bin
+
+say() { echo "sedum: $*" >&2; }
+die() { say "$@" && exit 1; }
+have() { command -v "$1" >/dev/null; }
+have_header() { c++ -E -x c++ -include "$1" /dev/null &>/dev/null; }
+
+# Runs a command, and shows what it printed only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || die "\`$*\` failed:"$'\n'"$output"
+}
+
+lock_build() {
+  mkdir -p "$root/build" "$deps"
+  exec 9>"$root/build/lock"
+  flock 9
+}
+
+apt_install() {
+  (($#)) || return 0
+  have apt-get || die "install your system's equivalent of these Debian packages: $*"
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  say "installing $*"
+  quietly "${as_root[@]}" apt-get update
+  quietly "${as_root[@]}" apt-get install --yes --no-install-recommends "$@"
+}
+
+conda_install() {
+  quietly micromamba create --yes --override-channels --channel conda-forge --prefix "$@"
+}
+
+install_rust() {
+  if [[ -d $deps/rustup ]]; then export RUSTUP_HOME=$deps/rustup; fi
+  local minor
+  minor=$(cargo --version 2>/dev/null | cut -d. -f2) || true
+  ((${minor:-0} < 88)) || return 0
+  say "installing Rust"
+  if have micromamba; then
+    conda_install "$deps/rust" "rust>=1.88"
+  else
+    have curl || apt_install curl ca-certificates
+    export RUSTUP_HOME=$deps/rustup
+    curl --proto '=https' -sSf https://sh.rustup.rs | CARGO_HOME=$deps/rust sh -s -- -y --no-modify-path
+  fi
+  hash -r
+}
+
+install_build_tools() {
+  local missing=()
+  have c++ || missing+=(g++)
+  have cmake || missing+=(cmake)
+  have ninja || missing+=(ninja-build)
+  have_header curl/curl.h || missing+=(libcurl4-openssl-dev ca-certificates)
+  have_header histedit.h || missing+=(libedit-dev)
+  apt_install "${missing[@]}"
+  install_rust
+}
+
+# The oracles and the linters. Another version of a linter finds other faults, so they are pinned.
+install_test_tools() {
+  local missing=()
+  have_header gtest/gtest.h || missing+=(libgtest-dev)
+  have_header simde/simde-common.h || missing+=(libsimde-dev)
+  have shellcheck || missing+=(shellcheck)
+  have clang-format-22 || missing+=(clang-format-22)
+  have clang-tidy-22 || missing+=(clang-tidy-22)
+  apt_install "${missing[@]}"
+  if have rustup && ! { cargo clippy --version && cargo fmt --version; } &>/dev/null; then
+    quietly rustup component add clippy rustfmt
+  fi
+
+  local packages=("transformers==5.*" tokenizers safetensors jinja2 numpy pytest "ruff==0.16.*" "mypy==1.*")
+  if [[ $(cat "$deps/python/packages" 2>/dev/null) != "${packages[*]}" ]]; then
+    say "installing Transformers and the Python tools"
+    rm -rf "$deps/python"
+    if have micromamba; then
+      conda_install "$deps/python" python=3.12 pytorch-cpu "${packages[@]}"
+    else
+      python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+      quietly python3 -m venv "$deps/python"
+      quietly "$deps/python/bin/pip" install torch "${packages[@]}"
+    fi
+    echo "${packages[*]}" >"$deps/python/packages"
+  fi
+}
+
+# configure FOLDER [CMAKE OPTIONS]. A folder that exists is left alone unless there are options.
+configure() {
+  if [[ ! -e $1/CMakeCache.txt ]]; then
+    quietly cmake -S "$root" -G Ninja -DSEDUM_DEPS_DIR="$deps" -B "$@"
+  elif (($# > 1)) || [[ ! -e $1/build.ninja ]]; then
+    quietly cmake -S "$root" -B "$@"
+  fi
+}
