@@ -5,5 +5,7 @@ target_sources(sedum_core PRIVATE
   calibration_text.cc
   convert.cc
   description.cc
+  encode.cc
+  feedback.cc
   quantiser.cc
   safetensors.cc)

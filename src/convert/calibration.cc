@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "backends/cpu/cpu_backend.h"
 #include "convert/balance.h"
@@ -11,31 +12,47 @@ namespace {
 
 constexpr std::size_t kMaxTokens = 640;
 
+bool multiplies(const Node& node) { return node.op == Op::kLinear || node.op == Op::kHead; }
+
+Siblings siblings_of(const Original& model, NodeId input, std::span<const double> input_squares) {
+  Siblings siblings;
+  std::vector<double> weight_squares(input_squares.size());
+  for (const Node& node : model.graph.nodes) {
+    if (!multiplies(node) || node.inputs[0] != input) continue;
+    siblings.weights.push_back(*node.weight);
+    std::ranges::transform(weight_squares, model.column_squares[*node.weight], weight_squares.begin(), std::plus());
+  }
+  siblings.balance = balance_factors(input_squares, weight_squares, padded_width(input_squares.size()));
+  return siblings;
+}
+
 }  // namespace
 
-Result<Calibration> calibrate(const Graph& graph, const Weights& weights,
-                              std::span<const Token> tokens, const Kernels& kernels,
-                              ThreadPool& pool, const Progress& progress) {
-  tokens = tokens.first(std::min({tokens.size(), kMaxTokens, graph.context_length}));
+Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
+                              const Progress& progress) {
+  const Graph& graph = model.graph;
+  const auto tokens = model.tokens.first(std::min({model.tokens.size(), kMaxTokens, graph.context_length}));
   if (tokens.empty()) return fail(ErrorKind::kCorrupt, "the chat template drops every message");
 
   Calibration calibration;
+  std::set<NodeId> seen;
   const auto observe = [&](const Node& node, std::span<const FloatRows> inputs) -> Status {
     if (node.op == Op::kAttention) {
       calibration.caches.push_back(plan_cache(node, inputs[0], inputs[1]));
     }
-    if (node.op != Op::kLinear && node.op != Op::kHead) return {};
+    if (!multiplies(node) || !seen.insert(node.inputs[0]).second) return {};
     const std::string& name = graph.weights[*node.weight].name;
     const std::vector<double> squares = column_mean_squares(inputs[0]);
     if (!std::ranges::all_of(squares, [](double square) { return std::isfinite(square); })) {
       return fail(ErrorKind::kCorrupt,
                   "the checkpoint is damaged: the input of `{}` is not a finite number", name);
     }
-    calibration.mean_squares[node.inputs[0]] = squares;
+    Siblings& siblings = calibration.groups.emplace_back(siblings_of(model, node.inputs[0], squares));
+    siblings.inputs = find_directions(kernels, pool, inputs[0], siblings.balance);
     return report(progress, "calibrate", name, &node - graph.nodes.data() + 1, graph.nodes.size());
   };
 
-  SEDUM_ASSIGN(const auto backend, make_cpu_backend(graph, weights, kernels, pool,
+  SEDUM_ASSIGN(const auto backend, make_cpu_backend(graph, model.weights, kernels, pool,
                                                     {.max_rows = tokens.size(), .observer = observe}));
   const std::unique_ptr<State> state = backend->new_state();
   SEDUM_TRY(backend->run({.tokens = tokens, .position = 0, .state = state.get()}));

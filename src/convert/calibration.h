@@ -1,27 +1,39 @@
 // Runs the unconverted model on a short text, to learn what its layers' inputs look like.
 #pragma once
 
-#include <map>
 #include <span>
 #include <vector>
 
 #include "base/progress.h"
 #include "base/token.h"
 #include "convert/cache_plan.h"
+#include "convert/feedback.h"
 #include "graph/weights.h"
 #include "platform/thread_pool.h"
 
 namespace sedum {
 
+// Weights that read one input. They share a balance, so that it is quantised once for all of them.
+struct Siblings {
+  std::vector<WeightId> weights;
+  std::vector<float> balance;
+  InputDirections inputs;
+};
+
 struct Calibration {
-  // For each value that a linear layer or the head reads: the mean square of each column.
-  std::map<NodeId, std::vector<double>> mean_squares;
+  std::vector<Siblings> groups;  // In order of use.
   std::vector<CachePlan> caches;
 };
 
-// `weights` are floats, with f32 caches.
-Result<Calibration> calibrate(const Graph& graph, const Weights& weights,
-                              std::span<const Token> tokens, const Kernels& kernels,
-                              ThreadPool& pool, const Progress& progress);
+// The unconverted model.
+struct Original {
+  const Graph& graph;
+  const Weights& weights;                            // Floats, with f32 caches.
+  std::vector<std::vector<double>> column_squares;  // Sums, by WeightId.
+  std::span<const Token> tokens;                     // Of the calibration text.
+};
+
+Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
+                              const Progress& progress);
 
 }  // namespace sedum

@@ -24,7 +24,7 @@ class Conversion {
   Status measure_weights() {
     for (WeightId id = 0; id < graph().weights.size(); ++id) {
       const WeightSpec& spec = graph().weights[id];
-      std::vector<double>& squares = column_squares_.emplace_back(spec.columns);
+      std::vector<double>& squares = original_.column_squares.emplace_back(spec.columns);
       quantiser_.add_column_squares(weights_.tensors[id], squares);
       if (!std::ranges::all_of(squares, [](double square) { return square < 1e60; })) {
         return fail(ErrorKind::kCorrupt, "tensor `{}` is damaged: it holds a NaN or an infinity",
@@ -41,32 +41,25 @@ class Conversion {
   }
 
   Status plan_integers(Encoding encoding) {
-    SEDUM_ASSIGN(const Calibration calibration,
-                 calibrate(graph(), weights_, model_.calibration_tokens, quantiser_.kernels,
-                           quantiser_.pool, progress_));
+    SEDUM_ASSIGN(calibration_, calibrate(original_, quantiser_.kernels, quantiser_.pool, progress_));
     for (std::size_t index = 0; index < graph().caches.size(); ++index) {
-      const CachePlan& plan = calibration.caches[index];
+      const CachePlan& plan = calibration_.caches[index];
       model_.settings.caches.emplace_back(name_of(plan.precision));
       if (!plan.factors.empty()) writer_.add_vector(factors_name(graph().caches[index]), plan.factors);
     }
 
-    std::vector<bool> planned(graph().weights.size());
-    for (const auto& [input, mean_squares] : calibration.mean_squares) {
-      std::vector<WeightId> siblings;
-      for (const Node& node : graph().nodes) {
-        const bool multiplies = node.op == Op::kLinear || node.op == Op::kHead;
-        if (!multiplies || node.inputs[0] != input || planned[*node.weight]) continue;
-        siblings.push_back(*node.weight);
-        planned[*node.weight] = true;
-      }
-      add_siblings(siblings, mean_squares, encoding);
-    }
     for (WeightId id = 0; id < graph().weights.size(); ++id) {
-      if (graph().weights[id].is_vector()) {
-        add_unchanged(id);
-      } else if (!planned[id]) {
+      const WeightSpec& spec = graph().weights[id];
+      if (spec.is_vector()) add_unchanged(id);
+      if (spec.is_vector() || spec.multiplied) continue;
+      const std::vector<double> even(spec.columns, 1);
+      calibration_.groups.push_back({{id}, balance_factors(even, even, padded_width(spec.columns))});
+    }
+    for (const Siblings& siblings : calibration_.groups) {
+      writer_.add_vector(balance_name(siblings), siblings.balance);
+      for (const WeightId id : siblings.weights) {
         // A table that is only gathered from costs no time, so it keeps 8 bits.
-        add_siblings({id}, column_squares_[id], Encoding::kInt8Rows);
+        add_encoded(id, graph().weights[id].multiplied ? encoding : Encoding::kInt8Rows, siblings);
       }
     }
     return {};
@@ -110,47 +103,37 @@ class Conversion {
         [&weight](const ModelWriter::Sink& sink) { return sink({weight.data, weight.bytes()}); });
   }
 
-  // Weights on one input share a balance, so that the input is quantised once for all of them.
-  void add_siblings(const std::vector<WeightId>& siblings, std::span<const double> input_squares,
-                    Encoding encoding) {
-    if (siblings.empty()) return;
-    std::vector<double> weight_squares(input_squares.size());
-    for (const WeightId id : siblings) {
-      std::ranges::transform(weight_squares, column_squares_[id], weight_squares.begin(), std::plus());
-    }
-    const std::size_t width = padded_width(input_squares.size());
-    const std::vector<float> balance = balance_factors(input_squares, weight_squares, width);
-    const std::string balance_name = graph().weights[siblings[0]].name + ":balance";
-    writer_.add_vector(balance_name, balance);
+  std::string balance_name(const Siblings& siblings) const {
+    return graph().weights[siblings.weights[0]].name + ":balance";
+  }
 
-    for (const WeightId id : siblings) {
-      const auto encoder = [&](bool residual) {
-        return [=, this](const ModelWriter::Sink& sink) {
-          return quantiser_.encode(weights_.tensors[id], {encoding, balance, residual}, sink);
-        };
+  void add_encoded(WeightId id, Encoding encoding, const Siblings& siblings) {
+    const auto encoder = [&](bool residual) {
+      return [=, this, &siblings](const ModelWriter::Sink& sink) {
+        return quantiser_.encode(weights_.tensors[id], {encoding, siblings.balance, siblings.inputs, residual}, sink);
       };
-      ModelWriter::TensorEntry entry{
-          .name = graph().weights[id].name,
-          .encoding = encoding,
-          .section = is_tiled(encoding) ? Section::kStreamed : Section::kGathered,
-          .rotation = rotation_for(width),
-          .balance = balance_name};
-      if (encoding == Encoding::kInt4Tiles && id == graph().nodes.back().weight) {
-        ModelWriter::TensorEntry plane = entry;
-        plane.name = entry.residual = entry.name + ":residual";
-        plane.encoding = Encoding::kInt4Rows;
-        plane.section = Section::kGathered;
-        add(std::move(plane), id, encoder(true));
-      }
-      add(std::move(entry), id, encoder(false));
+    };
+    ModelWriter::TensorEntry entry{.name = graph().weights[id].name,
+                                   .encoding = encoding,
+                                   .section = is_tiled(encoding) ? Section::kStreamed : Section::kGathered,
+                                   .rotation = rotation_for(siblings.balance.size()),
+                                   .balance = balance_name(siblings)};
+    if (encoding == Encoding::kInt4Tiles && id == graph().nodes.back().weight) {
+      ModelWriter::TensorEntry plane = entry;
+      plane.name = entry.residual = entry.name + ":residual";
+      plane.encoding = Encoding::kInt4Rows;
+      plane.section = Section::kGathered;
+      add(std::move(plane), id, encoder(true));
     }
+    add(std::move(entry), id, encoder(false));
   }
 
   Description model_;
   const Weights& weights_;
   const Quantiser& quantiser_;
   const Progress& progress_;
-  std::vector<std::vector<double>> column_squares_;  // By WeightId.
+  Original original_{model_.graph, weights_, {}, model_.calibration_tokens};
+  Calibration calibration_;
   ModelWriter writer_;
   std::uint64_t done_bytes_ = 0;
   std::uint64_t total_bytes_ = 0;

@@ -2,10 +2,33 @@
 
 #include <algorithm>
 
+#include "convert/encode.h"
 #include "quant/decode.h"
-#include "quant/encode.h"
 
 namespace sedum {
+namespace {
+
+// H(W x factors) for `count` rows, as [padded width][kTileRows].
+std::vector<float> rotated_tile(const Kernels& kernels, const Tensor& weight, std::size_t first,
+                                std::size_t count, std::span<const float> factors) {
+  const std::size_t width = factors.size();
+  const std::size_t stride = width + 16;  // So that a column does not fall into one cache set.
+  std::vector<float> rows(kTileRows * stride);
+  for (std::size_t row = 0; row < count; ++row) {
+    float* values = &rows[row * stride];
+    decode_row(weight, first + row, values);
+    kernels.rotate(values, factors.data(), width, rotation_for(width), values);
+  }
+  std::vector<float> tile(kTileRows * width);
+  for (std::size_t column = 0; column < width; ++column) {
+    for (std::size_t row = 0; row < kTileRows; ++row) {
+      tile[column * kTileRows + row] = rows[row * stride + column];
+    }
+  }
+  return tile;
+}
+
+}  // namespace
 
 void Quantiser::add_column_squares(const Tensor& weight, std::span<double> sums) const {
   // A fixed number of slices, so that the sums do not depend on the thread count.
@@ -31,7 +54,7 @@ Status Quantiser::encode(const Tensor& weight, const Recipe& recipe,
   constexpr std::size_t kBatchRows = 64 * kTileRows;
   const std::size_t width = padded_width(weight.columns);
   const Encoding written = recipe.residual ? Encoding::kInt4Rows : recipe.encoding;
-  const std::size_t unit_size = unit_bytes(written, weight.columns);
+  const Feedback feedback = feedback_for(recipe.inputs);
   std::vector<float> inverses(width);
   std::ranges::transform(recipe.balance, inverses.begin(), [](float factor) { return 1 / factor; });
 
@@ -39,16 +62,14 @@ Status Quantiser::encode(const Tensor& weight, const Recipe& recipe,
     const std::size_t rows = std::min(kBatchRows, weight.rows - start);
     std::vector<std::uint8_t> batch(encoded_bytes(written, rows, weight.columns));
     pool.for_each(divide_up(rows, kTileRows), [&](std::size_t tile, std::size_t /*worker*/) {
-      std::vector<float> values(width);
-      std::vector<std::uint8_t> first_plane(unit_bytes(recipe.encoding, weight.columns));
-      for (std::size_t row = tile * kTileRows; row < std::min(rows, (tile + 1) * kTileRows); ++row) {
-        std::ranges::fill(values, 0.0F);
-        decode_row(weight, start + row, values.data());
-        kernels.rotate(values.data(), inverses.data(), width, rotation_for(width), values.data());
-        if (recipe.residual) encode_row(recipe.encoding, values, first_plane.data(), 0);
-        encode_row(written, values, &batch[row / unit_rows(written) * unit_size],
-                   row % unit_rows(written));
-      }
+      const std::size_t first = tile * kTileRows;
+      const std::size_t count = std::min(kTileRows, rows - first);
+      std::vector<float> values = rotated_tile(kernels, weight, start + first, count, inverses);
+      std::uint8_t* out = &batch[encoded_bytes(written, first, weight.columns)];
+      if (!recipe.residual) return encode_rows(kernels, written, feedback, values, count, out);
+      std::vector<std::uint8_t> first_plane(encoded_bytes(recipe.encoding, count, weight.columns));
+      encode_rows(kernels, recipe.encoding, feedback, values, count, first_plane.data());
+      encode_rows(kernels, written, {}, values, count, out);
     });
     SEDUM_TRY(sink(batch));
   }

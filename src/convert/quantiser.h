@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "convert/feedback.h"
 #include "format/writer.h"
 #include "kernels/table.h"
 #include "platform/thread_pool.h"
@@ -20,6 +21,7 @@ struct Quantiser {
   struct Recipe {
     Encoding encoding;
     std::span<const float> balance;
+    const InputDirections& inputs;
     bool residual = false;  // Write what `encoding` leaves over, as kInt4Rows.
   };
   Status encode(const Tensor& weight, const Recipe& recipe, const ModelWriter::Sink& sink) const;

@@ -100,6 +100,24 @@ struct AttentionKernels {
   void (*attend)(const AttentionChunk& chunk);
 };
 
+// ---- Converting ----
+
+inline constexpr std::size_t kMaxRank = 128;
+inline constexpr std::size_t kRankUnit = 4;  // Ranks are multiples of this.
+
+// One tile of weights to round. Its arrays have the tile's rows innermost.
+struct Rounding {
+  std::size_t width;
+  bool four_bits;
+  float* values;  // Each is replaced by itself less what it was rounded to.
+  const float* scales;
+  std::size_t rank;  // Of the error feedback, whose two arrays are [width][rank].
+  const float* directions;
+  const float* gains;
+  std::uint8_t* sub_scales;
+  std::uint8_t* codes;
+};
+
 // ---- The table ----
 
 // In the row kernels, `out` may be any of the inputs.
@@ -136,6 +154,8 @@ struct Kernels {
   AttentionKernels int16_cache;
   AttentionKernels f32_cache;
   void (*merge_partials)(float* running, const float* next, std::size_t head_dim);
+
+  void (*round_tile)(const Rounding& job);
 
   // For measuring the machine. The first returns how many multiply-adds it did.
   std::uint64_t (*spin_multipliers)(std::size_t rounds);

@@ -14,6 +14,9 @@ inline constexpr std::size_t kLineBytes = kTileRows * kQuad;  // One quad of eve
 inline constexpr std::size_t kTileScaleBytes = kTileRows * sizeof(float);
 inline constexpr std::size_t kInt4GroupBytes = kTileRows * kGroupSize / 2;
 inline constexpr int kNibbleBias = 8;  // A nibble holds its code plus this.
+// With codes of -8..7, their products fit a byte.
+inline constexpr int kLeastSubScale = -15;
+inline constexpr int kGreatestSubScale = 16;
 inline constexpr std::size_t kMaxRotation = 128;
 
 // An int4 tile: row scales, then a sub-scale for each group and row, then the codes.

@@ -48,7 +48,7 @@ class FusedBackend : public OnEverySet {
       const auto& balance = balances_.try_emplace(width, balance_factors(even, even, width)).first->second;
       const auto encode = [&](bool residual) {
         std::string bytes;
-        must(Quantiser{kernels(), *pool}.encode(tensor, {encoding, balance, residual}, [&](Bytes piece) {
+        must(Quantiser{kernels(), *pool}.encode(tensor, {encoding, balance, {}, residual}, [&](Bytes piece) {
           bytes += text_of(piece);
           return Status();
         }));

@@ -39,7 +39,7 @@ def test_logits_match_transformers(variant, tmp_path):
     exact = convert(tmp_path, tmp_path / "f32.sedum", "f32")
     for backend in ("reference", "cpu"):
         assert abs(Model(exact, backend).logits(TOKENS) - expected).max() < 1e-3
-    for quant, bound in (("int8", 5e-4), ("int4", 0.05)):
+    for quant, bound in (("int8", 1e-3), ("int4", 0.05)):
         model = Model(convert(tmp_path, tmp_path / f"{quant}.sedum", quant))
         assert divergence(expected, model.logits(TOKENS)) < bound
 

@@ -19,7 +19,7 @@ def model(tiny_model):
 
 
 def test_only_the_c_abi_is_exported():
-    listing = subprocess.check_output(["nm", "-DUj", library.BUILD / "libsedum.so"], text=True)
+    listing = subprocess.check_output(["nm", "-Dj", "--defined-only", library.BUILD / "libsedum.so"], text=True)
     header = (library.ROOT / "include/sedum/sedum.h").read_text()
     names = listing.split()
     assert [name for name in names if f" {name}(" not in header] == []

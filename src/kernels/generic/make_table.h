@@ -9,6 +9,7 @@
 #include "kernels/generic/integer_product.h"
 #include "kernels/generic/limits.h"
 #include "kernels/generic/nibble_panel.h"
+#include "kernels/generic/rounding.h"
 #include "kernels/generic/rows.h"
 
 namespace sedum {
@@ -38,6 +39,7 @@ consteval Kernels make_table(const char* name) {
       .int16_cache = Attention<Isa, WideCodec<Isa, std::int16_t>>::kKernels,
       .f32_cache = Attention<Isa, WideCodec<Isa, float>>::kKernels,
       .merge_partials = merge_partials<Isa>,
+      .round_tile = RoundingKernel<Isa>::round_tile,
       .spin_multipliers = LimitKernels<Isa>::spin_multipliers,
       .read_bytes = LimitKernels<Isa>::read_bytes,
   };

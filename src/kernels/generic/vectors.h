@@ -3,7 +3,7 @@
 //   kLanes, Floats, Ints     Vectors of 32-bit lanes, with C++'s operators. Ints are unsigned, so
 //                            they wrap; only final sums must fit.
 //   splat, splat_quad        One float, or four bytes from memory, in every lane.
-//   fma, max, max_unsigned, any_above, to_floats, swap_lanes<stride>
+//   fma, min, max, max_unsigned, any_above, to_floats, swap_lanes<stride>
 //   load_int8, load_int16, load_f16, load_bf16, store_low_bytes
 //   dot                      Adds four unsigned x signed byte products to each lane. Where
 //                            kSaturates is set, each pair of products must fit 16 bits.

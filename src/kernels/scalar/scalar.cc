@@ -23,6 +23,7 @@ struct Scalar {
   static Floats splat(float value) { return value; }
   static Ints splat_quad(const void* from) { return read<Ints>(from); }
   static Floats fma(Floats a, Floats b, Floats c) { return __builtin_fmaf(a, b, c); }
+  static Floats min(Floats a, Floats b) { return a < b ? a : b; }
   static Floats max(Floats a, Floats b) { return a > b ? a : b; }
   static Ints max_unsigned(Ints a, Ints b) { return a > b ? a : b; }
   static bool any_above(Floats a, Floats b) { return a > b; }

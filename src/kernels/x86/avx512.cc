@@ -29,6 +29,7 @@ struct Avx512 {
   }
 
   static SEDUM_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+  static SEDUM_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
   static SEDUM_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 
   static SEDUM_INLINE Floats to_floats(Ints value) {

@@ -30,6 +30,7 @@ struct Ymm {
   }
 
   static SEDUM_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+  static SEDUM_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
   static SEDUM_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
   static SEDUM_INLINE Floats to_floats(Ints value) { return _mm256_cvtepi32_ps(raw(value)); }
 

@@ -1,0 +1,102 @@
+#include "convert/encode.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+namespace sedum {
+namespace {
+
+// A weight is scale x sub-scale x code. All three have the rows of the tile innermost.
+struct Codes {
+  std::size_t width;
+  std::array<float, kTileRows> scales;
+  std::vector<std::uint8_t> sub_scales;
+  std::vector<std::uint8_t> codes;
+
+  std::uint8_t code(std::size_t column, std::size_t row) const { return codes[column * kTileRows + row]; }
+
+  std::uint8_t nibbles(std::size_t low, std::size_t high, std::size_t row) const {
+    return ((code(low, row) + kNibbleBias) & 15) | (code(high, row) + kNibbleBias) << 4;
+  }
+};
+
+// Each row's peak takes the code, and the sub-scale, of greatest magnitude.
+std::array<float, kTileRows> row_scales(std::span<const float> values, bool four_bits) {
+  // Its reciprocal is finite, and it is too small to matter. Rows of zeros get it.
+  constexpr float kLeastScale = 1e-20F;
+  std::array<float, kTileRows> least{};
+  std::array<float, kTileRows> greatest{};
+  for (std::size_t start = 0; start < values.size(); start += kTileRows) {
+    for (std::size_t row = 0; row < kTileRows; ++row) {
+      least[row] = std::min(least[row], values[start + row]);
+      greatest[row] = std::max(greatest[row], values[start + row]);
+    }
+  }
+  std::array<float, kTileRows> scales{};
+  for (std::size_t row = 0; row < kTileRows; ++row) {
+    const float peak = -least[row] > greatest[row] ? least[row] : greatest[row];
+    scales[row] = peak / (four_bits ? -8.0F * kGreatestSubScale : 127.0F);
+    if (std::abs(scales[row]) < kLeastScale) scales[row] = kLeastScale;
+  }
+  return scales;
+}
+
+void store_tile(const Codes& tile, bool four_bits, std::uint8_t* out) {
+  std::memcpy(out, tile.scales.data(), kTileScaleBytes);
+  if (four_bits) std::ranges::copy(tile.sub_scales, out + kTileScaleBytes);
+  out += four_bits ? int4_codes_offset(tile.width / kGroupSize) : kTileScaleBytes;
+  for (std::size_t start = 0; start < tile.width; start += four_bits ? 2 * kQuad : kQuad) {
+    for (std::size_t row = 0; row < kTileRows; ++row) {
+      for (std::size_t column = start; column < start + kQuad; ++column) {
+        *out++ = four_bits ? tile.nibbles(column, column + kQuad, row) : tile.code(column, row);
+      }
+    }
+  }
+}
+
+void store_row(const Codes& tile, std::size_t row, bool four_bits, std::uint8_t* out) {
+  std::memcpy(out, &tile.scales[row], sizeof(float));
+  out += sizeof(float);
+  if (!four_bits) {
+    for (std::size_t column = 0; column < tile.width; ++column) *out++ = tile.code(column, row);
+    return;
+  }
+  for (std::size_t index = row; index < tile.sub_scales.size(); index += kTileRows) {
+    *out++ = tile.sub_scales[index];
+  }
+  for (std::size_t start = 0; start < tile.width; start += kGroupSize) {
+    for (std::size_t column = start; column < start + kGroupSize / 2; ++column) {
+      *out++ = tile.nibbles(column, column + kGroupSize / 2, row);
+    }
+  }
+}
+
+}  // namespace
+
+void encode_rows(const Kernels& kernels, Encoding encoding, const Feedback& feedback,
+                 std::span<float> values, std::size_t rows, std::uint8_t* out) {
+  const bool four_bits = encoding == Encoding::kInt4Tiles || encoding == Encoding::kInt4Rows;
+  Codes tile{.width = values.size() / kTileRows,
+             .scales = row_scales(values, four_bits),
+             .sub_scales = std::vector<std::uint8_t>(values.size() / kGroupSize),
+             .codes = std::vector<std::uint8_t>(values.size())};
+  kernels.round_tile({.width = tile.width,
+                      .four_bits = four_bits,
+                      .values = values.data(),
+                      .scales = tile.scales.data(),
+                      .rank = feedback.rank,
+                      .directions = feedback.directions.data(),
+                      .gains = feedback.gains.data(),
+                      .sub_scales = tile.sub_scales.data(),
+                      .codes = tile.codes.data()});
+
+  if (is_tiled(encoding)) return store_tile(tile, four_bits, out);
+  for (std::size_t row = 0; row < rows; ++row) {
+    store_row(tile, row, four_bits, out + row * unit_bytes(encoding, tile.width));
+  }
+}
+
+}  // namespace sedum
