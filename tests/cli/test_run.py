@@ -4,7 +4,7 @@ import os
 import pytest
 
 GREEDY = ["--temperature", 0, "--max-tokens", 24, "--ignore-eos"]
-SAMPLED = ["--seed", 7, "--max-tokens", 200, "--ignore-eos"]
+SAMPLED = ["--temperature", 1, "--seed", 7, "--max-tokens", 200, "--ignore-eos"]
 
 
 @pytest.fixture
@@ -82,7 +82,6 @@ def test_a_bad_messages_file_is_named(sedum, tiny_model, tmp_path, content, word
 @pytest.mark.parametrize(
     "option",
     [
-        ["--temperature", 0.3],
         ["--top-k", 2],
         ["--top-p", 0.2],
         ["--min-p", 0.7],
@@ -97,6 +96,14 @@ def test_each_sampling_option_changes_a_seeded_reply(sedum, tiny_model, option):
         return sedum.text("run", tiny_model, "hi", *SAMPLED, *extra)
 
     assert text() == text() != text(*option)
+
+
+def test_the_temperature_and_the_seed_change_a_reply(sedum, tiny_model):
+    def text(temperature, seed):
+        options = ["--temperature", temperature, "--seed", seed, "--max-tokens", 50, "--ignore-eos"]
+        return sedum.text("run", tiny_model, "hi", *options)
+
+    assert len({text(1, 7), text(0.3, 7), text(1, 2**64 - 1)}) == 3
 
 
 def test_stop_ends_the_reply_before_its_text(sedum, tiny_model):
@@ -143,7 +150,7 @@ def test_output_that_cannot_be_written_is_a_failure(sedum, tiny_model):
 
 def test_ctrl_c_ends_a_reply_with_a_failure(endless_model, terminal):
     screen = terminal("run", endless_model, "hi", "--ignore-eos")
-    screen.expect(".")
+    screen.expect(".+")
     screen.type("\x03")
     status, shown = screen.finish()
     assert status == 1
