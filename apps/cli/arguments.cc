@@ -1,6 +1,8 @@
 // The whole command line, in the one file that pays for compiling CLI11.
 #include "arguments.h"
 
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cmath>
@@ -69,14 +71,35 @@ void add_real(CLI::App& app, const char* name, std::optional<double>& target, co
   app.add_option(name, target, help)->type_name("X")->check(range);
 }
 
+// Free text. CLI11's own conversions would read [a,b] as a list, and "" or {} as no value.
+CLI::Option* add_text(CLI::App& app, const char* name, std::function<void(const std::string&)> take,
+                      const char* help) {
+  const CLI::callback_t callback = [take = std::move(take)](const CLI::results_t& given) {
+    take(given.front());
+    return true;
+  };
+  return app.add_option(name, callback, help);
+}
+
+CLI::Option* add_text(CLI::App& app, const char* name, std::optional<std::string>& target,
+                      const char* help) {
+  return add_text(app, name, [&target](const std::string& text) { target = text; }, help);
+}
+
+void add_choice(CLI::App& app, const char* name, std::string& target, const char* help,
+                const std::vector<std::string>& choices) {
+  app.add_option(name, target, help)
+      ->type_name(fmt::to_string(fmt::join(choices, "|")))
+      ->check(CLI::Validator(CLI::IsMember(choices)).description(""));
+}
+
 CLI::Option* add_json(CLI::App& app, bool& json) {
   return app.add_flag("--json", json, "Print the result as JSON");
 }
 
 void add_conversion(CLI::App& app, ModelChoice& model) {
-  app.add_option("--quant", model.quant, "Precision of the weights (default: int4)")
-      ->type_name("")
-      ->check(CLI::IsMember({"int4", "int8", "f32"}));
+  add_choice(app, "--quant", model.quant, "Precision of the weights (default: int4)",
+             {"int4", "int8", "f32"});
   add_count(app, "--threads", model.threads, "Threads (default: the cores that are available)",
             whole_number(1, kMaxThreads));
 }
@@ -92,9 +115,8 @@ CLI::Option* add_model_name(CLI::App& app, ModelChoice& model) {
 CLI::Option* add_model(CLI::App& app, ModelChoice& model) {
   CLI::Option* name = add_model_name(app, model);
   add_conversion(app, model);
-  app.add_option("--backend", model.backend, "What computes the model (default: auto)")
-      ->type_name("")
-      ->check(CLI::IsMember({"auto", "cpu", "reference"}));
+  add_choice(app, "--backend", model.backend, "What computes the model (default: auto)",
+             {"auto", "cpu", "reference"});
   return name;
 }
 
@@ -110,30 +132,33 @@ void add_sampling(CLI::App& app, Sampling& sampling, CLI::Option* json) {
   add_real(app, "--min-p", sampling.min_p, "Drop tokens below this share of the likeliest",
            real_number(0, 1));
   add_real(app, "--repetition-penalty", sampling.repetition_penalty,
-           "Scale down tokens already seen; 1 is off", real_number(0, kUnbounded));
+           "Scale down tokens already seen; 1 is off", real_number(0.01, 100));
   add_real(app, "--presence-penalty", sampling.presence_penalty,
            "Subtract this from tokens already generated", real_number(-2, 2));
   add_real(app, "--frequency-penalty", sampling.frequency_penalty,
            "Subtract this for each time a token was generated", real_number(-2, 2));
   add_count(app, "--seed", sampling.seed, "Make the reply repeatable",
             whole_number(0, std::numeric_limits<std::uint64_t>::max()));
-  app.add_option("--stop", sampling.stop, "Stop before this text; can be repeated")
-      ->allow_extra_args(false);
+  const auto add_stop = [&sampling](const std::string& text) { sampling.stop.push_back(text); };
+  add_text(app, "--stop", add_stop, "Stop before this text; can be repeated")
+      ->type_name("TEXT")
+      ->trigger_on_parse();
   app.add_flag("--ignore-eos", sampling.ignore_eos, "Go on past the end of the reply");
   add_count(app, "--logprobs", sampling.logprobs,
-            "Report each token's log-probability, and its N likeliest rivals", whole_number(0))
+            "Report each token's log-probability, and its N likeliest rivals", whole_number(0, 64))
       ->needs(json);
 }
 
 void add_run(CLI::App& parent) {
   auto [app, options] = Command(parent, "run", "Answer a prompt, or chat", run);
   add_model(app, options->model);
-  app.add_option("PROMPT", options->prompt, "Piped input joins it. With neither, chats")
-      ->type_name("");
+  add_text(app, "PROMPT", options->prompt, "Piped input joins it. With neither, chats");
   CLI::Option* raw =
       app.add_flag("--raw", options->raw, "Continue the text, with no chat template");
-  app.add_option("--system", options->system, "The system message")->excludes(raw);
-  app.add_option("--messages", options->messages_path, "A conversation, as OpenAI's JSON messages")
+  add_text(app, "--system", options->system, "The system message")
+      ->type_name("TEXT")
+      ->excludes(raw);
+  add_text(app, "--messages", options->messages_path, "A conversation, as OpenAI's JSON messages")
       ->type_name("FILE")
       ->excludes(raw);
   app.add_flag("--no-think", options->sampling.no_think, "Ask the model not to reason first")
@@ -200,7 +225,7 @@ void add_eval(CLI::App& parent) {
   auto [app, options] = Command(parent, "eval", "Measure a model's quality on a text", eval);
   add_model(app, options->model);
   app.add_option("--text", options->text_path, "The text, in UTF-8")->type_name("FILE")->required();
-  app.add_option("--against", options->against, "The model to compare with; a checkpoint is f32")
+  add_text(app, "--against", options->against, "The model to compare with; a checkpoint is f32")
       ->type_name("MODEL");
   add_count(app, "--tokens", options->tokens, "Use only the first N tokens", whole_number(2));
   add_json(app, options->json);
@@ -222,7 +247,12 @@ void add_bench(CLI::App& parent) {
 std::string describe_misuse(const CLI::App& app, const CLI::ParseError& error) {
   const std::vector<CLI::App*> chosen = app.get_subcommands();
   if (!chosen.empty()) {
-    return fmt::format("{}; see `sedum {} --help`", error.what(), chosen[0]->get_name());
+    const std::string& command = chosen[0]->get_name();
+    const std::vector<std::string> extra = chosen[0]->remaining();
+    if (command == "run" && !extra.empty() && !extra[0].starts_with('-')) {
+      return fmt::format("'{}' follows the prompt; put the whole prompt in quotes", extra[0]);
+    }
+    return fmt::format("{}; see `sedum {} --help`", error.what(), command);
   }
   const std::vector<std::string> unknown = app.remaining();
   if (unknown.empty()) return "name a command; see `sedum --help`";

@@ -109,7 +109,8 @@ def test_the_temperature_and_the_seed_change_a_reply(sedum, tiny_model):
 def test_stop_ends_the_reply_before_its_text(sedum, tiny_model):
     whole = sedum.json("run", tiny_model, "hi", *SAMPLED)["text"]
     stop = next(letter for letter in whole[20:] if letter.isalpha() and letter.isascii())
-    result = sedum.json("run", tiny_model, "--stop", "never said", "--stop", stop, "hi", *SAMPLED)
+    stops = ["--stop", stop, "--stop", "[\N{REPLACEMENT CHARACTER},a,b,c,d,e,f,g,h]"]
+    result = sedum.json("run", tiny_model, *stops, "hi", *SAMPLED)
     assert (result["text"], result["finish_reason"]) == (whole.partition(stop)[0], "stop")
 
 

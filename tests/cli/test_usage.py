@@ -23,7 +23,7 @@ def test_version_is_the_librarys(sedum):
         ("rnu m", "'rnu' is not a command"),
         ("run", "MODEL"),
         ("run m", "prompt is empty"),
-        ("run m why is", "is"),
+        ("run m why is", "in quotes"),
         ("run m hi --unheard-of", "--unheard-of"),
         ("run m hi --quant int3", "int3"),
         ("run m hi --threads 0", "--threads"),
@@ -45,6 +45,17 @@ def test_wrong_usage_is_status_2(sedum, arguments, words):
 
 def test_a_prompt_may_be_the_name_of_a_command(sedum, tiny_model):
     assert sedum.json("run", tiny_model, "list", "--max-tokens", 1)["usage"]["prompt_tokens"] > 0
+
+
+def test_text_in_arguments_is_taken_literally(sedum, tiny_model):
+    def prompt_tokens(*arguments):
+        result = sedum.json("run", tiny_model, "--max-tokens", 1, *arguments)
+        return result["usage"]["prompt_tokens"]
+
+    for text in ["{}", "[a,b]", "- a list"]:
+        ids = sedum.json("tokenize", tiny_model, stdin=text.encode())["ids"]
+        assert prompt_tokens("--raw", text) == len(ids)
+    assert prompt_tokens("hi", "--system", "") > prompt_tokens("hi")
 
 
 def test_what_is_no_model_is_named(sedum, tiny_model, tmp_path):
