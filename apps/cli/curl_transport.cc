@@ -123,6 +123,7 @@ void perform(CURL* handle, const HttpRequest& request, HttpResponse& response) {
   set(handle, CURLOPT_HTTPHEADER, headers.get());
   if (!request.body.empty()) {
     set(handle, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size was just set.
     set(handle, CURLOPT_POSTFIELDS, request.body.data());
   }
   set(handle, CURLOPT_ERRORBUFFER, reason.data());

@@ -77,7 +77,8 @@ Container read_buffer(auto function, auto... arguments) {
       receive<sedum_buffer>(function, arguments...));
   const auto* first =
       static_cast<const typename Container::value_type*>(sedum_buffer_data(buffer.get()));
-  return Container(first, first + sedum_buffer_size(buffer.get()) / sizeof *first);
+  const std::size_t count = sedum_buffer_size(buffer.get()) / sizeof *first;
+  return Container(first, first + count);
 }
 
 }  // namespace detail

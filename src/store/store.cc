@@ -66,7 +66,7 @@ Result<std::string> Store::pull(const std::string& name, ConvertOptions options)
     SEDUM_ASSIGN(stamp, fingerprint(source.name));
   }
   const Entry entry = Entry::for_name(settings_.folder, source.name);
-  const std::string path = entry.model_path(
+  std::string path = entry.model_path(
       source.kind == Source::Kind::kHubModelFile ? kPublishedQuant : options.quant, stamp);
   if (is_stored(path)) return path;
 
