@@ -87,7 +87,9 @@ def write_shape(name: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
 
     def fetched(file: str) -> Any:
-        return json.loads(Path(huggingface_hub.hf_hub_download(TOKENIZER_SOURCE, file)).read_bytes())
+        return json.loads(
+            Path(huggingface_hub.hf_hub_download(TOKENIZER_SOURCE, file)).read_bytes()
+        )
 
     tokenizer = grown_tokenizer(fetched("tokenizer.json"), config["vocab_size"])
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))

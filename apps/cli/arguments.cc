@@ -18,7 +18,7 @@ namespace sedum::cli {
 namespace {
 
 constexpr std::uint64_t kMaxCount = std::numeric_limits<std::int32_t>::max();
-constexpr std::uint64_t kMaxThreads = 1024;
+constexpr std::uint64_t kMaxThreads = 256;
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 // Decimal only, where CLI11 would read 010 as eight and wrap -1 around.
@@ -165,6 +165,8 @@ void add_run(CLI::App& parent) {
       ->excludes(raw);
   add_count(app, "--context", options->context, "Most tokens to hold (default: the model's limit)",
             whole_number(1));
+  app.add_flag("--no-speculate", options->sampling.no_speculate,
+               "Decode one token at a time; the reply is the same");
   app.add_flag("-q,--quiet", options->quiet, "Print no statistics and no reasoning");
   add_sampling(app, options->sampling, add_json(app, options->json));
 }
@@ -199,6 +201,12 @@ void add_convert(CLI::App& parent) {
       ->type_name("FILE")
       ->required();
   add_conversion(app, options->source);
+  add_real(app, "--bits", options->source.bits,
+           "Let an int4 file grow to this many bits a parameter", real_number(1, 32));
+  app.add_option("--cache", options->source.cache,
+                 "Precision of keys and values (default: by layer)")
+      ->type_name("")
+      ->check(CLI::IsMember({"int8", "int16", "f32"}));
   add_json(app, options->json);
 }
 

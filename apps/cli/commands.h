@@ -15,6 +15,8 @@ struct ModelChoice {
   std::string quant;
   std::string backend;
   std::size_t threads = 0;
+  std::optional<double> bits;
+  std::string cache;
 };
 
 // What is not set is left to the model's own defaults.
@@ -32,6 +34,7 @@ struct Sampling {
   std::vector<std::string> stop;
   bool ignore_eos = false;
   bool no_think = false;
+  bool no_speculate = false;
 };
 
 struct RunOptions {

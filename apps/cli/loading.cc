@@ -18,7 +18,11 @@ void with_progress(const ModelChoice& choice,
     return !InterruptScope::interrupted();
   };
   try {
-    job({.quant = choice.quant, .threads = choice.threads, .progress = show});
+    job({.quant = choice.quant,
+         .threads = choice.threads,
+         .progress = show,
+         .bits = choice.bits.value_or(0),
+         .cache = choice.cache});
   } catch (const Exception& error) {
     if (error.kind() != SEDUM_ERROR_CANCELLED) throw;
   }

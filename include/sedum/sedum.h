@@ -83,6 +83,10 @@ typedef struct sedum_convert_options {
   sedum_progress_callback progress;
   void* progress_context;
   size_t threads;
+  /* For int4: the size that the file may grow to, in bits for each parameter. The weights that
+   * measure as most sensitive get 8 bits. */
+  double bits;
+  sedum_string cache; /* "int8", "int16" or "f32". Default: chosen for each layer. */
 } sedum_convert_options;
 
 /* Writes a .sedum file from a checkpoint folder. The file appears whole or not at all. */

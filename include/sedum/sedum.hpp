@@ -102,6 +102,8 @@ struct ConvertOptions {
   std::size_t threads = 0;
   // Returning false cancels the job. So does an exception, which then reaches the job's caller.
   std::function<bool(const ProgressReport&)> progress;
+  double bits = 0;    // For int4: the size that the file may grow to, in bits for each parameter.
+  std::string cache;  // "int8", "int16" or "f32". By default, chosen for each layer.
 };
 
 namespace detail {
@@ -123,8 +125,10 @@ inline void run_conversion(const ConvertOptions& options, auto job) {
       return 1;
     }
   };
-  const sedum_convert_options raw{sizeof raw, to_c(options.quant),
-                                  options.progress ? +forward : nullptr, &context, options.threads};
+  const sedum_convert_options raw{
+      sizeof raw,         to_c(options.quant), options.progress ? +forward : nullptr,
+      &context,           options.threads,     options.bits,
+      to_c(options.cache)};
   sedum_error* error = job(&raw);
   if (error != nullptr && context.exception) {
     sedum_error_release(error);

@@ -24,7 +24,8 @@ Status open_model(Result<Mapping> mapping, const std::string& name,
   SEDUM_TRY(mapping);
   SEDUM_ASSIGN(const sedum_model_options given, read_options(options));
   SEDUM_ASSIGN(const std::string_view backend, read_text(given.backend, "backend"));
-  SEDUM_ASSIGN(auto model, Model::open(*std::move(mapping), name, {std::string(backend), given.threads}));
+  SEDUM_ASSIGN(auto model,
+               Model::open(*std::move(mapping), name, {std::string(backend), given.threads}));
   *out = new sedum_model{std::move(model)};
   return {};
 }
@@ -125,7 +126,8 @@ sedum_error* sedum_model_detokenize(const sedum_model* model, const sedum_token*
     const std::size_t known = std::max(open.tokenizer().size(), open.graph().vocabulary_size());
     for (const Token id : ids) {
       if (id >= 0 && std::cmp_less(id, known)) continue;
-      return fail(ErrorKind::kInvalidArgument, "token {} is outside the vocabulary of {}", id, known);
+      return fail(ErrorKind::kInvalidArgument, "token {} is outside the vocabulary of {}", id,
+                  known);
     }
     *text = make_buffer(open.tokenizer().decode(ids));
     return {};

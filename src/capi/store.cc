@@ -57,9 +57,12 @@ store::Transport read_transport(sedum_transport transport, void* context) {
 Result<ConvertOptions> read_convert_options(const sedum_convert_options* given) {
   SEDUM_ASSIGN(const sedum_convert_options options, read_options(given));
   SEDUM_ASSIGN(const std::string_view quant, read_text(options.quant, "quant"));
+  SEDUM_ASSIGN(const std::string_view cache, read_text(options.cache, "cache"));
   return ConvertOptions{.quant = std::string(quant),
                         .threads = options.threads,
-                        .progress = read_progress(options.progress, options.progress_context)};
+                        .progress = read_progress(options.progress, options.progress_context),
+                        .bits = options.bits,
+                        .cache = std::string(cache)};
 }
 
 Result<store::Settings> read_settings(const sedum_store_options* given) {

@@ -1,5 +1,6 @@
 target_sources(sedum_core PRIVATE
   balance.cc
+  budget.cc
   cache_plan.cc
   calibration.cc
   calibration_text.cc

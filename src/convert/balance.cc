@@ -15,7 +15,8 @@ std::vector<double> relative(std::span<const double> squares) {
   const auto middle = result.begin() + std::ssize(result) / 2;
   std::ranges::nth_element(result, middle);
   const double typical = std::max({*middle, std::ranges::max(squares) * 1e-12, 1e-60});
-  std::ranges::transform(squares, result.begin(), [&](double square) { return square / typical + kFloor; });
+  std::ranges::transform(squares, result.begin(),
+                         [&](double square) { return square / typical + kFloor; });
   return result;
 }
 

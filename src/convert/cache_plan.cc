@@ -100,10 +100,8 @@ CachePlan plan_cache(const Node& attention, const FloatRows& queries, const Floa
       factors[keys.columns + start + channel] = 1 / head[channel];
     }
   }
-  if (mean_divergence(attention, queries, keys, factors) > kMaxDivergence) {
-    return {CachePrecision::kInt16};
-  }
-  return {CachePrecision::kInt8, std::move(factors)};
+  const bool spoilt = mean_divergence(attention, queries, keys, factors) > kMaxDivergence;
+  return {spoilt ? CachePrecision::kInt16 : CachePrecision::kInt8, std::move(factors)};
 }
 
 }  // namespace sedum

@@ -20,9 +20,11 @@ Siblings siblings_of(const Original& model, NodeId input, std::span<const double
   for (const Node& node : model.graph.nodes) {
     if (!multiplies(node) || node.inputs[0] != input) continue;
     siblings.weights.push_back(*node.weight);
-    std::ranges::transform(weight_squares, model.column_squares[*node.weight], weight_squares.begin(), std::plus());
+    std::ranges::transform(weight_squares, model.column_squares[*node.weight],
+                           weight_squares.begin(), std::plus());
   }
-  siblings.balance = balance_factors(input_squares, weight_squares, padded_width(input_squares.size()));
+  siblings.balance =
+      balance_factors(input_squares, weight_squares, padded_width(input_squares.size()));
   return siblings;
 }
 
@@ -31,7 +33,8 @@ Siblings siblings_of(const Original& model, NodeId input, std::span<const double
 Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
                               const Progress& progress) {
   const Graph& graph = model.graph;
-  const auto tokens = model.tokens.first(std::min({model.tokens.size(), kMaxTokens, graph.context_length}));
+  const auto tokens =
+      model.tokens.first(std::min({model.tokens.size(), kMaxTokens, graph.context_length}));
   if (tokens.empty()) return fail(ErrorKind::kCorrupt, "the chat template drops every message");
 
   Calibration calibration;
@@ -47,13 +50,15 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
       return fail(ErrorKind::kCorrupt,
                   "the checkpoint is damaged: the input of `{}` is not a finite number", name);
     }
-    Siblings& siblings = calibration.groups.emplace_back(siblings_of(model, node.inputs[0], squares));
+    Siblings& siblings =
+        calibration.groups.emplace_back(siblings_of(model, node.inputs[0], squares));
     siblings.inputs = find_directions(kernels, pool, inputs[0], siblings.balance);
     return report(progress, "calibrate", name, &node - graph.nodes.data() + 1, graph.nodes.size());
   };
 
-  SEDUM_ASSIGN(const auto backend, make_cpu_backend(graph, model.weights, kernels, pool,
-                                                    {.max_rows = tokens.size(), .observer = observe}));
+  SEDUM_ASSIGN(const auto backend,
+               make_cpu_backend(graph, model.weights, kernels, pool,
+                                {.max_rows = tokens.size(), .observer = observe}));
   const std::unique_ptr<State> state = backend->new_state();
   SEDUM_TRY(backend->run({.tokens = tokens, .position = 0, .state = state.get()}));
   return calibration;

@@ -28,9 +28,9 @@ struct Calibration {
 // The unconverted model.
 struct Original {
   const Graph& graph;
-  const Weights& weights;                            // Floats, with f32 caches.
+  const Weights& weights;                           // Floats, with f32 caches.
   std::vector<std::vector<double>> column_squares;  // Sums, by WeightId.
-  std::span<const Token> tokens;                     // Of the calibration text.
+  std::span<const Token> tokens;                    // Of the calibration text.
 };
 
 Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,

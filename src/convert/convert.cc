@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "convert/balance.h"
+#include "convert/budget.h"
 #include "convert/calibration.h"
 #include "convert/description.h"
 #include "convert/quantiser.h"
@@ -35,49 +36,81 @@ class Conversion {
     return {};
   }
 
-  void plan_floats() {
-    model_.settings.caches.assign(graph().caches.size(), std::string(name_of(CachePrecision::kF32)));
-    for (WeightId id = 0; id < graph().weights.size(); ++id) add_unchanged(id);
-  }
-
-  Status plan_integers(Encoding encoding) {
-    SEDUM_ASSIGN(calibration_, calibrate(original_, quantiser_.kernels, quantiser_.pool, progress_));
+  Status decide(const ConvertOptions& options) {
+    model_.settings.quant = options.quant;
+    if (options.quant != "f32") {
+      SEDUM_ASSIGN(calibration_,
+                   calibrate(original_, quantiser_.kernels, quantiser_.pool, progress_));
+      group_gathered_tables();
+    }
     for (std::size_t index = 0; index < graph().caches.size(); ++index) {
-      const CachePlan& plan = calibration_.caches[index];
-      model_.settings.caches.emplace_back(name_of(plan.precision));
-      if (!plan.factors.empty()) writer_.add_vector(factors_name(graph().caches[index]), plan.factors);
+      const bool measured = options.quant != "f32";
+      const CachePrecision own =
+          measured ? calibration_.caches[index].precision : CachePrecision::kF32;
+      model_.settings.caches.emplace_back(options.cache.empty() ? name_of(own) : options.cache);
     }
-
-    for (WeightId id = 0; id < graph().weights.size(); ++id) {
-      const WeightSpec& spec = graph().weights[id];
-      if (spec.is_vector()) add_unchanged(id);
-      if (spec.is_vector() || spec.multiplied) continue;
-      const std::vector<double> even(spec.columns, 1);
-      calibration_.groups.push_back({{id}, balance_factors(even, even, padded_width(spec.columns))});
-    }
-    for (const Siblings& siblings : calibration_.groups) {
-      writer_.add_vector(balance_name(siblings), siblings.balance);
-      for (const WeightId id : siblings.weights) {
-        // A table that is only gathered from costs no time, so it keeps 8 bits.
-        add_encoded(id, graph().weights[id].multiplied ? encoding : Encoding::kInt8Rows, siblings);
-      }
-    }
-    return {};
+    lay_out();
+    return options.bits == 0 ? Status() : spend(options.bits);
   }
 
-  Status write(const std::string& quant, const std::string& destination) {
-    model_.settings.quant = quant;
-    writer_.add_blob(kConfigEntry, model_.config);
-    writer_.add_blob(kSettingsEntry, model_.settings.dump());
-    writer_.add_blob(kTokenizerEntry, model_.tokenizer_tables);
-    for (const auto& [name, source] : model_.templates) writer_.add_blob(name, source);
-    return writer_.write(destination);
-  }
+  Status write(const std::string& destination) const { return writer_.write(destination); }
 
  private:
   using Produce = std::function<Status(const ModelWriter::Sink&)>;
 
   const Graph& graph() const { return model_.graph; }
+
+  void group_gathered_tables() {
+    for (WeightId id = 0; id < graph().weights.size(); ++id) {
+      const WeightSpec& spec = graph().weights[id];
+      if (spec.is_vector() || spec.multiplied) continue;
+      const std::vector<double> even(spec.columns, 1);
+      calibration_.groups.push_back(
+          {{id}, balance_factors(even, even, padded_width(spec.columns))});
+    }
+  }
+
+  Status spend(double bits) {
+    const double bytes_per_bit = static_cast<double>(graph().parameters()) / 8;
+    const auto least = static_cast<double>(writer_.size_bound());
+    if (bits * bytes_per_bit < least) {
+      return fail(ErrorKind::kInvalidArgument,
+                  "{} bits a weight are too few; this model needs {:.2f}", bits,
+                  std::ceil(100 * least / bytes_per_bit) / 100);
+    }
+    const auto spare = static_cast<std::size_t>(bits * bytes_per_bit - least);
+    SEDUM_ASSIGN(raised_,
+                 choose_int8_weights(original_, calibration_, quantiser_, spare, progress_));
+    lay_out();
+    return {};
+  }
+
+  Encoding encoding_of(WeightId id) const {
+    // A table that is only gathered from costs no time, so it keeps 8 bits.
+    if (!graph().weights[id].multiplied) return Encoding::kInt8Rows;
+    const bool four_bits = model_.settings.quant == "int4" && !raised_.contains(id);
+    return four_bits ? Encoding::kInt4Tiles : Encoding::kInt8Tiles;
+  }
+
+  // Declares every entry afresh.
+  void lay_out() {
+    writer_ = {};
+    total_bytes_ = 0;
+    writer_.add_blob(kConfigEntry, model_.config);
+    writer_.add_blob(kSettingsEntry, model_.settings.dump());
+    writer_.add_blob(kTokenizerEntry, model_.tokenizer_tables);
+    for (const auto& [name, source] : model_.templates) writer_.add_blob(name, source);
+    for (std::size_t index = 0; index < calibration_.caches.size(); ++index) {
+      writer_.add_vector(factors_name(graph().caches[index]), calibration_.caches[index].factors);
+    }
+    for (WeightId id = 0; id < graph().weights.size(); ++id) {
+      if (graph().weights[id].is_vector() || model_.settings.quant == "f32") add_unchanged(id);
+    }
+    for (const Siblings& siblings : calibration_.groups) {
+      writer_.add_vector(balance_name(siblings), siblings.balance);
+      for (const WeightId id : siblings.weights) add_encoded(id, encoding_of(id), siblings);
+    }
+  }
 
   void add(ModelWriter::TensorEntry entry, WeightId id, Produce produce) {
     entry.rows = graph().weights[id].rows;
@@ -110,14 +143,16 @@ class Conversion {
   void add_encoded(WeightId id, Encoding encoding, const Siblings& siblings) {
     const auto encoder = [&](bool residual) {
       return [=, this, &siblings](const ModelWriter::Sink& sink) {
-        return quantiser_.encode(weights_.tensors[id], {encoding, siblings.balance, siblings.inputs, residual}, sink);
+        return quantiser_.encode(weights_.tensors[id],
+                                 {encoding, siblings.balance, siblings.inputs, residual}, sink);
       };
     };
-    ModelWriter::TensorEntry entry{.name = graph().weights[id].name,
-                                   .encoding = encoding,
-                                   .section = is_tiled(encoding) ? Section::kStreamed : Section::kGathered,
-                                   .rotation = rotation_for(siblings.balance.size()),
-                                   .balance = balance_name(siblings)};
+    ModelWriter::TensorEntry entry{
+        .name = graph().weights[id].name,
+        .encoding = encoding,
+        .section = is_tiled(encoding) ? Section::kStreamed : Section::kGathered,
+        .rotation = rotation_for(siblings.balance.size()),
+        .balance = balance_name(siblings)};
     if (encoding == Encoding::kInt4Tiles && id == graph().nodes.back().weight) {
       ModelWriter::TensorEntry plane = entry;
       plane.name = entry.residual = entry.name + ":residual";
@@ -134,18 +169,35 @@ class Conversion {
   const Progress& progress_;
   Original original_{model_.graph, weights_, {}, model_.calibration_tokens};
   Calibration calibration_;
+  std::set<WeightId> raised_;  // To int8, in an int4 file.
   ModelWriter writer_;
   std::uint64_t done_bytes_ = 0;
   std::uint64_t total_bytes_ = 0;
 };
+
+Result<ConvertOptions> checked(ConvertOptions options) {
+  SEDUM_ASSIGN(options.quant, canonical_quant(options.quant));
+  if (options.bits != 0 && !(options.quant == "int4" && options.bits > 0 && options.bits <= 32)) {
+    return fail(ErrorKind::kInvalidArgument,
+                "`bits` must be from 0 to 32, and applies only to int4");
+  }
+  if (!options.cache.empty() && !cache_precision_named(options.cache).ok()) {
+    return fail(ErrorKind::kInvalidArgument,
+                "the cache precision `{}` is unknown; choose int8, int16 or f32", options.cache);
+  }
+  if (options.quant == "f32" && options.cache == "int8") {
+    return fail(ErrorKind::kInvalidArgument, "an int8 cache needs int4 or int8 weights");
+  }
+  return options;
+}
 
 }  // namespace
 
 Result<std::string> canonical_quant(std::string_view quant) {
   if (quant.empty()) return "int4";
   if (quant == "int4" || quant == "int8" || quant == "f32") return std::string(quant);
-  return fail(ErrorKind::kInvalidArgument, "the precision `{}` is unknown; choose int4, int8 or f32",
-              quant);
+  return fail(ErrorKind::kInvalidArgument,
+              "the precision `{}` is unknown; choose int4, int8 or f32", quant);
 }
 
 Status check_convertible(const std::string& folder) {
@@ -155,7 +207,7 @@ Status check_convertible(const std::string& folder) {
 
 Status convert(const std::string& folder, const std::string& destination,
                const ConvertOptions& options) {
-  SEDUM_ASSIGN(const std::string quant, canonical_quant(options.quant));
+  SEDUM_ASSIGN(const ConvertOptions wanted, checked(options));
   // Tried now, so that a destination that cannot be written costs no waiting.
   SEDUM_TRY(AtomicFile::create(destination));
   SEDUM_ASSIGN(Description model, read_description(folder));
@@ -168,12 +220,8 @@ Status convert(const std::string& folder, const std::string& destination,
   const Quantiser quantiser{*kernels, *pool};
   Conversion conversion(std::move(model), weights, quantiser, options.progress);
   SEDUM_TRY(conversion.measure_weights());
-  if (quant == "f32") {
-    conversion.plan_floats();
-  } else {
-    SEDUM_TRY(conversion.plan_integers(quant == "int4" ? Encoding::kInt4Tiles : Encoding::kInt8Tiles));
-  }
-  return conversion.write(quant, destination);
+  SEDUM_TRY(conversion.decide(wanted));
+  return conversion.write(destination);
 }
 
 }  // namespace sedum

@@ -14,6 +14,8 @@ struct ConvertOptions {
   std::string quant;        // "int4", "int8" or "f32". Empty means "int4".
   std::size_t threads = 0;  // Zero means the machine's default.
   Progress progress;
+  double bits = 0;    // For int4: the size that the file may grow to, in bits for each parameter.
+  std::string cache;  // "int8", "int16" or "f32". Empty means a choice for each layer.
 };
 
 // The name under which a precision is stored. An unknown one is refused.

@@ -29,7 +29,8 @@ Result<Json> read_object(const std::string& path) {
   SEDUM_TRY(text);
   const Result<Json> json = parse_json(*text);
   if (json.ok() && json->is_object()) return json;
-  return fail(ErrorKind::kCorrupt, "{}: {}", path, json.ok() ? "not an object" : json.error().message);
+  return fail(ErrorKind::kCorrupt, "{}: {}", path,
+              json.ok() ? "not an object" : json.error().message);
 }
 
 Status read_templates(const std::string& folder, const Json& tokenizer_config, Description& to) {
@@ -39,7 +40,8 @@ Status read_templates(const std::string& folder, const Json& tokenizer_config, D
   for (const Json& named : given.is_array() ? given : Json::array()) {
     if (!named.is_object() || !named.value("name", Json()).is_string() ||
         !named.value("template", Json()).is_string()) {
-      return fail(ErrorKind::kCorrupt, "{}/tokenizer_config.json: `chat_template` is malformed", folder);
+      return fail(ErrorKind::kCorrupt, "{}/tokenizer_config.json: `chat_template` is malformed",
+                  folder);
     }
     const std::string name = named["name"];
     to.templates[name == "default" ? main : formatted("{}:{}", main, name)] = named["template"];
@@ -77,12 +79,14 @@ Status read_sampling(const Json& generation, Sampling& sampling) {
 }
 
 // The text goes through the chat template, so that the markup of real prompts is measured too.
-Result<std::vector<Token>> calibration_tokens(const Description& model, const Tokenizer& tokenizer) {
+Result<std::vector<Token>> calibration_tokens(const Description& model,
+                                              const Tokenizer& tokenizer) {
   const auto source = model.templates.find(std::string(kTemplateEntry));
   std::string plain;
   Json messages = Json::array();
   for (const std::string_view turn : calibration_turns()) {
-    messages.push_back({{"role", messages.size() % 2 == 0 ? "user" : "assistant"}, {"content", turn}});
+    messages.push_back(
+        {{"role", messages.size() % 2 == 0 ? "user" : "assistant"}, {"content", turn}});
     plain.append(turn).append("\n\n");
   }
   if (source == model.templates.end()) return tokenizer.encode(plain, {.add_special = true});
@@ -90,7 +94,8 @@ Result<std::vector<Token>> calibration_tokens(const Description& model, const To
   Json variables = Json::object();
   for (const auto& [key, value] : model.settings.template_variables) variables[key] = value;
   SEDUM_ASSIGN(const ChatTemplate chat, ChatTemplate::compile(source->second));
-  SEDUM_ASSIGN(const Prompt prompt, chat.render({.messages = messages, .variables = &variables}, tokenizer));
+  SEDUM_ASSIGN(const Prompt prompt,
+               chat.render({.messages = messages, .variables = &variables}, tokenizer));
   return tokenizer.encode(prompt);
 }
 
@@ -106,7 +111,8 @@ Result<Description> read_description(const std::string& folder) {
 
   const std::string tokenizer_path = folder + "/tokenizer.json";
   SEDUM_ASSIGN(const std::string tokenizer_json, read_file(tokenizer_path, kMaxTokenizerBytes));
-  SEDUM_ASSIGN(model.tokenizer_tables, said_of(tokenizer_path, build_tokenizer_tables(tokenizer_json)));
+  SEDUM_ASSIGN(model.tokenizer_tables,
+               said_of(tokenizer_path, build_tokenizer_tables(tokenizer_json)));
   SEDUM_ASSIGN(const Tokenizer tokenizer, Tokenizer::open(bytes_of(model.tokenizer_tables)));
 
   SEDUM_ASSIGN(const Json tokenizer_config, read_object(folder + "/tokenizer_config.json"));
@@ -137,10 +143,12 @@ Result<Description> read_description(const std::string& folder) {
   }
 
   SEDUM_ASSIGN(model.calibration_tokens, said_of(folder, calibration_tokens(model, tokenizer)));
-  const auto beyond = [&](Token token) { return std::cmp_greater_equal(token, model.graph.vocabulary_size()); };
+  const auto beyond = [&](Token token) {
+    return std::cmp_greater_equal(token, model.graph.vocabulary_size());
+  };
   if (std::ranges::any_of(model.calibration_tokens, beyond)) {
-    return fail(ErrorKind::kCorrupt, "{} has {} tokens, but the model knows only {}", tokenizer_path,
-                tokenizer.size(), model.graph.vocabulary_size());
+    return fail(ErrorKind::kCorrupt, "{} has {} tokens, but the model knows only {}",
+                tokenizer_path, tokenizer.size(), model.graph.vocabulary_size());
   }
   return model;
 }

@@ -16,7 +16,9 @@ struct Codes {
   std::vector<std::uint8_t> sub_scales;
   std::vector<std::uint8_t> codes;
 
-  std::uint8_t code(std::size_t column, std::size_t row) const { return codes[column * kTileRows + row]; }
+  std::uint8_t code(std::size_t column, std::size_t row) const {
+    return codes[column * kTileRows + row];
+  }
 
   std::uint8_t nibbles(std::size_t low, std::size_t high, std::size_t row) const {
     return ((code(low, row) + kNibbleBias) & 15) | (code(high, row) + kNibbleBias) << 4;

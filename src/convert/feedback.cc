@@ -11,7 +11,10 @@
 namespace sedum {
 namespace {
 
-double knob(const char* name, double fallback) { const char* v = std::getenv(name); return v ? std::atof(v) : fallback; }
+double knob(const char* name, double fallback) {
+  const char* v = std::getenv(name);
+  return v ? std::atof(v) : fallback;
+}
 
 struct Matrix {
   std::size_t rows;
@@ -59,7 +62,8 @@ void orthonormalise(Matrix& matrix) {
       for (std::size_t index = 0; index < size; ++index) row[index] -= overlap * other[index];
     }
     const float norm = std::sqrt(std::transform_reduce(row, row + size, row, 0.0F));
-    for (std::size_t index = 0; index < size; ++index) row[index] = norm > 1e-12F ? row[index] / norm : 0;
+    for (std::size_t index = 0; index < size; ++index)
+      row[index] = norm > 1e-12F ? row[index] / norm : 0;
   }
 }
 
@@ -89,7 +93,9 @@ Matrix prepared(const Kernels& kernels, const FloatRows& inputs, std::span<const
 
 InputDirections find_directions(const Kernels& kernels, ThreadPool& pool, const FloatRows& inputs,
                                 std::span<const float> balance) {
-  const std::size_t rank = std::min({std::size_t(knob("RANK", 64)), inputs.rows / 4, balance.size() / 4}) / kRankUnit * kRankUnit;
+  const std::size_t rank =
+      std::min({std::size_t(knob("RANK", 64)), inputs.rows / 4, balance.size() / 4}) / kRankUnit *
+      kRankUnit;
   if (rank == 0) return {};
   const Matrix tokens = prepared(kernels, inputs, balance);
   const Matrix columns = transposed(tokens);
@@ -115,7 +121,8 @@ Feedback feedback_for(const InputDirections& inputs) {
   // Column j's gains are (damping x I + the sum of u u' from j on)^-1 u. Going backwards, each
   // column updates that inverse by Sherman and Morrison's formula.
   std::vector<double> inverse(rank * rank);
-  for (std::size_t index = 0; index < rank; ++index) inverse[index * rank + index] = 1 / inputs.damping;
+  for (std::size_t index = 0; index < rank; ++index)
+    inverse[index * rank + index] = 1 / inputs.damping;
   std::vector<double> image(rank);
   for (std::size_t end = inputs.directions.size(); end > 0; end -= rank) {
     const float* direction = &inputs.directions[end - rank];

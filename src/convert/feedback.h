@@ -1,8 +1,8 @@
 // Steering rounding errors away from the directions in which a layer's inputs mostly lie.
 //
 // Much of the inputs' energy is in a few directions U, so their covariance is taken to be
-// U U' + damping x I. Each weight is then rounded so as to cancel what the earlier errors of its row
-// add up to along U. This is GPTQ's rule; the low rank makes it cost O(rank) a weight and not
+// U U' + damping x I. Each weight is then rounded so as to cancel what the earlier errors of its
+// row add up to along U. This is GPTQ's rule; the low rank makes it cost O(rank) a weight and not
 // O(width), and lets a few hundred tokens estimate it.
 #pragma once
 

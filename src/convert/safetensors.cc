@@ -20,7 +20,8 @@ Result<std::set<std::string>> list_files(const std::string& folder) {
   if (std::filesystem::exists(single, ignored)) return std::set{single};
   if (!std::filesystem::exists(index_path, ignored)) {
     return fail(ErrorKind::kNotFound,
-                "{} has no model.safetensors; save the checkpoint in the safetensors format", folder);
+                "{} has no model.safetensors; save the checkpoint in the safetensors format",
+                folder);
   }
 
   SEDUM_ASSIGN(const std::string text, read_file(index_path, kMaxHeaderBytes));
@@ -71,7 +72,8 @@ Status Safetensors::add_file(const std::string& path) {
   const auto text = bytes.size() < kPrefix
                         ? std::nullopt
                         : slice(bytes, kPrefix, read_unaligned<std::uint64_t>(bytes.data()));
-  if (!text || text->size() > kMaxHeaderBytes) return damaged("its header is truncated or too large");
+  if (!text || text->size() > kMaxHeaderBytes)
+    return damaged("its header is truncated or too large");
   const Result<Json> header = parse_json(text_of(*text));
   if (!header.ok() || !header->is_object()) return damaged("its header is not a JSON object");
 
@@ -93,21 +95,23 @@ Status Safetensors::add_file(const std::string& path) {
 Result<Tensor> Safetensors::tensor(std::string_view name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
-    return fail(ErrorKind::kCorrupt, "{} has no tensor `{}`, which its config needs", folder_, name);
+    return fail(ErrorKind::kCorrupt, "{} has no tensor `{}`, which its config needs", folder_,
+                name);
   }
   const Entry& entry = found->second;
   const auto encoding = encoding_of(entry.type);
   if (!encoding) {
-    return fail(ErrorKind::kUnsupported, "tensor `{}` has the type {:.20}; Sedum reads F32, F16 and BF16",
-                name, entry.type);
+    return fail(ErrorKind::kUnsupported,
+                "tensor `{}` has the type {:.20}; Sedum reads F32, F16 and BF16", name, entry.type);
   }
   const std::size_t rank = entry.shape.size();
   const Tensor tensor{*encoding, rank == 2 ? entry.shape[0] : 1, rank == 0 ? 0 : entry.shape.back(),
                       entry.data.data()};
   if (rank == 0 || rank > 2 || tensor.rows > kMaxRows || tensor.columns > kMaxColumns ||
       tensor.columns == 0 || tensor.bytes() != entry.data.size()) {
-    return fail(ErrorKind::kCorrupt, "the shape of tensor `{}` does not fit its use or its {} bytes",
-                name, entry.data.size());
+    return fail(ErrorKind::kCorrupt,
+                "the shape of tensor `{}` does not fit its use or its {} bytes", name,
+                entry.data.size());
   }
   if (tensor.rows != 1) return tensor;
 

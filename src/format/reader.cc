@@ -29,7 +29,8 @@ Result<ModelFile> ModelFile::open(Mapping mapping, const std::string& name) {
 Status ModelFile::read_directory() {
   Bytes bytes = mapping_.bytes();
   if (!text_of(bytes).starts_with({kMagic.data(), kMagic.size()})) {
-    return fail(ErrorKind::kCorrupt, "{} is not a .sedum file; make one with `sedum convert`", name_);
+    return fail(ErrorKind::kCorrupt, "{} is not a .sedum file; make one with `sedum convert`",
+                name_);
   }
   if (bytes.size() < sizeof(FileHeader)) return damaged("it is truncated inside its header");
   const auto header = read_unaligned<FileHeader>(bytes.data());
@@ -39,7 +40,8 @@ Status ModelFile::read_directory() {
                 header.version, kFormatVersion);
   }
   if (header.file_bytes > bytes.size()) {
-    return damaged(formatted("it is truncated, with {} of {} bytes", bytes.size(), header.file_bytes));
+    return damaged(
+        formatted("it is truncated, with {} of {} bytes", bytes.size(), header.file_bytes));
   }
   bytes = bytes.first(header.file_bytes);
   version_ = header.version;
@@ -50,8 +52,8 @@ Status ModelFile::read_directory() {
   const auto names =
       table ? slice(bytes, header.header_bytes + table->size(), header.name_bytes) : std::nullopt;
   if (!names || header.header_bytes < sizeof header || header.entry_bytes < sizeof(FileEntry) ||
-      header.checksum != checksum({bytes.data() + offsetof(FileHeader, version),
-                                   names->data() + names->size()})) {
+      header.checksum !=
+          checksum({bytes.data() + offsetof(FileHeader, version), names->data() + names->size()})) {
     return damaged("its header fails its checksum");
   }
 
@@ -106,8 +108,9 @@ std::optional<Bytes> ModelFile::blob(std::string_view name) const {
 Result<Tensor> ModelFile::plain_tensor(const Entry& entry) const {
   const auto encoding = encoding_named(entry.encoding_name());
   if (!encoding) {
-    return fail(ErrorKind::kUnsupported, "{} stores `{}` in the unknown encoding `{}`; update Sedum",
-                name_, entry.name, entry.encoding_name());
+    return fail(ErrorKind::kUnsupported,
+                "{} stores `{}` in the unknown encoding `{}`; update Sedum", name_, entry.name,
+                entry.encoding_name());
   }
   if (entry.rows > kMaxRows || entry.columns > kMaxColumns ||
       entry.size != encoded_bytes(*encoding, entry.rows, entry.columns)) {

@@ -27,7 +27,8 @@ constexpr std::array kRanged = {
 Result<bool> Sampling::set(std::string_view key, const Json& value) {
   if (key == "top_k") {
     if (!value.is_number_unsigned()) {
-      return fail(ErrorKind::kInvalidArgument, "`top_k` must be a whole number; 0 keeps all tokens");
+      return fail(ErrorKind::kInvalidArgument,
+                  "`top_k` must be a whole number; 0 keeps all tokens");
     }
     top_k = value;
     return true;
@@ -35,7 +36,8 @@ Result<bool> Sampling::set(std::string_view key, const Json& value) {
   for (const auto& [name, member, least, most] : kRanged) {
     if (name != key) continue;
     if (!value.is_number() || value < least || value > most) {
-      return fail(ErrorKind::kInvalidArgument, "`{}` must be a number from {} to {}", key, least, most);
+      return fail(ErrorKind::kInvalidArgument, "`{}` must be a number from {} to {}", key, least,
+                  most);
     }
     this->*member = value;
     return true;

@@ -1,4 +1,5 @@
-// What a model file says about its model beyond config.json: a small JSON object, so that it can grow.
+// What a model file says about its model beyond config.json: a small JSON object, so that it can
+// grow.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +22,8 @@ struct Sampling {
   float presence_penalty = 0;
   float frequency_penalty = 0;
 
-  // Takes `value` if `key` names a member, and says whether it did. A value out of range is refused.
+  // Takes `value` if `key` names a member, and says whether it did. A value out of range is
+  // refused.
   Result<bool> set(std::string_view key, const Json& value);
   Json to_json() const;
 };

@@ -90,6 +90,15 @@ void ModelWriter::add_tensor(TensorEntry tensor) {
   planned_.push_back({std::move(tensor), encoding, size});
 }
 
+std::uint64_t ModelWriter::size_bound() const {
+  std::uint64_t size = sizeof(FileHeader) + kEntryAlignment + 2 * kSectionAlignment;
+  for (const Planned& planned : planned_) {
+    size +=
+        sizeof(FileEntry) + planned.tensor.name.size() + round_up(planned.size, kEntryAlignment);
+  }
+  return size;
+}
+
 Status ModelWriter::write(const std::string& path) const {
   std::map<std::string_view, std::uint32_t> index_of;
   for (const Planned& planned : planned_) index_of[planned.tensor.name] = 0;

@@ -36,6 +36,8 @@ class ModelWriter {
   // Within a section, entries lie in the order in which they were added.
   void add_tensor(TensorEntry tensor);
 
+  // The most that the file can take, with all its padding.
+  std::uint64_t size_bound() const;
   // The file appears whole or not at all.
   Status write(const std::string& path) const;
 

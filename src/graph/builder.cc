@@ -15,12 +15,15 @@ Value added(Builder& builder, Node node) {
 Value elementwise(Op op, Value left, Value right) {
   left.builder->require(left.columns == right.columns,
                         formatted("widths {} and {} differ", left.columns, right.columns));
-  return added(*left.builder, {.op = op, .columns = left.columns, .inputs = {left.node, right.node}});
+  return added(*left.builder,
+               {.op = op, .columns = left.columns, .inputs = {left.node, right.node}});
 }
 
 Node product(Op op, Value x, const Scope& weights, std::size_t outputs) {
-  const WeightId weight = x.builder->weight(
-      {.name = (weights / "weight").path, .rows = outputs, .columns = x.columns, .multiplied = true});
+  const WeightId weight = x.builder->weight({.name = (weights / "weight").path,
+                                             .rows = outputs,
+                                             .columns = x.columns,
+                                             .multiplied = true});
   return {.op = op, .columns = outputs, .inputs = {x.node}, .weight = weight};
 }
 
@@ -35,8 +38,8 @@ NodeId Builder::add(Node node) {
 
 WeightId Builder::weight(const WeightSpec& spec) {
   require(spec.rows > 0 && spec.rows <= kMaxRows && spec.columns > 0 && spec.columns <= kMaxColumns,
-          formatted("`{}` would be {} x {}; the limit is {} x {}", spec.name, spec.rows, spec.columns,
-                    kMaxRows, kMaxColumns));
+          formatted("`{}` would be {} x {}; the limit is {} x {}", spec.name, spec.rows,
+                    spec.columns, kMaxRows, kMaxColumns));
   const auto [found, is_new] = weight_ids_.try_emplace(spec.name, graph_.weights.size());
   if (is_new) graph_.weights.push_back(spec);
   WeightSpec& known = graph_.weights[found->second];
@@ -69,8 +72,10 @@ Result<Graph> Builder::finish() && {
 }
 
 Value embed(Builder& builder, Scope weights, std::size_t vocabulary_size, std::size_t width) {
-  const WeightId weight = builder.weight(
-      {.name = (weights / "weight").path, .rows = vocabulary_size, .columns = width, .gathered = true});
+  const WeightId weight = builder.weight({.name = (weights / "weight").path,
+                                          .rows = vocabulary_size,
+                                          .columns = width,
+                                          .gathered = true});
   return added(builder, {.op = Op::kEmbed, .columns = width, .weight = weight});
 }
 
@@ -99,8 +104,9 @@ Value linear(Value x, Scope weights, Linear shape) {
 
 Value rope(Value x, const RopeTable& table) {
   const std::size_t head_dim = 2 * table.size();
-  x.builder->require(divides(head_dim, x.columns),
-                     formatted("RoPE on {} channels does not fit a width of {}", head_dim, x.columns));
+  x.builder->require(
+      divides(head_dim, x.columns),
+      formatted("RoPE on {} channels does not fit a width of {}", head_dim, x.columns));
   return added(*x.builder, {.op = Op::kRope,
                             .columns = x.columns,
                             .inputs = {x.node},
@@ -112,8 +118,8 @@ Value causal_attention(Value queries, Value keys, Value values, Scope place, Hea
   Builder& builder = *queries.builder;
   const bool fits = divides(heads.head_dim, keys.columns) && keys.columns == values.columns &&
                     divides(keys.columns, queries.columns);
-  builder.require(fits, formatted("`{}`: the number of key heads must divide that of query heads",
-                                  place.path));
+  builder.require(
+      fits, formatted("`{}`: the number of key heads must divide that of query heads", place.path));
   const std::size_t cache =
       builder.cache({place.path, fits ? keys.columns / heads.head_dim : 0, heads.head_dim});
   return added(builder, {.op = Op::kAttention,

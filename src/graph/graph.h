@@ -52,7 +52,8 @@ struct WeightSpec {
   bool is_vector() const { return !gathered && !multiplied; }
 };
 
-// The keys and values that one attention layer keeps. A back end lays them out; a session owns them.
+// The keys and values that one attention layer keeps. A back end lays them out; a session owns
+// them.
 struct CacheSpec {
   std::string name;
   std::size_t heads;
@@ -71,6 +72,12 @@ struct Graph {
   std::size_t context_length = 0;
 
   std::size_t vocabulary_size() const { return nodes.back().columns; }
+
+  std::size_t parameters() const {
+    std::size_t count = 0;
+    for (const WeightSpec& weight : weights) count += weight.rows * weight.columns;
+    return count;
+  }
 };
 
 }  // namespace sedum

@@ -24,7 +24,8 @@ void stretch_long_waves(RopeTable& table, const Config& scaling) {
 }  // namespace
 
 RopeTable read_rope(const Config& config, std::size_t head_dim) {
-  const Config scaling = config.child(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
+  const Config scaling =
+      config.child(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
   const float theta = scaling.number("rope_theta", config.number("rope_theta", 10000));
   if (head_dim % 2 != 0) config.refuse(formatted("an odd `head_dim` of {}", head_dim));
   if (scaling.number("partial_rotary_factor", config.number("partial_rotary_factor", 1)) != 1) {

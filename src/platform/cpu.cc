@@ -32,7 +32,8 @@ CpuidLeaf cpuid(unsigned leaf, unsigned subleaf = 0) {
 bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 #endif
 
-// The quota of one cgroup folder, in processors. Version 2 writes "max" and version 1 "-1" for none.
+// The quota of one cgroup folder, in processors. Version 2 writes "max" and version 1 "-1" for
+// none.
 std::optional<double> quota_of(const std::string& folder) {
   double quota = 0;
   double period = 0;
@@ -106,10 +107,12 @@ std::optional<std::size_t> cgroup_cpu_quota(const std::string& root) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
       continue;
     }
-    const std::string mount = root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+    const std::string mount =
+        root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
     // A container may see its own group at the mount's root, so the walk goes all the way up.
     for (std::string path = line.substr(second + 1);; path.erase(path.rfind('/'))) {
-      if (const auto quota = quota_of(mount + path)) least = std::min(*quota, least.value_or(*quota));
+      if (const auto quota = quota_of(mount + path))
+        least = std::min(*quota, least.value_or(*quota));
       if (path.find('/') == std::string::npos) break;
     }
   }

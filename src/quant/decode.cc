@@ -58,7 +58,8 @@ void int8_row_group(const std::uint8_t* row, std::size_t group, float* out) {
 }
 
 const std::uint8_t* unit_of(const Tensor& tensor, std::size_t row) {
-  return tensor.data + row / unit_rows(tensor.encoding) * unit_bytes(tensor.encoding, tensor.columns);
+  return tensor.data +
+         row / unit_rows(tensor.encoding) * unit_bytes(tensor.encoding, tensor.columns);
 }
 
 }  // namespace
@@ -100,7 +101,8 @@ void decode_row(const Tensor& tensor, std::size_t row, float* out) {
     case Encoding::kBf16:
       return each_half(from_bf16);
     case Encoding::kInt4Tiles:
-      return each_group([&](auto group, float* to) { int4_tile_group(unit, groups, lane, group, to); });
+      return each_group(
+          [&](auto group, float* to) { int4_tile_group(unit, groups, lane, group, to); });
     case Encoding::kInt8Tiles:
       return each_group([&](auto group, float* to) { int8_tile_group(unit, lane, group, to); });
     case Encoding::kInt4Rows:

@@ -8,7 +8,7 @@ namespace sedum {
 
 inline constexpr std::size_t kTileRows = 16;   // Output rows that are stored interleaved.
 inline constexpr std::size_t kGroupSize = 32;  // Inputs that share an int4 sub-scale.
-inline constexpr std::size_t kQuad = 4;        // Consecutive inputs that one 32-bit lane multiplies.
+inline constexpr std::size_t kQuad = 4;  // Consecutive inputs that one 32-bit lane multiplies.
 inline constexpr std::size_t kQuadsPerGroup = kGroupSize / kQuad;
 inline constexpr std::size_t kLineBytes = kTileRows * kQuad;  // One quad of every row of a tile.
 inline constexpr std::size_t kTileScaleBytes = kTileRows * sizeof(float);

@@ -45,9 +45,11 @@ Status Model::read_parts() {
 
 Status Model::start_backend(const ModelOptions& options) {
   const bool reference = options.backend == "reference";
-  if (!reference && !options.backend.empty() && options.backend != "auto" && options.backend != "cpu") {
+  if (!reference && !options.backend.empty() && options.backend != "auto" &&
+      options.backend != "cpu") {
     return fail(ErrorKind::kUnsupported,
-                "the back end `{}` is not available; choose auto, cpu or reference", options.backend);
+                "the back end `{}` is not available; choose auto, cpu or reference",
+                options.backend);
   }
   SEDUM_ASSIGN(kernels_, select_kernels());
   SEDUM_ASSIGN(pool_, ThreadPool::create(reference ? 1 : options.threads));
@@ -70,13 +72,11 @@ Limits Model::measure_limits() {
 }
 
 Json Model::describe() const {
-  std::size_t parameters = 0;
-  for (const WeightSpec& weight : graph_.weights) parameters += weight.rows * weight.columns;
   const Costs costs = backend_->costs();
   return {{"family", graph_.family},
           {"quant", settings_.quant},
           {"format_version", file_.version()},
-          {"parameters", parameters},
+          {"parameters", graph_.parameters()},
           {"vocabulary_size", graph_.vocabulary_size()},
           {"context_length", graph_.context_length},
           {"layers", graph_.caches.size()},

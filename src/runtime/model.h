@@ -1,5 +1,5 @@
-// An open model: a mapped file, its graph and a back end. It serves any number of sessions, from any
-// threads, which take turns a step at a time.
+// An open model: a mapped file, its graph and a back end. It serves any number of sessions, from
+// any threads, which take turns a step at a time.
 #pragma once
 
 #include <memory>

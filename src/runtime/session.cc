@@ -6,12 +6,13 @@
 
 namespace sedum {
 
-Result<std::shared_ptr<Session>> Session::create(std::shared_ptr<Model> model, std::size_t context) {
+Result<std::shared_ptr<Session>> Session::create(std::shared_ptr<Model> model,
+                                                 std::size_t context) {
   const std::size_t most = model->graph().context_length;
   if (context > most) {
     return fail(ErrorKind::kInvalidArgument,
-                "a context of {} tokens is more than the {} that the model was trained for", context,
-                most);
+                "a context of {} tokens is more than the {} that the model was trained for",
+                context, most);
   }
   return std::shared_ptr<Session>(new Session(std::move(model), context == 0 ? most : context));
 }
@@ -61,7 +62,8 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
                            .logits = logits.data(),
                            .cancelled = cancelled}));
     SEDUM_TRY(check_finite(logits.first(wanted * vocabulary)));
-    tokens_.insert(tokens_.end(), tokens.begin(), tokens.begin() + static_cast<std::ptrdiff_t>(rows));
+    tokens_.insert(tokens_.end(), tokens.begin(),
+                   tokens.begin() + static_cast<std::ptrdiff_t>(rows));
     length_ = tokens_.size();
     tokens = tokens.subspan(rows);
     logits = logits.subspan(wanted * vocabulary);

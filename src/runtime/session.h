@@ -29,8 +29,8 @@ class Session {
   // Unlike tokens(), this needs no lease.
   std::size_t length() const { return length_; }
 
-  // Appends tokens. `logits` has a whole number of rows, and gets those that follow the last tokens.
-  // After a failure, the session holds the steps that were finished.
+  // Appends tokens. `logits` has a whole number of rows, and gets those that follow the last
+  // tokens. After a failure, the session holds the steps that were finished.
   Status feed(std::span<const Token> tokens, std::span<float> logits,
               const std::atomic<bool>* cancelled = nullptr);
   void truncate(std::size_t length);

@@ -57,6 +57,11 @@ bool is_passing(ErrorKind kind) {
 
 Result<std::string> Store::pull(const std::string& name, ConvertOptions options) const {
   SEDUM_ASSIGN(options.quant, converter_.canonical_quant(options.quant));
+  if (options.bits != 0 || !options.cache.empty()) {
+    return fail(ErrorKind::kInvalidArgument,
+                "the store keeps one file for each precision; for `bits` or `cache`, download the "
+                "checkpoint and convert its folder");
+  }
   SEDUM_ASSIGN(const Source source, identify(name));
   if (source.kind == Source::Kind::kModelFile) return source.name;
   SEDUM_TRY(require_folder());

@@ -9,11 +9,12 @@ namespace {
 OutputStream::Options stream_options(const Request& request, const Settings& settings) {
   if (!request.is_chat || settings.reasoning_close.empty()) return {.stop = request.stop};
   const std::string_view prompt = request.text;
-  return {.stop = request.stop,
-          .reasoning_open = settings.reasoning_open,
-          .reasoning_close = settings.reasoning_close,
-          .starts_in_reasoning =
-              prompt.substr(0, prompt.find_last_not_of(" \n") + 1).ends_with(settings.reasoning_open)};
+  return {
+      .stop = request.stop,
+      .reasoning_open = settings.reasoning_open,
+      .reasoning_close = settings.reasoning_close,
+      .starts_in_reasoning =
+          prompt.substr(0, prompt.find_last_not_of(" \n") + 1).ends_with(settings.reasoning_open)};
 }
 
 template <typename Duration>
@@ -35,12 +36,11 @@ Result<std::unique_ptr<Reply>> Reply::start(const std::shared_ptr<Session>& sess
   SEDUM_ASSIGN(Request request, parse_request(request_json, session->model()));
   if (request.tokens.empty()) return fail(ErrorKind::kInvalidArgument, "the prompt is empty");
   if (request.tokens.size() > session->context()) {
-    return fail(ErrorKind::kContextFull,
-                "the prompt has {} tokens, but the context holds {}; shorten it{}",
-                request.tokens.size(), session->context(),
-                session->context() < session->model().graph().context_length
-                    ? " or raise the context size"
-                    : "");
+    return fail(
+        ErrorKind::kContextFull, "the prompt has {} tokens, but the context holds {}; shorten it{}",
+        request.tokens.size(), session->context(),
+        session->context() < session->model().graph().context_length ? " or raise the context size"
+                                                                     : "");
   }
   return std::unique_ptr<Reply>(new Reply(std::move(lease), std::move(request), started));
 }
@@ -85,15 +85,41 @@ Status Reply::prefill() {
   return {};
 }
 
+// Leaves the logits that follow the last token in the current row.
+Status Reply::decode() {
+  if (request_.speculate) {
+    if (!drafter_) drafter_.emplace(request_.tokens);
+    drafter_->add(*last_token_);
+  }
+  if (++row_ < fed_.size() && fed_[row_] == *last_token_) {
+    ++guessed_tokens_;
+    return {};
+  }
+
+  session_->truncate(known_tokens() - 1);
+  fed_ = {*last_token_};
+  if (drafter_) {
+    const std::vector<Token> guesses =
+        drafter_->draft(std::min({kFewRows - 1, session_->context() - known_tokens(),
+                                  request_.max_tokens - completion_tokens_ - 1}));
+    fed_.insert(fed_.end(), guesses.begin(), guesses.end());
+  }
+  row_ = 0;
+  const std::size_t size = fed_.size() * session_->model().graph().vocabulary_size();
+  logits_.resize(std::max(size, logits_.size()));
+  return session_->feed(fed_, std::span(logits_).first(size), &cancelled_);
+}
+
 Status Reply::advance() {
   const Clock::time_point start = Clock::now();
-  SEDUM_TRY(last_token_ ? session_->feed({&*last_token_, 1}, logits_, &cancelled_) : prefill());
+  SEDUM_TRY(last_token_ ? decode() : prefill());
   if (request_.max_tokens == 0) {
     finish("length");
     return {};
   }
 
-  const Token token = pick();
+  const std::size_t width = session_->model().graph().vocabulary_size();
+  const Token token = pick(std::span(logits_).subspan(row_ * width, width));
   if (last_token_) {
     decode_time_ += Clock::now() - start;
   } else {
@@ -109,18 +135,18 @@ Status Reply::advance() {
   publish(pieces);
   if (ended || stream_.stopped()) {
     finish("stop");
-  } else if (completion_tokens_ == request_.max_tokens || session_->length() == session_->context()) {
+  } else if (completion_tokens_ == request_.max_tokens || known_tokens() > session_->context()) {
     finish("length");
   }
   return {};
 }
 
-Token Reply::pick() {
-  if (!request_.top_logprobs) return sampler_.pick(logits_);
+Token Reply::pick(std::span<float> logits) {
+  if (!request_.top_logprobs) return sampler_.pick(logits);
 
   const Model& model = session_->model();
-  const auto [shift, best] = log_probabilities(model.kernels(), logits_, *request_.top_logprobs);
-  std::vector<float> changed = logits_;
+  const auto [shift, best] = log_probabilities(model.kernels(), logits, *request_.top_logprobs);
+  std::vector<float> changed(logits.begin(), logits.end());
   const Token token = sampler_.pick(changed);
   const auto describe = [&](Scored scored) {
     const std::string_view piece = model.tokenizer().piece(scored.token);
@@ -129,7 +155,7 @@ Token Reply::pick() {
                 {"id", scored.token},
                 {"logprob", scored.score}};
   };
-  Json event = describe({logits_[token] + shift, token});
+  Json event = describe({logits[token] + shift, token});
   Json& rivals = event["top_logprobs"] = Json::array();
   for (const Scored& rival : best) rivals.push_back(describe(rival));
   events_.push_back({Event::Kind::kLogprobs, dump_json(event)});
@@ -150,7 +176,8 @@ void Reply::publish(std::vector<Piece>& pieces) {
   for (Piece& piece : pieces) {
     const bool is_answer = piece.kind == Piece::kText;
     (is_answer ? text_ : reasoning_) += piece.text;
-    events_.push_back({is_answer ? Event::Kind::kText : Event::Kind::kReasoning, std::move(piece.text)});
+    events_.push_back(
+        {is_answer ? Event::Kind::kText : Event::Kind::kReasoning, std::move(piece.text)});
   }
 }
 
@@ -170,7 +197,8 @@ void Reply::finish(std::string_view reason) {
                   {"usage",
                    {{"prompt_tokens", prompt_tokens},
                     {"cached_tokens", cached_tokens_},
-                    {"completion_tokens", completion_tokens_}}},
+                    {"completion_tokens", completion_tokens_},
+                    {"guessed_tokens", guessed_tokens_}}},
                   {"timings",
                    {{"first_token_ms", milliseconds(first_token_time_)},
                     {"prefill_ms", milliseconds(prefill_time_)},
@@ -178,6 +206,7 @@ void Reply::finish(std::string_view reason) {
                     {"decode_tps", per_second(decoded, decode_time_)}}},
                   {"backend", session_->model().backend().name()}};
   events_.push_back({Event::Kind::kDone, dump_json(done)});
+  if (last_token_) session_->truncate(known_tokens() - 1);  // Drops any guesses that are left.
   session_.reset();
 }
 

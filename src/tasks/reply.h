@@ -9,6 +9,7 @@
 #include <string>
 
 #include "runtime/session.h"
+#include "tasks/drafter.h"
 #include "tasks/request.h"
 #include "tasks/sampler.h"
 #include "text/output_stream.h"
@@ -40,7 +41,9 @@ class Reply {
 
   Status advance();
   Status prefill();
-  Token pick();
+  Status decode();
+  std::size_t known_tokens() const { return request_.tokens.size() + completion_tokens_; }
+  Token pick(std::span<float> logits);
   std::string_view text_of(Token token);
   void publish(std::vector<Piece>& pieces);
   void finish(std::string_view reason);
@@ -49,14 +52,18 @@ class Reply {
   Request request_;
   Sampler sampler_;
   OutputStream stream_;
-  std::vector<float> logits_;
+  std::optional<Drafter> drafter_;
+  std::vector<Token> fed_;  // By the last step of decoding: the last token, and guesses after it.
+  std::vector<float> logits_;  // A row for each of them.
+  std::size_t row_ = 0;        // The row to pick from next.
+  std::size_t guessed_tokens_ = 0;
   std::atomic<bool> cancelled_ = false;
 
   std::deque<Event> events_;
   std::optional<Error> failure_;
   std::string text_;
   std::string reasoning_;
-  std::optional<Token> last_token_;  // Picked, and not yet fed.
+  std::optional<Token> last_token_;
   bool drop_leading_space_;
   std::size_t cached_tokens_ = 0;
   std::size_t completion_tokens_ = 0;

@@ -19,7 +19,8 @@ Status read_stop(const Json& value, Request& request) {
   for (const Json& stop : value) {
     if (value.is_object() || !stop.is_string() || stop.get_ref<const std::string&>().empty() ||
         request.stop.size() == kMaxStopStrings) {
-      return must_be("stop", formatted("a string or up to {} strings, none empty", kMaxStopStrings));
+      return must_be("stop",
+                     formatted("a string or up to {} strings, none empty", kMaxStopStrings));
     }
     request.stop.push_back(stop);
   }
@@ -28,7 +29,8 @@ Status read_stop(const Json& value, Request& request) {
 
 Status read_option(const std::string& key, const Json& value, Request& request) {
   SEDUM_ASSIGN(const bool is_sampling, request.sampling.set(key, value));
-  if (is_sampling || key == "messages" || key == "prompt" || key == "chat_template_kwargs") return {};
+  if (is_sampling || key == "messages" || key == "prompt" || key == "chat_template_kwargs")
+    return {};
   if (key == "stop") return read_stop(value, request);
 
   if (key == "max_tokens") {
@@ -37,9 +39,9 @@ Status read_option(const std::string& key, const Json& value, Request& request) 
   } else if (key == "seed") {
     if (!value.is_number_integer()) return must_be(key, "an integer");
     request.seed = value;
-  } else if (key == "ignore_eos") {
+  } else if (key == "ignore_eos" || key == "speculate") {
     if (!value.is_boolean()) return must_be(key, "true or false");
-    request.ignore_eos = value;
+    (key == "speculate" ? request.speculate : request.ignore_eos) = value;
   } else if (key == "logprobs") {
     if (!value.is_boolean()) return must_be(key, "true or false");
     if (value == true) request.top_logprobs = request.top_logprobs.value_or(0);
@@ -64,8 +66,9 @@ Status render_chat(const Json& messages, const Json& extras, const Model& model,
   if (!extras.is_null() && !extras.is_object()) return must_be("chat_template_kwargs", "an object");
   if (extras.is_object()) variables.update(extras);
 
-  SEDUM_ASSIGN(const Prompt prompt, model.chat_template()->render(
-                                        {.messages = messages, .variables = &variables}, model.tokenizer()));
+  SEDUM_ASSIGN(const Prompt prompt,
+               model.chat_template()->render({.messages = messages, .variables = &variables},
+                                             model.tokenizer()));
   SEDUM_ASSIGN(request.tokens, model.tokenizer().encode(prompt));
   request.text = prompt.text();
   request.is_chat = true;
@@ -76,12 +79,13 @@ Status render_chat(const Json& messages, const Json& extras, const Model& model,
 
 Result<Request> parse_request(std::string_view json, const Model& model) {
   if (json.size() > kMaxRequestBytes) {
-    return fail(ErrorKind::kInvalidArgument, "the request has {} bytes; the limit is {}", json.size(),
-                kMaxRequestBytes);
+    return fail(ErrorKind::kInvalidArgument, "the request has {} bytes; the limit is {}",
+                json.size(), kMaxRequestBytes);
   }
   Result<Json> parsed = parse_json(json);
   if (!parsed.ok()) return about("the request", parsed.error());
-  if (!parsed->is_object()) return fail(ErrorKind::kInvalidArgument, "the request must be a JSON object");
+  if (!parsed->is_object())
+    return fail(ErrorKind::kInvalidArgument, "the request must be a JSON object");
 
   Request request{.sampling = model.settings().sampling, .seed = std::random_device()()};
   for (const auto& [key, value] : parsed->items()) {

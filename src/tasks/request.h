@@ -21,6 +21,7 @@ struct Request {
   std::size_t max_tokens = std::numeric_limits<std::size_t>::max();
   std::vector<std::string> stop;
   bool ignore_eos = false;
+  bool speculate = true;
   std::optional<std::size_t> top_logprobs;  // Set if log-probabilities are wanted.
 };
 

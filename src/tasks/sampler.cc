@@ -41,7 +41,8 @@ Sampler::Sampler(const Kernels& kernels, const Sampling& settings, std::uint64_t
 
 double Sampler::uniform() const {
   const std::array<std::uint64_t, 2> key{seed_, position_};
-  return static_cast<double>(checksum(bytes_of(std::span<const std::uint64_t>(key))) >> 11) * 0x1p-53;
+  return static_cast<double>(checksum(bytes_of(std::span<const std::uint64_t>(key))) >> 11) *
+         0x1p-53;
 }
 
 void Sampler::penalise(std::span<float> logits) const {
@@ -101,7 +102,8 @@ LogProbabilities log_probabilities(const Kernels& kernels, std::span<const float
   const float peak = logits[greatest(kernels, logits)];
   std::vector<float> weights(logits.size());
   const float total = kernels.exponentials(logits.data(), peak, 1, logits.size(), weights.data());
-  LogProbabilities result{-peak - std::log(total), std::vector<Scored>(std::min(count, logits.size()))};
+  LogProbabilities result{-peak - std::log(total),
+                          std::vector<Scored>(std::min(count, logits.size()))};
   find_greatest(kernels, logits, result.best);
   for (Scored& scored : result.best) scored.score += result.shift;
   return result;

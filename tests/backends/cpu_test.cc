@@ -22,7 +22,8 @@ Graph awkward_graph() {
   Builder builder;
   const Value x = embed(builder, {"table"}, 70, 32);
   const Value normed = rms_norm(x, {"a"}, {.epsilon = 1e-5F});
-  const Value turned = rope(rms_norm(linear(normed, {"b"}, {32}), {"c"}, {1e-5F, 8}), RopeTable(8, 0.3F));
+  const Value turned =
+      rope(rms_norm(linear(normed, {"b"}, {32}), {"c"}, {1e-5F, 8}), RopeTable(8, 0.3F));
   const Value mixed = causal_attention(turned, turned, normed, {"d"}, {16, 0.25F});
   const Value gate = linear(mixed, {"e"}, {32});
   logits(silu(gate) * linear(mixed, {"f"}, {32}) + gate + x * x, {"g"}, 70);
@@ -45,17 +46,20 @@ class FusedBackend : public OnEverySet {
 
       const std::size_t width = padded_width(spec.columns);
       const std::vector<double> even(spec.columns, 1);
-      const auto& balance = balances_.try_emplace(width, balance_factors(even, even, width)).first->second;
+      const auto& balance =
+          balances_.try_emplace(width, balance_factors(even, even, width)).first->second;
       const auto encode = [&](bool residual) {
         std::string bytes;
-        must(Quantiser{kernels(), *pool}.encode(tensor, {encoding, balance, {}, residual}, [&](Bytes piece) {
-          bytes += text_of(piece);
-          return Status();
-        }));
+        must(Quantiser{kernels(), *pool}.encode(tensor, {encoding, balance, {}, residual},
+                                                [&](Bytes piece) {
+                                                  bytes += text_of(piece);
+                                                  return Status();
+                                                }));
         return bytes_of(bytes_.emplace_back(std::move(bytes))).data();
       };
       const std::uint8_t* residual = spec.gathered ? encode(true) : nullptr;
-      tensor = {encoding, spec.rows, spec.columns, encode(false), rotation_for(width), balance.data(), residual};
+      tensor = {encoding,       spec.rows, spec.columns, encode(false), rotation_for(width),
+                balance.data(), residual};
     }
     for (std::size_t index = 0; index < graph_.caches.size(); ++index) {
       weights_.caches.push_back({precisions[index % precisions.size()]});
@@ -63,23 +67,28 @@ class FusedBackend : public OnEverySet {
   }
 
   // Logits after every token, fed `rows` at a time. If `last_only`, after each step's last token.
-  std::vector<float> run(Backend& backend, std::size_t length, std::size_t rows, bool last_only = false) const {
+  std::vector<float> run(Backend& backend, std::size_t length, std::size_t rows,
+                         bool last_only = false) const {
     std::vector<Token> tokens(length);
-    for (std::size_t index = 0; index < length; ++index) tokens[index] = static_cast<Token>(index * index % 67);
+    for (std::size_t index = 0; index < length; ++index)
+      tokens[index] = static_cast<Token>(index * index % 67);
     const auto state = backend.new_state();
     std::vector<float> logits;
     for (std::size_t position = 0; position < length; position += rows) {
       const auto some = std::span(tokens).subspan(position, std::min(rows, length - position));
       const std::size_t wanted = last_only ? 1 : some.size();
       logits.resize(logits.size() + wanted * 70);
-      must(backend.run({some, position, state.get(), wanted, &logits[logits.size() - wanted * 70]}));
+      must(
+          backend.run({some, position, state.get(), wanted, &logits[logits.size() - wanted * 70]}));
     }
     return logits;
   }
 
-  std::vector<float> run_cpu(std::size_t length, std::size_t rows, std::size_t threads, bool last_only = false) {
+  std::vector<float> run_cpu(std::size_t length, std::size_t rows, std::size_t threads,
+                             bool last_only = false) {
     const auto pool = must(ThreadPool::create(threads));
-    return run(*must(make_cpu_backend(graph_, weights_, kernels(), *pool, {.max_rows = rows})), length, rows, last_only);
+    return run(*must(make_cpu_backend(graph_, weights_, kernels(), *pool, {.max_rows = rows})),
+               length, rows, last_only);
   }
 
   double error_from_reference() {
@@ -118,14 +127,18 @@ TEST_P(FusedBackend, AgreesWithTheReferenceFusedOrNot) {
 TEST_P(FusedBackend, GivesTheSameBitsWhateverTheThreadsAndSteps) {
   constexpr std::size_t kLength = kChunkPositions + 45;
   for (const Encoding encoding : {Encoding::kInt4Tiles, Encoding::kInt8Tiles, Encoding::kF32}) {
-    const CachePrecision second = encoding == Encoding::kInt4Tiles ? CachePrecision::kInt16 : CachePrecision::kInt8;
+    const CachePrecision second =
+        encoding == Encoding::kInt4Tiles ? CachePrecision::kInt16 : CachePrecision::kInt8;
     load(must(build_graph(kConfig)), encoding,
-         is_float(encoding) ? std::vector{CachePrecision::kF32} : std::vector{CachePrecision::kInt8, second});
+         is_float(encoding) ? std::vector{CachePrecision::kF32}
+                            : std::vector{CachePrecision::kInt8, second});
     const std::vector<float> whole = run_cpu(kLength, kLength, 1);
     for (const auto& [rows, threads] : {std::pair(1, 1), {1, 2}, {7, 3}, {63, 2}}) {
-      ASSERT_TRUE(run_cpu(kLength, rows, threads) == whole) << rows << " rows, " << threads << " threads";
+      ASSERT_TRUE(run_cpu(kLength, rows, threads) == whole)
+          << rows << " rows, " << threads << " threads";
     }
-    ASSERT_EQ(run_cpu(kLength, kLength, 2, /*last_only=*/true), std::vector(whole.end() - 70, whole.end()));
+    ASSERT_EQ(run_cpu(kLength, kLength, 2, /*last_only=*/true),
+              std::vector(whole.end() - 70, whole.end()));
   }
 }
 

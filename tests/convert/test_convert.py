@@ -136,3 +136,31 @@ def test_a_layer_that_int8_would_spoil_keeps_16_bits(tmp_path):
     model = Model(convert(tmp_path, tmp_path / "out.sedum", "int8"))
     assert model.describe()["cache_precisions"] == ["int8", "int16"]
     assert divergence(reference_logits(reference, TOKENS), model.logits(TOKENS)) < 2e-3
+
+
+def test_a_size_budget_goes_to_the_weight_that_matters(tmp_path):
+    def silence_all_but_one_mlp(model):
+        for name, weight in model.named_parameters():
+            if "o_proj" in name or "0.mlp.down_proj" in name:
+                weight *= 0.01
+
+    reference = write_checkpoint(tmp_path, edit=silence_all_but_one_mlp)
+    expected = reference_logits(reference, TOKENS)
+    plain = Model(convert(tmp_path, tmp_path / "plain.sedum"))
+    parameters = plain.describe()["parameters"]
+    # Room for that MLP at 8 bits, which is a third of the layers' weights, and the worst padding.
+    size = plain.describe()["file_bytes"] + 3 * 208 * 96 // 2 + 2 * 16384
+
+    larger = Model(convert(tmp_path, tmp_path / "larger.sedum", bits=8 * size / parameters))
+    assert larger.describe()["file_bytes"] <= size
+    before, after = (divergence(expected, model.logits(TOKENS)) for model in (plain, larger))
+    assert after < before / 2
+    with pytest.raises(SedumError, match="too few; this model needs"):
+        convert(tmp_path, tmp_path / "smaller.sedum", bits=4)
+
+
+def test_the_cache_precision_can_be_forced(folder, tmp_path):
+    model = Model(convert(folder, tmp_path / "out.sedum", "int8", cache="f32"))
+    assert model.describe()["cache_precisions"] == ["f32", "f32"]
+    with pytest.raises(SedumError, match="`int2` is unknown"):
+        convert(folder, tmp_path / "out.sedum", cache="int2")

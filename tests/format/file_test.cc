@@ -13,7 +13,8 @@ class SedumFile : public testing::Test {
  protected:
   void SetUp() override {
     ModelWriter writer;
-    const auto add = [&](const char* name, Encoding encoding, Section section, const char* residual) {
+    const auto add = [&](const char* name, Encoding encoding, Section section,
+                         const char* residual) {
       const std::string bytes(encoded_bytes(encoding, 20, 40), name[0]);
       writer.add_tensor({name, encoding, 20, 40, section, 64, "balance", residual,
                          [=](const ModelWriter::Sink& sink) { return sink(bytes_of(bytes)); }});
@@ -73,7 +74,8 @@ TEST_F(SedumFile, IsRefusedWhenCutAtAnyLength) {
 
 TEST_F(SedumFile, IsRefusedWithAnyBitOfItsDirectoryFlipped) {
   const auto header = read_unaligned<FileHeader>(bytes_of(whole_).data());
-  const std::size_t size = sizeof header + header.entry_count * sizeof(FileEntry) + header.name_bytes;
+  const std::size_t size =
+      sizeof header + header.entry_count * sizeof(FileEntry) + header.name_bytes;
   for (std::size_t bit = 0; bit < 8 * size; ++bit) {
     std::string bytes = whole_;
     bytes[bit / 8] ^= static_cast<char>(1 << bit % 8);
@@ -108,14 +110,19 @@ TEST_F(SedumFile, ChecksEveryRangeAndReference) {
       [](auto& entry) { entry.balance = kNoEntry; },
       [](auto& entry) { entry.residual = 0; }};
   for (const auto& edit : edits) {
-    EXPECT_TRUE(fails_with(weight_after([&](auto&, auto& entry) { edit(entry); }), ErrorKind::kCorrupt, "damaged"));
+    EXPECT_TRUE(fails_with(weight_after([&](auto&, auto& entry) { edit(entry); }),
+                           ErrorKind::kCorrupt, "damaged"));
   }
 }
 
 TEST_F(SedumFile, IsLeftAsItWasWhenWritingFails) {
   ModelWriter writer;
-  writer.add_tensor({.name = "a", .encoding = Encoding::kF32, .rows = 1, .columns = 1,
-                     .produce = [](const auto&) -> Status { return fail(ErrorKind::kIo, "full"); }});
+  writer.add_tensor(
+      {.name = "a",
+       .encoding = Encoding::kF32,
+       .rows = 1,
+       .columns = 1,
+       .produce = [](const auto&) -> Status { return fail(ErrorKind::kIo, "full"); }});
   EXPECT_TRUE(fails_with(writer.write(folder_ / "whole"), ErrorKind::kIo, "full"));
   EXPECT_EQ(must(read_file(folder_ / "whole", 1 << 20)), whole_);
   EXPECT_EQ(folder_.entries(), 1U);

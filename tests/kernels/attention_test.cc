@@ -7,7 +7,8 @@ namespace sedum {
 namespace {
 
 using Precision = AttentionKernels Kernels::*;
-constexpr Precision kPrecisions[] = {&Kernels::int8_cache, &Kernels::int16_cache, &Kernels::f32_cache};
+constexpr Precision kPrecisions[] = {&Kernels::int8_cache, &Kernels::int16_cache,
+                                     &Kernels::f32_cache};
 
 struct Problem {
   std::size_t head_dim;
@@ -27,7 +28,8 @@ std::vector<float> solve(const Kernels& kernels, Precision precision, const Prob
 
   std::vector<Guarded<std::uint8_t>> blocks;
   for (std::size_t position = 0; position < length; ++position) {
-    if (position % kBlockPositions == 0) blocks.emplace_back(cache_block_bytes(head_dim, cache.element_bytes));
+    if (position % kBlockPositions == 0)
+      blocks.emplace_back(cache_block_bytes(head_dim, cache.element_bytes));
     cache.append(&problem.keys[position * head_dim], &problem.values[position * head_dim], head_dim,
                  blocks.back().data(), position % kBlockPositions);
   }
@@ -45,14 +47,16 @@ std::vector<float> solve(const Kernels& kernels, Precision precision, const Prob
     std::ranges::transform(problem.lengths, visible.begin(), [&](std::size_t seen) {
       return std::clamp(seen, start, start + kChunkPositions) - start;
     });
-    AttentionChunk chunk{head_dim, count, queries.data(), visible.data(), {}, (start == 0 ? running : next).data()};
+    AttentionChunk chunk{head_dim,       count, queries.data(),
+                         visible.data(), {},    (start == 0 ? running : next).data()};
     for (std::size_t block = 0; block < std::size(chunk.blocks); ++block) {
       const std::size_t index = start / kBlockPositions + block;
       if (index < blocks.size()) chunk.blocks[block] = blocks[index].data();
     }
     cache.attend(chunk);
     for (std::size_t query = 0; query < count && start > 0; ++query) {
-      kernels.merge_partials(running.data() + query * stride, next.data() + query * stride, head_dim);
+      kernels.merge_partials(running.data() + query * stride, next.data() + query * stride,
+                             head_dim);
     }
   }
 
@@ -74,10 +78,11 @@ double relative_error(const Problem& problem, const std::vector<float>& actual) 
     std::vector<double> sums(head_dim);
     double total = 0;
     for (std::size_t key = 0; key < problem.lengths[query] * head_dim; key += head_dim) {
-      const double weight =
-          std::exp(std::inner_product(head, head + head_dim, &problem.keys[key], 0.0) * problem.scale());
+      const double weight = std::exp(
+          std::inner_product(head, head + head_dim, &problem.keys[key], 0.0) * problem.scale());
       total += weight;
-      for (std::size_t index = 0; index < head_dim; ++index) sums[index] += weight * problem.values[key + index];
+      for (std::size_t index = 0; index < head_dim; ++index)
+        sums[index] += weight * problem.values[key + index];
     }
     for (std::size_t index = 0; index < head_dim; ++index) {
       errors += std::pow(actual[query * head_dim + index] - sums[index] / total, 2);
@@ -90,8 +95,11 @@ double relative_error(const Problem& problem, const std::vector<float>& actual) 
 class AttentionKernel : public OnEverySet {
  protected:
   Problem random_problem(std::size_t head_dim, std::size_t count, std::size_t length) {
-    Problem problem{head_dim, random_floats(count * head_dim), random_floats(length * head_dim),
-                    random_floats(length * head_dim, /*outliers=*/count % 2 == 0), {length}};
+    Problem problem{head_dim,
+                    random_floats(count * head_dim),
+                    random_floats(length * head_dim),
+                    random_floats(length * head_dim, /*outliers=*/count % 2 == 0),
+                    {length}};
     while (problem.lengths.size() < count) problem.lengths.push_back(1 + random_() % length);
     return problem;
   }
@@ -99,10 +107,13 @@ class AttentionKernel : public OnEverySet {
 SEDUM_ON_EVERY_SET(AttentionKernel);
 
 TEST_P(AttentionKernel, MatchesTheScalarSetAndTheDefinition) {
-  const std::array<std::size_t, 3> shapes[] = {{16, 1, 1},   {32, 2, 63},  {64, 3, 64}, {80, 4, 65},
-                                               {128, 5, 256}, {48, 7, 257}, {64, 12, 600}};
+  const std::array<std::size_t, 3> shapes[] = {{16, 1, 1},   {32, 2, 63},   {64, 3, 64},
+                                               {80, 4, 65},  {128, 5, 256}, {48, 7, 257},
+                                               {64, 12, 600}};
   for (const Precision precision : kPrecisions) {
-    const double tolerance = precision == kPrecisions[0] ? 0.04 : precision == kPrecisions[1] ? 2e-4 : 3e-6;
+    const double tolerance = precision == kPrecisions[0]   ? 0.04
+                             : precision == kPrecisions[1] ? 2e-4
+                                                           : 3e-6;
     for (const auto& [head_dim, count, length] : shapes) {
       const Problem problem = random_problem(head_dim, count, length);
       const std::vector<float> actual = solve(kernels(), precision, problem);

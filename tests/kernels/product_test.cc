@@ -22,7 +22,8 @@ std::vector<float> solve(const Kernels& kernels, const Problem& problem) {
   const Guarded bias(problem.bias);
   const Guarded out(problem.addend);
   const Guarded<std::uint8_t> panel(panel_bytes(groups));
-  const Product product{weight.data, weight.rows, out.data(), weight.rows, bias.data(), out.data(), panel.data()};
+  const Product product{weight.data, weight.rows, out.data(),  weight.rows,
+                        bias.data(), out.data(),  panel.data()};
 
   if (is_float(weight.encoding)) {
     const auto multiply = weight.encoding == Encoding::kF32   ? kernels.multiply_f32
@@ -35,15 +36,18 @@ std::vector<float> solve(const Kernels& kernels, const Problem& problem) {
   const Guarded<float> scales(problem.rows);
   const Guarded<std::uint32_t> totals(problem.rows);
   const Guarded<std::uint32_t> offsets(std::min(problem.rows, kFewRows) * groups);
-  const Activations activations{problem.rows, groups, codes.data(), scales.data(), totals.data(), offsets.data()};
+  const Activations activations{problem.rows,  groups,        codes.data(),
+                                scales.data(), totals.data(), offsets.data()};
   for (std::size_t row = 0; row < problem.rows; ++row) {
     kernels.quantize(inputs.data() + row * weight.columns, activations, row);
   }
-  (weight.encoding == Encoding::kInt4Tiles ? kernels.multiply_int4 : kernels.multiply_int8)(product, activations);
+  (weight.encoding == Encoding::kInt4Tiles ? kernels.multiply_int4 : kernels.multiply_int8)(
+      product, activations);
   return out.values();
 }
 
-// Holds the result to what the decoded weights give. An int8 activation is off by at most half a step.
+// Holds the result to what the decoded weights give. An int8 activation is off by at most half a
+// step.
 void expect_definition(const Problem& problem, const std::vector<float>& actual) {
   const Tensor& weight = problem.weight;
   std::vector<float> weights(padded_width(weight.columns));
@@ -51,7 +55,8 @@ void expect_definition(const Problem& problem, const std::vector<float>& actual)
     decode_row(weight, output, weights.data());
     for (std::size_t row = 0; row < problem.rows; ++row) {
       const std::span inputs(&problem.inputs[row * weight.columns], weight.columns);
-      const float peak = std::abs(std::ranges::max(inputs, {}, [](float x) { return std::abs(x); }));
+      const float peak =
+          std::abs(std::ranges::max(inputs, {}, [](float x) { return std::abs(x); }));
       const std::size_t index = row * weight.rows + output;
       double expected = problem.bias[output] + problem.addend[index];
       double magnitude = 10;
@@ -61,7 +66,8 @@ void expect_definition(const Problem& problem, const std::vector<float>& actual)
         expected += input * weights[column];
         magnitude += std::abs(input * weights[column]);
       }
-      ASSERT_NEAR(actual[index], expected, 2e-6 * magnitude) << "row " << row << ", output " << output;
+      ASSERT_NEAR(actual[index], expected, 2e-6 * magnitude)
+          << "row " << row << ", output " << output;
     }
   }
 }
@@ -133,7 +139,8 @@ TEST_P(ProductKernel, GivesZeroForZerosAndPassesANaNOn) {
   Tensor weight{Encoding::kInt4Tiles, 16, kGroupSize};
   const Guarded bytes(random_tiles(weight, /*extreme=*/false));
   weight.data = bytes.data();
-  Problem problem{weight, 2, std::vector<float>(64), std::vector<float>(16), std::vector<float>(32)};
+  Problem problem{weight, 2, std::vector<float>(64), std::vector<float>(16),
+                  std::vector<float>(32)};
   problem.inputs[40] = NAN;
   const std::vector<float> actual = solve(kernels(), problem);
   EXPECT_EQ(actual[0], 0);
@@ -146,7 +153,8 @@ TEST_P(ProductKernel, MultipliesFloatsOfAnyShapeAlikeAloneOrTogether) {
       Tensor weight{encoding, 1 + random_() % 10, 1 + random_() % 70};
       // Clearing the top bit of each exponent leaves numbers below two, subnormal ones too.
       std::vector<std::uint16_t> halves(weight.bytes() / 2);
-      for (std::uint16_t& half : halves) half = (random_() & 0xBFFF) | (encoding == Encoding::kF16 ? 0 : 0x3C00);
+      for (std::uint16_t& half : halves)
+        half = (random_() & 0xBFFF) | (encoding == Encoding::kF16 ? 0 : 0x3C00);
       const Guarded bytes(halves);
       weight.data = reinterpret_cast<const std::uint8_t*>(bytes.data());
       Problem problem = problem_for(weight, rows);

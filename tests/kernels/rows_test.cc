@@ -63,7 +63,8 @@ TEST_P(RowKernel, SumsSquaresInF32) {
   EXPECT_EQ(kernels().sum_squares(large.data(), 1024), 1024 * 300 * 300);
   for (std::size_t size = 1; size <= 70; ++size) {
     const Guarded values(random_floats(size, /*outliers=*/true));
-    ASSERT_EQ(kernels().sum_squares(values.data(), size), kScalarKernels.sum_squares(values.data(), size));
+    ASSERT_EQ(kernels().sum_squares(values.data(), size),
+              kScalarKernels.sum_squares(values.data(), size));
   }
 }
 

@@ -19,7 +19,9 @@ def model(tiny_model):
 
 
 def test_only_the_c_abi_is_exported():
-    listing = subprocess.check_output(["nm", "-Dj", "--defined-only", library.BUILD / "libsedum.so"], text=True)
+    listing = subprocess.check_output(
+        ["nm", "-Dj", "--defined-only", library.BUILD / "libsedum.so"], text=True
+    )
     header = (library.ROOT / "include/sedum/sedum.h").read_text()
     names = listing.split()
     assert [name for name in names if f" {name}(" not in header] == []
@@ -36,7 +38,9 @@ def test_a_model_inside_another_file_gives_the_same_logits(model, tiny_model, tm
 
 def test_damaged_weights_never_crash(tiny_model, tmp_path):
     content = np.fromfile(tiny_model, np.uint8)
-    content[len(content) // 2 :] = np.random.default_rng(1).integers(0, 256, len(content) // 2 + len(content) % 2)
+    content[len(content) // 2 :] = np.random.default_rng(1).integers(
+        0, 256, len(content) // 2 + len(content) % 2
+    )
     content.tofile(tmp_path / "damaged.sedum")
     with pytest.raises(SedumError, match="not numbers; check it with"):
         Session(Model(tmp_path / "damaged.sedum")).generate(**SAMPLED)
@@ -81,7 +85,10 @@ def test_a_seed_gives_the_same_reply_cold_or_cached(model):
     ],
 )
 def test_each_sampling_key_reaches_the_sampler(model, change):
-    assert Session(model).generate(**SAMPLED | change)["text"] != Session(model).generate(**SAMPLED)["text"]
+    assert (
+        Session(model).generate(**SAMPLED | change)["text"]
+        != Session(model).generate(**SAMPLED)["text"]
+    )
 
 
 def test_streamed_text_joins_to_the_reply_and_ends_before_a_stop_string(model):
@@ -163,3 +170,19 @@ def test_one_model_serves_many_threads(model):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(text, range(12))) == [text(seed) for seed in range(12)]
+
+
+@pytest.mark.parametrize(
+    "change, context",
+    [({}, 0), ({"max_tokens": 61}, 0), ({}, 100), ({"temperature": 0.15, "logprobs": True}, 0)],
+)
+def test_speculation_changes_nothing_but_the_steps(model, change, context):
+    # Left to itself, a random model soon goes round in circles, which gives plenty to guess.
+    request = SAMPLED | {"temperature": 0, "max_tokens": 200} | change
+    plain, guessing = Session(model, context), Session(model, context)
+    *expected, (_, slow) = plain.start(**request, speculate=False).events()
+    *actual, (_, fast) = guessing.start(**request).events()
+    assert actual == expected
+    assert len(guessing) == len(plain)
+    assert slow["usage"].pop("guessed_tokens") == 0 < fast["usage"].pop("guessed_tokens")
+    assert (fast["usage"], fast["finish_reason"]) == (slow["usage"], slow["finish_reason"])

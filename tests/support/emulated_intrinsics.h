@@ -18,8 +18,8 @@
 #define _mm512_cvtepi8_epi32(value) SEDUM_CONVERT(value, int8_t, int32_t, __m512i)
 #define _mm512_cvtepi16_epi32(value) SEDUM_CONVERT(value, int16_t, int32_t, __m512i)
 #define _mm512_cvtepi32_epi8(value) SEDUM_CONVERT(value, int32_t, int8_t, __m128i)
-#define _mm512_cvtph_ps(value)                                                             \
-  __builtin_shufflevector(_mm256_cvtph_ps(_mm256_castsi256_si128(value)),                  \
-                          _mm256_cvtph_ps(_mm256_extracti128_si256(value, 1)), 0, 1, 2, 3, \
-                          4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+#define _mm512_cvtph_ps(value)                                                                   \
+  __builtin_shufflevector(_mm256_cvtph_ps(_mm256_castsi256_si128(value)),                        \
+                          _mm256_cvtph_ps(_mm256_extracti128_si256(value, 1)), 0, 1, 2, 3, 4, 5, \
+                          6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
 // NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses)

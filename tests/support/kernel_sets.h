@@ -27,7 +27,7 @@ class OnEverySet : public testing::TestWithParam<const char*> {
   const Kernels* kernels_ = nullptr;
 };
 
-#define SEDUM_ON_EVERY_SET(Suite)                                                            \
+#define SEDUM_ON_EVERY_SET(Suite)                                                           \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("scalar", "avx2", "avxvnni", "avx512"), \
                            [](const auto& each) { return each.param; })
 

@@ -31,6 +31,8 @@ class ConvertOptions(ctypes.Structure):
         ("progress", c_void_p),
         ("progress_context", c_void_p),
         ("threads", c_size_t),
+        ("bits", ctypes.c_double),
+        ("cache", String),
     ]
 
 
@@ -86,8 +88,8 @@ def fetch(name, *arguments):
     return data
 
 
-def convert(folder, destination, quant="", threads=0):
-    given = options(ConvertOptions, quant=string(quant), threads=threads)
+def convert(folder, destination, quant="", cache="", **numbers):
+    given = options(ConvertOptions, quant=string(quant), cache=string(cache), **numbers)
     call("convert", string(folder), string(destination), given)
     return destination
 

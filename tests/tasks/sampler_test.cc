@@ -16,8 +16,9 @@ std::vector<float> logits_of(std::vector<float> probabilities) {
   return probabilities;
 }
 
-std::vector<Token> picks(const Sampling& settings, const std::vector<float>& logits, std::size_t count,
-                         std::uint64_t seed = 1, const std::vector<Token>& prompt = {}) {
+std::vector<Token> picks(const Sampling& settings, const std::vector<float>& logits,
+                         std::size_t count, std::uint64_t seed = 1,
+                         const std::vector<Token>& prompt = {}) {
   Sampler sampler(kernels(), settings, seed, prompt);
   std::vector<Token> tokens(count);
   for (Token& token : tokens) {
@@ -34,7 +35,8 @@ void expect_shares(const Sampling& settings, const std::vector<double>& weights)
   const double total = weights[0] + weights[1] + weights[2] + weights[3];
   for (Token token = 0; token < 4; ++token) {
     const double share = weights[token] / total;
-    EXPECT_NEAR(std::ranges::count(tokens, token), share * kDraws, 4 * std::sqrt(kDraws * share * (1 - share)));
+    EXPECT_NEAR(std::ranges::count(tokens, token), share * kDraws,
+                4 * std::sqrt(kDraws * share * (1 - share)));
   }
 }
 
@@ -52,7 +54,8 @@ TEST(Sampler, DrawsFromTheDistributionThatItsSettingsLeave) {
 }
 
 TEST(Sampler, KeepsANucleusOfAnySize) {
-  const Token last = std::ranges::max(picks({.temperature = 1, .top_p = 0.5}, std::vector<float>(1400), 300));
+  const Token last =
+      std::ranges::max(picks({.temperature = 1, .top_p = 0.5}, std::vector<float>(1400), 300));
   EXPECT_GT(last, 650);
   EXPECT_LT(last, 700);
 }
@@ -71,7 +74,8 @@ TEST(Sampler, KeysItsNoiseBySeedAndPosition) {
   const std::vector<float> logits(100);
   const std::vector<Token> tokens = picks({.temperature = 1}, logits, 20);
   EXPECT_NE(picks({.temperature = 1}, logits, 20, 2), tokens);
-  EXPECT_EQ(picks({.temperature = 1}, logits, 17, 1, {0, 0, 0}), std::vector(tokens.begin() + 3, tokens.end()));
+  EXPECT_EQ(picks({.temperature = 1}, logits, 17, 1, {0, 0, 0}),
+            std::vector(tokens.begin() + 3, tokens.end()));
 }
 
 TEST(LogProbabilities, AreThoseOfTheSoftmax) {

@@ -31,6 +31,7 @@ void add_sampling(const Sampling& sampling, Json& request) {
     request["stop"].push_back(stop);
   }
   if (sampling.ignore_eos) request["ignore_eos"] = true;
+  if (sampling.no_speculate) request["speculate"] = false;
   if (sampling.no_think) request["chat_template_kwargs"]["enable_thinking"] = false;
 }
 

@@ -27,15 +27,17 @@ class AttentionRun {
   void append_and_encode() const {
     const std::size_t rows = pass_.end_row();
     const std::size_t lead = pass_.step.position % kAppendSpan;
-    pass_.pool.for_each(divide_up(lead + rows, kAppendSpan) * key_heads_, [&](auto item, auto worker) {
-      const std::size_t head = item % key_heads_;
-      const std::size_t start = item / key_heads_ * kAppendSpan;
-      const std::size_t end = std::min(start + kAppendSpan - lead, rows);
-      for (std::size_t row = std::max(start, lead) - lead; row < end; ++row) {
-        append(head, row, pass_.space.workers[worker]);
-        if (row >= pass_.first_row) encode_queries(head, row, pass_.space.workers[worker]);
-      }
-    });
+    pass_.pool.for_each(divide_up(lead + rows, kAppendSpan) * key_heads_,
+                        [&](auto item, auto worker) {
+                          const std::size_t head = item % key_heads_;
+                          const std::size_t start = item / key_heads_ * kAppendSpan;
+                          const std::size_t end = std::min(start + kAppendSpan - lead, rows);
+                          for (std::size_t row = std::max(start, lead) - lead; row < end; ++row) {
+                            append(head, row, pass_.space.workers[worker]);
+                            if (row >= pass_.first_row)
+                              encode_queries(head, row, pass_.space.workers[worker]);
+                          }
+                        });
   }
 
   void attend() const {
@@ -81,10 +83,11 @@ class AttentionRun {
     return pass_.space.queries + (head * pass_.rows() * sharing_ + query) * query_bytes(head_dim_);
   }
 
-  const float* rotated(const float* values, const float* factors, std::size_t head, float* out) const {
+  const float* rotated(const float* values, const float* factors, std::size_t head,
+                       float* out) const {
     if (format_.precision != CachePrecision::kInt8) return values;
-    pass_.kernels.rotate(values, factors == nullptr ? nullptr : factors + head * head_dim_, head_dim_,
-                         rotation_for(head_dim_), out);
+    pass_.kernels.rotate(values, factors == nullptr ? nullptr : factors + head * head_dim_,
+                         head_dim_, rotation_for(head_dim_), out);
     return out;
   }
 
@@ -103,7 +106,8 @@ class AttentionRun {
       const std::size_t column = (head * sharing_ + member) * head_dim_;
       const float* query = pass_.apply(stage_.queries, row, column, scratch.row);
       kernels_.encode_query(rotated(query, format_.query_factors, head, scratch.row), head_dim_,
-                            node_.scale, encoded(head, (row - pass_.first_row) * sharing_ + member));
+                            node_.scale,
+                            encoded(head, (row - pass_.first_row) * sharing_ + member));
     }
   }
 
@@ -135,15 +139,17 @@ class AttentionRun {
   void write(const Queries& queries, float* partials) const {
     for (std::size_t query = queries.first; query < queries.first + queries.count; ++query) {
       const std::size_t column = (queries.head * sharing_ + query % sharing_) * head_dim_;
-      pass_.kernels.scale(rotated(partials, nullptr, 0, partials), 1 / partials[head_dim_ + 1], nullptr,
-                          head_dim_, pass_.buffer(stage_.node).row(row_of(query)) + column);
+      pass_.kernels.scale(rotated(partials, nullptr, 0, partials), 1 / partials[head_dim_ + 1],
+                          nullptr, head_dim_,
+                          pass_.buffer(stage_.node).row(row_of(query)) + column);
       partials += partial_floats(head_dim_);
     }
   }
 
   void attend_by_chunks(std::size_t queries, std::size_t chunks) const {
     const auto partials = [&](std::size_t head, std::size_t chunk) {
-      return pass_.space.shared_partials + (head * chunks + chunk) * queries * partial_floats(head_dim_);
+      return pass_.space.shared_partials +
+             (head * chunks + chunk) * queries * partial_floats(head_dim_);
     };
     pass_.pool.for_each(key_heads_ * chunks, [&](std::size_t item, std::size_t /*worker*/) {
       const std::size_t head = item / chunks;

@@ -107,7 +107,8 @@ Result<std::unique_ptr<Backend>> make_cpu_backend(const Graph& graph, const Weig
                 cache.head_dim, kHeadDimUnit);
   }
   Plan plan = make_plan(graph, weights, /*fuse=*/!options.observer);
-  SEDUM_ASSIGN(Workspace space, Workspace::create(graph, weights, plan, options.max_rows, pool.size()));
+  SEDUM_ASSIGN(Workspace space,
+               Workspace::create(graph, weights, plan, options.max_rows, pool.size()));
   return std::make_unique<CpuBackend>(graph, weights, kernels, pool, std::move(options),
                                       std::move(plan), std::move(space));
 }

@@ -100,16 +100,19 @@ class LinearRun {
     const Tensor& weight = weight_of(layer);
     const std::size_t start = panel * kPanelRows;
     const float* bias = pass_.weights.vector(pass_.graph.nodes[layer].bias);
-    const Product product{.weights = weight.data + encoded_bytes(weight.encoding, start, weight.columns),
-                          .outputs = std::min(kPanelRows, weight.rows - start),
-                          .out = out.data,
-                          .stride = out.stride,
-                          .bias = bias == nullptr ? nullptr : bias + start,
-                          .addend = addend,
-                          .panel = scratch.panel};
+    const Product product{
+        .weights = weight.data + encoded_bytes(weight.encoding, start, weight.columns),
+        .outputs = std::min(kPanelRows, weight.rows - start),
+        .out = out.data,
+        .stride = out.stride,
+        .bias = bias == nullptr ? nullptr : bias + start,
+        .addend = addend,
+        .panel = scratch.panel};
     const Kernels& kernels = pass_.kernels;
-    if (weight.encoding == Encoding::kInt4Tiles) return kernels.multiply_int4(product, activations_);
-    if (weight.encoding == Encoding::kInt8Tiles) return kernels.multiply_int8(product, activations_);
+    if (weight.encoding == Encoding::kInt4Tiles)
+      return kernels.multiply_int4(product, activations_);
+    if (weight.encoding == Encoding::kInt8Tiles)
+      return kernels.multiply_int8(product, activations_);
 
     const Buffer& staged = pass_.space.staged;
     const FloatRows input{staged.data, pass_.rows(), weight.columns, staged.stride};

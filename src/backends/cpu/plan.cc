@@ -25,8 +25,8 @@ class Lowering {
       if (is_product(node)) {
         stages.emplace_back(linear_stage(id));
       } else if (node.op == Op::kAttention) {
-        stages.emplace_back(AttentionStage{id, prologue(node.inputs[0]), prologue(node.inputs[1]),
-                                           node.inputs[2]});
+        stages.emplace_back(
+            AttentionStage{id, prologue(node.inputs[0]), prologue(node.inputs[1]), node.inputs[2]});
       } else {
         stages.emplace_back(RowStage{id});
       }
@@ -53,8 +53,9 @@ class Lowering {
     const Node& node = nodes_[id];
     if (node.op != Op::kRmsNorm && node.op != Op::kRope) return false;
     const auto multiplies = [&](NodeId user) { return is_product(nodes_[user]); };
-    return prepares_heads(id) || (node.op == Op::kRmsNorm && node.group == node.columns &&
-                                  !users_[id].empty() && std::ranges::all_of(users_[id], multiplies));
+    return prepares_heads(id) ||
+           (node.op == Op::kRmsNorm && node.group == node.columns && !users_[id].empty() &&
+            std::ranges::all_of(users_[id], multiplies));
   }
 
   Prologue prologue(NodeId id) const {

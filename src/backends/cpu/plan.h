@@ -1,6 +1,6 @@
-// A graph lowered to a flat list of stages. There is one fusion rule: a row-wise prologue, one heavy
-// operation (or sibling linear layers on one input), and an elementwise epilogue. What does not fit
-// it runs alone.
+// A graph lowered to a flat list of stages. There is one fusion rule: a row-wise prologue, one
+// heavy operation (or sibling linear layers on one input), and an elementwise epilogue. What does
+// not fit it runs alone.
 #pragma once
 
 #include <optional>

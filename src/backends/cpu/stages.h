@@ -36,7 +36,8 @@ struct Pass {
 
   // These two take one group, or one head, of the node.
   void normalise(const Node& norm, const float* values, float* out) const {
-    const float mean_square = kernels.sum_squares(values, norm.group) / static_cast<float>(norm.group);
+    const float mean_square =
+        kernels.sum_squares(values, norm.group) / static_cast<float>(norm.group);
     kernels.scale(values, 1 / std::sqrt(mean_square + norm.epsilon), weights.vector(norm.weight),
                   norm.group, out);
   }

@@ -42,7 +42,8 @@ Extents extents_of(const Graph& graph, const Weights& weights) {
   for (const Node& node : graph.nodes) {
     if (node.op == Op::kAttention) {
       most.head_dim = std::max(most.head_dim, node.group);
-      most.query_bytes = std::max(most.query_bytes, node.columns / node.group * query_bytes(node.group));
+      most.query_bytes =
+          std::max(most.query_bytes, node.columns / node.group * query_bytes(node.group));
     }
     if (node.op != Op::kLinear && node.op != Op::kHead) continue;
     const Tensor& weight = weights.tensors[*node.weight];

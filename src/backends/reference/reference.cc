@@ -53,7 +53,8 @@ Rows rms_norm(Rows x, const Node& node, const float* weight) {
       float* group = &row[start];
       const float mean_square = dot(group, group, node.group) / static_cast<float>(node.group);
       const float scale = 1 / std::sqrt(mean_square + node.epsilon);
-      for (std::size_t index = 0; index < node.group; ++index) group[index] *= scale * weight[index];
+      for (std::size_t index = 0; index < node.group; ++index)
+        group[index] *= scale * weight[index];
     }
   }
   return x;

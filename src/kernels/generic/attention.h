@@ -117,7 +117,8 @@ struct Attention {
     }
     for (std::size_t block = 0; block < blocks; ++block) {
       const std::size_t start = block * kBlockPositions;
-      weight_scales[block] = Codec::encode_weights(scores + start, weights + start * Codec::kLeftBytes);
+      weight_scales[block] =
+          Codec::encode_weights(scores + start, weights + start * Codec::kLeftBytes);
     }
 
     for (std::size_t index = 0; index < chunk.head_dim; index += kLanes) {
@@ -128,7 +129,8 @@ struct Attention {
   }
 
   template <std::size_t Queries>
-  __attribute__((noinline)) static void attend_tile(const AttentionChunk& chunk, std::size_t first) {
+  __attribute__((noinline)) static void attend_tile(const AttentionChunk& chunk,
+                                                    std::size_t first) {
     const std::size_t head_dim = chunk.head_dim;
     const std::uint8_t* queries = chunk.queries + first * query_bytes(head_dim);
     float* partials = chunk.partials + first * partial_floats(head_dim);
@@ -142,15 +144,20 @@ struct Attention {
     QueryHeader headers[Queries];
     std::size_t blocks = 0;
     for (std::size_t query = 0; query < Queries; ++query) {
-      __builtin_memcpy(&headers[query], queries + query * query_bytes(head_dim), sizeof(QueryHeader));
+      __builtin_memcpy(&headers[query], queries + query * query_bytes(head_dim),
+                       sizeof(QueryHeader));
       while (blocks * kBlockPositions < chunk.visible[first + query]) ++blocks;
     }
 
     alignas(64) float scores[Queries][kChunkPositions];
     for (std::size_t block = 0; block < blocks; ++block) {
       const std::uint8_t* data = chunk.blocks[block];
-      const Operands keys{queries + kQueryHeaderBytes, query_bytes(head_dim), data + kKeysOffset,
-                          kBlockPositions, head_dim, ahead(block, values_offset)};
+      const Operands keys{queries + kQueryHeaderBytes,
+                          query_bytes(head_dim),
+                          data + kKeysOffset,
+                          kBlockPositions,
+                          head_dim,
+                          ahead(block, values_offset)};
       multiply<true, Queries>(keys, headers, [&](std::size_t query, std::size_t key, Floats sums) {
         V::store(&scores[query][block * kBlockPositions + key],
                  sums * V::load(data + key * sizeof(float)) * headers[query].scale);
@@ -165,13 +172,17 @@ struct Attention {
     }
 
     for (std::size_t block = 0; block < blocks; ++block) {
-      const Operands values{&weights[0][block * kBlockPositions * Codec::kLeftBytes], kWeightBytes,
-                            chunk.blocks[block] + values_offset, head_dim, kBlockPositions,
+      const Operands values{&weights[0][block * kBlockPositions * Codec::kLeftBytes],
+                            kWeightBytes,
+                            chunk.blocks[block] + values_offset,
+                            head_dim,
+                            kBlockPositions,
                             ahead(block + kChunkBlocks, 0)};
-      multiply<false, Queries>(values, headers, [&](std::size_t query, std::size_t column, Floats sums) {
-        float* out = partials + query * partial_floats(head_dim) + column;
-        V::store(out, V::fma(sums, V::splat(weight_scales[query][block]), V::load(out)));
-      });
+      multiply<false, Queries>(
+          values, headers, [&](std::size_t query, std::size_t column, Floats sums) {
+            float* out = partials + query * partial_floats(head_dim) + column;
+            V::store(out, V::fma(sums, V::splat(weight_scales[query][block]), V::load(out)));
+          });
     }
   }
 
@@ -196,7 +207,8 @@ static void merge_partials(float* running, const float* next, std::size_t head_d
   const auto added = V::exp2(V::splat(next[head_dim] - peak));
   // This runs on over the greatest score, which is then set, and the sum of the weights.
   for (std::size_t index = 0; index < head_dim + 2; index += V::kLanes) {
-    V::store(running + index, V::fma(V::load(next + index), added, V::load(running + index) * kept));
+    V::store(running + index,
+             V::fma(V::load(next + index), added, V::load(running + index) * kept));
   }
   running[head_dim] = peak;
 }

@@ -54,8 +54,9 @@ struct BytePanel {
     for (std::size_t quad = 0; quad < groups * kQuadsPerGroup; ++quad) {
       SEDUM_UNROLL
       for (std::size_t offset = 0; offset < kLineBytes; offset += V::kBytes) {
-        V::store_ints(panel + quad * kQuadBytes + index * kLineBytes + offset,
-                      V::load_ints(tile + kTileScaleBytes + quad * kLineBytes + offset) ^ 0x80808080U);
+        V::store_ints(
+            panel + quad * kQuadBytes + index * kLineBytes + offset,
+            V::load_ints(tile + kTileScaleBytes + quad * kLineBytes + offset) ^ 0x80808080U);
       }
     }
   }

@@ -52,7 +52,8 @@ struct Int8Codec {
       SEDUM_UNROLL
       for (std::size_t offset = 0; offset < kHeadDimUnit; offset += V::kLanes) {
         const std::size_t index = start + offset;
-        V::store_low_bytes(key_codes + offset, V::to_codes(V::load(key + index), key_inverse) + 128);
+        V::store_low_bytes(key_codes + offset,
+                           V::to_codes(V::load(key + index), key_inverse) + 128);
         const Ints codes = V::to_codes(V::load(value + index), value_inverse) & 0xFFU;
         const Ints others = V::load_ints(values + index * kQuad) & ~(0xFFU << shift);
         V::store_ints(values + index * kQuad, others | (codes << shift));

@@ -30,7 +30,8 @@ static SEDUM_INLINE void write_outputs(const Product& product, const Activations
   const float* addend = product.addend;
   float* out = product.out + start;
   if (count < V::kLanes) {
-    // Kept as a loop over a copy, because calls in the unrolled code would push it out of registers.
+    // Kept as a loop over a copy, because calls in the unrolled code would push it out of
+    // registers.
     Floats copy[Rows];
     SEDUM_UNROLL
     for (std::size_t row = 0; row < Rows; ++row) copy[row] = values[row];

@@ -108,7 +108,8 @@ struct FewRows {
     for (std::size_t output = 0; output < product.outputs; output += kTileRows) {
       Ints totals[kParts][Rows];
       for (std::size_t row = 0; row < Rows; ++row) {
-        for (auto& part : totals) part[row] = V::splat_int(0 - input.totals[row] * V::kSignedDotBias);
+        for (auto& part : totals)
+          part[row] = V::splat_int(0 - input.totals[row] * V::kSignedDotBias);
       }
 
       const std::uint8_t* line = tile + kTileScaleBytes;

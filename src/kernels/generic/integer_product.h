@@ -1,5 +1,5 @@
-// int4 and int8 weights times int8 activations. Every path forms the same exact integers, so a row's
-// result does not depend on how many rows it came with.
+// int4 and int8 weights times int8 activations. Every path forms the same exact integers, so a
+// row's result does not depend on how many rows it came with.
 //
 // For many rows, a panel of weights is expanded once and then meets every tile of rows. Those tiles
 // are packed as [group][row][32 inputs], so that one pointer walks a whole tile.
@@ -69,8 +69,8 @@ struct IntegerProduct {
     for (std::size_t vector = 0; vector < Panel::kVectors; ++vector) {
       const std::uint8_t* scales =
           cursor.tiles + vector / V::kParts * cursor.tile_bytes + vector % V::kParts * V::kBytes;
-      write_outputs<Isa, Rows>(product, input, first_row, cursor.output + vector * V::kLanes, scales,
-                               [&](std::size_t row) { return totals[vector][row]; });
+      write_outputs<Isa, Rows>(product, input, first_row, cursor.output + vector * V::kLanes,
+                               scales, [&](std::size_t row) { return totals[vector][row]; });
     }
   }
 

@@ -65,7 +65,9 @@ struct NibblePanel {
       std::uint8_t* to = panel + kLineBytes + part * V::kBytes;
       Ints total{};
       for (std::size_t group = 0; group < groups; ++group, from += kQuadsPerGroup * kLineBytes) {
-        const auto weights = [&](std::size_t quad) { return V::load_ints(from + quad * kLineBytes); };
+        const auto weights = [&](std::size_t quad) {
+          return V::load_ints(from + quad * kLineBytes);
+        };
         // With low in -8..7, high is the top nibble plus the low one's sign bit: -8..8.
         const auto low = [&](std::size_t quad) { return unbiased(weights(quad) ^ 0x08080808U); };
         const auto high = [&](std::size_t quad) {

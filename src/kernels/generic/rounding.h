@@ -65,7 +65,8 @@ struct RoundingKernel {
       Floats lean{};
       for (std::size_t start = 0; start < job.width; start += kGroupSize) {
         const Floats sub_scales =
-            job.four_bits ? best_sub_scales(job.values + start * kTileRows + lane, scales) : V::splat(1);
+            job.four_bits ? best_sub_scales(job.values + start * kTileRows + lane, scales)
+                          : V::splat(1);
         V::store_low_bytes(job.sub_scales + start / kGroupSize * kTileRows + lane,
                            V::bits(sub_scales + V::kRounder));
         const Floats step = scales * sub_scales;

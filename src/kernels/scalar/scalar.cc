@@ -27,13 +27,17 @@ struct Scalar {
   static Floats max(Floats a, Floats b) { return a > b ? a : b; }
   static Ints max_unsigned(Ints a, Ints b) { return a > b ? a : b; }
   static bool any_above(Floats a, Floats b) { return a > b; }
-  static Floats to_floats(Ints value) { return static_cast<float>(static_cast<std::int32_t>(value)); }
+  static Floats to_floats(Ints value) {
+    return static_cast<float>(static_cast<std::int32_t>(value));
+  }
 
   static Ints load_int8(const void* from) { return static_cast<Ints>(+read<std::int8_t>(from)); }
   static Ints load_int16(const void* from) { return static_cast<Ints>(read<std::int16_t>(from)); }
   static Floats load_f16(const void* from) { return from_f16(read<std::uint16_t>(from)); }
   static Floats load_bf16(const void* from) { return from_bf16(read<std::uint16_t>(from)); }
-  static void store_low_bytes(std::uint8_t* to, Ints value) { *to = static_cast<std::uint8_t>(value); }
+  static void store_low_bytes(std::uint8_t* to, Ints value) {
+    *to = static_cast<std::uint8_t>(value);
+  }
 
   template <typename Left>
   static Ints dot_as(Ints sums, Ints left, Ints right) {

@@ -1,4 +1,5 @@
-// AVX2 multiplies bytes with vpmaddubsw, which adds pairs of products into saturating 16-bit halves.
+// AVX2 multiplies bytes with vpmaddubsw, which adds pairs of products into saturating 16-bit
+// halves.
 #include "kernels/generic/make_table.h"
 #include "kernels/x86/ymm.h"
 
@@ -40,7 +41,9 @@ struct Avx2 : Ymm<Avx2> {
     return dot(sums, ints(_mm256_abs_epi8(raw(a))), ints(_mm256_sign_epi8(raw(b), raw(a))));
   }
 
-  static SEDUM_INLINE Ints add_bytes(Ints a, Ints b) { return ints(_mm256_add_epi8(raw(a), raw(b))); }
+  static SEDUM_INLINE Ints add_bytes(Ints a, Ints b) {
+    return ints(_mm256_add_epi8(raw(a), raw(b)));
+  }
 };
 
 }  // namespace

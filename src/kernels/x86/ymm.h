@@ -25,7 +25,9 @@ struct Ymm {
   // The float broadcast needs only a load port; on Zen the integer one also takes a vector port.
   static SEDUM_INLINE Ints splat_quad(const void* from) {
     Ints value;
-    __asm__("vbroadcastss %1, %0" : "=x"(value) : "m"(*static_cast<const std::uint8_t(*)[4]>(from)));
+    __asm__("vbroadcastss %1, %0"
+            : "=x"(value)
+            : "m"(*static_cast<const std::uint8_t (*)[4]>(from)));
     return value;
   }
 

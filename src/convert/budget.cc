@@ -1,0 +1,104 @@
+#include "convert/budget.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/cpu_backend.h"
+
+namespace sedum {
+namespace {
+
+// The model runs once for each weight, so the text must be short.
+constexpr std::size_t kProbeTokens = 48;
+
+struct Candidate {
+  WeightId id;
+  std::size_t extra_bytes;
+  double distance_per_byte;
+};
+
+// The probabilities of the next token, after each token of the probe.
+Result<std::vector<float>> predict(const Original& model, const Weights& weights,
+                                   const Quantiser& tools) {
+  // From the middle of the calibration text, so that it starts on an ordinary token.
+  const auto later = model.tokens.subspan(model.tokens.size() / 8);
+  const auto probe =
+      later.first(std::min({later.size(), kProbeTokens, model.graph.context_length}));
+  const std::size_t width = model.graph.vocabulary_size();
+  SEDUM_ASSIGN(const auto backend, make_cpu_backend(model.graph, weights, tools.kernels, tools.pool,
+                                                    {.max_rows = kProbeTokens}));
+  std::vector<float> values(probe.size() * width);
+  SEDUM_TRY(backend->run({probe, 0, backend->new_state().get(), probe.size(), values.data()}));
+  for (float* row = values.data(); row < values.data() + values.size(); row += width) {
+    const float total =
+        tools.kernels.exponentials(row, *std::max_element(row, row + width), 1, width, row);
+    tools.kernels.scale(row, 1 / total, nullptr, width, row);
+  }
+  return values;
+}
+
+// Hellinger's distance. For small changes it is in proportion to the KL divergence, and unlike that
+// it cannot be led by one token that was all but ruled out.
+double distance(const std::vector<float>& exact, const std::vector<float>& rough) {
+  double sum = 0;
+  for (std::size_t index = 0; index < exact.size(); ++index) {
+    const float difference = std::sqrt(exact[index]) - std::sqrt(rough[index]);
+    sum += difference * difference;
+  }
+  return sum;
+}
+
+Result<double> distance_with_int4(const Original& model, const Siblings& siblings, WeightId id,
+                                  const Quantiser& quantiser, const std::vector<float>& exact) {
+  Weights weights = model.weights;
+  Tensor& weight = weights.tensors[id];
+  std::vector<std::uint8_t> tiles;
+  SEDUM_TRY(quantiser.encode(weight, {Encoding::kInt4Tiles, siblings.balance, siblings.inputs},
+                             [&](Bytes piece) {
+                               tiles.insert(tiles.end(), piece.begin(), piece.end());
+                               return Status();
+                             }));
+  weight = {Encoding::kInt4Tiles,
+            weight.rows,
+            weight.columns,
+            tiles.data(),
+            rotation_for(siblings.balance.size()),
+            siblings.balance.data()};
+  SEDUM_ASSIGN(const std::vector<float> rough, predict(model, weights, quantiser));
+  return distance(exact, rough);
+}
+
+}  // namespace
+
+Result<std::set<WeightId>> choose_int8_weights(const Original& model,
+                                               const Calibration& calibration,
+                                               const Quantiser& quantiser, std::size_t spare_bytes,
+                                               const Progress& progress) {
+  SEDUM_ASSIGN(const std::vector<float> exact, predict(model, model.weights, quantiser));
+  std::vector<Candidate> candidates;
+  for (const Siblings& siblings : calibration.groups) {
+    for (const WeightId id : siblings.weights) {
+      const WeightSpec& spec = model.graph.weights[id];
+      // The head's second plane already does for it what 8 bits would.
+      if (!spec.multiplied || id == model.graph.nodes.back().weight) continue;
+      SEDUM_TRY(report(progress, "calibrate", spec.name, id, model.graph.weights.size()));
+      const std::size_t extra = encoded_bytes(Encoding::kInt8Tiles, spec.rows, spec.columns) -
+                                encoded_bytes(Encoding::kInt4Tiles, spec.rows, spec.columns);
+      if (extra > spare_bytes) continue;
+      SEDUM_ASSIGN(const double moved, distance_with_int4(model, siblings, id, quantiser, exact));
+      candidates.push_back(
+          {id, extra, std::isfinite(moved) ? moved / static_cast<double>(extra) : INFINITY});
+    }
+  }
+
+  std::ranges::stable_sort(candidates, std::greater(), &Candidate::distance_per_byte);
+  std::set<WeightId> chosen;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.extra_bytes > spare_bytes) continue;
+    spare_bytes -= candidate.extra_bytes;
+    chosen.insert(candidate.id);
+  }
+  return chosen;
+}
+
+}  // namespace sedum
