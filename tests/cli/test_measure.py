@@ -106,6 +106,7 @@ def test_bench_shares_follow_from_the_work_and_the_limits(sedum, tiny_model):
     macs = model["macs"]
     work = 10 * macs["body"] - 9 * macs["last_rows_only"] + macs["head"]
     work += macs["attention"] * sum(range(31, 41))
+    work -= macs["last_rows_attention"] * sum(range(31, 40))
     assert result["prefill_share"] == pytest.approx(
         work / 10 * result["prefill_tps"] / result["int8_macs_per_second"]
     )
