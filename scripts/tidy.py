@@ -9,7 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TIDY = ["clang-tidy-22", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+TIDY = [
+    "clang-tidy-22",
+    "--quiet",
+    "--checks=-bugprone-suspicious-include",
+    "--extra-arg=-Wno-unknown-warning-option",
+]
 
 
 def fingerprint(build: Path, entry: dict[str, str]) -> str:

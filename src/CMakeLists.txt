@@ -6,7 +6,11 @@ target_link_libraries(sedum_core PUBLIC sedum_json sedum_fmt sedum_xxhash Thread
 foreach(layer base platform quant format kernels graph nn models backends text convert store
               runtime tasks capi)
   add_subdirectory(${layer})
+  # Compiling a layer as one unit instantiates the JSON library once for it, and not for each file.
+  file(GLOB_RECURSE layer_sources ${layer}/*.cc)
+  set_source_files_properties(${layer_sources} PROPERTIES UNITY_GROUP ${layer})
 endforeach()
+set_target_properties(sedum_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 
 # The same engine as libsedum.so, with nothing but the C ABI visible.
 add_library(sedum_shared SHARED capi/library.cc)

@@ -15,7 +15,7 @@ target_compile_definitions(sedum_cli PRIVATE FMT_HEADER_ONLY)
 target_link_libraries(sedum_cli PRIVATE
   sedum_core sedum_cli11 sedum_fmt sedum_json ${CMAKE_DL_LIBS})
 set_target_properties(sedum_cli PROPERTIES
-  OUTPUT_NAME sedum RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 OUTPUT_NAME sedum RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 # CLI11 runs once and is slow to optimise.
 set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O1)

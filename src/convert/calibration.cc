@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "backends/cpu/cpu_backend.h"
@@ -20,8 +21,11 @@ Siblings siblings_of(const Original& model, NodeId input, std::span<const double
   for (const Node& node : model.graph.nodes) {
     if (!multiplies(node) || node.inputs[0] != input) continue;
     siblings.weights.push_back(*node.weight);
-    std::ranges::transform(weight_squares, model.column_squares[*node.weight],
-                           weight_squares.begin(), std::plus());
+    // Each counts alike. By size, queries and keys would drown the values, which matter more.
+    const std::vector<double>& own = model.column_squares[*node.weight];
+    const double total = std::max(std::reduce(own.begin(), own.end()), 1e-60);
+    for (std::size_t column = 0; column < own.size(); ++column)
+      weight_squares[column] += own[column] / total;
   }
   siblings.balance =
       balance_factors(input_squares, weight_squares, padded_width(input_squares.size()));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 #include <random>
 
@@ -11,10 +10,10 @@
 namespace sedum {
 namespace {
 
-double knob(const char* name, double fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : fallback;
-}
+// Wide inputs, which are an MLP's, have little energy in any few directions. So they get a lower
+// rank, which also bounds the time.
+constexpr std::size_t kMaxDirectionFloats = std::size_t{1} << 17;
+constexpr float kLoudest = 30;  // Times the median token's norm.
 
 struct Matrix {
   std::size_t rows;
@@ -81,7 +80,6 @@ Matrix prepared(const Kernels& kernels, const FloatRows& inputs, std::span<const
   std::vector<float> sorted = norms;
   std::ranges::sort(sorted);
   const float median = std::max(sorted[sorted.size() / 2], 1e-20F);
-  const float kLoudest = knob("LOUD", 30);
   for (std::size_t index = 0; index < inputs.rows; ++index) {
     kernels.scale(tokens.row(index), 1 / std::max(median, norms[index] / kLoudest), nullptr,
                   tokens.columns, tokens.row(index));
@@ -93,9 +91,9 @@ Matrix prepared(const Kernels& kernels, const FloatRows& inputs, std::span<const
 
 InputDirections find_directions(const Kernels& kernels, ThreadPool& pool, const FloatRows& inputs,
                                 std::span<const float> balance) {
-  const std::size_t rank =
-      std::min({std::size_t(knob("RANK", 64)), inputs.rows / 4, balance.size() / 4}) / kRankUnit *
-      kRankUnit;
+  const std::size_t rank = std::min({kMaxRank, kMaxDirectionFloats / balance.size(),
+                                     inputs.rows / 4, balance.size() / 4}) /
+                           kRankUnit * kRankUnit;
   if (rank == 0) return {};
   const Matrix tokens = prepared(kernels, inputs, balance);
   const Matrix columns = transposed(tokens);
@@ -109,10 +107,10 @@ InputDirections find_directions(const Kernels& kernels, ThreadPool& pool, const 
     orthonormalise(mixtures);
   }
 
-  // The damping is what each direction would have if all were alike.
-  const double kDamping = knob("DAMP", 1);
+  // Twice what each direction would have if all were alike, since so few tokens overstate the
+  // strong ones.
   return {rank, transposed(product(kernels, pool, mixtures, columns)).values,
-          kDamping * static_cast<double>(tokens.rows) / static_cast<double>(tokens.columns)};
+          2 * static_cast<double>(tokens.rows) / static_cast<double>(tokens.columns)};
 }
 
 Feedback feedback_for(const InputDirections& inputs) {

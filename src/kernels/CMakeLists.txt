@@ -14,7 +14,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND sedum_kernel_options -Wno-uninitialized -Wno-maybe-uninitialized)
 endif()
 
-sedum_kernel_set(scalar scalar/scalar.cc)
+sedum_kernel_set(scalar scalar/scalar.cc -DSEDUM_ROLLED)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
   sedum_kernel_set(avx2 x86/avx2.cc ${avx2})

@@ -102,7 +102,7 @@ struct AttentionKernels {
 
 // ---- Converting ----
 
-inline constexpr std::size_t kMaxRank = 128;
+inline constexpr std::size_t kMaxRank = 64;
 inline constexpr std::size_t kRankUnit = 4;  // Ranks are multiples of this.
 
 // One tile of weights to round. Its arrays have the tile's rows innermost.

@@ -18,8 +18,13 @@
 #include <cstddef>
 #include <cstdint>
 
-// Loops over a tile of registers must vanish, or the tile would live in memory.
+// Loops over a tile of registers must vanish, or the tile would live in memory. Where speed is not
+// the point, that only makes for a slow build.
+#if defined(SEDUM_ROLLED) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SEDUM_UNROLL
+#else
 #define SEDUM_UNROLL _Pragma("GCC unroll 32")
+#endif
 #define SEDUM_INLINE inline __attribute__((always_inline))
 
 namespace sedum {
