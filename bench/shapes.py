@@ -1,6 +1,6 @@
 """Checkpoints with the shapes of real models and random weights, which run at the same speed.
 
-python bench/shapes.py qwen3-0.6b FOLDER
+python bench/shapes.py qwen3-0.6b FOLDER [FOLDER WITH SMOLLM2'S TOKENIZER]
 """
 
 import json
@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-import safetensors.torch
-import torch
+import numpy as np
+import safetensors.numpy
 
 TOKENIZER_SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TITLES = {"qwen3-0.6b": "Qwen3-0.6B", "llama-3.2-1b": "Llama-3.2-1B"}
 
 SHAPES: dict[str, dict[str, Any]] = {
     "qwen3-0.6b": {
@@ -82,11 +83,13 @@ def grown_tokenizer(tokenizer: dict[str, Any], size: int) -> dict[str, Any]:
     return tokenizer
 
 
-def write_shape(name: str, folder: Path) -> None:
+def write_shape(name: str, folder: Path, tokenizer_folder: Path | None = None) -> None:
     config = SHAPES[name] | {"tie_word_embeddings": True, "bos_token_id": 1, "eos_token_id": 2}
     folder.mkdir(parents=True, exist_ok=True)
 
     def fetched(file: str) -> Any:
+        if tokenizer_folder is not None:
+            return json.loads((tokenizer_folder / file).read_bytes())
         return json.loads(
             Path(huggingface_hub.hf_hub_download(TOKENIZER_SOURCE, file)).read_bytes()
         )
@@ -94,14 +97,16 @@ def write_shape(name: str, folder: Path) -> None:
     tokenizer = grown_tokenizer(fetched("tokenizer.json"), config["vocab_size"])
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     (folder / "tokenizer_config.json").write_text(json.dumps(fetched("tokenizer_config.json")))
-    torch.manual_seed(0)
+    normal = np.random.default_rng(0).standard_normal
     tensors = {
-        key: (torch.ones(shape) if len(shape) == 1 else 0.02 * torch.randn(shape)).bfloat16()
+        key: np.ones(shape, np.float16)
+        if len(shape) == 1
+        else (0.02 * normal(shape, np.float32)).astype(np.float16)
         for key, shape in tensor_shapes(config)
     }
-    safetensors.torch.save_file(tensors, folder / "model.safetensors")
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(config, indent=2))
 
 
 if __name__ == "__main__":
-    write_shape(sys.argv[1], Path(sys.argv[2]))
+    write_shape(sys.argv[1], *map(Path, sys.argv[2:]))
