@@ -1,0 +1,62 @@
+"""The speed table as an SVG: a bar for each ratio, with a mark at its target."""
+
+import math
+from collections.abc import Iterator, Sequence
+from html import escape
+
+from checkpoints import title
+from rows import KINDS, Row
+
+WIDTH = 820
+MODEL_RIGHT = 385
+BARS_LEFT = 395
+BARS_RIGHT = 750
+TOP = 62
+ROW_HEIGHT = 19
+BAR_HEIGHT = 13
+MET, MISSED, INK, GRID = "#3f8f5b", "#d9982b", "#24292f", "#d8dee4"
+
+
+def text(x: float, y: float, words: str, anchor: str = "start") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{escape(words)}</text>'
+
+
+def box(x: float, y: float, width: float, height: float, colour: str) -> str:
+    return f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{height}" fill="{colour}"/>'
+
+
+def elements(rows: Sequence[Row], height: int) -> Iterator[str]:
+    # A logarithmic axis, since memory differs by far more than speed. Bars start from parity.
+    values = [value for row in rows for value in (row.ratio, row.target)]
+    low = min(0, math.floor(math.log2(min(values))))
+    high = max(1, math.ceil(math.log2(max(values))))
+
+    def place(ratio: float) -> float:
+        return BARS_LEFT + (BARS_RIGHT - BARS_LEFT) * (math.log2(ratio) - low) / (high - low)
+
+    # Its own background keeps the chart legible on a dark page.
+    yield box(0, 0, WIDTH, height, "white")
+    yield text(12, 22, "Times better than llama.cpp at its best settings, unless another is named")
+    yield text(12, 40, "Black mark: the target. Green: met. Amber: not met.")
+    for power in range(low, high + 1):
+        yield box(place(2**power), TOP - 4, 1, height - TOP - 4, GRID)
+        yield text(place(2**power), TOP - 8, f"{2**power:g}x", "middle")
+    for index, row in enumerate(rows):
+        top = TOP + index * ROW_HEIGHT
+        baseline = top + BAR_HEIGHT - 2
+        if index == 0 or rows[index - 1].kind != row.kind:
+            yield text(12, baseline, KINDS[row.kind].label)
+        yield text(MODEL_RIGHT, baseline, title(row.model), "end")
+        left, right = sorted((place(1), place(row.ratio)))
+        yield box(left, top, right - left, BAR_HEIGHT, MET if row.met else MISSED)
+        yield box(place(row.target) - 1, top - 2, 2, BAR_HEIGHT + 4, INK)
+        yield text(WIDTH - 12, baseline, f"{row.ratio:.2f}x", "end")
+
+
+def svg(rows: Sequence[Row]) -> str:
+    height = TOP + len(rows) * ROW_HEIGHT + 8
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
+        f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" fill="{INK}">'
+    )
+    return "\n".join([opening, *elements(rows, height), "</svg>", ""])

@@ -1,0 +1,99 @@
+"""What a fresh process costs: the time to its first token, and its private memory."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from driver import CONTEXT, SETTLING_SECONDS, Driver, Launch, PeerSettings, sedum_launch
+from model_files import sedum_file
+from rows import Row
+from texts import START_TEXT
+from tuning import ATTENTION, Contest
+from workspace import BenchError, say
+
+PROMPT_TOKENS = 32
+
+
+@dataclass(frozen=True)
+class Start:
+    milliseconds: float
+    megabytes: float
+
+
+def short_prompt(sedum: Launch) -> str:
+    """The shortest start of the text that has enough tokens in this model's vocabulary."""
+    with Driver(sedum) as driver:
+        starts = (START_TEXT[:length] for length in range(1, len(START_TEXT)))
+        return next(
+            text for text in starts if len(driver.tokens({"prompt": text})) == PROMPT_TOKENS
+        )
+
+
+def start(launch: Launch, prompt: str) -> Start:
+    time.sleep(SETTLING_SECONDS)
+    began = time.perf_counter()
+    with Driver(launch) as driver:
+        count = driver.ask("first", prompt)["prompt_tokens"]
+        milliseconds = 1000 * (time.perf_counter() - began)
+        if count != PROMPT_TOKENS:
+            raise BenchError(f"{launch.command[0]} made {count} tokens of {PROMPT_TOKENS}")
+        return Start(milliseconds, driver.private_megabytes())
+
+
+def lightest_settings(contest: Contest) -> list[PeerSettings]:
+    """The peer's settings that start soonest, and those that take the least memory."""
+
+    def search() -> list[PeerSettings]:
+        prompt = short_prompt(plain_sedum(contest))
+        seen: dict[PeerSettings, Start] = {}
+
+        def best(rivals: Sequence[PeerSettings], cost: Callable[[Start], float]) -> PeerSettings:
+            for settings in rivals:
+                if settings not in seen:
+                    # The first of the two may have to read the file from disk.
+                    starts = [start(contest.launch(settings), prompt) for _ in range(2)]
+                    found = seen[settings] = min(starts, key=lambda each: each.milliseconds)
+                    say(f"  {found.milliseconds:6.0f} ms {found.megabytes:6.0f} MB  {settings}")
+            return min(seen, key=lambda settings: cost(seen[settings]))
+
+        # A small cache and small batches leave the least to allocate and to clear.
+        frugal = PeerSettings("", cache="q8_0", ubatch=PROMPT_TOKENS)
+        base = best(contest.formats(frugal), lambda each: each.milliseconds)
+        forms = [replace(base, **attention) for attention in ATTENTION]
+        soonest = best([*forms, replace(base, ubatch=512)], lambda each: each.milliseconds)
+        return [soonest, best([], lambda each: each.megabytes)]
+
+    return contest.remembered("start", search)
+
+
+def plain_sedum(contest: Contest) -> Launch:
+    file = sedum_file(contest.workspace, contest.model, quant="int4")
+    return sedum_launch(contest.workspace, file)
+
+
+def measure_start(contest: Contest, rounds: int) -> None:
+    soonest, smallest = lightest_settings(contest)
+    sedum, peer = plain_sedum(contest), contest.launch(soonest)
+    prompt = short_prompt(sedum)
+    # An extra first round puts both files in the page cache.
+    pairs = [(start(sedum, prompt), start(peer, prompt)) for _ in range(rounds + 1)][1:]
+    ours, theirs = ([pair[side].milliseconds for pair in pairs] for side in (0, 1))
+    Row("start", contest.model, str(soonest), ours, theirs).save(contest.workspace)
+
+    ours, theirs = [pairs[0][0].megabytes], [start(contest.launch(smallest), prompt).megabytes]
+    Row("short memory", contest.model, str(smallest), ours, theirs).save(contest.workspace)
+
+
+def record_filled_memory(contest: Contest, sedum_megabytes: float) -> None:
+    """The peer's most frugal settings are slow to fill, and its memory is the same every time."""
+    _, smallest = lightest_settings(contest)
+
+    def fill() -> float:
+        say(f"filling llama.cpp's context, once: {smallest}")
+        with Driver(contest.launch(smallest)) as peer:
+            peer.ask("prefill", CONTEXT)
+            return peer.private_megabytes()
+
+    peer_megabytes = contest.workspace.remembered("settings", contest.key("filled memory"), fill)
+    row = Row("filled memory", contest.model, str(smallest), [sedum_megabytes], [peer_megabytes])
+    row.save(contest.workspace)

@@ -1,0 +1,99 @@
+"""Writes a checkpoint as GGUF, bit for bit, with the peer's own gguf package.
+
+The peer's converter needs PyTorch and Transformers, and refuses a tokenizer that it does not know
+by checksum, such as those of the random-weight shapes.
+"""
+
+import importlib
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from checkpoints import read_config
+from numpy.typing import NDArray
+from workspace import Json
+
+Bits = NDArray[np.uint16]
+
+
+def read_tensors(path: Path) -> Iterator[tuple[str, str, Bits]]:
+    """Names, types and raw 16-bit values: the safetensors package has no bfloat16 for NumPy."""
+    data = np.memmap(path, np.uint8, mode="r")
+    start = 8 + int.from_bytes(data[:8].tobytes(), "little")
+    for name, entry in json.loads(data[8:start].tobytes()).items():
+        if name != "__metadata__":
+            begin, end = entry["data_offsets"]
+            values = data[start + begin : start + end].view(np.uint16)
+            yield name, entry["dtype"], values.reshape(entry["shape"])
+
+
+def widened(values: Bits, kind: str) -> NDArray[np.float32]:
+    if kind == "BF16":
+        return (values.astype(np.uint32) << 16).view(np.float32)
+    return values.view(np.float16).astype(np.float32)
+
+
+def interleaved(rows: Bits, head_size: int) -> Bits:
+    """llama.cpp's Llama rotates neighbouring channels, where checkpoints pair a head's halves."""
+    return rows.reshape(-1, 2, head_size // 2, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
+
+
+def add_shape(writer: Any, config: Json) -> None:
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_key_length(config["head_dim"])
+    writer.add_value_length(config["head_dim"])
+    writer.add_rope_dimension_count(config["head_dim"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_vocab_size(config["vocab_size"])
+
+
+def add_tokenizer(gguf: Any, writer: Any, folder: Path) -> None:
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    vocabulary = tokenizer["model"]["vocab"]
+    tokens = sorted(vocabulary, key=vocabulary.get)
+    control = {token["content"] for token in tokenizer["added_tokens"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if token in control else gguf.TokenType.NORMAL for token in tokens]
+    )
+    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    writer.add_add_bos_token(False)
+
+
+def write_gguf(folder: Path, destination: Path, peer_source: Path, layers: int | None) -> None:
+    """With `layers`, only that many of the first layers are kept."""
+    sys.path.insert(0, str(peer_source / "gguf-py"))
+    gguf = importlib.import_module("gguf")
+    config = read_config(folder)
+    config["num_hidden_layers"] = layers or config["num_hidden_layers"]
+    family = config["model_type"]
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], config["num_hidden_layers"])
+
+    writer = gguf.GGUFWriter(destination, family)
+    add_shape(writer, config)
+    add_tokenizer(gguf, writer, folder)
+    for name, kind, values in read_tensors(folder / "model.safetensors"):
+        if name.startswith("model.layers.") and layers and int(name.split(".")[2]) >= layers:
+            continue
+        renamed = names.get_name(name, try_suffixes=(".weight",))
+        if values.ndim == 1:
+            writer.add_tensor(renamed, widened(values, kind))
+            continue
+        rotated = family == "llama" and name.endswith(("q_proj.weight", "k_proj.weight"))
+        rows = interleaved(values, config["head_dim"]) if rotated else values
+        writer.add_tensor(renamed, rows, raw_dtype=gguf.GGMLQuantizationType[kind])
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()

@@ -1,0 +1,158 @@
+"""Measures Sedum against llama.cpp, and prints every result so far as Markdown.
+
+sections (default: speed, speculation and, given --text, quality):
+  speed        prefill, decode, start-up and memory, on 135M, qwen3-0.6b and llama-3.2-1b
+  quality      KL divergence from f32, on 135M, 360M and 1.7B
+  speculation  decode with speculation on and off, on 360M
+  openvino     prefill and decode beside OpenVINO GenAI, on 360M
+  report       measures nothing
+
+parts (default: all):
+  of speed     int4, int8, avx2, start, long (4,096 tokens: prefill, decode and memory)
+  of quality   int4, int8, bits, cache
+"""
+
+import argparse
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import chart
+import footprint
+import openvino_peer
+import programs
+import quality
+import report
+import shapes
+import speculation
+import speed
+from checkpoints import REAL_MODELS
+from rows import load_rows
+from tuning import Contest
+from workspace import ROOT, BenchError, Workspace, run
+
+DEFAULT_MODELS = {
+    "speed": ("135M", *shapes.SHAPES),
+    "quality": REAL_MODELS,
+    "speculation": ("360M",),
+    "openvino": ("360M",),
+    "report": (),
+}
+MODELS = (*REAL_MODELS, *shapes.SHAPES)
+PARTS = ("int4", "int8", "avx2", "start", "long", "bits", "cache")
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def absolute(text: str) -> Path:
+    return Path(text).resolve()
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "bench/run",
+        usage="%(prog)s [SECTION...] [OPTIONS]",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("sections", nargs="*", help=argparse.SUPPRESS)
+    add("--models", nargs="+", choices=MODELS, metavar="MODEL", help=", ".join(MODELS))
+    add("--parts", nargs="+", choices=PARTS, default=PARTS, metavar="PART", help="see above")
+    add("--work", type=absolute, required=True, help="for files and results (default: build/bench)")
+    add("--build", type=absolute, default=ROOT / "build", help="Sedum's build (default: build)")
+    add("--no-build", action="store_true", help="use Sedum's build as it is")
+    add("--keep-models", action="store_true", help="keep .sedum files older than the build")
+    add("--checkpoints", type=absolute, help="holds 135M/, 360M/ and 1.7B/ (default: download)")
+    add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="for each engine")
+    add("--rounds", type=positive, default=5, help="turns that each engine takes (default: 5)")
+    add("--fills", type=positive, default=2, help="the same for 4,096 tokens (default: 2)")
+    add("--long-model", choices=MODELS, default="qwen3-0.6b", metavar="MODEL", help="for `long`")
+    add("--llama-bench", type=shlex.split, metavar="'PATH [FLAGS]'", help="time this binary too")
+    add("--text", type=absolute, help="the text that quality is measured on")
+    add("--windows", type=positive, default=3, help="512-token windows of it (default: 3)")
+    add("--calibration", type=absolute, help="more text for the peer's importance matrix")
+    add("--only", choices=("sedum", "peer"), help="measure the quality of one engine")
+    add("--chart", type=absolute, help="write the speed table here as an SVG")
+    options = parser.parse_args()
+
+    default = ["speed", *(["quality"] if options.text else []), "speculation"]
+    options.sections = options.sections or default
+    for section in options.sections:
+        if section not in DEFAULT_MODELS:
+            parser.error(f"there is no section named {section}")
+        if section == "quality" and not options.text:
+            parser.error("quality needs --text")
+        if section in ("quality", "speculation") and set(options.models or ()) & set(shapes.SHAPES):
+            parser.error(f"{section} needs real weights: {', '.join(REAL_MODELS)}")
+    return options
+
+
+def measure_speed(workspace: Workspace, model: str, options: argparse.Namespace) -> None:
+    contest = Contest(workspace, model)
+    for precision in ("int4", "int8"):
+        if precision in options.parts:
+            speed.measure_short(Contest(workspace, model, precision), options.rounds)
+    if "avx2" in options.parts and programs.has_avx512():
+        speed.measure_short(Contest(workspace, model, avx2=True), options.rounds)
+    if "start" in options.parts:
+        footprint.measure_start(contest, options.rounds)
+    if "long" in options.parts and model == options.long_model:
+        megabytes = speed.measure_long(contest, options.fills, options.rounds)
+        footprint.record_filled_memory(contest, megabytes)
+    if options.llama_bench:
+        speed.measure_llama_bench(contest, options.llama_bench, options.rounds)
+
+
+def measure(workspace: Workspace, section: str, model: str, options: argparse.Namespace) -> None:
+    if section == "speed":
+        measure_speed(workspace, model, options)
+    elif section == "quality":
+        quality.measure(
+            workspace,
+            model,
+            parts=options.parts,
+            engines=[options.only] if options.only else ["sedum", "peer"],
+            text=options.text,
+            windows=options.windows,
+            more_calibration=options.calibration,
+        )
+    elif section == "speculation":
+        speculation.measure(workspace, model, options.rounds)
+    elif section == "openvino":
+        openvino_peer.measure(Contest(workspace, model), options.rounds)
+
+
+def main() -> None:
+    options = parse_arguments()
+    workspace = Workspace(
+        options.work, options.build, options.checkpoints, options.threads, options.keep_models
+    )
+    if options.sections != ["report"]:
+        if not options.no_build:
+            programs.build_sedum(workspace)
+        workspace.save("machine", "Processor", f"{programs.processor()}, {options.threads} threads")
+        workspace.save("machine", "Sedum", run([workspace.sedum, "--version"]).strip())
+        workspace.save("machine", "llama.cpp", f"as in {programs.PEER_RELEASE}, built natively")
+    for section in options.sections:
+        for model in options.models or DEFAULT_MODELS[section]:
+            measure(workspace, section, model, options)
+
+    print(report.markdown(workspace), end="")
+    if options.chart:
+        if not (rows := load_rows(workspace)):
+            raise BenchError("there is nothing to chart yet; run the speed section")
+        options.chart.write_text(chart.svg(rows))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (BenchError, OSError) as error:
+        sys.exit(f"bench: {error}")

@@ -1,0 +1,136 @@
+"""All results so far, as Markdown tables."""
+
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
+
+from checkpoints import REAL_MODELS, title
+from quality import CACHE_MODEL, IMPORTANCE, PEER_FILES
+from rows import KINDS, Row, load_rows
+from workspace import Json, Workspace
+
+SEDUM_FILES = {
+    "int4": "Sedum int4",
+    "bits": "Sedum `--bits`, at Q4_K_M's size",
+    "int8": "Sedum int8",
+}
+# A label, Sedum's file, the peer's, the figure compared, and the most that their ratio may be.
+QUALITY_GOALS = [
+    ("int4 over Q4_0: bytes read a token", "int4", "Q4_0", "read_bytes", 1.0),
+    ("int4 over Q4_0: file size", "int4", "Q4_0", "file_bytes", 1.07),
+    ("int4 over Q4_0: KL", "int4", "Q4_0", "all", 0.5),
+    ("int8 over Q8_0: KL", "int8", "Q8_0", "all", 0.6),
+    ("`--bits` over Q4_K_M: file size", "bits", "Q4_K_M", "file_bytes", 1.0),
+    (f"`--bits` over Q4_K_M{IMPORTANCE}: KL", "bits", f"Q4_K_M{IMPORTANCE}", "all", 1.0),
+]
+BITS_GOAL_MODEL = "1.7B"
+CACHE_COST_LIMIT = 0.003
+COPYING_TARGET = 1.8
+FREE_TARGET = 0.97
+
+Cells = Sequence[str]
+
+
+def table(heading: str, columns: str, rows: Iterable[Cells]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in rows]
+    rule = "|---" * (columns.count("|") + 1) + "|"
+    return "\n".join([f"## {heading}", "", f"| {columns} |", rule, *lines, ""]) if lines else ""
+
+
+def verdict(met: bool) -> str:
+    return "yes" if met else "**no**"
+
+
+def figure(samples: Sequence[float]) -> str:
+    median = statistics.median(samples)
+    return f"{median:,.0f}" if median >= 100 else f"{median:.1f}"
+
+
+def ratio_with_spread(ratios: Sequence[float]) -> str:
+    spread = f" ({min(ratios):.2f}-{max(ratios):.2f})" if len(ratios) > 1 else ""
+    return f"**{statistics.median(ratios):.2f}x**{spread}"
+
+
+def speed_cells(row: Row) -> Cells:
+    kind, shares = KINDS[row.kind], ""
+    if row.limit:
+        both = [f"{share:.0%}" if share else "-" for share in (row.sedum_share, row.peer_share)]
+        unit = "GB/s" if row.kind.endswith("decode") else "GMAC/s"
+        shares = f"{', '.join(both)} of {row.limit / 1e9:.0f} {unit}"
+    target = f"{row.target}x" + (f", {row.share_target:.0%}" if row.share_target else "")
+    return [
+        *(kind.label, title(row.model), ratio_with_spread(row.ratios), target, verdict(row.met)),
+        *(f"{figure(row.sedum)} {kind.unit}", figure(row.peer), shares, row.peer_settings),
+    ]
+
+
+def quality_rows(results: Json) -> Iterator[Cells]:
+    for model in REAL_MODELS:
+        for name in (*SEDUM_FILES, *PEER_FILES):
+            if result := results.get(f"{model} {name}"):
+                sizes = [f"{result[key] / 1e6:,.1f}" for key in ("file_bytes", "read_bytes")]
+                divergences = [f"{result[kind]:.4f}" for kind in ("text", "chat", "all")]
+                yield [title(model), SEDUM_FILES.get(name, name), *sizes, *divergences]
+
+
+def goal_rows(results: Json) -> Iterator[Cells]:
+    for label, our_file, their_file, key, most in QUALITY_GOALS:
+        for model in REAL_MODELS:
+            ours, theirs = (results.get(f"{model} {name}") for name in (our_file, their_file))
+            if not ours or not theirs:
+                continue
+            ratio = ours[key] / theirs[key]
+            if key == "all" and ours["tokens"] != theirs["tokens"]:
+                yield [label, title(model), "measured on different tokens", "", ""]
+            elif our_file == "bits" and model != BITS_GOAL_MODEL:
+                yield [label, title(model), f"{ratio:.3f}", "", ""]
+            else:
+                yield [label, title(model), f"{ratio:.3f}", f"{most}", verdict(ratio <= most)]
+    narrow, wide = (results.get(f"{CACHE_MODEL} {cache} cache") for cache in ("int8", "f32"))
+    if narrow and wide:
+        cost = narrow["all"] - wide["all"]
+        found = f"{cost:.4f} ({narrow['all']:.4f} - {wide['all']:.4f})"
+        label = "KL that the int8 cache adds at 4,096 tokens"
+        yield [
+            label,
+            title(CACHE_MODEL),
+            found,
+            f"{CACHE_COST_LIMIT}",
+            verdict(cost < CACHE_COST_LIMIT),
+        ]
+
+
+def speculation_cells(result: Json) -> Cells:
+    ratios = [on / off for on, off in zip(result["on"], result["off"], strict=True)]
+    target = COPYING_TARGET if result["copying"] else FREE_TARGET
+    met = statistics.median(ratios) >= target and result["identical"]
+    return [
+        *(result["task"], title(result["model"]), ratio_with_spread(ratios), f"{target}x"),
+        *(verdict(met), figure(result["on"]), figure(result["off"]), str(result["tokens"])),
+        verdict(result["identical"]),
+    ]
+
+
+def markdown(workspace: Workspace) -> str:
+    quality = workspace.load("quality")
+    parts = [
+        "".join(f"- {key}: {value}\n" for key, value in workspace.load("machine").items()),
+        table(
+            "Speed",
+            "Measure | Model | Median ratio (range) | Target | Met | Sedum | Peer "
+            "| Shares of the limit: Sedum, peer | Peer's settings",
+            map(speed_cells, load_rows(workspace)),
+        ),
+        table(
+            "Quality",
+            "Model | File | Size, MB | Read a token, MB | KL, text | KL, chat | KL, all",
+            quality_rows(quality),
+        ),
+        table("Quality goals", "Measure | Model | Found | At most | Met", goal_rows(quality)),
+        table(
+            "Speculation",
+            "Task | Model | Median ratio (range) | Target | Met | On, tokens/s | Off, tokens/s "
+            "| Tokens | Same output",
+            map(speculation_cells, workspace.load("speculation").values()),
+        ),
+    ]
+    return "\n".join(part for part in parts if part)

@@ -1,0 +1,139 @@
+"""Prefill and decode, in short runs that alternate between the engines."""
+
+import functools
+import re
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import tuning
+from checkpoints import checkpoint, read_config
+from driver import CONTEXT, SETTLING_SECONDS, Driver, PeerSettings, sedum_launch
+from model_files import peer_file, sedum_file
+from rows import Row
+from tuning import DECODE_TOKENS, DEPTH, PROMPT_TOKENS, Contest
+from workspace import BenchError, Command, Json, run
+
+CACHE_BYTES_PER_VALUE = {"f16": 2.0, "q8_0": 34 / 32}
+
+
+@dataclass(frozen=True)
+class Work:
+    command: str
+    count: int
+    depth: int = 0
+
+    def speed(self, driver: Driver) -> float:
+        return driver.speed(self.command, self.count, self.depth)
+
+    def cost_per_token(self, model: Json) -> float:
+        """Multiply-adds for prefill, and bytes read for decode."""
+        if self.command == "decode":
+            mean_depth = self.depth + (self.count + 1) / 2
+            return float(
+                model["weight_bytes_per_token"] + model["state_bytes_per_token"] * mean_depth
+            )
+        # What only the logits need is counted for the last token alone, for both engines.
+        macs, pairs = model["macs"], self.count * (self.count + 1) / 2
+        total = self.count * (macs["body"] - macs["last_rows_only"] + macs["last_rows_attention"])
+        total += pairs * (macs["attention"] - macs["last_rows_attention"])
+        return float(total + macs["last_rows_only"] + macs["head"]) / self.count
+
+
+SHORT_WORK = (Work("prefill", PROMPT_TOKENS), Work("decode", DECODE_TOKENS))
+LONG_WORK = (Work("prefill", CONTEXT), Work("decode", DECODE_TOKENS, DEPTH))
+
+
+def start_sedum(contest: Contest) -> Driver:
+    file = sedum_file(contest.workspace, contest.model, quant=contest.precision)
+    return Driver(sedum_launch(contest.workspace, file, avx2=contest.avx2))
+
+
+def race(row: Row, work: Work, sedum: Driver, peer: Callable[[], float], rounds: int) -> Row:
+    """Fills in a row, but for the peer's share. The engines take turns at going first."""
+    limit_name = "bytes_per_second" if work.command == "decode" else "int8_macs_per_second"
+    limits = []
+    turns = [(row.sedum, functools.partial(work.speed, sedum)), (row.peer, peer)]
+    for _ in range(rounds):
+        for samples, measure in turns:
+            samples.append(measure())
+        turns.reverse()
+        time.sleep(SETTLING_SECONDS)
+        limits.append(sedum.ask("limits")[limit_name])
+    row.limit = statistics.median(limits)
+    row.sedum_share = share(row.sedum, work.cost_per_token(sedum.ask("describe")), row.limit)
+    return row
+
+
+def share(speeds: Sequence[float], cost_per_token: float, limit: float | None) -> float | None:
+    return statistics.median(speeds) * cost_per_token / limit if limit else None
+
+
+def describe_peer(contest: Contest, peer: Driver, settings: PeerSettings) -> Json:
+    description = peer.ask("describe")
+    if contest.avx2 and description["avx512"]:
+        raise BenchError("llama.cpp loaded its AVX-512 kernels, although it is to be held to AVX2")
+    config = read_config(checkpoint(contest.workspace, contest.model))
+    values = 2 * config["num_hidden_layers"] * config["num_key_value_heads"] * config["head_dim"]
+    return description | {"state_bytes_per_token": values * CACHE_BYTES_PER_VALUE[settings.cache]}
+
+
+def race_peer(
+    contest: Contest,
+    name: str,
+    sedum: Driver,
+    races: Sequence[tuple[Work, PeerSettings, int]],
+) -> None:
+    """Each race is some work, the peer's settings for it, and a number of rounds."""
+    with ExitStack() as stack:
+        peers: dict[PeerSettings, Driver] = {}
+        sedum.warm_up()
+        for work, settings, rounds in races:
+            if settings not in peers:
+                peers[settings] = stack.enter_context(Driver(contest.launch(settings)))
+                peers[settings].warm_up()
+            peer = peers[settings]
+            if work.depth:
+                # Filled beforehand, so that the first round's two runs are close in time.
+                for driver in (sedum, peer):
+                    driver.speed("decode", 1, work.depth)
+            description = sedum.ask("describe") | describe_peer(contest, peer, settings)
+            row = Row(f"{name} {work.command}", contest.model, str(settings), [], [])
+            race(row, work, sedum, functools.partial(work.speed, peer), rounds)
+            row.peer_share = share(row.peer, work.cost_per_token(description), row.limit)
+            row.save(contest.workspace)
+
+
+def measure_short(contest: Contest, rounds: int) -> None:
+    races = list(zip(SHORT_WORK, tuning.short_settings(contest), (rounds, rounds), strict=True))
+    with start_sedum(contest) as sedum:
+        race_peer(contest, "avx2" if contest.avx2 else contest.precision, sedum, races)
+
+
+def measure_long(contest: Contest, fills: int, rounds: int) -> float:
+    """Returns the megabytes of private memory that Sedum holds with its context filled."""
+    races = list(zip(LONG_WORK, tuning.long_settings(contest), (fills, rounds), strict=True))
+    with start_sedum(contest) as sedum:
+        race_peer(contest, "long", sedum, races)
+        return sedum.private_megabytes()
+
+
+def measure_llama_bench(contest: Contest, command: Sequence[str], rounds: int) -> None:
+    """Any build or fork of llama-bench, on the file that llama.cpp itself is fastest with."""
+    with start_sedum(contest) as sedum:
+        sedum.warm_up()
+        for work, settings in zip(SHORT_WORK, tuning.short_settings(contest), strict=True):
+            file = peer_file(contest.workspace, contest.model, settings.quant)
+            counts = (work.count, 0) if work.command == "prefill" else (0, work.count)
+            options = f"-p {counts[0]} -n {counts[1]} -t {contest.workspace.threads} -r 1 -o json"
+            timed = functools.partial(time_llama_bench, [*command, "-m", file, *options.split()])
+            label = " ".join([settings.quant, *command[1:]])
+            row = Row(f"llama-bench {work.command}", contest.model, label, [], [])
+            race(row, work, sedum, timed, rounds).save(contest.workspace)
+
+
+def time_llama_bench(command: Command) -> float:
+    # Some forks print notes around the JSON.
+    return float(re.findall(r'"avg_ts": *([\d.]+)', run(command))[-1])
