@@ -32,8 +32,11 @@ DRIVERS = ROOT / "bench" / "drivers"
 
 
 def processor() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return name[1] if name else platform.machine()
+    """With its family and model, since virtual machines give several generations one name."""
+    fields = dict(re.findall(r"^(.*?)\t*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    if not {"model name", "cpu family", "model"} <= fields.keys():
+        return platform.machine()
+    return f"{fields['model name']}, family {fields['cpu family']}, model {fields['model']}"
 
 
 def has_avx512() -> bool:

@@ -135,5 +135,5 @@ def measure_llama_bench(contest: Contest, command: Sequence[str], rounds: int) -
 
 
 def time_llama_bench(command: Command) -> float:
-    # Some forks print notes around the JSON.
+    # Searched for, so that anything else that a fork prints does no harm.
     return float(re.findall(r'"avg_ts": *([\d.]+)', run(command))[-1])

@@ -107,13 +107,13 @@ def short_settings(contest: Contest) -> list[PeerSettings]:
     """For prefill, and for decode, in a short context."""
 
     def search() -> Iterable[PeerSettings]:
-        formats = fastest(contest, contest.formats(), [(prefill(128), 2), (decode(8), 3)])
+        formats = fastest(contest, contest.formats(), [(prefill(128), 2), (decode(12), 3)])
         # Attention is a small part of this work, so one search serves each model.
         if contest != (plain := Contest(contest.workspace, contest.model)):
             return map(with_format, short_settings(plain), formats)
         rivals = [replace(formats[0], **attention) for attention in ATTENTION]
         rivals.append(replace(formats[0], ubatch=128))
-        forms = fastest(contest, rivals, [(prefill(PROMPT_TOKENS), 2), (decode(8), 3)])
+        forms = fastest(contest, rivals, [(prefill(PROMPT_TOKENS), 2), (decode(12), 3)])
         return map(with_format, forms, formats)
 
     return contest.remembered("short", search)

@@ -23,8 +23,9 @@ bool add_squares(ggml_tensor* node, bool asking, void* importance) {
   const ggml_tensor& input = *node->src[1];
   std::vector<float>& sums = (*static_cast<Importance*>(importance))[node->src[0]->name];
   sums.resize(input.ne[0]);
+  const std::size_t stride = input.nb[1] / input.nb[0];
   for (std::int64_t token = 0; token < input.ne[1]; ++token) {
-    const float* row = static_cast<const float*>(input.data) + token * input.nb[1] / sizeof(float);
+    const float* row = static_cast<const float*>(input.data) + token * stride;
     for (std::size_t column = 0; column < sums.size(); ++column) {
       sums[column] += row[column] * row[column];
     }
