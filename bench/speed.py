@@ -55,7 +55,8 @@ def race(row: Row, work: Work, sedum: Driver, peer: Callable[[], float], rounds:
     """Fills in a row, but for the peer's share. The engines take turns at going first."""
     limit_name = "bytes_per_second" if work.command == "decode" else "int8_macs_per_second"
     limits = []
-    turns = [(row.sedum, functools.partial(work.speed, sedum)), (row.peer, peer)]
+    ours: Callable[[], float] = functools.partial(work.speed, sedum)
+    turns = [(row.sedum, ours), (row.peer, peer)]
     for _ in range(rounds):
         for samples, measure in turns:
             samples.append(measure())
