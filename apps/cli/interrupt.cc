@@ -33,13 +33,4 @@ InterruptScope::~InterruptScope() {
 
 bool InterruptScope::interrupted() { return was_interrupted; }
 
-SignalFreeThreads::SignalFreeThreads() {
-  sigset_t from_terminal;
-  sigemptyset(&from_terminal);
-  for (const int signal : {SIGINT, SIGWINCH, SIGTSTP, SIGCONT}) sigaddset(&from_terminal, signal);
-  pthread_sigmask(SIG_BLOCK, &from_terminal, &previous_);
-}
-
-SignalFreeThreads::~SignalFreeThreads() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
 }  // namespace sedum::cli

@@ -27,18 +27,4 @@ class InterruptScope {
   struct sigaction previous_{};
 };
 
-// Threads that are started while one exists never receive the terminal's signals. Only the main
-// thread should: a signal that went to another would not end its wait for a key, or would be noted
-// too late.
-class SignalFreeThreads {
- public:
-  SignalFreeThreads();
-  SignalFreeThreads(const SignalFreeThreads&) = delete;
-  SignalFreeThreads& operator=(const SignalFreeThreads&) = delete;
-  ~SignalFreeThreads();
-
- private:
-  sigset_t previous_{};
-};
-
 }  // namespace sedum::cli

@@ -52,10 +52,7 @@ LoadedModel load_model(const ModelChoice& choice, Checking checking) {
 LoadedModel open_model(const ModelChoice& choice, const std::string& path, Checking checking) {
   try {
     const auto start = std::chrono::steady_clock::now();
-    const Model model = [&] {
-      const SignalFreeThreads guard;
-      return Model(path, {.backend = choice.backend, .threads = choice.threads});
-    }();
+    const Model model(path, {.backend = choice.backend, .threads = choice.threads});
     const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
     if (checking == Checking::kEverything) model.verify();
     return {model, path, Json::parse(model.describe()), took.count()};

@@ -68,7 +68,7 @@ SEDUM_API sedum_error* sedum_device_describe(sedum_buffer** json);
 
 typedef struct sedum_progress {
   size_t size;
-  sedum_string stage; /* "download", "verify", "calibrate" or "convert" */
+  sedum_string stage; /* "wait", "download", "verify", "calibrate" or "convert" */
   sedum_string item;  /* A file or tensor name; may be empty. */
   uint64_t done;
   uint64_t total; /* Zero if unknown. */
@@ -111,7 +111,8 @@ typedef struct sedum_http_request {
 
 /* Where a transport delivers one response: start once, then write any number of times, or fail.
  * Start and write return non-zero when the transport should drop the request. An empty write, at
- * any time, only asks that question: make one now and then while waiting. */
+ * any time, only asks that question: make one now and then while waiting. Make all of these calls
+ * on the thread that called the transport. */
 typedef struct sedum_http_response sedum_http_response;
 SEDUM_API int32_t sedum_http_response_start(sedum_http_response* response, int32_t status,
                                             const sedum_http_header* headers, size_t header_count);
@@ -144,7 +145,8 @@ SEDUM_API void sedum_store_release(sedum_store* store);
  * .sedum file. What is not in the store yet is downloaded and converted, once. */
 SEDUM_API sedum_error* sedum_store_pull(sedum_store* store, sedum_string name,
                                         const sedum_convert_options* options, sedum_buffer** path);
-/* JSON: an array of {name, quant, path, bytes}. */
+/* JSON: an array of {name, quant, path, bytes, complete}. An unfinished download has an empty
+ * quant, and a .sedum file that was downloaded as it is has "published". */
 SEDUM_API sedum_error* sedum_store_list(sedum_store* store, sedum_buffer** json);
 /* Removes one precision of a model or, with an empty `quant`, all that is stored under its name. */
 SEDUM_API sedum_error* sedum_store_remove(sedum_store* store, sedum_string name,

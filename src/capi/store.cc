@@ -129,7 +129,7 @@ void sedum_http_response_fail(sedum_http_response* response, sedum_string reason
 
 sedum_error* sedum_store_open(const sedum_store_options* options, sedum_store** store) {
   return guarded([&]() -> Status {
-    SEDUM_TRY(require(static_cast<const void*>(store), "store"));
+    SEDUM_TRY(require(store, "store"));
     SEDUM_ASSIGN(store::Settings settings, read_settings(options));
     store::Converter converter{.canonical_quant = canonical_quant,
                                .check = check_convertible,
@@ -146,7 +146,7 @@ sedum_error* sedum_store_pull(sedum_store* store, sedum_string name,
                               const sedum_convert_options* options, sedum_buffer** path) {
   return guarded([&]() -> Status {
     SEDUM_TRY(require(store, "store"));
-    SEDUM_TRY(require(static_cast<const void*>(path), "path"));
+    SEDUM_TRY(require(path, "path"));
     SEDUM_ASSIGN(const std::string model, read_path(name, "name"));
     SEDUM_ASSIGN(ConvertOptions conversion, read_convert_options(options));
     SEDUM_ASSIGN(const std::string found, store->store.pull(model, std::move(conversion)));
@@ -158,7 +158,7 @@ sedum_error* sedum_store_pull(sedum_store* store, sedum_string name,
 sedum_error* sedum_store_list(sedum_store* store, sedum_buffer** json) {
   return guarded([&]() -> Status {
     SEDUM_TRY(require(store, "store"));
-    SEDUM_TRY(require(static_cast<const void*>(json), "json"));
+    SEDUM_TRY(require(json, "json"));
     SEDUM_ASSIGN(const std::vector<store::StoredModel> models, store->store.list());
     Json list = Json::array();
     for (const store::StoredModel& model : models) {

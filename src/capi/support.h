@@ -57,6 +57,10 @@ sedum_string to_c(std::string&& text) = delete;
 
 // In these, `name` is the parameter's name in sedum.h, for the message.
 Status require(const void* pointer, std::string_view name);
+template <typename T>
+Status require(T** pointer, std::string_view name) {
+  return require(static_cast<const void*>(pointer), name);
+}
 Result<std::string_view> read_text(sedum_string text, std::string_view name);
 // Refuses a NUL, at which the system would cut the path short. An empty path passes.
 Result<std::string> read_path(sedum_string path, std::string_view name);

@@ -1,6 +1,7 @@
 #include "platform/thread_pool.h"
 
 #include <chrono>
+#include <csignal>
 #include <system_error>
 #include <utility>
 
@@ -41,6 +42,21 @@ bool spin_until(const Condition& condition) {
   }
 }
 
+// Threads started in its scope leave the app's signals to the app's own threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (const int kept : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, kept);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
 }  // namespace
 
 Result<std::unique_ptr<ThreadPool>> ThreadPool::create(std::size_t threads) {
@@ -51,6 +67,7 @@ Result<std::unique_ptr<ThreadPool>> ThreadPool::create(std::size_t threads) {
   if (threads == 0) threads = std::min(default_thread_count(), kMaxThreads);
   std::unique_ptr<ThreadPool> pool(new ThreadPool(threads));
   try {
+    const SignalsBlocked blocked;
     for (std::size_t worker = 1; worker < threads; ++worker) {
       pool->threads_.emplace_back(&ThreadPool::serve, pool.get(), worker);
     }

@@ -1,4 +1,6 @@
+#include <array>
 #include <chrono>
+#include <csignal>
 
 #include "platform/cpu.h"
 #include "platform/thread_pool.h"
@@ -46,6 +48,19 @@ TEST(ThreadPool, RethrowsAndStaysUsable) {
   EXPECT_THROW(pool->for_each(9, body), std::bad_alloc);
   EXPECT_NO_THROW(pool->for_each(7, body));
   EXPECT_TRUE(fails_with(ThreadPool::create(257), ErrorKind::kInvalidArgument, "256"));
+}
+
+TEST(ThreadPool, LeavesSignalsToTheApp) {
+  const auto pool = must(ThreadPool::create(2));
+  std::array<int, 2> blocked{};
+  std::atomic<int> arrived = 0;
+  pool->for_each(2, [&](std::size_t /*item*/, std::size_t worker) {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    blocked[worker] = sigismember(&mask, SIGINT);
+    for (++arrived; arrived < 2;) std::this_thread::yield();
+  });
+  EXPECT_EQ(blocked, (std::array{0, 1}));
 }
 
 TEST(CgroupQuota, IsTheTightestOfAVersion2Hierarchy) {

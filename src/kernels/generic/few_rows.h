@@ -15,8 +15,6 @@ struct FewRows {
   using Floats = typename V::Floats;
   using Ints = typename V::Ints;
   static constexpr std::size_t kParts = V::kParts;
-  // In bytes. The processor's own prefetcher stops at the end of each page.
-  static constexpr std::size_t kPrefetchDistance = 2048;
 
   static void quantize(const float* values, Floats inverse, const Activations& to,
                        std::size_t row) {
@@ -58,15 +56,16 @@ struct FewRows {
     for (std::size_t output = 0; output < product.outputs; output += kTileRows) {
       const std::uint8_t* sub_scales = tile + kTileScaleBytes;
       const std::uint8_t* codes = tile + int4_codes_offset(groups);
-      const std::uint8_t* next_tile = tile + int4_tile_bytes(groups);
       Ints totals[kParts][Rows] = {};
 
       for (std::size_t group = 0; group < groups; ++group, codes += kInt4GroupBytes) {
+        // One even stride over codes and scales alike. Prefetching each as its own stream, with a
+        // jump at every tile, halves the bandwidth on Zen 4.
         SEDUM_UNROLL
-        for (std::size_t line = 0; line < kInt4GroupBytes; line += kLineBytes) {
-          __builtin_prefetch(codes + line + kPrefetchDistance);
+        for (std::size_t line = 0; line <= kInt4GroupBytes; line += kLineBytes) {
+          __builtin_prefetch(tile + group * (kInt4GroupBytes + kTileRows) + line +
+                             kPrefetchDistance);
         }
-        __builtin_prefetch(next_tile + kTileScaleBytes + group * kTileRows);
         const std::uint8_t* inputs = input.codes + group * kGroupSize;
 
         SEDUM_UNROLL
@@ -97,7 +96,7 @@ struct FewRows {
         }
       }
       write_tile(product, input, output, tile, totals);
-      tile = next_tile;
+      tile = codes;
     }
   }
 
@@ -112,6 +111,7 @@ struct FewRows {
           part[row] = V::splat_int(0 - input.totals[row] * V::kSignedDotBias);
       }
 
+      __builtin_prefetch(tile + kPrefetchDistance);
       const std::uint8_t* line = tile + kTileScaleBytes;
       for (std::size_t column = 0; column < width; column += kQuad, line += kLineBytes) {
         __builtin_prefetch(line + kPrefetchDistance);

@@ -33,7 +33,7 @@ struct LimitKernels {
     for (std::size_t start = 0; start + kStride <= size; start += kStride) {
       SEDUM_UNROLL
       for (std::size_t offset = 0; offset < kStride; offset += V::kBytes) {
-        if (offset % 64 == 0) __builtin_prefetch(bytes + start + offset + 2048);
+        if (offset % 64 == 0) __builtin_prefetch(bytes + start + offset + kPrefetchDistance);
         sums ^= V::load_ints(bytes + start + offset);
       }
     }

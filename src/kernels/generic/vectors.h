@@ -183,6 +183,8 @@ struct Vectors : Isa {
   }
 };
 
+// In bytes, for streams from memory. The processor's own prefetcher stops at the end of each page.
+inline constexpr std::size_t kPrefetchDistance = 4096;
 inline constexpr float kLog2E = 1.44269504F;
 
 }  // namespace sedum
