@@ -1,7 +1,7 @@
 # Builds foreign/ with cargo and defines the target sedum_foreign.
 set(SEDUM_CARGO_DIR "${SEDUM_DEPS_DIR}/cargo" CACHE PATH "Where cargo builds; presets can share it")
 set(SEDUM_CARGO_TARGET "" CACHE STRING "Rust's target triple, for a cross build")
-find_program(SEDUM_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
+find_program(SEDUM_CARGO cargo PATHS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
 if(NOT SEDUM_CARGO)
   message(FATAL_ERROR "cargo was not found. Install Rust 1.88 or newer: https://rustup.rs")
 endif()

@@ -3,7 +3,7 @@
 # goes under build/deps.
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 deps=${SEDUM_DEPS_DIR:-$root/build/deps}
-PATH=$deps/rust/bin:$PATH:$HOME/.cargo/bin
+PATH=$deps/rust/bin:$deps/cmake/bin:$PATH:${HOME:-}/.cargo/bin
 
 say() { echo "sedum: $*" >&2; }
 die() { say "$@" && exit 1; }
@@ -36,6 +36,12 @@ conda_install() {
   quietly micromamba create --yes --override-channels --channel conda-forge --prefix "$@"
 }
 
+make_venv() {
+  python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+  quietly python3 -m venv --clear "$1"
+  quietly "$1/bin/pip" install "${@:2}"
+}
+
 install_rust() {
   if [[ -d $deps/rustup ]]; then export RUSTUP_HOME=$deps/rustup; fi
   local minor
@@ -52,6 +58,13 @@ install_rust() {
   hash -r
 }
 
+install_newer_cmake() {
+  if printf 'cmake version 3.25\n%s\n' "$(cmake --version | head -1)" | sort -CV; then return; fi
+  say "installing a newer CMake"
+  make_venv "$deps/cmake" "cmake>=3.25"
+  hash -r
+}
+
 install_build_tools() {
   local missing=()
   have c++ || missing+=(g++)
@@ -60,6 +73,7 @@ install_build_tools() {
   have_header curl/curl.h || missing+=(libcurl4-openssl-dev ca-certificates)
   have_header histedit.h || missing+=(libedit-dev)
   apt_install "${missing[@]}"
+  install_newer_cmake
   install_rust
 }
 
@@ -69,9 +83,10 @@ install_test_tools() {
   have_header gtest/gtest.h || missing+=(libgtest-dev)
   have_header simde/simde-common.h || missing+=(libsimde-dev)
   have shellcheck || missing+=(shellcheck)
-  have clang-format-22 || missing+=(clang-format-22)
-  have clang-tidy-22 || missing+=(clang-tidy-22)
   apt_install "${missing[@]}"
+  if ! have clang-format-22 || ! have clang-tidy-22; then
+    (apt_install clang-format-22 clang-tidy-22) || say "the steps that need clang's tools will fail"
+  fi
   if have rustup && ! { cargo clippy --version && cargo fmt --version; } &>/dev/null; then
     quietly rustup component add clippy rustfmt
   fi
@@ -83,9 +98,7 @@ install_test_tools() {
     if have micromamba; then
       conda_install "$deps/python" python=3.12 pytorch-cpu "${packages[@]}"
     else
-      python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
-      quietly python3 -m venv "$deps/python"
-      quietly "$deps/python/bin/pip" install torch "${packages[@]}"
+      make_venv "$deps/python" torch "${packages[@]}"
     fi
     echo "${packages[*]}" >"$deps/python/packages"
   fi
@@ -93,8 +106,9 @@ install_test_tools() {
 
 # configure FOLDER [CMAKE OPTIONS]. A folder that exists is left alone unless there are options.
 configure() {
-  if [[ ! -e $1/CMakeCache.txt ]]; then
-    quietly cmake -S "$root" -G Ninja -DSEDUM_DEPS_DIR="$deps" -B "$@"
+  # This also catches a folder that was moved or copied with its checkout.
+  if ! grep -qsFx "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$1/CMakeCache.txt"; then
+    quietly cmake --fresh -S "$root" -G Ninja -DSEDUM_DEPS_DIR="$deps" -B "$@"
   elif (($# > 1)) || [[ ! -e $1/build.ninja ]]; then
     quietly cmake -S "$root" -B "$@"
   fi

@@ -142,7 +142,8 @@ SEDUM_API sedum_error* sedum_store_open(const sedum_store_options* options, sedu
 SEDUM_API void sedum_store_release(sedum_store* store);
 
 /* Gives the path of a .sedum file for `name`: a Hugging Face owner/name, a checkpoint folder or a
- * .sedum file. What is not in the store yet is downloaded and converted, once. */
+ * .sedum file. What is not in the store yet is downloaded and converted, once. The options `bits`
+ * and `cache` are refused. */
 SEDUM_API sedum_error* sedum_store_pull(sedum_store* store, sedum_string name,
                                         const sedum_convert_options* options, sedum_buffer** path);
 /* JSON: an array of {name, quant, path, bytes, complete}. An unfinished download has an empty
@@ -211,7 +212,7 @@ SEDUM_API sedum_error* sedum_session_create(const sedum_model* model,
 SEDUM_API void sedum_session_release(sedum_session* session);
 
 /* Appends tokens, and writes the logits that follow each of the last `logit_rows` of them. On
- * failure the session holds what it held before. */
+ * failure the session holds what it held before, and `logits` may have been written to. */
 SEDUM_API sedum_error* sedum_session_feed(sedum_session* session, const sedum_token* tokens,
                                           size_t count, float* logits, size_t logit_rows);
 /* Forgets all but the first `length` tokens. */
@@ -242,7 +243,10 @@ SEDUM_API sedum_error* sedum_reply_next(sedum_reply* reply, sedum_event_kind* ki
                                         sedum_string* data);
 /* Safe from any thread and from a signal handler. The session stays usable. */
 SEDUM_API void sedum_reply_cancel(sedum_reply* reply);
-/* Cancels, and waits for a sedum_reply_next that another thread is inside. */
+/* Adds a count, for a thread that uses the reply or its data while another may release it. */
+SEDUM_API void sedum_reply_retain(sedum_reply* reply);
+/* Drops a count. Dropping the last cancels the reply, and waits for a sedum_reply_next that another
+ * thread is inside, which then fails with SEDUM_ERROR_CANCELLED. */
 SEDUM_API void sedum_reply_release(sedum_reply* reply);
 
 #ifdef __cplusplus

@@ -1,6 +1,7 @@
 // What the handles of models, sessions and replies hold.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -17,6 +18,7 @@ struct sedum_session {
 
 struct sedum_reply {
   std::unique_ptr<sedum::Reply> reply;
+  std::atomic<std::size_t> holders = 1;
   std::mutex pulling;
   std::string data;  // Of the last event.
 };

@@ -39,7 +39,7 @@ sedum_error* sedum_session_feed(sedum_session* session, const sedum_token* token
     SEDUM_ASSIGN(const auto ids, read_array(tokens, count, "tokens"));
     SEDUM_ASSIGN(const auto out, read_array(logits, logit_rows * vocabulary, "logits"));
     const std::size_t before = held->length();
-    const Status status = held->feed(ids, out);
+    const Status status = catching([&] { return held->feed(ids, out); });
     if (!status.ok()) held->truncate(before);
     return status;
   });
@@ -80,6 +80,7 @@ sedum_error* sedum_reply_next(sedum_reply* reply, sedum_event_kind* kind, sedum_
     SEDUM_TRY(require(data, "data"));
     const std::lock_guard lock(reply->pulling);
     SEDUM_ASSIGN(Event event, reply->reply->next());
+    if (reply->holders == 0) return fail(ErrorKind::kCancelled, "the reply was released");
     reply->data = std::move(event.data);
     *kind = static_cast<sedum_event_kind>(event.kind);
     *data = to_c(reply->data);
@@ -91,8 +92,12 @@ void sedum_reply_cancel(sedum_reply* reply) {
   if (reply != nullptr) reply->reply->cancel();
 }
 
+void sedum_reply_retain(sedum_reply* reply) {
+  if (reply != nullptr) ++reply->holders;
+}
+
 void sedum_reply_release(sedum_reply* reply) {
-  if (reply == nullptr) return;
+  if (reply == nullptr || --reply->holders > 0) return;
   reply->reply->cancel();
   reply->pulling.lock();
   reply->pulling.unlock();

@@ -214,6 +214,7 @@ Status convert(const std::string& folder, const std::string& destination,
   SEDUM_ASSIGN(const Safetensors checkpoint, Safetensors::open(folder));
   const std::vector precisions(model.graph.caches.size(), CachePrecision::kF32);
   SEDUM_ASSIGN(const Weights weights, bind_weights(model.graph, checkpoint, precisions));
+  SEDUM_TRY(checkpoint.check_all_used());
   SEDUM_ASSIGN(const Kernels* kernels, select_kernels());
   SEDUM_ASSIGN(const auto pool, ThreadPool::create(options.threads));
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "backends/cpu/cpu_backend.h"
 #include "convert/calibration_text.h"
 #include "format/schema.h"
 #include "models/families.h"
@@ -106,6 +107,7 @@ Result<Description> read_description(const std::string& folder) {
   const std::string config_path = folder + "/config.json";
   SEDUM_ASSIGN(model.config, read_file(config_path, kMaxSettingsBytes));
   SEDUM_ASSIGN(model.graph, said_of(config_path, build_graph(model.config)));
+  SEDUM_TRY(said_of(config_path, check_cpu_support(model.graph)));
   SEDUM_ASSIGN(const Json config, parse_json(model.config));
   model.config = dump_json(config);
 

@@ -92,6 +92,16 @@ Status Safetensors::add_file(const std::string& path) {
   return {};
 }
 
+Status Safetensors::check_all_used() const {
+  for (const auto& [name, entry] : entries_) {
+    // Checkpoints often hold a copy of a tied head, and older ones RoPE's table.
+    if (entry.used || name == "lm_head.weight" || name.ends_with(".inv_freq")) continue;
+    return fail(ErrorKind::kCorrupt, "{} has the tensor `{}`, which its config has no use for",
+                folder_, name);
+  }
+  return {};
+}
+
 Result<Tensor> Safetensors::tensor(std::string_view name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
@@ -99,6 +109,7 @@ Result<Tensor> Safetensors::tensor(std::string_view name) const {
                 name);
   }
   const Entry& entry = found->second;
+  entry.used = true;
   const auto encoding = encoding_of(entry.type);
   if (!encoding) {
     return fail(ErrorKind::kUnsupported,

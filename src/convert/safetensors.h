@@ -15,12 +15,15 @@ class Safetensors : public TensorSource {
   static Result<Safetensors> open(const std::string& folder);
 
   Result<Tensor> tensor(std::string_view name) const override;
+  // Refuses a tensor that has not been asked for, since the config must then be wrong.
+  Status check_all_used() const;
 
  private:
   struct Entry {
     std::string type;
     std::vector<std::uint64_t> shape;
     Bytes data;
+    mutable bool used = false;
     mutable std::vector<float> widened;  // A vector's values, once it has been asked for.
   };
 

@@ -1,5 +1,6 @@
 #include "platform/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <system_error>
@@ -10,6 +11,7 @@
 namespace sedum {
 namespace {
 
+constexpr std::uint64_t kLongestRun = 16;
 constexpr std::uint64_t kOneAtEnd = std::uint64_t{1} << 32;
 constexpr std::uint64_t next_of(std::uint64_t range) { return range % kOneAtEnd; }
 constexpr std::uint64_t end_of(std::uint64_t range) { return range / kOneAtEnd; }
@@ -116,14 +118,20 @@ void ThreadPool::work(std::size_t worker) {
     Share& share = shares_[(worker + distance) % size()];
     const bool own = distance == 0;
     for (std::uint64_t range = share.range.load(); has_items(range);) {
-      if (!share.range.compare_exchange_weak(range, own ? range + 1 : range - kOneAtEnd)) continue;
+      // From another's share it takes a run of items, so that it still reads memory forwards.
+      const std::uint64_t count =
+          own ? 1 : std::clamp<std::uint64_t>((end_of(range) - next_of(range)) / 3, 1, kLongestRun);
+      const std::uint64_t rest = own ? range + 1 : range - count * kOneAtEnd;
+      if (!share.range.compare_exchange_weak(range, rest)) continue;
+      const std::uint64_t first = own ? next_of(range) : end_of(rest);
       try {
-        share.call(share.context, own ? next_of(range) : end_of(range) - 1, worker);
+        for (std::uint64_t item = first; item < first + count; ++item)
+          share.call(share.context, item, worker);
       } catch (...) {
         const std::lock_guard lock(mutex_);
         failure_ = std::current_exception();
       }
-      ++finished;
+      finished += count;
       range = share.range.load();
     }
   }

@@ -1,6 +1,7 @@
 #include "runtime/limits.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 
@@ -9,17 +10,17 @@ namespace {
 
 // `work` returns how much one item did.
 template <typename Work>
-double best_rate(ThreadPool& pool, std::size_t items, const Work& work) {
-  constexpr int kTries = 5;
-  double best = 0;
-  for (int attempt = 0; attempt < kTries; ++attempt) {
+double median_rate(ThreadPool& pool, std::size_t items, const Work& work) {
+  std::array<double, 11> rates{};
+  for (double& rate : rates) {
     std::atomic<std::uint64_t> total = 0;
     const auto start = std::chrono::steady_clock::now();
     pool.for_each(items, [&](std::size_t item, std::size_t /*worker*/) { total += work(item); });
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    best = std::max(best, static_cast<double>(total) / elapsed.count());
+    rate = static_cast<double>(total) / elapsed.count();
   }
-  return best;
+  std::ranges::sort(rates);
+  return rates[rates.size() / 2];
 }
 
 }  // namespace
@@ -33,8 +34,8 @@ Limits measure_limits(const Kernels& kernels, ThreadPool& pool, Bytes weights) {
     kernels.read_bytes(weights.data() + item * kPieceBytes, size);
     return size;
   };
-  return {best_rate(pool, 64 * pool.size(), multiply),
-          best_rate(pool, divide_up(weights.size(), kPieceBytes), read)};
+  return {median_rate(pool, 32 * pool.size(), multiply),
+          median_rate(pool, divide_up(weights.size(), kPieceBytes), read)};
 }
 
 }  // namespace sedum

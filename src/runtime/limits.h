@@ -13,7 +13,8 @@ struct Limits {
   double bytes_per_second;
 };
 
-// The best of several tries of each, on all threads. Bandwidth is that of reading `weights`.
+// Each is a median, as the speeds held against it are, and uses all threads. Bandwidth is that of
+// reading `weights`.
 Limits measure_limits(const Kernels& kernels, ThreadPool& pool, Bytes weights);
 
 }  // namespace sedum

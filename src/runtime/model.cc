@@ -62,12 +62,12 @@ Status Model::start_backend(const ModelOptions& options) {
 }
 
 Status Model::run(const Step& step) {
-  const std::lock_guard lock(mutex_);
-  return backend_->run(step);
+  const Turns::Turn turn(turns_, step.cancelled);
+  return turn.granted() ? backend_->run(step) : check_cancelled(step);
 }
 
 Limits Model::measure_limits() {
-  const std::lock_guard lock(mutex_);
+  const Turns::Turn turn(turns_, nullptr);
   return sedum::measure_limits(*kernels_, *pool_, file_.section(Section::kStreamed));
 }
 

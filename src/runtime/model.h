@@ -3,7 +3,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
@@ -14,6 +13,7 @@
 #include "kernels/table.h"
 #include "platform/thread_pool.h"
 #include "runtime/limits.h"
+#include "runtime/turns.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
 
@@ -57,7 +57,7 @@ class Model {
   const Kernels* kernels_ = nullptr;
   std::unique_ptr<ThreadPool> pool_;
   std::unique_ptr<Backend> backend_;
-  std::mutex mutex_;  // Over the pool and the back end's scratch.
+  Turns turns_;  // At the pool and the back end's scratch.
 };
 
 }  // namespace sedum

@@ -10,6 +10,16 @@
 
 namespace sedum {
 
+// Turns running out of memory into an error, for callers that have state to put right.
+template <typename Body>
+Status catching(const Body& body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    return Error{ErrorKind::kOutOfMemory, "out of memory"};
+  }
+}
+
 class Session {
  public:
   // A context of zero means the model's own.

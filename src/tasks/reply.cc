@@ -57,7 +57,7 @@ Reply::Reply(Session::Lease session, Request request, Clock::time_point started)
 
 Result<Event> Reply::next() {
   while (events_.empty() && !failure_) {
-    const Status status = advance();
+    const Status status = catching([&] { return advance(); });
     if (status.ok()) continue;
     if (status.error().kind == ErrorKind::kCancelled) {
       finish("cancelled");

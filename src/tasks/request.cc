@@ -92,6 +92,11 @@ Result<Request> parse_request(std::string_view json, const Model& model) {
     if (!value.is_null()) SEDUM_TRY(read_option(key, value, request));
   }
   const auto take = [&](const char* key) { return Json(std::move((*parsed)[key])); };
+  // A cut-off would do nothing to a model that is greedy by default, so it asks for sampling.
+  const bool cuts =
+      !take("top_k").is_null() || !take("top_p").is_null() || !take("min_p").is_null();
+  if (cuts && take("temperature").is_null() && request.sampling.temperature == 0)
+    request.sampling.temperature = 1;
   if (take("logprobs") == false && request.top_logprobs) {
     return must_be("logprobs", "true for `top_logprobs`");
   }

@@ -142,6 +142,22 @@ TEST_P(FusedBackend, GivesTheSameBitsWhateverTheThreadsAndSteps) {
   }
 }
 
+TEST_P(FusedBackend, IsNotSpoiltByANaNThatItWasToldToForget) {
+  for (const auto precision :
+       {CachePrecision::kF32, CachePrecision::kInt16, CachePrecision::kInt8}) {
+    load(awkward_graph(), Encoding::kF32, {precision});
+    floats_[floats_.size() - graph_.weights.size()][69 * 32] = NAN;
+    const auto pool = must(ThreadPool::create(1));
+    const auto backend = must(make_cpu_backend(graph_, weights_, kernels(), *pool));
+    const auto state = backend->new_state();
+    std::vector<float> logits(70);
+    must(backend->run({std::vector<Token>{0, 5, 69}, 0, state.get(), 1, logits.data()}));
+    EXPECT_TRUE(std::isnan(logits[0]));
+    must(backend->run({std::vector<Token>{1}, 1, state.get(), 1, logits.data()}));
+    EXPECT_EQ(logits, run(*backend, 2, 2, /*last_only=*/true));
+  }
+}
+
 TEST_P(FusedBackend, FusesALayerIntoFiveStages) {
   load(must(build_graph(kConfig)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
   EXPECT_EQ(make_plan(graph_, weights_, /*fuse=*/true).stages.size(), 1 + 2 * 5 + 1U);

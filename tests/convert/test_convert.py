@@ -51,6 +51,8 @@ def test_the_file_does_not_depend_on_threads_or_on_how_text_was_saved(folder, tm
         ({"num_hidden_layers": 10**9}, library.CORRUPT, "from 1 to 1024"),
         ({"num_hidden_layers": 3}, library.CORRUPT, "model.layers.2"),
         ({"intermediate_size": 199}, library.CORRUPT, "is 200 x 96, but .* needs 199 x 96"),
+        ({"num_hidden_layers": 1}, library.CORRUPT, "model.layers.1.* no use for"),
+        ({"head_dim": 24}, library.UNSUPPORTED, "`head_dim` of 24"),
         ({"vocab_size": 100}, library.CORRUPT, "knows only 100"),
     ],
 )

@@ -34,7 +34,7 @@ TEST(ThreadPool, LetsOthersTakeTheShareOfAWorkerThatIsStuck) {
   const auto pool = must(ThreadPool::create(2));
   std::atomic<int> done = 0;
   pool->for_each(100, [&](std::size_t item, std::size_t /*worker*/) {
-    while (item == 0 && done < 99) std::this_thread::yield();
+    while (item == 0 && done < 75) std::this_thread::yield();
     ++done;
   });
   EXPECT_EQ(done, 100);

@@ -122,6 +122,7 @@ def test_the_context_bounds_prompt_and_reply(model):
     "change, words",
     [
         ({"temprature": 1}, "unknown key `temprature`"),
+        ({str(key): 0 for key in range(30000)}, "too large"),
         ({"temperature": -1}, "`temperature`"),
         ({"top_k": 1.5}, "`top_k`"),
         ({"max_tokens": -1}, "`max_tokens`"),
@@ -186,3 +187,17 @@ def test_speculation_changes_nothing_but_the_steps(model, change, context):
     assert len(guessing) == len(plain)
     assert slow["usage"].pop("guessed_tokens") == 0 < fast["usage"].pop("guessed_tokens")
     assert (fast["usage"], fast["finish_reason"]) == (slow["usage"], slow["finish_reason"])
+
+
+def test_a_cut_off_alone_turns_sampling_on(model):
+    request = {"messages": HELLO, "max_tokens": 20, "top_k": 50}
+    assert len({Session(model).generate(**request, seed=seed)["text"] for seed in (1, 2)}) == 2
+
+
+def test_a_retained_reply_outlives_another_holders_release(model):
+    reply = Session(model).start(**SAMPLED)
+    library.invoke("reply_retain", None, reply.handle)
+    other = threading.Thread(target=library.Reply(reply.handle).release)
+    other.start()
+    assert reply.events()[-1][1]["usage"]["completion_tokens"] == 40
+    other.join()

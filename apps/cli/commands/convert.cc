@@ -1,9 +1,11 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <filesystem>
 
 #include "commands.h"
 #include "failure.h"
+#include "interrupt.h"
 #include "loading.h"
 #include "output.h"
 
@@ -18,8 +20,15 @@ void copy_model(const std::string& from, const std::string& to) {
   if (fs::exists(to, code) && !fs::is_regular_file(to, code)) {
     throw Failure("cannot write {}: it is not a regular file", to);
   }
+  // Ctrl-C waits for the copy, so that no part of one is left behind.
+  const InterruptScope scope(InterruptScope::Repeat::kEndsProcess);
   const std::string temporary = fmt::format("{}.{}.partial", to, getpid());
   fs::copy_file(from, temporary, fs::copy_options::overwrite_existing, code);
+  if (!code) {
+    const int descriptor = open(temporary.c_str(), O_RDONLY | O_CLOEXEC);
+    if (fsync(descriptor) != 0) code.assign(errno, std::generic_category());
+    close(descriptor);
+  }
   if (!code) fs::rename(temporary, to, code);
   if (!code) return;
 

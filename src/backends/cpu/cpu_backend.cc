@@ -73,6 +73,7 @@ class CpuBackend : public Backend {
   }
 
   Status run(const Step& step) override {
+    step.state->truncate(step.position);
     SEDUM_TRY(static_cast<KvCache*>(step.state)->reserve(step.position + step.tokens.size()));
     Pass pass{graph_, weights_, plan_, layout_, kernels_, pool_, space_, step};
     compute_angles(pass);
@@ -97,15 +98,20 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-Result<std::unique_ptr<Backend>> make_cpu_backend(const Graph& graph, const Weights& weights,
-                                                  const Kernels& kernels, ThreadPool& pool,
-                                                  CpuOptions options) {
+Status check_cpu_support(const Graph& graph) {
   for (const CacheSpec& cache : graph.caches) {
     if (cache.head_dim % kHeadDimUnit == 0) continue;
     return fail(ErrorKind::kUnsupported,
                 "a `head_dim` of {} is not supported; the CPU kernels need a multiple of {}",
                 cache.head_dim, kHeadDimUnit);
   }
+  return {};
+}
+
+Result<std::unique_ptr<Backend>> make_cpu_backend(const Graph& graph, const Weights& weights,
+                                                  const Kernels& kernels, ThreadPool& pool,
+                                                  CpuOptions options) {
+  SEDUM_TRY(check_cpu_support(graph));
   Plan plan = make_plan(graph, weights, /*fuse=*/!options.observer);
   SEDUM_ASSIGN(Workspace space,
                Workspace::create(graph, weights, plan, options.max_rows, pool.size()));

@@ -22,6 +22,8 @@ struct CpuOptions {
   Observer observer;
 };
 
+Status check_cpu_support(const Graph& graph);
+
 // The kernels and the pool must outlive the back end.
 Result<std::unique_ptr<Backend>> make_cpu_backend(const Graph& graph, const Weights& weights,
                                                   const Kernels& kernels, ThreadPool& pool,

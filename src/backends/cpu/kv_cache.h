@@ -16,6 +16,8 @@ struct CacheLayout {
     const AttentionKernels* kernels;
     std::size_t offset;  // In a block.
     std::size_t head_bytes;
+    std::size_t heads;
+    std::size_t head_dim;
   };
   std::vector<Layer> layers;
   std::size_t block_bytes = 0;
@@ -40,6 +42,7 @@ class KvCache : public State {
  private:
   const CacheLayout& layout_;
   std::vector<Mapping> blocks_;
+  std::size_t written_ = 0;  // No position from here on has been written since it was cleared.
 };
 
 }  // namespace sedum

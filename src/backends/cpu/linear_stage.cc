@@ -39,13 +39,27 @@ class LinearRun {
     pass_.pool.for_each(panels, [&](std::size_t panel, std::size_t worker) {
       const NodeId* layer = stage_.layers.data();
       for (; panel >= panels_of(*layer); ++layer) panel -= panels_of(*layer);
-      const Buffer out = rows_of(stage_.result.value_or(*layer), panel);
+      const bool is_up = stage_.gated && layer != stage_.layers.data();
+      const Buffer& ups = pass_.space.few_ups;
+      const Buffer out = is_up ? Buffer{ups.data + panel * kPanelRows, ups.stride}
+                               : rows_of(stage_.result.value_or(*layer), panel);
       const float* addend = stage_.addend ? rows_of(*stage_.addend, panel).data : nullptr;
       multiply(*layer, panel, out, addend, pass_.space.workers[worker]);
     });
   }
 
+  // Few rows are bound by memory, and going back and forth between two matrices would cost a fifth
+  // of the bandwidth. So both are read straight through, and gated afterwards.
+  void multiply_then_gate() const {
+    multiply_siblings();
+    pass_.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
+      float* gates = pass_.buffer(*stage_.result).row(row);
+      pass_.kernels.silu(gates, pass_.space.few_ups.row(row - pass_.first_row), first_.rows, gates);
+    });
+  }
+
   void multiply_gated() const {
+    if (pass_.rows() <= kFewRows) return multiply_then_gate();
     pass_.pool.for_each(panels_of(stage_.layers[0]), [&](std::size_t panel, std::size_t worker) {
       const WorkerScratch& scratch = pass_.space.workers[worker];
       const Buffer gates{scratch.gates, kPanelRows};

@@ -33,6 +33,7 @@ class Carver {
 struct Extents {
   std::size_t input = 0;        // The widest of any layer, padded.
   std::size_t float_input = 0;  // The widest of a layer with float weights.
+  std::size_t output = 0;
   std::size_t head_dim = 0;
   std::size_t query_bytes = 0;  // For one row.
 };
@@ -47,6 +48,7 @@ Extents extents_of(const Graph& graph, const Weights& weights) {
     }
     if (node.op != Op::kLinear && node.op != Op::kHead) continue;
     const Tensor& weight = weights.tensors[*node.weight];
+    if (node.op == Op::kLinear) most.output = std::max(most.output, node.columns);
     most.input = std::max(most.input, padded_width(weight.columns));
     if (is_float(weight.encoding)) most.float_input = std::max(most.float_input, weight.columns);
   }
@@ -81,6 +83,7 @@ Result<Workspace> Workspace::create(const Graph& graph, const Weights& weights, 
         .totals = carver.take<std::uint32_t>(max_rows),
         .group_offsets = carver.take<std::uint32_t>(kFewRows * groups)};
     space.staged = carver.buffer(max_rows, most.float_input);
+    space.few_ups = carver.buffer(kFewRows, most.output);
     space.queries = carver.take<std::uint8_t>(max_rows * most.query_bytes);
     space.shared_partials = carver.take<float>(kSharedPartials * partial_floats(most.head_dim));
     return space;

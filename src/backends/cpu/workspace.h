@@ -41,6 +41,7 @@ struct Workspace {
   std::vector<Buffer> angles;  // For each RoPE table and row: cosines, then sines.
   Activations activations;     // A linear stage's input, for integer weights;
   Buffer staged;               // and for float weights.
+  Buffer few_ups;              // The second of a gated pair, for up to kFewRows rows.
   std::uint8_t* queries;       // Encoded, as [key head][row][query head].
   float* shared_partials;
 };
