@@ -33,6 +33,7 @@ class AttentionRun {
                           const std::size_t start = item / key_heads_ * kAppendSpan;
                           const std::size_t end = std::min(start + kAppendSpan - lead, rows);
                           for (std::size_t row = std::max(start, lead) - lead; row < end; ++row) {
+                            if (rows <= kFewRows) prefetch_inputs(head, row);
                             append(head, row, pass_.space.workers[worker]);
                             if (row >= pass_.first_row)
                               encode_queries(head, row, pass_.space.workers[worker]);
@@ -89,6 +90,16 @@ class AttentionRun {
     pass_.kernels.rotate(values, factors == nullptr ? nullptr : factors + head * head_dim_,
                          head_dim_, rotation_for(head_dim_), out);
     return out;
+  }
+
+  void prefetch_inputs(std::size_t head, std::size_t row) const {
+    const std::size_t start = head * head_dim_;
+    pass_.prefetch_for(stage_.keys, row, start, head_dim_);
+    pass_.prefetch_for({stage_.values}, row, start, head_dim_);
+    pass_.prefetch_for(stage_.queries, row, start * sharing_, head_dim_ * sharing_);
+    if (format_.precision != CachePrecision::kInt8) return;
+    prefetch(format_.key_factors + start, head_dim_ * sizeof(float));
+    prefetch(format_.query_factors + start, head_dim_ * sizeof(float));
   }
 
   void append(std::size_t head, std::size_t row, const WorkerScratch& scratch) const {

@@ -24,6 +24,10 @@ class LinearRun {
   void prepare_input() const {
     pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) {
       const std::size_t index = row - pass_.first_row;
+      if (pass_.rows() <= kFewRows) {
+        pass_.prefetch_for(stage_.input, row, 0, first_.columns);
+        prefetch(first_.balance, first_.columns * sizeof(float));
+      }
       if (is_float(first_.encoding)) {
         std::copy_n(pass_.apply(stage_.input, row, 0, scratch.row), first_.columns,
                     pass_.space.staged.row(index));
@@ -37,6 +41,10 @@ class LinearRun {
     std::size_t panels = 0;
     for (const NodeId layer : stage_.layers) panels += panels_of(layer);
     pass_.pool.for_each(panels, [&](std::size_t panel, std::size_t worker) {
+      if (pass_.rows() == 1) {
+        prefetch(activations_.codes, first_.columns);
+        prefetch(activations_.group_offsets, activations_.groups * sizeof(std::uint32_t));
+      }
       const NodeId* layer = stage_.layers.data();
       for (; panel >= panels_of(*layer); ++layer) panel -= panels_of(*layer);
       const bool is_up = stage_.gated && layer != stage_.layers.data();

@@ -9,6 +9,14 @@
 
 namespace sedum {
 
+// In a step of few rows, the weights have pushed all else out of the cache, and inputs were last
+// written by another core. Asking for them all at once makes those misses overlap.
+inline void prefetch(const void* start, std::size_t bytes) {
+  for (std::size_t offset = 0; start != nullptr && offset < bytes; offset += kLineBytes) {
+    __builtin_prefetch(static_cast<const std::uint8_t*>(start) + offset);
+  }
+}
+
 // One step on its way through the stages.
 struct Pass {
   const Graph& graph;
@@ -45,6 +53,13 @@ struct Pass {
   void turn(const Node& rope, std::size_t row, const float* values, float* out) const {
     const float* cosines = space.angles[rope.index].row(row);
     kernels.rope(values, cosines, cosines + rope.group / 2, rope.group / 2, out);
+  }
+
+  void prefetch_for(const Prologue& prologue, std::size_t row, std::size_t column,
+                    std::size_t count) const {
+    prefetch(buffer(prologue.source).row(row) + column, count * sizeof(float));
+    if (const Node* norm = prologue.norm)
+      prefetch(weights.vector(norm->weight), norm->group * sizeof(float));
   }
 
   // The values after the prologue: in `out`, or where they were if it does nothing.

@@ -184,7 +184,7 @@ struct Vectors : Isa {
 };
 
 // In bytes, for streams from memory. The processor's own prefetcher stops at the end of each page.
-inline constexpr std::size_t kPrefetchDistance = 4096;
+inline constexpr std::size_t kPrefetchDistance = 8192;
 inline constexpr float kLog2E = 1.44269504F;
 
 }  // namespace sedum
