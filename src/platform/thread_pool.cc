@@ -118,10 +118,11 @@ void ThreadPool::work(std::size_t worker) {
     Share& share = shares_[(worker + distance) % size()];
     const bool own = distance == 0;
     for (std::uint64_t range = share.range.load(); has_items(range);) {
-      // From another's share it takes a run of items, so that it still reads memory forwards.
+      // Claiming waits for every earlier store, and a jump restarts the prefetcher. So items are
+      // taken in runs, which shrink as the share does.
       const std::uint64_t count =
-          own ? 1 : std::clamp<std::uint64_t>((end_of(range) - next_of(range)) / 3, 1, kLongestRun);
-      const std::uint64_t rest = own ? range + 1 : range - count * kOneAtEnd;
+          std::clamp<std::uint64_t>((end_of(range) - next_of(range)) / 4, 1, kLongestRun);
+      const std::uint64_t rest = own ? range + count : range - count * kOneAtEnd;
       if (!share.range.compare_exchange_weak(range, rest)) continue;
       const std::uint64_t first = own ? next_of(range) : end_of(rest);
       try {
