@@ -11,7 +11,7 @@
 namespace sedum {
 namespace {
 
-constexpr std::uint64_t kLongestRun = 16;
+constexpr std::uint64_t kLongestRun = 128;
 constexpr std::uint64_t kOneAtEnd = std::uint64_t{1} << 32;
 constexpr std::uint64_t next_of(std::uint64_t range) { return range % kOneAtEnd; }
 constexpr std::uint64_t end_of(std::uint64_t range) { return range / kOneAtEnd; }
@@ -121,13 +121,12 @@ void ThreadPool::work(std::size_t worker) {
       // Claiming waits for every earlier store, and a jump restarts the prefetcher. So items are
       // taken in runs, which shrink as the share does.
       const std::uint64_t count =
-          std::clamp<std::uint64_t>((end_of(range) - next_of(range)) / 4, 1, kLongestRun);
+          std::clamp<std::uint64_t>((end_of(range) - next_of(range)) / 3, 1, kLongestRun);
       const std::uint64_t rest = own ? range + count : range - count * kOneAtEnd;
       if (!share.range.compare_exchange_weak(range, rest)) continue;
       const std::uint64_t first = own ? next_of(range) : end_of(rest);
       try {
-        for (std::uint64_t item = first; item < first + count; ++item)
-          share.call(share.context, item, worker);
+        share.call(share.context, first, first + count, worker);
       } catch (...) {
         const std::lock_guard lock(mutex_);
         failure_ = std::current_exception();

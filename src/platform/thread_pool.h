@@ -31,21 +31,30 @@ class ThreadPool {
 
   std::size_t size() const { return shares_.size(); }
 
-  // Calls body(item, worker) for each item below `count`, and returns when all are done. Calls with
-  // the same worker number never overlap. One loop runs at a time. What a body throws is rethrown.
+  // Calls body(first, end, worker) on runs that cover the items below `count`, and returns when all
+  // are done. Calls with the same worker number never overlap. One loop runs at a time. What a body
+  // throws is rethrown.
+  template <typename Body>
+  void for_runs(std::size_t count, const Body& body) {
+    if (count == 0) return;
+    if (count == 1 || size() == 1) return body(std::size_t{0}, count, std::size_t{0});
+    run(count, &body,
+        [](const void* context, std::size_t first, std::size_t end, std::size_t worker) {
+          (*static_cast<const Body*>(context))(first, end, worker);
+        });
+  }
+
+  // The same, with body(item, worker).
   template <typename Body>
   void for_each(std::size_t count, const Body& body) {
-    if (count <= 1 || size() == 1) {
-      for (std::size_t item = 0; item < count; ++item) body(item, std::size_t{0});
-      return;
-    }
-    run(count, &body, [](const void* context, std::size_t item, std::size_t worker) {
-      (*static_cast<const Body*>(context))(item, worker);
+    for_runs(count, [&](std::size_t first, std::size_t end, std::size_t worker) {
+      for (std::size_t item = first; item < end; ++item) body(item, worker);
     });
   }
 
  private:
-  using Call = void (*)(const void* context, std::size_t item, std::size_t worker);
+  using Call = void (*)(const void* context, std::size_t first, std::size_t end,
+                        std::size_t worker);
   // Twice the usual line: Apple's lines are this long, and Intel fetches lines in pairs.
   static constexpr std::size_t kLine = 128;
 

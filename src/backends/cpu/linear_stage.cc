@@ -40,19 +40,21 @@ class LinearRun {
   void multiply_siblings() const {
     std::size_t panels = 0;
     for (const NodeId layer : stage_.layers) panels += panels_of(layer);
-    pass_.pool.for_each(panels, [&](std::size_t panel, std::size_t worker) {
+    pass_.pool.for_runs(panels, [&](std::size_t first, std::size_t end, std::size_t worker) {
       if (pass_.rows() == 1) {
         prefetch(activations_.codes, first_.columns);
         prefetch(activations_.group_offsets, activations_.groups * sizeof(std::uint32_t));
       }
-      const NodeId* layer = stage_.layers.data();
-      for (; panel >= panels_of(*layer); ++layer) panel -= panels_of(*layer);
-      const bool is_up = stage_.gated && layer != stage_.layers.data();
-      const Buffer& ups = pass_.space.few_ups;
-      const Buffer out = is_up ? Buffer{ups.data + panel * kPanelRows, ups.stride}
-                               : rows_of(stage_.result.value_or(*layer), panel);
-      const float* addend = stage_.addend ? rows_of(*stage_.addend, panel).data : nullptr;
-      multiply(*layer, panel, out, addend, pass_.space.workers[worker]);
+      for (const NodeId layer : stage_.layers) {
+        const std::size_t own = panels_of(layer);
+        if (first < std::min(end, own)) {
+          const float* addend = stage_.addend ? rows_of(*stage_.addend, first).data : nullptr;
+          multiply(layer, {first, end}, output_of(layer, first), addend,
+                   pass_.space.workers[worker]);
+        }
+        first -= std::min(first, own);
+        end -= std::min(end, own);
+      }
     });
   }
 
@@ -72,8 +74,8 @@ class LinearRun {
       const WorkerScratch& scratch = pass_.space.workers[worker];
       const Buffer gates{scratch.gates, kPanelRows};
       const Buffer values{gates.row(pass_.rows()), kPanelRows};
-      multiply(stage_.layers[0], panel, gates, nullptr, scratch);
-      multiply(stage_.layers[1], panel, values, nullptr, scratch);
+      multiply(stage_.layers[0], {panel, panel + 1}, gates, nullptr, scratch);
+      multiply(stage_.layers[1], {panel, panel + 1}, values, nullptr, scratch);
       const Buffer out = rows_of(*stage_.result, panel);
       const std::size_t outputs = std::min(kPanelRows, first_.rows - panel * kPanelRows);
       for (std::size_t row = 0; row < pass_.rows(); ++row) {
@@ -83,15 +85,17 @@ class LinearRun {
   }
 
   void multiply_head() const {
-    pass_.pool.for_each(panels_of(stage_.layers[0]), [&](std::size_t panel, std::size_t worker) {
-      const Buffer out{pass_.step.logits + panel * kPanelRows, first_.rows};
-      multiply(stage_.layers[0], panel, out, nullptr, pass_.space.workers[worker]);
-    });
+    multiply_siblings();
     if (first_.residual == nullptr) return;
     pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) { refine(row, scratch); });
   }
 
  private:
+  struct Panels {
+    std::size_t first;
+    std::size_t end;  // May lie past the layer's last.
+  };
+
   const Tensor& weight_of(NodeId layer) const {
     return pass_.weights.tensors[*pass_.graph.nodes[layer].weight];
   }
@@ -103,6 +107,14 @@ class LinearRun {
   Buffer rows_of(NodeId node, std::size_t panel) const {
     const Buffer& buffer = pass_.buffer(node);
     return {buffer.row(pass_.first_row) + panel * kPanelRows, buffer.stride};
+  }
+
+  Buffer output_of(NodeId layer, std::size_t panel) const {
+    const std::size_t start = panel * kPanelRows;
+    if (pass_.graph.nodes[layer].op == Op::kHead) return {pass_.step.logits + start, first_.rows};
+    const Buffer& ups = pass_.space.few_ups;
+    if (stage_.gated && layer == stage_.layers[1]) return {ups.data + start, ups.stride};
+    return rows_of(stage_.result.value_or(layer), panel);
   }
 
   const float* rotated_input(std::size_t row, float* out) const {
@@ -117,14 +129,15 @@ class LinearRun {
     return out;
   }
 
-  void multiply(NodeId layer, std::size_t panel, Buffer out, const float* addend,
+  // A whole run is one call, because even a short pause costs the stream of weights its lead.
+  void multiply(NodeId layer, Panels panels, Buffer out, const float* addend,
                 const WorkerScratch& scratch) const {
     const Tensor& weight = weight_of(layer);
-    const std::size_t start = panel * kPanelRows;
+    const std::size_t start = panels.first * kPanelRows;
     const float* bias = pass_.weights.vector(pass_.graph.nodes[layer].bias);
     const Product product{
         .weights = weight.data + encoded_bytes(weight.encoding, start, weight.columns),
-        .outputs = std::min(kPanelRows, weight.rows - start),
+        .outputs = std::min(panels.end * kPanelRows, weight.rows) - start,
         .out = out.data,
         .stride = out.stride,
         .bias = bias == nullptr ? nullptr : bias + start,

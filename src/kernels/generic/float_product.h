@@ -83,11 +83,14 @@ struct FloatProduct {
   }
 
   static void multiply(const Product& product, const FloatRows& input) {
-    for (std::size_t row = 0; row < input.rows; row += kRows) {
-      for (std::size_t output = 0; output < product.outputs; output += kOutputs) {
-        with_count<kRows>(input.rows - row, [&]<std::size_t Rows>(Count<Rows>) {
-          multiply_tile<Rows>(product, input, row, output);
-        });
+    for (std::size_t panel = 0; panel < product.outputs; panel += kPanelRows) {
+      const std::size_t end = least(panel + kPanelRows, product.outputs);
+      for (std::size_t row = 0; row < input.rows; row += kRows) {
+        for (std::size_t output = panel; output < end; output += kOutputs) {
+          with_count<kRows>(input.rows - row, [&]<std::size_t Rows>(Count<Rows>) {
+            multiply_tile<Rows>(product, input, row, output);
+          });
+        }
       }
     }
   }
