@@ -59,9 +59,9 @@ double mean_divergence(const Node& attention, const FloatRows& queries, const Fl
   double total = 0;
   for (std::size_t start = 0; start < keys.columns; start += head_dim) {
     const auto key = [&](std::size_t row) { return keys.values + row * keys.stride + start; };
-    std::vector<std::vector<float>> rough_keys;
+    std::vector<std::vector<float>> rough_keys(keys.rows);
     for (std::size_t row = 0; row < keys.rows; ++row) {
-      rough_keys.push_back(through_int8(key(row), factors.subspan(start, head_dim)));
+      rough_keys[row] = through_int8(key(row), factors.subspan(start, head_dim));
     }
     for (std::size_t trial = 0; trial < kRowsTried * sharing; ++trial) {
       const std::size_t row = (trial / sharing + 1) * (queries.rows - 1) / kRowsTried;

@@ -177,7 +177,8 @@ class Conversion {
 
 Result<ConvertOptions> checked(ConvertOptions options) {
   SEDUM_ASSIGN(options.quant, canonical_quant(options.quant));
-  if (options.bits != 0 && !(options.quant == "int4" && options.bits > 0 && options.bits <= 32)) {
+  const bool usable_bits = options.quant == "int4" && options.bits > 0 && options.bits <= 32;
+  if (options.bits != 0 && !usable_bits) {
     return fail(ErrorKind::kInvalidArgument,
                 "`bits` must be from 0 to 32, and applies only to int4");
   }

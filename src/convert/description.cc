@@ -28,7 +28,7 @@ Result<Json> read_object(const std::string& path) {
   const Result<std::string> text = read_file(path, kMaxSettingsBytes);
   if (!text.ok() && text.error().kind == ErrorKind::kNotFound) return Json::object();
   SEDUM_TRY(text);
-  const Result<Json> json = parse_json(*text);
+  Result<Json> json = parse_json(*text);
   if (json.ok() && json->is_object()) return json;
   return fail(ErrorKind::kCorrupt, "{}: {}", path,
               json.ok() ? "not an object" : json.error().message);

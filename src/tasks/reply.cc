@@ -91,7 +91,8 @@ Status Reply::decode() {
     if (!drafter_) drafter_.emplace(request_.tokens);
     drafter_->add(*last_token_);
   }
-  if (++row_ < fed_.size() && fed_[row_] == *last_token_) {
+  ++row_;
+  if (row_ < fed_.size() && fed_[row_] == *last_token_) {
     ++guessed_tokens_;
     return {};
   }
