@@ -161,7 +161,7 @@ typedef int32_t sedum_token;
 typedef struct sedum_model_options {
   size_t size;
   sedum_string backend; /* "auto" (the default), "cpu" or "reference" */
-  size_t threads;       /* Default: the least of cores, affinity and cgroup quota. */
+  size_t threads;       /* Default: the least of big cores, affinity and cgroup quota. */
 } sedum_model_options;
 
 SEDUM_API sedum_error* sedum_model_open(sedum_string path, const sedum_model_options* options,
@@ -172,6 +172,14 @@ SEDUM_API sedum_error* sedum_model_open_range(int32_t descriptor, uint64_t offse
                                               const sedum_model_options* options,
                                               sedum_model** model);
 SEDUM_API void sedum_model_release(sedum_model* model);
+
+/* For heat, or for going to the background. All three return at once, take effect in the middle of
+ * a step, and change no result. While a model is paused, calls that compute with it sleep, and its
+ * replies can still be cancelled. Pauses do not nest, and releasing the model resumes it. */
+SEDUM_API void sedum_model_pause(sedum_model* model);
+SEDUM_API void sedum_model_resume(sedum_model* model);
+/* Zero, or more than the model was opened with, means as many as it was opened with. */
+SEDUM_API void sedum_model_set_threads(sedum_model* model, size_t threads);
 
 /* JSON: the model's shape, sizes, memory needs and sampling defaults. */
 SEDUM_API sedum_error* sedum_model_describe(const sedum_model* model, sedum_buffer** json);

@@ -289,6 +289,11 @@ class Model {
   // JSON: the model's shape, sizes, memory needs and sampling defaults.
   std::string describe() const { return detail::read_buffer(sedum_model_describe, get()); }
 
+  // For heat, or for going to the background. Safe from any thread, also during a reply.
+  void pause() const noexcept { sedum_model_pause(get()); }
+  void resume() const noexcept { sedum_model_resume(get()); }
+  void set_threads(std::size_t threads) const noexcept { sedum_model_set_threads(get(), threads); }
+
   // Reads the whole file and checks every checksum.
   void verify() const { detail::check(sedum_model_verify(get())); }
 

@@ -8,6 +8,7 @@
 
 #include "base/result.h"
 #include "base/token.h"
+#include "platform/pause.h"
 
 namespace sedum {
 
@@ -26,6 +27,7 @@ struct Step {
   std::size_t logit_rows = 0;  // Logits are wanted after each of this many last tokens.
   float* logits = nullptr;
   const std::atomic<bool>* cancelled = nullptr;
+  Pause* pause = nullptr;
 };
 
 // For each token, unless it says otherwise.
@@ -54,8 +56,10 @@ class Backend {
   virtual Status run(const Step& step) = 0;
 };
 
-inline Status check_cancelled(const Step& step) {
-  if (step.cancelled == nullptr || !step.cancelled->load(std::memory_order_relaxed)) return {};
+// Back ends call this between stages. It sleeps through a pause.
+inline Status may_go_on(const Step& step) {
+  if (step.pause != nullptr) step.pause->wait_out(step.cancelled);
+  if (!is_set(step.cancelled)) return {};
   return fail(ErrorKind::kCancelled, "cancelled");
 }
 

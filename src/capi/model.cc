@@ -4,6 +4,7 @@
 
 #include "capi/handles.h"
 #include "kernels/select.h"
+#include "platform/cores.h"
 #include "platform/cpu.h"
 #include "platform/memory_use.h"
 
@@ -79,7 +80,22 @@ sedum_error* sedum_model_open_range(int32_t descriptor, uint64_t offset, uint64_
   });
 }
 
-void sedum_model_release(sedum_model* model) { delete model; }
+void sedum_model_release(sedum_model* model) {
+  sedum_model_resume(model);  // Its sessions live on, and nothing else could.
+  delete model;
+}
+
+void sedum_model_pause(sedum_model* model) {
+  if (model != nullptr) model->model->set_paused(true);
+}
+
+void sedum_model_resume(sedum_model* model) {
+  if (model != nullptr) model->model->set_paused(false);
+}
+
+void sedum_model_set_threads(sedum_model* model, size_t threads) {
+  if (model != nullptr) model->model->set_threads(threads);
+}
 
 sedum_error* sedum_model_describe(const sedum_model* model, sedum_buffer** json) {
   return with_model(model, [&](const Model& open) { return give_json(open.describe(), json); });

@@ -10,11 +10,15 @@ namespace sedum {
 
 std::vector<const Kernels*> available_kernels() {
   std::vector<const Kernels*> sets{&kScalarKernels};
-#ifdef __x86_64__
-  const CpuFeatures features = cpu_features();
+  [[maybe_unused]] const CpuFeatures features = cpu_features();
+#if defined(__x86_64__)
   if (features.avx2) sets.push_back(&kAvx2Kernels);
   if (features.avx_vnni) sets.push_back(&kAvxVnniKernels);
   if (features.avx512_vnni) sets.push_back(&kAvx512Kernels);
+#elif defined(__aarch64__)
+  sets.push_back(&kNeonKernels);
+  if (features.dotprod) sets.push_back(&kDotprodKernels);
+  if (features.dotprod && features.i8mm) sets.push_back(&kI8mmKernels);
 #endif
   return sets;
 }

@@ -85,10 +85,10 @@ struct AttentionChunk {
   std::size_t head_dim;
   std::size_t count;
   const std::uint8_t* queries;
-  const std::uint32_t* visible;  // How many of the chunk's keys each query sees.
-  // The chunk's blocks and then, for prefetching, the next chunk's. Null past the last.
-  const std::uint8_t* blocks[2 * kChunkBlocks];
+  const std::uint32_t* visible;              // How many of the chunk's keys each query sees.
+  const std::uint8_t* blocks[kChunkBlocks];  // Null past the last.
   float* partials;
+  const std::uint8_t* next_blocks[kChunkBlocks];  // Those that will be read next, to prefetch.
 };
 
 struct AttentionKernels {
@@ -166,5 +166,8 @@ extern const Kernels kScalarKernels;
 extern const Kernels kAvx2Kernels;
 extern const Kernels kAvxVnniKernels;
 extern const Kernels kAvx512Kernels;
+extern const Kernels kNeonKernels;
+extern const Kernels kDotprodKernels;
+extern const Kernels kI8mmKernels;
 
 }  // namespace sedum

@@ -12,7 +12,7 @@
 namespace sedum {
 namespace {
 
-std::string folder_of(const std::string& path) {
+[[maybe_unused]] std::string folder_of(const std::string& path) {
   const std::size_t slash = path.rfind('/');
   return slash == std::string::npos ? "." : path.substr(0, slash + 1);
 }
@@ -79,6 +79,10 @@ Status File::write_at(std::uint64_t offset, Bytes bytes) {
 }
 
 Status File::sync() {
+#ifdef __APPLE__
+  // There fsync leaves the data in the drive's cache. Some file systems offer nothing more.
+  if (fcntl(descriptor_, F_FULLFSYNC) == 0) return {};
+#endif
   if (fsync(descriptor_) != 0) return system_error("write", path_);
   return {};
 }
@@ -104,8 +108,9 @@ Result<AtomicFile> AtomicFile::create(const std::string& path) {
   if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     return fail(ErrorKind::kInvalidArgument, "cannot write {}: it is not a regular file", path);
   }
-#ifdef O_TMPFILE
-  // A file with no name vanishes even if the process is killed.
+#if defined(O_TMPFILE) && !defined(__ANDROID__)
+  // A file with no name vanishes even if the process is killed. Android would not let an app link
+  // it.
   const int nameless = ::open(folder_of(path).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
   if (nameless >= 0) return AtomicFile(File(nameless, path), "");
 #endif

@@ -38,9 +38,20 @@ Result<Mapping> Mapping::of_range(int descriptor, std::uint64_t offset, std::uin
   return Mapping(base, lead + length, lead);
 }
 
-Result<Mapping> Mapping::zeroed(std::size_t size) {
+Result<Mapping> Mapping::zeroed(std::size_t size) { return anonymous(size, 0); }
+
+Result<Mapping> Mapping::committed(std::size_t size) {
+#ifdef MAP_POPULATE
+  return anonymous(size, MAP_POPULATE);
+#else
+  return anonymous(size, 0);
+#endif
+}
+
+Result<Mapping> Mapping::anonymous(std::size_t size, int flags) {
   if (size == 0) return Mapping();
-  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* base =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
   if (base == MAP_FAILED) {
     return fail(ErrorKind::kOutOfMemory, "out of memory: cannot allocate {} bytes", size);
   }

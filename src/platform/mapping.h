@@ -18,6 +18,9 @@ class Mapping {
                                   const std::string& name);
   // Writable, page-aligned zeros, which cost no memory until they are touched.
   static Result<Mapping> zeroed(std::size_t size);
+  // The same, paid for at once. A page that is read before it is written would take two faults, and
+  // the second interrupts every thread.
+  static Result<Mapping> committed(std::size_t size);
 
   Mapping() = default;
   Mapping(Mapping&& other) noexcept { *this = std::move(other); }
@@ -35,6 +38,8 @@ class Mapping {
   void expect(Bytes part, Access access) const;
 
  private:
+  static Result<Mapping> anonymous(std::size_t size, int flags);
+
   Mapping(void* base, std::size_t size, std::size_t lead)
       : base_(static_cast<std::uint8_t*>(base)), size_(size), lead_(lead) {}
 

@@ -4,10 +4,21 @@
 #include <fstream>
 #include <string>
 
+#ifdef __APPLE__
+#include <mach/mach.h>
+#endif
+
 namespace sedum {
 
 MemoryUse memory_use() {
   MemoryUse use;
+#ifdef __APPLE__
+  task_vm_info_data_t info{};
+  mach_msg_type_number_t count = TASK_VM_INFO_COUNT;
+  task_info(mach_task_self(), TASK_VM_INFO, reinterpret_cast<task_info_t>(&info), &count);
+  // The footprint is what iOS holds against an app's limit.
+  use = {info.phys_footprint, info.external, info.resident_size_peak};
+#else
   std::ifstream status("/proc/self/status");
   for (std::string name, value; std::getline(status, name, ':') && std::getline(status, value);) {
     const std::uint64_t bytes = std::strtoull(value.c_str(), nullptr, 10) * 1024;
@@ -15,6 +26,7 @@ MemoryUse memory_use() {
     if (name == "RssFile" || name == "RssShmem") use.mapped_bytes += bytes;
     if (name == "VmHWM") use.peak_bytes = bytes;
   }
+#endif
   return use;
 }
 

@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "platform/cpu.h"
+#include "platform/cores.h"
 
 namespace sedum {
 namespace {
@@ -86,16 +86,26 @@ ThreadPool::~ThreadPool() {
     stopping_ = true;
   }
   wake_.notify_all();
+  reactivate_.notify_all();
   for (std::thread& thread : threads_) thread.join();
+}
+
+void ThreadPool::set_active(std::size_t threads) {
+  const std::lock_guard lock(mutex_);
+  active_ = threads == 0 ? size() : std::min(threads, size());
+  reactivate_.notify_all();
 }
 
 void ThreadPool::run(std::size_t count, const void* context, Call call) {
   unfinished_.store(count, std::memory_order_relaxed);
-  for (std::size_t worker = size(); worker-- > 0;) {
+  const std::size_t workers = active();
+  for (std::size_t worker = workers; worker-- > 0;) {
     Share& share = shares_[worker];
     share.context = context;
     share.call = call;
-    const auto start_of = [&](std::size_t index) { return (count * index + size() - 1) / size(); };
+    const auto start_of = [&](std::size_t index) {
+      return (count * index + workers - 1) / workers;
+    };
     share.range.store(start_of(worker) + start_of(worker + 1) * kOneAtEnd);
   }
   if (sleepers_.load() > 0) {
@@ -117,7 +127,7 @@ void ThreadPool::work(std::size_t worker) {
   for (std::size_t distance = 0; distance < size(); ++distance) {
     Share& share = shares_[(worker + distance) % size()];
     const bool own = distance == 0;
-    for (std::uint64_t range = share.range.load(); has_items(range);) {
+    for (std::uint64_t range = share.range.load(); has_items(range) && worker < active();) {
       // Claiming waits for every earlier store, and a jump restarts the prefetcher. So items are
       // taken in runs, which shrink as the share does.
       const std::uint64_t count =
@@ -140,16 +150,28 @@ void ThreadPool::work(std::size_t worker) {
 
 void ThreadPool::serve(std::size_t worker) {
   const auto called = [&] { return has_items(shares_[worker].range.load()) || stopping_.load(); };
+  prefer_big_cores(size());
   while (!stopping_) {
-    if (!spin_until(called)) {
-      // One wake-up is enough to spin again, even if the others took this share in the meantime.
+    if (worker >= active()) {
       std::unique_lock lock(mutex_);
-      ++sleepers_;
-      if (!called()) wake_.wait(lock);
-      --sleepers_;
+      reactivate_.wait(lock, [&] { return worker < active() || stopping_; });
     }
+    if (!spin_until(called)) sleep();
     work(worker);
   }
+}
+
+// One wake-up is enough to spin again, even if the others took every item in the meantime.
+void ThreadPool::sleep() {
+  const auto start = std::chrono::steady_clock::now();
+  const auto is_open = [](const Share& share) { return has_items(share.range.load()); };
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  if (!stopping_ && std::ranges::none_of(shares_, is_open)) wake_.wait(lock);
+  --sleepers_;
+  lock.unlock();
+  // Android resets a thread's cores when its app goes to the background.
+  if (std::chrono::steady_clock::now() - start > std::chrono::seconds(1)) prefer_big_cores(size());
 }
 
 }  // namespace sedum

@@ -31,13 +31,18 @@ class ThreadPool {
 
   std::size_t size() const { return shares_.size(); }
 
+  // How many of the threads take part, from the next loop on; the others sleep. Any thread may set
+  // it. Zero, or more than there are, means all.
+  std::size_t active() const { return active_.load(std::memory_order_relaxed); }
+  void set_active(std::size_t threads);
+
   // Calls body(first, end, worker) on runs that cover the items below `count`, and returns when all
   // are done. Calls with the same worker number never overlap. One loop runs at a time. What a body
   // throws is rethrown.
   template <typename Body>
   void for_runs(std::size_t count, const Body& body) {
     if (count == 0) return;
-    if (count == 1 || size() == 1) return body(std::size_t{0}, count, std::size_t{0});
+    if (count == 1 || active() == 1) return body(std::size_t{0}, count, std::size_t{0});
     run(count, &body,
         [](const void* context, std::size_t first, std::size_t end, std::size_t worker) {
           (*static_cast<const Body*>(context))(first, end, worker);
@@ -66,19 +71,22 @@ class ThreadPool {
     Call call = nullptr;
   };
 
-  explicit ThreadPool(std::size_t threads) : shares_(threads) {}
+  explicit ThreadPool(std::size_t threads) : shares_(threads), active_(threads) {}
 
   void run(std::size_t count, const void* context, Call call);
   void work(std::size_t worker);
   void serve(std::size_t worker);
+  void sleep();
 
   std::vector<Share> shares_;
   std::vector<std::thread> threads_;
+  std::atomic<std::size_t> active_;
   alignas(kLine) std::atomic<std::size_t> unfinished_{0};
   alignas(kLine) std::atomic<std::size_t> sleepers_{0};
   std::atomic<bool> stopping_{false};
   std::mutex mutex_;
   std::condition_variable wake_;
+  std::condition_variable reactivate_;
   std::exception_ptr failure_;
 };
 

@@ -61,13 +61,15 @@ Status Model::start_backend(const ModelOptions& options) {
   return {};
 }
 
-Status Model::run(const Step& step) {
+Status Model::run(Step step) {
+  step.pause = &pause_;
   const Turns::Turn turn(turns_, step.cancelled);
-  return turn.granted() ? backend_->run(step) : check_cancelled(step);
+  return turn.granted() ? backend_->run(step) : may_go_on(step);
 }
 
 Limits Model::measure_limits() {
   const Turns::Turn turn(turns_, nullptr);
+  pause_.wait_out(nullptr);
   return sedum::measure_limits(*kernels_, *pool_, file_.section(Section::kStreamed));
 }
 
@@ -96,7 +98,7 @@ Json Model::describe() const {
           {"sampling", settings_.sampling.to_json()},
           {"backend", backend_->name()},
           {"kernels", kernels_->name},
-          {"threads", pool_->size()}};
+          {"threads", pool_->active()}};
 }
 
 }  // namespace sedum

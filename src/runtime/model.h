@@ -32,13 +32,18 @@ class Model {
 
   const ModelFile& file() const { return file_; }
   const Graph& graph() const { return graph_; }
+  const Weights& weights() const { return weights_; }
   const Settings& settings() const { return settings_; }
   const Tokenizer& tokenizer() const { return *tokenizer_; }
   const std::optional<ChatTemplate>& chat_template() const { return chat_template_; }
   const Kernels& kernels() const { return *kernels_; }
   const Backend& backend() const { return *backend_; }
 
-  Status run(const Step& step);
+  // These two are safe from any thread, and take effect within a stage.
+  void set_paused(bool paused) { pause_.set(paused); }
+  void set_threads(std::size_t threads) { pool_->set_active(threads); }
+
+  Status run(Step step);
   Limits measure_limits();
   Json describe() const;
 
@@ -57,6 +62,7 @@ class Model {
   const Kernels* kernels_ = nullptr;
   std::unique_ptr<ThreadPool> pool_;
   std::unique_ptr<Backend> backend_;
+  Pause pause_;
   Turns turns_;  // At the pool and the back end's scratch.
 };
 

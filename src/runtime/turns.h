@@ -3,10 +3,11 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <list>
 #include <mutex>
+
+#include "platform/pause.h"
 
 namespace sedum {
 
@@ -18,10 +19,7 @@ class Turns {
     Turn(Turns& turns, const std::atomic<bool>* cancelled) : turns_(turns) {
       std::unique_lock lock(turns.mutex_);
       turns.queue_.push_back(this);
-      // Cancelling must be safe in a signal handler, so it cannot notify.
-      while (turns.queue_.front() != this && (cancelled == nullptr || !*cancelled)) {
-        turns.changed_.wait_for(lock, std::chrono::milliseconds(5));
-      }
+      wait_or_cancel(turns.changed_, lock, cancelled, [&] { return turns.queue_.front() == this; });
       granted_ = turns.queue_.front() == this;
     }
     Turn(const Turn&) = delete;

@@ -52,6 +52,7 @@ std::vector<float> solve(const Kernels& kernels, Precision precision, const Prob
     for (std::size_t block = 0; block < std::size(chunk.blocks); ++block) {
       const std::size_t index = start / kBlockPositions + block;
       if (index < blocks.size()) chunk.blocks[block] = blocks[index].data();
+      chunk.next_blocks[block] = blocks[0].data();
     }
     cache.attend(chunk);
     for (std::size_t query = 0; query < count && start > 0; ++query) {

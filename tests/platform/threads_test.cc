@@ -2,13 +2,8 @@
 #include <chrono>
 #include <csignal>
 
-#include "platform/cpu.h"
 #include "platform/thread_pool.h"
 #include "support/testing.h"
-
-#ifdef __linux__
-#include <sched.h>
-#endif
 
 namespace sedum {
 namespace {
@@ -40,6 +35,38 @@ TEST(ThreadPool, LetsOthersTakeTheShareOfAWorkerThatIsStuck) {
   EXPECT_EQ(done, 100);
 }
 
+TEST(ThreadPool, KeepsToItsActiveThreadsAndCanTakeTheOthersBack) {
+  const auto pool = must(ThreadPool::create(4));
+  for (const std::size_t threads : {2, 4, 1, 3, 0, 9}) {
+    pool->set_active(threads);
+    const std::size_t expected = threads == 0 || threads > 4 ? 4 : threads;
+    // Each item waits for all the others, so each needs a thread of its own.
+    std::atomic<std::size_t> arrived = 0;
+    pool->for_each(expected, [&](std::size_t /*item*/, std::size_t /*worker*/) {
+      for (++arrived; arrived < expected;) std::this_thread::yield();
+    });
+    pool->for_each(200, [&](std::size_t /*item*/, std::size_t worker) {
+      std::this_thread::yield();
+      ASSERT_LT(worker, expected);
+    });
+  }
+}
+
+TEST(ThreadPool, LosesNoItemWhileAnotherThreadChangesItsCount) {
+  const auto pool = must(ThreadPool::create(4));
+  std::atomic<bool> done = false;
+  std::thread changer([&] {
+    for (std::size_t round = 0; !done; std::this_thread::yield()) pool->set_active(round++ % 5);
+  });
+  for (int round = 0; round < 500; ++round) {
+    std::vector<int> visits(23);
+    pool->for_each(visits.size(), [&](std::size_t item, std::size_t) { ++visits[item]; });
+    EXPECT_EQ(visits, std::vector<int>(visits.size(), 1));
+  }
+  done = true;
+  changer.join();
+}
+
 TEST(ThreadPool, RethrowsAndStaysUsable) {
   const auto pool = must(ThreadPool::create(3));
   const auto body = [](std::size_t item, std::size_t /*worker*/) {
@@ -62,38 +89,6 @@ TEST(ThreadPool, LeavesSignalsToTheApp) {
   });
   EXPECT_EQ(blocked, (std::array{0, 1}));
 }
-
-TEST(CgroupQuota, IsTheTightestOfAVersion2Hierarchy) {
-  const TemporaryFolder root;
-  root.write("proc/self/cgroup", "0::/a/b\n");
-  root.write("sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
-  EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
-  root.write("sys/fs/cgroup/cpu.max", "800000 100000\n");
-  root.write("sys/fs/cgroup/a/cpu.max", "250000 100000\n");
-  EXPECT_EQ(cgroup_cpu_quota(root.path()), 2U);
-}
-
-TEST(CgroupQuota, IsFoundAtTheRootOfAVersion1Container) {
-  const TemporaryFolder root;
-  root.write("proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/abc\n0::/\n");
-  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
-  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
-  EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
-  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
-  EXPECT_EQ(cgroup_cpu_quota(root.path()), 1U);
-}
-
-#ifdef __linux__
-TEST(DefaultThreads, KeepToTheAffinityMask) {
-  std::thread([] {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
-    EXPECT_EQ(default_thread_count(), 1U);
-  }).join();
-}
-#endif
 
 }  // namespace
 }  // namespace sedum

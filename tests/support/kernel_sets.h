@@ -27,8 +27,14 @@ class OnEverySet : public testing::TestWithParam<const char*> {
   const Kernels* kernels_ = nullptr;
 };
 
-#define SEDUM_ON_EVERY_SET(Suite)                                                           \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("scalar", "avx2", "avxvnni", "avx512"), \
+#ifdef __aarch64__
+inline constexpr const char* kSetNames[] = {"scalar", "neon", "dotprod", "i8mm"};
+#else
+inline constexpr const char* kSetNames[] = {"scalar", "avx2", "avxvnni", "avx512"};
+#endif
+
+#define SEDUM_ON_EVERY_SET(Suite)                                 \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(kSetNames), \
                            [](const auto& each) { return each.param; })
 
 // Bytes that end at a page which faults when touched.

@@ -117,6 +117,15 @@ class Model(Handle):
     def describe(self):
         return json.loads(fetch("model_describe", self.handle))
 
+    def pause(self):
+        invoke("model_pause", None, self.handle)
+
+    def resume(self):
+        invoke("model_resume", None, self.handle)
+
+    def set_threads(self, threads):
+        invoke("model_set_threads", None, self.handle, c_size_t(threads))
+
     def tokenize(self, text, flags=0):
         ids = fetch("model_tokenize", self.handle, string(text), flags)
         return np.frombuffer(ids, np.int32).tolist()

@@ -23,45 +23,22 @@ class AttentionRun {
         key_heads_(pass.graph.caches[node_.index].heads),
         sharing_(node_.columns / head_dim_ / key_heads_) {}
 
-  // Rows before the pass's first still give keys and values, but need no query.
-  void append_and_encode() const {
-    const std::size_t rows = pass_.end_row();
-    const std::size_t lead = pass_.step.position % kAppendSpan;
-    pass_.pool.for_each(divide_up(lead + rows, kAppendSpan) * key_heads_,
-                        [&](auto item, auto worker) {
-                          const std::size_t head = item % key_heads_;
-                          const std::size_t start = item / key_heads_ * kAppendSpan;
-                          const std::size_t end = std::min(start + kAppendSpan - lead, rows);
-                          for (std::size_t row = std::max(start, lead) - lead; row < end; ++row) {
-                            if (rows <= kFewRows) prefetch_inputs(head, row);
-                            append(head, row, pass_.space.workers[worker]);
-                            if (row >= pass_.first_row)
-                              encode_queries(head, row, pass_.space.workers[worker]);
-                          }
-                        });
-  }
-
-  void attend() const {
+  void run() const {
     const std::size_t queries = pass_.rows() * sharing_;
-    if (queries == 0) return;
-    const std::size_t chunks = chunks_of({0, 0, queries});
-    if (queries <= kQueriesPerItem && chunks > 1 && pass_.pool.size() > 1 &&
+    const bool one_item = queries > 0 && queries <= kQueriesPerItem;
+    const std::size_t chunks = divide_up(pass_.step.position + pass_.end_row(), kChunkPositions);
+    if (one_item && chunks == 1 && pass_.end_row() <= kFewRows) return run_by_heads(queries);
+
+    append_by_spans();
+    if (one_item && chunks > 1 && pass_.pool.active() > 1 &&
         key_heads_ * chunks * queries <= kSharedPartials) {
       return attend_by_chunks(queries, chunks);
     }
-
     const std::size_t items = divide_up(queries, kQueriesPerItem);
     pass_.pool.for_each(key_heads_ * items, [&](std::size_t item, std::size_t worker) {
       const std::size_t first = item % items * kQueriesPerItem;
-      const Queries some{item / items, first, std::min(kQueriesPerItem, queries - first)};
-      float* running = pass_.space.workers[worker].partials;
-      float* next = running + some.count * partial_floats(head_dim_);
-      attend_chunk(some, 0, running);
-      for (std::size_t chunk = 1; chunk < chunks_of(some); ++chunk) {
-        attend_chunk(some, chunk, next);
-        merge(some, running, next);
-      }
-      write(some, running);
+      attend({item / items, first, std::min(kQueriesPerItem, queries - first)},
+             pass_.space.workers[worker]);
     });
   }
 
@@ -102,6 +79,38 @@ class AttentionRun {
     prefetch(format_.query_factors + start, head_dim_ * sizeof(float));
   }
 
+  // Early in a reply there is little to do but wait for memory, so a head stays on one core, which
+  // asks for the next while it works.
+  void run_by_heads(std::size_t queries) const {
+    pass_.pool.for_each(key_heads_, [&](std::size_t head, std::size_t worker) {
+      append_rows(head, 0, pass_.end_row(), pass_.space.workers[worker]);
+      if (head + 1 < key_heads_) prefetch_inputs(head + 1, 0);
+      attend({head, 0, queries}, pass_.space.workers[worker]);
+    });
+  }
+
+  void append_by_spans() const {
+    const std::size_t lead = pass_.step.position % kAppendSpan;
+    const std::size_t spans = divide_up(lead + pass_.end_row(), kAppendSpan);
+    pass_.pool.for_each(spans * key_heads_, [&](std::size_t item, std::size_t worker) {
+      const std::size_t start = item / key_heads_ * kAppendSpan;
+      append_rows(item % key_heads_, std::max(start, lead) - lead,
+                  std::min(start + kAppendSpan - lead, pass_.end_row()),
+                  pass_.space.workers[worker]);
+    });
+  }
+
+  // Rows before the pass's first still give keys and values, but need no query.
+  void append_rows(std::size_t head, std::size_t first, std::size_t end,
+                   const WorkerScratch& scratch) const {
+    constexpr std::size_t kRowsAhead = 4;
+    for (std::size_t row = first, fetched = first; row < end; ++row) {
+      for (; fetched < std::min(row + kRowsAhead, end); ++fetched) prefetch_inputs(head, fetched);
+      append(head, row, scratch);
+      if (row >= pass_.first_row) encode_queries(head, row, scratch);
+    }
+  }
+
   void append(std::size_t head, std::size_t row, const WorkerScratch& scratch) const {
     const std::size_t position = pass_.step.position + row;
     const float* key = pass_.apply(stage_.keys, row, head * head_dim_, scratch.row);
@@ -134,8 +143,13 @@ class AttentionRun {
                         .queries = encoded(queries.head, queries.first),
                         .visible = visible.data(),
                         .partials = partials};
-    for (std::size_t block = 0; block < std::size(work.blocks); ++block) {
+    const bool goes_on = chunk + 1 < chunks_of(queries);
+    const std::size_t next_head = goes_on ? queries.head : (queries.head + 1) % key_heads_;
+    const std::size_t next_chunk = goes_on ? chunk + 1 : 0;
+    for (std::size_t block = 0; block < kChunkBlocks; ++block) {
       work.blocks[block] = cache_.block(node_.index, queries.head, chunk * kChunkBlocks + block);
+      work.next_blocks[block] =
+          cache_.block(node_.index, next_head, next_chunk * kChunkBlocks + block);
     }
     kernels_.attend(work);
   }
@@ -155,6 +169,17 @@ class AttentionRun {
                           pass_.buffer(stage_.node).row(row_of(query)) + column);
       partials += partial_floats(head_dim_);
     }
+  }
+
+  void attend(const Queries& queries, const WorkerScratch& scratch) const {
+    float* running = scratch.partials;
+    float* next = running + queries.count * partial_floats(head_dim_);
+    attend_chunk(queries, 0, running);
+    for (std::size_t chunk = 1; chunk < chunks_of(queries); ++chunk) {
+      attend_chunk(queries, chunk, next);
+      merge(queries, running, next);
+    }
+    write(queries, running);
   }
 
   void attend_by_chunks(std::size_t queries, std::size_t chunks) const {
@@ -189,9 +214,7 @@ class AttentionRun {
 
 void run_stage(const AttentionStage& stage, Pass& pass) {
   if (stage.last) pass.keep_only_wanted_rows();
-  const AttentionRun run(stage, pass);
-  run.append_and_encode();
-  run.attend();
+  AttentionRun(stage, pass).run();
 }
 
 }  // namespace sedum

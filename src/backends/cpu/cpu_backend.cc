@@ -78,7 +78,7 @@ class CpuBackend : public Backend {
     Pass pass{graph_, weights_, plan_, layout_, kernels_, pool_, space_, step};
     compute_angles(pass);
     for (const Stage& stage : plan_.stages) {
-      SEDUM_TRY(check_cancelled(step));
+      SEDUM_TRY(may_go_on(step));
       if (options_.observer) SEDUM_TRY(show(options_.observer, stage, pass));
       std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
     }

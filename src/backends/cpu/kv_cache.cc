@@ -20,7 +20,7 @@ CacheLayout::CacheLayout(const Graph& graph, const Weights& weights, const Kerne
 Status KvCache::reserve(std::size_t length) {
   written_ = std::max(written_, length);
   while (blocks_.size() * kBlockPositions < length) {
-    SEDUM_ASSIGN(Mapping block, Mapping::zeroed(layout_.block_bytes));
+    SEDUM_ASSIGN(Mapping block, Mapping::committed(layout_.block_bytes));
     blocks_.push_back(std::move(block));
   }
   return {};

@@ -12,6 +12,9 @@ namespace {
 
 // How many of the best logits get the head's second plane.
 constexpr std::size_t kRefinedLogits = 64;
+// A panel of the result is a few lines in each of many rows, which no processor prefetches by
+// itself.
+constexpr std::size_t kRowsAhead = 12;
 
 class LinearRun {
  public:
@@ -27,6 +30,8 @@ class LinearRun {
       if (pass_.rows() <= kFewRows) {
         pass_.prefetch_for(stage_.input, row, 0, first_.columns);
         prefetch(first_.balance, first_.columns * sizeof(float));
+      } else if (row + 1 < pass_.end_row()) {
+        prefetch(pass_.buffer(stage_.input.source).row(row + 1), first_.columns * sizeof(float));
       }
       if (is_float(first_.encoding)) {
         std::copy_n(pass_.apply(stage_.input, row, 0, scratch.row), first_.columns,
@@ -79,6 +84,7 @@ class LinearRun {
       const Buffer out = rows_of(*stage_.result, panel);
       const std::size_t outputs = std::min(kPanelRows, first_.rows - panel * kPanelRows);
       for (std::size_t row = 0; row < pass_.rows(); ++row) {
+        prefetch(out.row(std::min(row + kRowsAhead, pass_.rows() - 1)), outputs * sizeof(float));
         pass_.kernels.silu(gates.row(row), values.row(row), outputs, out.row(row));
       }
     });

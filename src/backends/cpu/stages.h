@@ -9,8 +9,8 @@
 
 namespace sedum {
 
-// In a step of few rows, the weights have pushed all else out of the cache, and inputs were last
-// written by another core. Asking for them all at once makes those misses overlap.
+// The weights push all else out of the cache, and inputs were last written by another core. Asking
+// for them all at once makes those misses overlap.
 inline void prefetch(const void* start, std::size_t bytes) {
   for (std::size_t offset = 0; start != nullptr && offset < bytes; offset += kLineBytes) {
     __builtin_prefetch(static_cast<const std::uint8_t*>(start) + offset);

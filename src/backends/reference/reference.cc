@@ -167,7 +167,7 @@ class ReferenceBackend : public Backend {
     step.state->truncate(step.position);
     std::vector<Rows> values;
     for (const Node& node : graph_.nodes) {
-      SEDUM_TRY(check_cancelled(step));
+      SEDUM_TRY(may_go_on(step));
       values.push_back(evaluate(node, values, step));
     }
     float* out = step.logits;

@@ -15,7 +15,7 @@ struct Attention {
   static constexpr std::size_t kLanes = V::kLanes;
   // The tile in registers.
   static constexpr std::size_t kVectors = V::kRegisters == 32 ? 4 : 2;
-  static constexpr std::size_t kQueries = V::kRegisters == 32 ? 6 : 4;
+  static constexpr std::size_t kQueries = V::kRegisters == 32 && Codec::kStepsAtOnce == 1 ? 6 : 4;
   static constexpr std::size_t kColumnBytes = Codec::kStep * Codec::kElementBytes;
   static constexpr std::size_t kWeightBytes = kChunkPositions * Codec::kLeftBytes;
 
@@ -27,6 +27,29 @@ struct Attention {
     std::size_t depth;
     const std::uint8_t* ahead;  // As many bytes as `right` has, to prefetch; optional.
   };
+
+  template <bool Keys, std::size_t Queries, std::size_t Width>
+  static SEDUM_INLINE void add_steps(const Operands& operands, const std::uint8_t* left,
+                                     const std::uint8_t* right, Sums (&sums)[Queries][Width]) {
+    SEDUM_UNROLL
+    for (std::size_t step = 0; step < Codec::kStepsAtOnce; ++step) {
+      Sums rights[Width];
+      SEDUM_UNROLL
+      for (std::size_t vector = 0; vector < Width; ++vector) {
+        rights[vector] =
+            Codec::load_right(right + (step * operands.columns + vector * kLanes) * kColumnBytes);
+      }
+      SEDUM_UNROLL
+      for (std::size_t query = 0; query < Queries; ++query) {
+        const auto word = Codec::load_left(left + query * operands.left_stride, step);
+        SEDUM_UNROLL
+        for (std::size_t vector = 0; vector < Width; ++vector) {
+          sums[query][vector] =
+              Codec::template multiply_add<Keys>(sums[query][vector], word, rights[vector]);
+        }
+      }
+    }
+  }
 
   // Calls finish(query, column, floats) for `Width` vectors of left x right, from `column` on.
   template <bool Keys, std::size_t Queries, std::size_t Width, typename Finish>
@@ -42,28 +65,17 @@ struct Attention {
 
     const std::size_t steps = operands.depth / Codec::kStep;
     const std::uint8_t* right = operands.right + column * kColumnBytes;
-    for (std::size_t step = 0; step < steps; ++step, right += operands.columns * kColumnBytes) {
+    for (std::size_t step = 0; step < steps; step += Codec::kStepsAtOnce) {
       if (operands.ahead != nullptr) {
         const std::uint8_t* ahead = operands.ahead + column * kColumnBytes * steps;
         SEDUM_UNROLL
-        for (std::size_t offset = 0; offset < kTileBytes; offset += kLineBytes) {
+        for (std::size_t offset = 0; offset < Codec::kStepsAtOnce * kTileBytes;
+             offset += kLineBytes) {
           __builtin_prefetch(ahead + step * kTileBytes + offset, 0, 2);
         }
       }
-      Sums rights[Width];
-      SEDUM_UNROLL
-      for (std::size_t vector = 0; vector < Width; ++vector) {
-        rights[vector] = Codec::load_right(right + vector * kLanes * kColumnBytes);
-      }
-      SEDUM_UNROLL
-      for (std::size_t query = 0; query < Queries; ++query) {
-        const Sums left = Codec::load_left(operands.left + query * operands.left_stride + step * 4);
-        SEDUM_UNROLL
-        for (std::size_t vector = 0; vector < Width; ++vector) {
-          sums[query][vector] =
-              Codec::template multiply_add<Keys>(sums[query][vector], left, rights[vector]);
-        }
-      }
+      add_steps<Keys>(operands, operands.left + step * kQuad, right, sums);
+      right += Codec::kStepsAtOnce * operands.columns * kColumnBytes;
     }
 
     SEDUM_UNROLL
@@ -136,9 +148,19 @@ struct Attention {
     float* partials = chunk.partials + first * partial_floats(head_dim);
     const std::size_t values_offset =
         kKeysOffset + kBlockPositions * head_dim * Codec::kElementBytes;
-    // Later tiles find the chunk in the cache already.
-    const auto ahead = [&](std::size_t block, std::size_t offset) {
-      return first == 0 && chunk.blocks[block] != nullptr ? chunk.blocks[block] + offset : nullptr;
+    // Each product below prefetches the next half block, so that memory sees one even stream. Later
+    // tiles find that done already.
+    std::size_t halves = 0;
+    const auto ahead = [&]() -> const std::uint8_t* {
+      const std::uint8_t* block = first == 0 ? chunk.next_blocks[halves / 2] : nullptr;
+      if (block == nullptr) return nullptr;
+      const std::uint8_t* half =
+          block + halves++ % 2 * cache_block_bytes(head_dim, Codec::kElementBytes) / 2;
+      SEDUM_UNROLL
+      for (std::size_t offset = 0; offset < kKeysOffset / 2; offset += kLineBytes) {
+        __builtin_prefetch(half + offset, 0, 2);
+      }
+      return half + kKeysOffset / 2;
     };
 
     QueryHeader headers[Queries];
@@ -157,7 +179,7 @@ struct Attention {
                           data + kKeysOffset,
                           kBlockPositions,
                           head_dim,
-                          ahead(block, values_offset)};
+                          ahead()};
       multiply<true, Queries>(keys, headers, [&](std::size_t query, std::size_t key, Floats sums) {
         V::store(&scores[query][block * kBlockPositions + key],
                  sums * V::load(data + key * sizeof(float)) * headers[query].scale);
@@ -177,7 +199,7 @@ struct Attention {
                             chunk.blocks[block] + values_offset,
                             head_dim,
                             kBlockPositions,
-                            ahead(block + kChunkBlocks, 0)};
+                            ahead()};
       multiply<false, Queries>(
           values, headers, [&](std::size_t query, std::size_t column, Floats sums) {
             float* out = partials + query * partial_floats(head_dim) + column;

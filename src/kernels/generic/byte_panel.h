@@ -1,5 +1,5 @@
-// A panel of weights for processors with an exact byte dot product. Code x sub-scale fits a byte,
-// so both encodings expand to the same thing, and sums run over the whole input in registers.
+// A panel of weights for an exact dot product of unsigned by signed bytes. Code x sub-scale fits a
+// byte, so both encodings expand to the same thing, and sums run over the whole input in registers.
 //
 // Layout: [quad][vector], each weight plus 128. Activations are signed.
 #pragma once
@@ -18,6 +18,7 @@ struct BytePanel {
   static constexpr std::size_t kVectors = kTiles * V::kParts;
   static constexpr std::size_t kRows = V::kRegisters == 32 ? 12 : 6;
   static constexpr std::uint32_t kInputBias = 0;
+  static constexpr std::size_t kInputRun = kGroupSize;
   static constexpr std::size_t kQuadBytes = kTiles * kLineBytes;
   static constexpr std::uint32_t kLessEights = 0xF7F8F7F8;  // -0x0808 in each half.
 

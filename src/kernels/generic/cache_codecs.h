@@ -23,8 +23,8 @@ static inline void store_scales(std::uint8_t* block, std::size_t slot, float key
   __builtin_memcpy(block + kValueScalesOffset + slot * sizeof(float), &value, sizeof value);
 }
 
-// Keys are biased by 128 and weights are 0..127, so each product has the unsigned operand that x86
-// wants.
+// Weights are 0..127, and on x86 keys are biased by 128, so each product has the unsigned operand
+// that it wants.
 template <typename Isa>
 struct Int8Codec {
   using V = Vectors<Isa>;
@@ -33,6 +33,7 @@ struct Int8Codec {
   using Sums = Ints;
   static constexpr std::size_t kElementBytes = 1;
   static constexpr std::size_t kStep = kQuad;
+  static constexpr std::size_t kStepsAtOnce = V::kQuadsAtOnce;
   static constexpr std::size_t kLeftBytes = 1;
 
   static void append(const float* key, const float* value, std::size_t head_dim,
@@ -53,7 +54,7 @@ struct Int8Codec {
       for (std::size_t offset = 0; offset < kHeadDimUnit; offset += V::kLanes) {
         const std::size_t index = start + offset;
         V::store_low_bytes(key_codes + offset,
-                           V::to_codes(V::load(key + index), key_inverse) + 128);
+                           V::to_codes(V::load(key + index), key_inverse) + V::kDotBias);
         const Ints codes = V::to_codes(V::load(value + index), value_inverse) & 0xFFU;
         const Ints others = V::load_ints(values + index * kQuad) & ~(0xFFU << shift);
         V::store_ints(values + index * kQuad, others | (codes << shift));
@@ -87,7 +88,7 @@ struct Int8Codec {
       V::store_low_bytes(out + kQueryHeaderBytes + index, codes);
       sums += codes;
     }
-    const QueryHeader header{peak / 127 * scale * kLog2E, 0 - V::sum_of(sums) * 128};
+    const QueryHeader header{peak / 127 * scale * kLog2E, 0 - V::sum_of(sums) * V::kDotBias};
     __builtin_memcpy(out, &header, sizeof header);
   }
 
@@ -102,13 +103,15 @@ struct Int8Codec {
     return peak * (1.0F / 127);
   }
 
-  static SEDUM_INLINE Sums load_left(const std::uint8_t* from) { return V::splat_quad(from); }
+  static SEDUM_INLINE auto load_left(const std::uint8_t* from, std::size_t step) {
+    return V::quad_of(from, step);
+  }
   static SEDUM_INLINE Sums load_right(const std::uint8_t* from) { return V::load_ints(from); }
   static SEDUM_INLINE Sums start(std::uint32_t offset) { return V::splat_int(offset); }
   static SEDUM_INLINE Floats finish(Sums sums) { return V::to_floats(sums); }
 
   template <bool Keys>
-  static SEDUM_INLINE Sums multiply_add(Sums sums, Sums left, Sums right) {
+  static SEDUM_INLINE Sums multiply_add(Sums sums, auto left, Sums right) {
     return Keys ? V::dot(sums, right, left) : V::dot(sums, left, right);
   }
 };
@@ -121,6 +124,7 @@ struct WideCodec {
   using Sums = Floats;
   static constexpr std::size_t kElementBytes = sizeof(Element);
   static constexpr std::size_t kStep = 1;
+  static constexpr std::size_t kStepsAtOnce = 1;
   static constexpr std::size_t kLeftBytes = sizeof(float);
   static constexpr bool kExact = kElementBytes == sizeof(float);
 
@@ -159,8 +163,8 @@ struct WideCodec {
     return 1;
   }
 
-  static SEDUM_INLINE Sums load_left(const std::uint8_t* from) {
-    return V::from_bits(V::splat_quad(from));
+  static SEDUM_INLINE Sums load_left(const std::uint8_t* from, std::size_t step) {
+    return V::from_bits(V::splat_quad(from + step * sizeof(float)));
   }
 
   static SEDUM_INLINE Sums load_right(const std::uint8_t* from) {

@@ -6,6 +6,19 @@
 
 namespace sedum {
 
+// Asks for a tile's 16 outputs in each row. Another core last read those lines, and there is a
+// whole tile's time to take them from it.
+template <std::size_t Rows>
+static SEDUM_INLINE void prefetch_outputs(const Product& product, std::size_t first_row,
+                                          std::size_t output) {
+  SEDUM_UNROLL
+  for (std::size_t row = 0; row < Rows; ++row) {
+    const std::size_t index = (first_row + row) * product.stride + output;
+    __builtin_prefetch(product.out + index, 1);
+    if (product.addend != nullptr) __builtin_prefetch(product.addend + index);
+  }
+}
+
 // Writes the vector of outputs that starts at `output`, for each of `Rows` rows from `first_row`.
 // sums_of(row) gives a row's sums, and `weight_scales` are the outputs' own.
 template <typename Isa, std::size_t Rows, typename SumsOf>

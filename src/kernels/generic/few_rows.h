@@ -15,6 +15,10 @@ struct FewRows {
   using Floats = typename V::Floats;
   using Ints = typename V::Ints;
   static constexpr std::size_t kParts = V::kParts;
+  // A wide tile pushes the activations out of the first-level cache, the more so the further ahead
+  // it is fetched. So its lead, in bytes, is short, and they have their own, in groups.
+  static constexpr std::size_t kInt4Lead = 5120;
+  static constexpr std::size_t kInputLead = 8;
 
   static void quantize(const float* values, Floats inverse, const Activations& to,
                        std::size_t row) {
@@ -36,6 +40,13 @@ struct FewRows {
     to.totals[row] = total;
   }
 
+  // The stretch that the loops' own prefetches are already past.
+  static SEDUM_INLINE void start_stream(const std::uint8_t* weights, std::size_t lead) {
+    for (std::size_t offset = 0; offset < lead; offset += kLineBytes) {
+      __builtin_prefetch(weights + offset);
+    }
+  }
+
   template <std::size_t Rows>
   static SEDUM_INLINE void write_tile(const Product& product, const Activations& input,
                                       std::size_t output, const std::uint8_t* tile,
@@ -53,38 +64,47 @@ struct FewRows {
     const std::size_t groups = input.groups;
     const std::size_t width = groups * kGroupSize;
     const std::uint8_t* tile = product.weights;
+    start_stream(tile, kInt4Lead);
     for (std::size_t output = 0; output < product.outputs; output += kTileRows) {
+      prefetch_outputs<Rows>(product, 0, output);
       const std::uint8_t* sub_scales = tile + kTileScaleBytes;
       const std::uint8_t* codes = tile + int4_codes_offset(groups);
       Ints totals[kParts][Rows] = {};
+
+      // The processor's own prefetcher loses the stream if reading jumps over the sub-scales.
+      for (const std::uint8_t* line = sub_scales; line < codes; line += kLineBytes) {
+        Ints unused = V::load_ints(line);
+        V::pin(unused);
+      }
 
       for (std::size_t group = 0; group < groups; ++group, codes += kInt4GroupBytes) {
         // One even stride over codes and scales alike. Prefetching each as its own stream, with a
         // jump at every tile, halves the bandwidth on Zen 4.
         SEDUM_UNROLL
         for (std::size_t line = 0; line <= kInt4GroupBytes; line += kLineBytes) {
-          __builtin_prefetch(tile + group * (kInt4GroupBytes + kTileRows) + line +
-                             kPrefetchDistance);
+          __builtin_prefetch(tile + group * (kInt4GroupBytes + kTileRows) + line + kInt4Lead);
         }
+        const std::size_t later = group + kInputLead;
+        __builtin_prefetch(input.codes + (later < groups ? later : later - groups) * kGroupSize);
         const std::uint8_t* inputs = input.codes + group * kGroupSize;
 
         SEDUM_UNROLL
         for (std::size_t part = 0; part < kParts; ++part) {
-          Ints sums[Rows];
+          typename V::Narrow sums[Rows];
           SEDUM_UNROLL
           for (std::size_t row = 0; row < Rows; ++row) {
-            sums[row] = V::splat_quad(input.group_offsets + row * groups + group);
+            sums[row] = V::narrow_from(V::splat_quad(input.group_offsets + row * groups + group));
           }
           SEDUM_UNROLL
           for (std::size_t line = 0; line < kQuadsPerGroup / 2; ++line) {
             const Ints packed = V::load_ints(codes + line * kLineBytes + part * V::kBytes);
             const Ints low = packed & 0x0F0F0F0FU;
-            const Ints high = (packed >> 4) & 0x0F0F0F0FU;
+            const Ints high = V::high_nibbles(packed);
             SEDUM_UNROLL
             for (std::size_t row = 0; row < Rows; ++row) {
-              const std::uint8_t* quads = inputs + row * width + line * 2 * kQuad;
-              sums[row] = V::narrow_dot(sums[row], low, V::splat_quad(quads));
-              sums[row] = V::narrow_dot(sums[row], high, V::splat_quad(quads + kQuad));
+              const std::uint8_t* quads = inputs + row * width;
+              sums[row] = V::narrow_dot(sums[row], low, V::quad_of(quads, 2 * line));
+              sums[row] = V::narrow_dot(sums[row], high, V::quad_of(quads, 2 * line + 1));
             }
           }
           const Ints scales =
@@ -104,7 +124,9 @@ struct FewRows {
   static void multiply_int8(const Product& product, const Activations& input) {
     const std::size_t width = input.groups * kGroupSize;
     const std::uint8_t* tile = product.weights;
+    start_stream(tile, kPrefetchDistance);
     for (std::size_t output = 0; output < product.outputs; output += kTileRows) {
+      prefetch_outputs<Rows>(product, 0, output);
       Ints totals[kParts][Rows];
       for (std::size_t row = 0; row < Rows; ++row) {
         for (auto& part : totals)
@@ -113,15 +135,18 @@ struct FewRows {
 
       __builtin_prefetch(tile + kPrefetchDistance);
       const std::uint8_t* line = tile + kTileScaleBytes;
-      for (std::size_t column = 0; column < width; column += kQuad, line += kLineBytes) {
-        __builtin_prefetch(line + kPrefetchDistance);
+      for (std::size_t column = 0; column < width; column += V::kQuadsAtOnce * kQuad) {
         SEDUM_UNROLL
-        for (std::size_t part = 0; part < kParts; ++part) {
-          const Ints weights = V::load_ints(line + part * V::kBytes);
+        for (std::size_t quad = 0; quad < V::kQuadsAtOnce; ++quad, line += kLineBytes) {
+          __builtin_prefetch(line + kPrefetchDistance);
           SEDUM_UNROLL
-          for (std::size_t row = 0; row < Rows; ++row) {
-            const Ints inputs = V::splat_quad(input.codes + row * width + column);
-            totals[part][row] = V::signed_dot(totals[part][row], weights, inputs);
+          for (std::size_t part = 0; part < kParts; ++part) {
+            const Ints weights = V::load_ints(line + part * V::kBytes);
+            SEDUM_UNROLL
+            for (std::size_t row = 0; row < Rows; ++row) {
+              const auto inputs = V::quad_of(input.codes + row * width + column, quad);
+              totals[part][row] = V::signed_dot(totals[part][row], weights, inputs);
+            }
           }
         }
       }

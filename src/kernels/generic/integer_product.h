@@ -2,7 +2,7 @@
 // row's result does not depend on how many rows it came with.
 //
 // For many rows, a panel of weights is expanded once and then meets every tile of rows. Those tiles
-// are packed as [group][row][32 inputs], so that one pointer walks a whole tile.
+// are packed as [run][row][a run of inputs], so that one pointer walks a whole tile.
 #pragma once
 
 #include "kernels/generic/few_rows.h"
@@ -25,13 +25,15 @@ struct IntegerProduct {
     to.scales[row] = peak / 127;
     if (to.rows <= kFewRows) return FewRows<Isa>::quantize(values, inverse, to, row);
 
-    std::uint8_t* codes = to.codes + row / kRows * kRows * width + row % kRows * kGroupSize;
+    constexpr std::size_t kRun = Panel::kInputRun;
+    std::uint8_t* codes = to.codes + row / kRows * kRows * width + row % kRows * kRun;
     Ints sums{};
     for (std::size_t start = 0; start < width; start += kGroupSize, codes += kRows * kGroupSize) {
       SEDUM_UNROLL
       for (std::size_t offset = 0; offset < kGroupSize; offset += V::kLanes) {
         const Ints code = V::to_codes(V::load(values + start + offset), inverse);
-        V::store_low_bytes(codes + offset, code + Panel::kInputBias);
+        V::store_low_bytes(codes + offset / kRun * kRows * kRun + offset % kRun,
+                           code + Panel::kInputBias);
         sums += code;
       }
     }
@@ -59,6 +61,9 @@ struct IntegerProduct {
       }
       ahead += step;
     };
+    for (std::size_t output = 0; output < kOutputs; output += kTileRows) {
+      prefetch_outputs<Rows>(product, first_row, cursor.output + output);
+    }
     Ints totals[Panel::kVectors][Rows];
     Panel::template multiply<Rows, Int8>(product.panel,
                                          input.codes + first_row * input.groups * kGroupSize,

@@ -10,19 +10,27 @@ struct LimitKernels {
   using V = Vectors<Isa>;
   using Ints = typename V::Ints;
 
+  // Without one, narrow_dot is the set's quickest multiply-add of bytes.
+  static constexpr bool kHasPeakDot = requires { Isa::kPeakMacs; };
+
   static std::uint64_t spin_multipliers(std::size_t rounds) {
-    constexpr std::size_t kChains = 12;
+    constexpr std::size_t kChains = V::kLanes == 4 ? 24 : 12;
     Ints sums[kChains] = {};
     Ints left = V::splat_int(0x01020304);
-    Ints right = V::splat_int(0x04030201);
+    const Ints right = V::splat_int(0x04030201);
     for (std::size_t round = 0; round < rounds; ++round) {
       SEDUM_UNROLL
       for (Ints& sum : sums) {
         V::pin(left);
-        sum = V::narrow_dot(sum, left, right);
+        if constexpr (kHasPeakDot) {
+          sum = V::peak_dot(sum, left, right);
+        } else {
+          sum = V::narrow_dot(sum, left, right);
+        }
         V::pin(sum);
       }
     }
+    if constexpr (kHasPeakDot) return rounds * kChains * V::kPeakMacs;
     return rounds * kChains * V::kBytes;
   }
 

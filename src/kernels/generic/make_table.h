@@ -1,24 +1,19 @@
-// The whole table, from one instruction set's struct.
+// The whole table, from one instruction set's struct and the panel of weights that suits it.
 #pragma once
 
-#include <type_traits>
-
 #include "kernels/generic/attention.h"
-#include "kernels/generic/byte_panel.h"
 #include "kernels/generic/float_product.h"
 #include "kernels/generic/integer_product.h"
 #include "kernels/generic/limits.h"
-#include "kernels/generic/nibble_panel.h"
 #include "kernels/generic/rounding.h"
 #include "kernels/generic/rows.h"
 
 namespace sedum {
 
-template <typename Isa>
+template <typename Isa, template <typename> typename Panel>
 consteval Kernels make_table(const char* name) {
   using Rows = RowKernels<Isa>;
-  using Panel = std::conditional_t<Isa::kSaturates, NibblePanel<Isa>, BytePanel<Isa>>;
-  using Integers = IntegerProduct<Isa, Panel>;
+  using Integers = IntegerProduct<Isa, Panel<Isa>>;
   return {
       .name = name,
       .sum_squares = Rows::sum_squares,

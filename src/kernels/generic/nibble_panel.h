@@ -1,10 +1,10 @@
-// A panel of weights for AVX2, whose byte multiply adds pairs in 16 bits and saturates on full
-// bytes. Codes stay at 4 bits: 32 products then sum safely in 16-bit halves, and one widening
-// multiply applies the sub-scale. An int8 weight is two such codes, 16 x high + low.
+// A panel of weights for AVX2 and plain NEON, whose byte multiplies sum into 16 bits. Codes stay at
+// 4 bits: 32 products then sum safely, and one widening multiply applies the sub-scale. An int8
+// weight is two such codes, 16 x high + low.
 //
 // Layout: a line that cancels the activations' bias, then for each plane of each group its scales
-// and a line of signed codes for each quad. Activations are biased by 128, so that the weights can
-// be the signed operand and no group needs an offset.
+// and a line of signed codes for each quad. Where an operand must be unsigned, it is the
+// activations that are biased, so that no group needs an offset.
 #pragma once
 
 #include "kernels/generic/epilogue.h"
@@ -15,12 +15,15 @@ template <typename Isa>
 struct NibblePanel {
   using V = Vectors<Isa>;
   using Ints = typename V::Ints;
+  using Narrow = typename V::Narrow;
 
-  // The tile in registers: two vectors of outputs by 6 rows. Its 32-bit totals are in memory.
+  // The tile takes three quarters of the registers. Its 32-bit totals are in memory.
   static constexpr std::size_t kTiles = 1;
   static constexpr std::size_t kVectors = V::kParts;
-  static constexpr std::size_t kRows = 6;
-  static constexpr std::uint32_t kInputBias = 128;
+  static constexpr std::size_t kRows =
+      V::kRegisters * 3 / 4 * V::kBytes / (kVectors * sizeof(Narrow));
+  static constexpr std::uint32_t kInputBias = V::kDotBias;
+  static constexpr std::size_t kInputRun = kGroupSize;
   static constexpr std::size_t kPlaneBytes = (1 + kQuadsPerGroup) * kLineBytes;
 
   // Stores one vector of a plane, and returns what a bias of one would add to its sums.
@@ -34,7 +37,7 @@ struct NibblePanel {
       V::store_ints(to + (1 + quad) * kLineBytes, codes);
       sums = V::add_bytes(sums, codes);
     }
-    return V::widen(V::narrow_dot(Ints{}, V::splat_int(0x01010101U), sums), scales);
+    return V::widen(V::narrow_dot(Narrow{}, V::splat_int(0x01010101U), sums), scales);
   }
 
   static SEDUM_INLINE Ints unbiased(Ints nibbles) {
@@ -103,7 +106,7 @@ struct NibblePanel {
   template <std::size_t Rows>
   static SEDUM_INLINE void add_plane(const std::uint8_t* plane, const std::uint8_t* inputs,
                                      Ints (&totals)[kVectors][Rows]) {
-    Ints sums[kVectors][Rows] = {};
+    Narrow sums[kVectors][Rows] = {};
     SEDUM_UNROLL
     for (std::size_t quad = 0; quad < kQuadsPerGroup; ++quad) {
       Ints codes[kVectors];

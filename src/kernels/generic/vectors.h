@@ -5,14 +5,18 @@
 //   splat, splat_quad        One float, or four bytes from memory, in every lane.
 //   fma, min, max, max_unsigned, any_above, to_floats, swap_lanes<stride>
 //   load_int8, load_int16, load_f16, load_bf16, store_low_bytes
-//   dot                      Adds four unsigned x signed byte products to each lane. Where
-//                            kSaturates is set, each pair of products must fit 16 bits.
-//   narrow_dot, narrow_start, narrow_scales, widen
+//   kQuadsAtOnce             How many quads a dot product's operand holds. With more than one, the
+//                            set has a struct Quad, which picks one of them.
+//   dot, kDotBias            Adds four byte products to each lane. If the bias is 128, the first
+//                            operand is unsigned. Each pair of products must fit 16 bits, except
+//                            for sets that use BytePanel.
+//   Narrow, narrow_dot, narrow_start, narrow_from, narrow_scales, widen
 //                            The same for sums that fit 16 bits, which may be cheaper.
 //   signed_dot, kSignedDotBias   The same for signed bytes; it may add the bias to the first.
-//   multiply_add_halves      On 16-bit halves. Only where kSaturates is not set.
 //   pin                      Makes the compiler hold a value in a register, as it stands.
 //   kRegisters
+//
+// A set also supplies what its panel of weights uses, and may supply high_nibbles and peak_dot.
 #pragma once
 
 #include <cstddef>
@@ -93,6 +97,22 @@ struct Vectors : Isa {
 
   static SEDUM_INLINE void store_ints(void* to, Ints value) {
     __builtin_memcpy(to, &value, sizeof value);
+  }
+
+  // A quad as an operand for every lane. Loop over the index in unrolled runs of kQuadsAtOnce.
+  static SEDUM_INLINE auto quad_of(const std::uint8_t* quads, std::size_t index) {
+    constexpr std::size_t kRun = Isa::kQuadsAtOnce;
+    const std::uint8_t* run = quads + index / kRun * kRun * sizeof(std::uint32_t);
+    if constexpr (kRun == 1) {
+      return Isa::splat_quad(run);
+    } else {
+      return typename Isa::Quad{load_ints(run), index % kRun};
+    }
+  }
+
+  static SEDUM_INLINE Ints high_nibbles(Ints value) {
+    if constexpr (requires { Isa::high_nibbles(value); }) return Isa::high_nibbles(value);
+    return (value >> 4) & 0x0F0F0F0FU;
   }
 
   // Calls body(index, count) for each vector of `size` values. Tails run the same code.

@@ -1,4 +1,5 @@
 // Vectors of one lane: the definition that the other sets are tested against.
+#include "kernels/generic/byte_panel.h"
 #include "kernels/generic/make_table.h"
 #include "quant/half.h"
 
@@ -15,9 +16,11 @@ T read(const void* from) {
 struct Scalar {
   using Floats = float;
   using Ints = std::uint32_t;
+  using Narrow = Ints;
   static constexpr std::size_t kLanes = 1;
   static constexpr std::size_t kRegisters = 16;
-  static constexpr bool kSaturates = false;
+  static constexpr std::size_t kQuadsAtOnce = 1;
+  static constexpr std::uint32_t kDotBias = 128;
   static constexpr std::uint32_t kSignedDotBias = 0;
 
   static Floats splat(float value) { return value; }
@@ -51,6 +54,7 @@ struct Scalar {
   static Ints signed_dot(Ints sums, Ints a, Ints b) { return dot_as<std::int8_t>(sums, a, b); }
   static Ints narrow_dot(Ints sums, Ints a, Ints b) { return dot(sums, a, b); }
   static std::uint32_t narrow_start(std::uint32_t value) { return value; }
+  static Ints narrow_from(Ints starts) { return starts; }
   static Ints narrow_scales(Ints scales) { return scales; }
   static Ints widen(Ints sums, Ints scales) { return sums * scales; }
 
@@ -63,6 +67,6 @@ struct Scalar {
 
 }  // namespace
 
-constinit const Kernels kScalarKernels = make_table<Scalar>("scalar");
+constinit const Kernels kScalarKernels = make_table<Scalar, BytePanel>("scalar");
 
 }  // namespace sedum

@@ -1,13 +1,13 @@
 // AVX2 multiplies bytes with vpmaddubsw, which adds pairs of products into saturating 16-bit
 // halves.
 #include "kernels/generic/make_table.h"
+#include "kernels/generic/nibble_panel.h"
 #include "kernels/x86/ymm.h"
 
 namespace sedum {
 namespace {
 
 struct Avx2 : Ymm<Avx2> {
-  static constexpr bool kSaturates = true;
   static constexpr std::uint32_t kSignedDotBias = 0;
 
   // Pinning each sum stops the compiler from regrouping the additions into trees, which need more
@@ -19,6 +19,7 @@ struct Avx2 : Ymm<Avx2> {
   }
 
   static SEDUM_INLINE std::uint32_t narrow_start(std::uint32_t value) { return value & 0xFFFFU; }
+  static SEDUM_INLINE Ints narrow_from(Ints starts) { return starts; }
 
   static SEDUM_INLINE Ints narrow_scales(Ints scales) {
     const __m256i low_half_twice = _mm256_set_epi64x(0x0D0C0D0C09080908, 0x0504050401000100,
@@ -48,6 +49,6 @@ struct Avx2 : Ymm<Avx2> {
 
 }  // namespace
 
-constinit const Kernels kAvx2Kernels = make_table<Avx2>("avx2");
+constinit const Kernels kAvx2Kernels = make_table<Avx2, NibblePanel>("avx2");
 
 }  // namespace sedum

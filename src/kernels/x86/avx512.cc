@@ -1,4 +1,5 @@
 // AVX-512 with VNNI: one vector is a whole line of a tile.
+#include "kernels/generic/byte_panel.h"
 #include "kernels/generic/make_table.h"
 #include "kernels/x86/intrinsics.h"
 
@@ -8,10 +9,12 @@ namespace {
 struct Avx512 {
   using Floats = float __attribute__((vector_size(64)));
   using Ints = std::uint32_t __attribute__((vector_size(64)));
+  using Narrow = Ints;
   using SignedInts = std::int32_t __attribute__((vector_size(64)));
   static constexpr std::size_t kLanes = 16;
   static constexpr std::size_t kRegisters = 32;
-  static constexpr bool kSaturates = false;
+  static constexpr std::size_t kQuadsAtOnce = 1;
+  static constexpr std::uint32_t kDotBias = 128;
   static constexpr std::uint32_t kSignedDotBias = 128;
 
   static SEDUM_INLINE __m512i raw(Ints value) { return __builtin_bit_cast(__m512i, value); }
@@ -87,6 +90,7 @@ struct Avx512 {
 
   static SEDUM_INLINE Ints narrow_dot(Ints sums, Ints a, Ints b) { return dot(sums, a, b); }
   static SEDUM_INLINE std::uint32_t narrow_start(std::uint32_t value) { return value; }
+  static SEDUM_INLINE Ints narrow_from(Ints starts) { return starts; }
   static SEDUM_INLINE Ints narrow_scales(Ints scales) { return scales & 0xFFFFU; }
 
   // A group's sum fits 16 bits, and this multiply is twice as quick as a 32-bit one on Intel.
@@ -103,6 +107,6 @@ struct Avx512 {
 
 }  // namespace
 
-constinit const Kernels kAvx512Kernels = make_table<Avx512>("avx512");
+constinit const Kernels kAvx512Kernels = make_table<Avx512, BytePanel>("avx512");
 
 }  // namespace sedum

@@ -1,4 +1,5 @@
 // AVX2 with an exact byte dot product, as on Intel's laptop processors since Alder Lake.
+#include "kernels/generic/byte_panel.h"
 #include "kernels/generic/make_table.h"
 #include "kernels/x86/ymm.h"
 
@@ -6,7 +7,6 @@ namespace sedum {
 namespace {
 
 struct AvxVnni : Ymm<AvxVnni> {
-  static constexpr bool kSaturates = false;
   static constexpr std::uint32_t kSignedDotBias = 128;
 
   static SEDUM_INLINE Ints dot(Ints sums, Ints a, Ints b) {
@@ -25,6 +25,7 @@ struct AvxVnni : Ymm<AvxVnni> {
 
   static SEDUM_INLINE Ints narrow_dot(Ints sums, Ints a, Ints b) { return dot(sums, a, b); }
   static SEDUM_INLINE std::uint32_t narrow_start(std::uint32_t value) { return value; }
+  static SEDUM_INLINE Ints narrow_from(Ints starts) { return starts; }
   static SEDUM_INLINE Ints narrow_scales(Ints scales) { return scales & 0xFFFFU; }
 
   // A group's sum fits 16 bits, and this multiply is twice as quick as a 32-bit one on Intel.
@@ -39,6 +40,6 @@ struct AvxVnni : Ymm<AvxVnni> {
 
 }  // namespace
 
-constinit const Kernels kAvxVnniKernels = make_table<AvxVnni>("avxvnni");
+constinit const Kernels kAvxVnniKernels = make_table<AvxVnni, BytePanel>("avxvnni");
 
 }  // namespace sedum

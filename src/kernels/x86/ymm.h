@@ -11,8 +11,11 @@ template <typename Owner>
 struct Ymm {
   using Floats = float __attribute__((vector_size(32)));
   using Ints = std::uint32_t __attribute__((vector_size(32)));
+  using Narrow = Ints;
   static constexpr std::size_t kLanes = 8;
   static constexpr std::size_t kRegisters = 16;
+  static constexpr std::size_t kQuadsAtOnce = 1;
+  static constexpr std::uint32_t kDotBias = 128;
 
   static SEDUM_INLINE __m256i raw(Ints value) { return __builtin_bit_cast(__m256i, value); }
   static SEDUM_INLINE Ints ints(__m256i value) { return __builtin_bit_cast(Ints, value); }

@@ -1,0 +1,141 @@
+#include "platform/cores.h"
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+
+#ifdef __APPLE__
+#include <pthread.h>
+
+#include "platform/apple.h"
+#else
+#include <sched.h>
+#endif
+
+namespace sedum {
+namespace {
+
+// The quota of one cgroup folder, in processors. Version 2 writes "max" and version 1 "-1" for
+// none.
+std::optional<double> quota_of(const std::string& folder) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return quota / period;
+}
+
+// The first number in one of a hardware thread's files.
+int cpu_figure(const std::string& root, int cpu, const char* file, int otherwise) {
+  int figure = 0;
+  std::ifstream text(root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/" + file);
+  return text >> figure ? figure : otherwise;
+}
+
+#ifndef __APPLE__
+std::vector<int> allowed_cpus() {
+  cpu_set_t allowed;
+  CPU_ZERO(&allowed);
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+#endif
+
+}  // namespace
+
+BigCores big_cores_among(const std::vector<int>& cpus, const std::string& root) {
+  const auto figures = [&](const char* file) {
+    std::vector<int> values(cpus.size());
+    std::ranges::transform(cpus, values.begin(),
+                           [&](int cpu) { return cpu_figure(root, cpu, file, 0); });
+    return values;
+  };
+  std::vector<int> speeds = figures("cpu_capacity");
+  double little_share = 0.5;
+#ifdef __aarch64__
+  // The kernels of older phones give only clocks, which differ by less.
+  if (std::ranges::count(speeds, 0) > 0) {
+    speeds = figures("cpufreq/cpuinfo_max_freq");
+    little_share = 0.85;
+  }
+#endif
+
+  BigCores big{};
+  std::set<int> cores;  // Each is known by its first hardware thread.
+  for (std::size_t index = 0; index < cpus.size(); ++index) {
+    const auto [least, most] = std::ranges::minmax(speeds);
+    if (speeds[index] == least && least < little_share * most) continue;
+    big.cpus.push_back(cpus[index]);
+    cores.insert(cpu_figure(root, cpus[index], "topology/thread_siblings_list", cpus[index]));
+  }
+  big.count = cores.size();
+  return big;
+}
+
+std::optional<std::size_t> cgroup_cpu_quota(const std::string& root) {
+  std::optional<double> least;
+  std::ifstream groups(root + "/proc/self/cgroup");
+  // A line is "id:controllers:path", with no controllers in version 2.
+  for (std::string line; std::getline(groups, line);) {
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+      continue;
+    }
+    const std::string mount =
+        root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+    // A container may see its own group at the mount's root, so the walk goes all the way up.
+    for (std::string path = line.substr(second + 1);; path.erase(path.rfind('/'))) {
+      if (const auto quota = quota_of(mount + path))
+        least = std::min(*quota, least.value_or(*quota));
+      if (path.find('/') == std::string::npos) break;
+    }
+  }
+  if (!least) return std::nullopt;
+  return std::max<std::size_t>(1, static_cast<std::size_t>(*least));
+}
+
+#ifdef __APPLE__
+
+std::size_t default_thread_count() {
+  // Levels run from the fastest kind of core to the slowest.
+  const int levels = system_figure("hw.nperflevels");
+  const std::string slowest = "hw.perflevel" + std::to_string(levels - 1) + ".physicalcpu";
+  const int little = levels > 1 ? system_figure(slowest.c_str()) : 0;
+  return std::max(1, system_figure("hw.physicalcpu") - little);
+}
+
+// Apple's systems have no affinity, and place a thread by its class.
+void prefer_big_cores(std::size_t /*threads*/) {
+  pthread_set_qos_class_self_np(QOS_CLASS_USER_INITIATED, 0);
+}
+
+#else
+
+std::size_t default_thread_count() {
+  const std::size_t cores = std::max<std::size_t>(1, big_cores_among(allowed_cpus()).count);
+  return std::min(cores, cgroup_cpu_quota().value_or(cores));
+}
+
+void prefer_big_cores(std::size_t threads) {
+  const std::vector<int> allowed = allowed_cpus();
+  const BigCores big = big_cores_among(allowed);
+  if (big.cpus.size() == allowed.size() || big.cpus.size() < threads) return;
+  cpu_set_t wanted;
+  CPU_ZERO(&wanted);
+  for (const int cpu : big.cpus) CPU_SET(cpu, &wanted);
+  sched_setaffinity(0, sizeof wanted, &wanted);
+}
+
+#endif
+
+}  // namespace sedum
