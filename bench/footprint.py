@@ -1,5 +1,6 @@
 """What a fresh process costs: the time to its first token, and its private memory."""
 
+import functools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from driver import CONTEXT, SETTLING_SECONDS, Driver, Launch, PeerSettings, sedu
 from model_files import sedum_file
 from rows import Row
 from texts import START_TEXT
-from tuning import ATTENTION, Contest
+from tuning import ATTENTION, Contest, long_settings
 from workspace import BenchError, say
 
 PROMPT_TOKENS = 32
@@ -85,15 +86,19 @@ def measure_start(contest: Contest, rounds: int) -> None:
 
 
 def record_filled_memory(contest: Contest, sedum_megabytes: float) -> None:
-    """The peer's most frugal settings are slow to fill, and its memory is the same every time."""
-    _, smallest = lightest_settings(contest)
+    """The peer is slow to fill, and its memory is the same every time."""
 
-    def fill() -> float:
-        say(f"filling llama.cpp's context, once: {smallest}")
-        with Driver(contest.launch(smallest)) as peer:
+    def fill(settings: PeerSettings) -> float:
+        say(f"filling llama.cpp's context, once: {settings}")
+        with Driver(contest.launch(settings)) as peer:
             peer.ask("prefill", CONTEXT)
             return peer.private_megabytes()
 
-    peer_megabytes = contest.workspace.remembered("settings", contest.key("filled memory"), fill)
-    row = Row("filled memory", contest.model, str(smallest), [sedum_megabytes], [peer_megabytes])
-    row.save(contest.workspace)
+    rivals = {
+        "filled memory": lightest_settings(contest)[1],
+        "filled memory, fastest": long_settings(contest)[1],
+    }
+    for kind, settings in rivals.items():
+        measure = functools.partial(fill, settings)
+        theirs = contest.workspace.remembered("settings", contest.key(kind), measure)
+        Row(kind, contest.model, str(settings), [sedum_megabytes], [theirs]).save(contest.workspace)

@@ -104,6 +104,21 @@ install_test_tools() {
   fi
 }
 
+install_arm_tools() {
+  local missing=() target=aarch64-unknown-linux-gnu
+  have aarch64-linux-gnu-g++ || missing+=(g++-aarch64-linux-gnu)
+  have qemu-aarch64 || missing+=(qemu-user)
+  have clang++-22 || missing+=(clang-22)
+  have llvm-mca-22 || missing+=(llvm-22)
+  apt_install "${missing[@]}"
+  [[ ! -d $(rustc --print target-libdir --target $target) ]] || return 0
+  if [[ -d $deps/rust/conda-meta ]]; then
+    conda_install "$deps/rust" "rust>=1.88" "rust-std-$target"
+  else
+    quietly rustup target add $target
+  fi
+}
+
 # configure FOLDER [CMAKE OPTIONS]. A folder that exists is left alone unless there are options.
 configure() {
   # This also catches a folder that was moved or copied with its checkout.

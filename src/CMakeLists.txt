@@ -17,7 +17,33 @@ add_library(sedum_shared SHARED capi/library.cc)
 add_library(sedum::sedum ALIAS sedum_shared)
 target_include_directories(sedum_shared PUBLIC ../include)
 target_link_libraries(sedum_shared PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,sedum_core>")
-target_link_options(sedum_shared PRIVATE "LINKER:--gc-sections"
-                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map")
+
+# Rust's symbols ignore the visibility setting, so the linker is told what the header declares.
+set(header "${PROJECT_SOURCE_DIR}/include/sedum/sedum.h")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
+file(READ "${header}" declarations)
+string(REGEX MATCHALL "\nSEDUM_API [^(]+" exports "${declarations}")
+list(TRANSFORM exports REPLACE ".* " "")
+set(export_list "${CMAKE_CURRENT_BINARY_DIR}/exports.txt")
+if(APPLE)
+  list(JOIN exports "\n_" names)
+  file(CONFIGURE OUTPUT "${export_list}" CONTENT "_${names}\n")
+  set(link_options -dead_strip -exported_symbols_list "${export_list}")
+else()
+  file(CONFIGURE OUTPUT "${export_list}" CONTENT "{ global: ${exports}; local: *; };\n")
+  # Android refuses a library that is aligned for pages smaller than the device's.
+  set(link_options --gc-sections "--version-script=${export_list}" -z max-page-size=16384
+                   "-Map=${PROJECT_BINARY_DIR}/libsedum.map")
+endif()
+list(JOIN link_options "," link_options)
+target_link_options(sedum_shared PRIVATE "LINKER:${link_options}")
 set_target_properties(sedum_shared PROPERTIES OUTPUT_NAME sedum SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+if(IOS)
+  # An app may carry dynamic code only inside a framework.
+  set_target_properties(sedum_shared PROPERTIES FRAMEWORK TRUE PUBLIC_HEADER "${header}"
+                        MACOSX_FRAMEWORK_IDENTIFIER sedum.engine
+                        MACOSX_FRAMEWORK_BUNDLE_VERSION ${PROJECT_VERSION}
+                        MACOSX_FRAMEWORK_SHORT_VERSION_STRING ${PROJECT_VERSION})
+  target_sources(sedum_shared PRIVATE "${header}")
+endif()

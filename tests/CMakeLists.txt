@@ -1,4 +1,10 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  set(SEDUM_GTEST_SOURCE /usr/src/googletest CACHE PATH "GoogleTest's source, for a cross build")
+  add_subdirectory("${SEDUM_GTEST_SOURCE}" googletest EXCLUDE_FROM_ALL SYSTEM)
+  target_compile_options(gtest PRIVATE -O0)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc support/*.cc)
 add_executable(sedum_tests ${test_sources})
@@ -8,6 +14,14 @@ target_link_libraries(sedum_tests PRIVATE sedum_core GTest::gtest_main)
 target_compile_options(sedum_tests PRIVATE -O0)
 add_test(NAME sedum_tests COMMAND sedum_tests)
 add_subdirectory(text)
+
+add_executable(model_probe models/model_probe.cc)
+target_link_libraries(model_probe PRIVATE sedum_shared)
+target_compile_options(model_probe PRIVATE -O0)
+
+# Built with the tests, so that it is linted and keeps compiling.
+add_executable(mixed_cores ../bench/mixed_cores.cc)
+target_link_libraries(mixed_cores PRIVATE sedum_core)
 
 # The VNNI sets' own source, compiled for AVX2 through SIMDe, for hosts that lack them.
 find_path(SEDUM_SIMDE simde/x86/avx512/dpbusd.h)

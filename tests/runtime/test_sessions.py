@@ -1,6 +1,5 @@
 """Models, sessions and replies, through the shared library."""
 
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,16 +15,6 @@ SAMPLED = {"messages": HELLO, "temperature": 1, "seed": 5, "max_tokens": 40, "ig
 @pytest.fixture(scope="module")
 def model(tiny_model):
     return Model(tiny_model)
-
-
-def test_only_the_c_abi_is_exported():
-    listing = subprocess.check_output(
-        ["nm", "-Dj", "--defined-only", library.BUILD / "libsedum.so"], text=True
-    )
-    header = (library.ROOT / "include/sedum/sedum.h").read_text()
-    names = listing.split()
-    assert [name for name in names if f" {name}(" not in header] == []
-    assert len(names) == header.count("\nSEDUM_API ")
 
 
 @pytest.mark.parametrize("offset", [4, 4100, 16384])
