@@ -120,5 +120,10 @@ class Driver:
         return np.frombuffer(data, np.float32).reshape(rows, -1)
 
     def private_megabytes(self) -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(r"RssAnon:\s*(\d+) kB", status)[0]) * 1024 / 1e6
+        return private_megabytes(self.process.pid)
+
+
+def private_megabytes(process: int) -> float:
+    """Zero once the process has ended."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return sum(map(int, re.findall(r"RssAnon:\s*(\d+) kB", status))) * 1024 / 1e6

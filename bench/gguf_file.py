@@ -47,7 +47,14 @@ def add_shape(writer: Any, config: Json) -> None:
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
+    heads = config["num_key_value_heads"]
+    if config["model_type"] == "lfm2":
+        layers = range(config["num_hidden_layers"])
+        heads = [heads * (layer in config["full_attn_idxs"]) for layer in layers]
+        writer.add_shortconv_l_cache(config["conv_L_cache"])
+    if config["model_type"] == "gemma3_text":
+        writer.add_sliding_window(config["sliding_window"])
+    writer.add_head_count_kv(heads)
     writer.add_key_length(config["head_dim"])
     writer.add_value_length(config["head_dim"])
     writer.add_rope_dimension_count(config["head_dim"])
@@ -77,7 +84,7 @@ def write_gguf(folder: Path, destination: Path, peer_source: Path, layers: int |
     gguf = importlib.import_module("gguf")
     config = read_config(folder)
     config["num_hidden_layers"] = layers or config["num_hidden_layers"]
-    family = config["model_type"]
+    family = config["model_type"].removesuffix("_text")
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], config["num_hidden_layers"])
 
     writer = gguf.GGUFWriter(destination, family)
@@ -87,8 +94,8 @@ def write_gguf(folder: Path, destination: Path, peer_source: Path, layers: int |
         if name.startswith("model.layers.") and layers and int(name.split(".")[2]) >= layers:
             continue
         renamed = names.get_name(name, try_suffixes=(".weight",))
-        if values.ndim == 1:
-            writer.add_tensor(renamed, widened(values, kind))
+        if values.ndim != 2:
+            writer.add_tensor(renamed, widened(values, kind).squeeze() + (family == "gemma3"))
             continue
         rotated = family == "llama" and name.endswith(("q_proj.weight", "k_proj.weight"))
         rows = interleaved(values, config["head_dim"]) if rotated else values

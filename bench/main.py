@@ -1,15 +1,18 @@
 """Measures Sedum against llama.cpp, and prints every result so far as Markdown.
 
 sections (default: speed, speculation and, given --text, quality):
-  speed        prefill, decode, start-up and memory, on 135M, qwen3-0.6b and llama-3.2-1b
+  speed        prefill, decode, start-up and memory, on 135M and four shapes
   quality      KL divergence from f32, on 135M, 360M and 1.7B
   speculation  decode with speculation on and off, on 360M
   openvino     prefill and decode beside OpenVINO GenAI, on 360M
+  gguf         imported files beside llama.cpp: speed on qwen3-0.6b; given --text, KL on 135M
+  large        the memory that converting takes, on llama-2-7b (needs 21 GB of disk)
   report       measures nothing
 
 parts (default: all):
   of speed     int4, int8, avx2, start, long (4,096 tokens: prefill, decode and memory)
   of quality   int4, int8, bits, cache
+  of gguf      int4 (each engine's best instruction set), avx2
 """
 
 import argparse
@@ -20,6 +23,8 @@ from pathlib import Path
 
 import chart
 import footprint
+import imported
+import large
 import openvino_peer
 import programs
 import quality
@@ -33,7 +38,9 @@ from tuning import Contest
 from workspace import ROOT, BenchError, Workspace, run
 
 DEFAULT_MODELS = {
-    "speed": ("135M", *shapes.SHAPES),
+    "speed": ("135M", "qwen3-0.6b", "llama-3.2-1b", "gemma-3-1b", "lfm2-1.2b"),
+    "gguf": ("135M", "qwen3-0.6b"),
+    "large": ("llama-2-7b",),
     "quality": REAL_MODELS,
     "speculation": ("360M",),
     "openvino": ("360M",),
@@ -65,6 +72,14 @@ def parse_arguments() -> argparse.Namespace:
     add("sections", nargs="*", help=argparse.SUPPRESS)
     add("--models", nargs="+", choices=MODELS, metavar="MODEL", help=", ".join(MODELS))
     add("--parts", nargs="+", choices=PARTS, default=PARTS, metavar="PART", help="see above")
+    add(
+        "--types",
+        nargs="+",
+        choices=imported.TYPES,
+        default=imported.USUAL_TYPES,
+        metavar="TYPE",
+        help="for `gguf`: " + ", ".join(imported.TYPES),
+    )
     add("--work", type=absolute, required=True, help="for files and results (default: build/bench)")
     add("--build", type=absolute, default=ROOT / "build", help="Sedum's build (default: build)")
     add("--no-build", action="store_true", help="use Sedum's build as it is")
@@ -125,6 +140,15 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
         )
     elif section == "speculation":
         speculation.measure(workspace, model, options.rounds)
+    elif section == "gguf":
+        held = [False] * ("int4" in options.parts) + [True] * (
+            "avx2" in options.parts and programs.has_avx512()
+        )
+        for avx2 in held[:1] if options.text and model in REAL_MODELS else held:
+            contest = Contest(workspace, model, avx2=avx2)
+            imported.measure(contest, options.types, options.rounds, options.text, options.windows)
+    elif section == "large":
+        large.measure(workspace, model)
     elif section == "openvino":
         openvino_peer.measure(Contest(workspace, model), options.rounds)
 

@@ -27,6 +27,34 @@ def sedum_file(workspace: Workspace, model: str, **options: str) -> Path:
     return cached(path, convert, stale=stale)
 
 
+def imported_file(workspace: Workspace, source: Path, *flags: str) -> Path:
+    path = source.with_name(f"{source.stem}-imported{''.join(flags)}.sedum")
+    return cached(
+        path,
+        lambda partial: run([workspace.sedum, "convert", source, "--output", partial, *flags]),
+        stale=not workspace.keep_models and is_older(path, workspace.sedum),
+    )
+
+
+def quantise(
+    workspace: Workspace,
+    source: Path,
+    destination: Path,
+    quant: str,
+    calibration: Sequence[int] = (),
+) -> None:
+    command = [
+        "env",
+        f"LD_LIBRARY_PATH={programs.peer_libraries(workspace)}",
+        str(programs.peer_program(workspace, "llama_quantize")),
+        f"source={source}",
+        f"destination={destination}",
+        f"type={quant}",
+        f"threads={workspace.threads}",
+    ]
+    run(command, given=" ".join(map(str, calibration)))
+
+
 def peer_file(
     workspace: Workspace,
     model: str,
@@ -43,17 +71,7 @@ def peer_file(
     def convert(partial: Path) -> None:
         write_gguf(checkpoint(workspace, model), partial, programs.peer_source(workspace), layers)
 
-    def quantize(partial: Path) -> None:
-        source = cached(folder / f"{stem}.gguf", convert)
-        command = [
-            "env",
-            f"LD_LIBRARY_PATH={programs.peer_libraries(workspace)}",
-            str(programs.peer_program(workspace, "llama_quantize")),
-            f"source={source}",
-            f"destination={partial}",
-            f"type={quant}",
-            f"threads={workspace.threads}",
-        ]
-        run(command, given=" ".join(map(str, calibration)))
+    def make(partial: Path) -> None:
+        quantise(workspace, cached(folder / f"{stem}.gguf", convert), partial, quant, calibration)
 
-    return cached(folder / f"{stem}-{quant}{suffix}.gguf", quantize)
+    return cached(folder / f"{stem}-{quant}{suffix}.gguf", make)

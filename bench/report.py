@@ -110,6 +110,25 @@ def speculation_cells(result: Json) -> Cells:
     ]
 
 
+def imported_cells(result: Json) -> Cells:
+    works = ("prefill", "decode", "prefill avx2", "decode avx2")
+    return [
+        *(title(result["model"]), result["quant"], f"{result['size']:.2f}x"),
+        *(ratio_with_spread(result[work]) if work in result else "" for work in works),
+        *(f"{result[kl]:.4f}" if kl in result else "" for kl in ("own", "imported", "requantised")),
+    ]
+
+
+def large_cells(result: Json) -> Cells:
+    figures = [f"{result[key]:.0f}" for key in ("megabytes", "seconds")]
+    return [
+        title(result["model"]),
+        *figures,
+        f"{result['file_bytes'] / 2**30:.2f}",
+        f"{result['decode']:.1f}",
+    ]
+
+
 def markdown(workspace: Workspace) -> str:
     quality = workspace.load("quality")
     parts = [
@@ -131,6 +150,17 @@ def markdown(workspace: Workspace) -> str:
             "Task | Model | Median ratio (range) | Target | Met | On, tokens/s | Off, tokens/s "
             "| Tokens | Same output",
             map(speculation_cells, workspace.load("speculation").values()),
+        ),
+        table(
+            "Imported GGUF files",
+            "Model | Type | Size | Prefill | Decode | Prefill, AVX2 | Decode, AVX2 "
+            "| KL in llama.cpp | KL imported | KL with `--quant int4`",
+            map(imported_cells, workspace.load("imported").values()),
+        ),
+        table(
+            "Large models",
+            "Model | Converting: peak private MB | Seconds | File, GiB | Decode, tokens/s",
+            map(large_cells, workspace.load("large").values()),
         ),
     ]
     return "\n".join(part for part in parts if part)

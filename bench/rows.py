@@ -31,7 +31,11 @@ KINDS = {
     "openvino prefill": Kind("Against OpenVINO GenAI: prefill", 1.0),
     "openvino decode": Kind("Against OpenVINO GenAI: decode", 1.0),
 }
-MODEL_TARGETS = {("int4 prefill", "llama-3.2-1b"): 1.7, ("int4 decode", "llama-3.2-1b"): 1.3}
+MODEL_TARGETS = {
+    (kind, model): target
+    for kind, target in (("int4 prefill", 1.7), ("int4 decode", 1.3))
+    for model in ("llama-3.2-1b", "gemma-3-1b", "lfm2-1.2b")
+}
 SHARE_TARGETS = {("int4 decode", "qwen3-0.6b"): 0.9, ("int4 decode", "llama-3.2-1b"): 0.9}
 
 

@@ -4,6 +4,7 @@ python bench/shapes.py qwen3-0.6b FOLDER [FOLDER WITH SMOLLM2'S TOKENIZER]
 """
 
 import json
+import math
 import random
 import sys
 from collections.abc import Iterator
@@ -12,10 +13,10 @@ from typing import Any
 
 import huggingface_hub
 import numpy as np
-import safetensors.numpy
 
 TOKENIZER_SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TITLES = {"qwen3-0.6b": "Qwen3-0.6B", "llama-3.2-1b": "Llama-3.2-1B"}
+TITLES |= {"gemma-3-1b": "Gemma-3-1B", "lfm2-1.2b": "LFM2-1.2B", "llama-2-7b": "Llama-2-7B"}
 
 SHAPES: dict[str, dict[str, Any]] = {
     "qwen3-0.6b": {
@@ -44,30 +45,127 @@ SHAPES: dict[str, dict[str, Any]] = {
         "rope_theta": 500000,
         "rms_norm_eps": 1e-5,
     },
+    "gemma-3-1b": {
+        "model_type": "gemma3_text",
+        "vocab_size": 262144,
+        "hidden_size": 1152,
+        "intermediate_size": 6912,
+        "num_hidden_layers": 26,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 1,
+        "head_dim": 256,
+        "sliding_window": 512,
+        "max_position_embeddings": 32768,
+        "rope_theta": 1000000,
+        "rms_norm_eps": 1e-6,
+    },
+    "lfm2-1.2b": {
+        "model_type": "lfm2",
+        "vocab_size": 65536,
+        "hidden_size": 2048,
+        "intermediate_size": 8192,
+        "block_auto_adjust_ff_dim": False,
+        "num_hidden_layers": 16,
+        "full_attn_idxs": [2, 5, 8, 10, 12, 14],
+        "conv_L_cache": 3,
+        "num_attention_heads": 32,
+        "num_key_value_heads": 8,
+        "head_dim": 64,
+        "max_position_embeddings": 128000,
+        "rope_theta": 1000000,
+        "rms_norm_eps": 1e-5,
+    },
+    "llama-2-7b": {
+        "model_type": "llama",
+        "vocab_size": 49152,  # The real 32,000 are too few for the tokenizer that is used here.
+        "hidden_size": 4096,
+        "intermediate_size": 11008,
+        "num_hidden_layers": 32,
+        "num_attention_heads": 32,
+        "num_key_value_heads": 32,
+        "head_dim": 128,
+        "max_position_embeddings": 4096,
+        "rope_theta": 10000,
+        "rms_norm_eps": 1e-5,
+        "tie_word_embeddings": False,
+    },
 }
 
+Shapes = dict[str, tuple[int, ...]]
 
-def tensor_shapes(config: dict[str, Any]) -> Iterator[tuple[str, tuple[int, ...]]]:
+
+def layer_shapes(config: dict[str, Any], index: int) -> Shapes:
     width, hidden, head = config["hidden_size"], config["intermediate_size"], config["head_dim"]
     queries, keys = head * config["num_attention_heads"], head * config["num_key_value_heads"]
-    layer: dict[str, tuple[int, ...]] = {
-        "input_layernorm": (width,),
-        "post_attention_layernorm": (width,),
+    family = config["model_type"]
+    attention: Shapes = {
         "self_attn.q_proj": (queries, width),
         "self_attn.k_proj": (keys, width),
         "self_attn.v_proj": (keys, width),
+    }
+    if family == "lfm2":
+        attention["self_attn.out_proj"] = (width, queries)
+        attention |= {"self_attn.q_layernorm": (head,), "self_attn.k_layernorm": (head,)}
+        convolution: Shapes = {
+            "conv.in_proj": (3 * width, width),
+            "conv.conv": (width, 1, config["conv_L_cache"]),
+            "conv.out_proj": (width, width),
+        }
+        return (attention if index in config["full_attn_idxs"] else convolution) | {
+            "operator_norm": (width,),
+            "ffn_norm": (width,),
+            "feed_forward.w1": (hidden, width),
+            "feed_forward.w3": (hidden, width),
+            "feed_forward.w2": (width, hidden),
+        }
+    layer = attention | {
+        "input_layernorm": (width,),
+        "post_attention_layernorm": (width,),
         "self_attn.o_proj": (width, queries),
         "mlp.gate_proj": (hidden, width),
         "mlp.up_proj": (hidden, width),
         "mlp.down_proj": (width, hidden),
     }
-    if config["model_type"] == "qwen3":
+    if family != "llama":
         layer |= {"self_attn.q_norm": (head,), "self_attn.k_norm": (head,)}
-    yield "model.embed_tokens.weight", (config["vocab_size"], width)
-    yield "model.norm.weight", (width,)
+    if family == "gemma3_text":
+        layer |= {"pre_feedforward_layernorm": (width,), "post_feedforward_layernorm": (width,)}
+    return layer
+
+
+def tensor_shapes(config: dict[str, Any]) -> Iterator[tuple[str, tuple[int, ...]]]:
+    table = (config["vocab_size"], config["hidden_size"])
+    yield "model.embed_tokens.weight", table
+    if not config["tie_word_embeddings"]:
+        yield "lm_head.weight", table
+    last_norm = "embedding_norm" if config["model_type"] == "lfm2" else "norm"
+    yield f"model.{last_norm}.weight", (config["hidden_size"],)
     for index in range(config["num_hidden_layers"]):
-        for name, shape in layer.items():
+        for name, shape in layer_shapes(config, index).items():
             yield f"model.layers.{index}.{name}.weight", shape
+
+
+def write_weights(config: dict[str, Any], path: Path) -> None:
+    """A tensor at a time, since the largest shape would not fit in memory."""
+    shapes, header, size = dict(tensor_shapes(config)), {}, 0
+    for name, shape in shapes.items():
+        start, size = size, size + 2 * math.prod(shape)
+        header[name] = {"dtype": "F16", "shape": shape, "data_offsets": [start, size]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+
+    random = np.random.default_rng(0)
+    # Drawing every weight afresh would take minutes, so rows are runs of one pool.
+    pool = (0.02 * random.standard_normal(1 << 22, np.float32)).astype(np.float16)
+    neutral = 0 if config["model_type"] == "gemma3_text" else 1
+    with path.open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for shape in shapes.values():
+            if len(shape) == 1:
+                file.write(np.full(shape, neutral, np.float16).tobytes())
+                continue
+            runs = np.lib.stride_tricks.sliding_window_view(pool, shape[-1])
+            file.write(runs[random.integers(len(runs), size=shape[0])].tobytes())
 
 
 def grown_tokenizer(tokenizer: dict[str, Any], size: int) -> dict[str, Any]:
@@ -84,7 +182,7 @@ def grown_tokenizer(tokenizer: dict[str, Any], size: int) -> dict[str, Any]:
 
 
 def write_shape(name: str, folder: Path, tokenizer_folder: Path | None = None) -> None:
-    config = SHAPES[name] | {"tie_word_embeddings": True, "bos_token_id": 1, "eos_token_id": 2}
+    config = {"tie_word_embeddings": True, "bos_token_id": 1, "eos_token_id": 2} | SHAPES[name]
     folder.mkdir(parents=True, exist_ok=True)
 
     def fetched(file: str) -> Any:
@@ -97,14 +195,7 @@ def write_shape(name: str, folder: Path, tokenizer_folder: Path | None = None) -
     tokenizer = grown_tokenizer(fetched("tokenizer.json"), config["vocab_size"])
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     (folder / "tokenizer_config.json").write_text(json.dumps(fetched("tokenizer_config.json")))
-    normal = np.random.default_rng(0).standard_normal
-    tensors = {
-        key: np.ones(shape, np.float16)
-        if len(shape) == 1
-        else (0.02 * normal(shape, np.float32)).astype(np.float16)
-        for key, shape in tensor_shapes(config)
-    }
-    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    write_weights(config, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(config, indent=2))
 
 

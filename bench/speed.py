@@ -36,10 +36,12 @@ class Work:
                 model["weight_bytes_per_token"] + model["state_bytes_per_token"] * mean_depth
             )
         # What only the logits need is counted for the last token alone, for both engines.
-        macs, pairs = model["macs"], self.count * (self.count + 1) / 2
-        total = self.count * (macs["body"] - macs["last_rows_only"] + macs["last_rows_attention"])
-        total += pairs * (macs["attention"] - macs["last_rows_attention"])
-        return float(total + macs["last_rows_only"] + macs["head"]) / self.count
+        macs = model["macs"]
+        total = self.count * macs["body"] - (self.count - 1) * macs["last_rows_only"] + macs["head"]
+        for kind, most in (("attention", self.count), ("window", model["window"])):
+            keys = [min(row, most) for row in range(1, self.count + 1)]
+            total += sum(keys) * macs[kind] - sum(keys[:-1]) * macs[f"last_rows_{kind}"]
+        return float(total) / self.count
 
 
 SHORT_WORK = (Work("prefill", PROMPT_TOKENS), Work("decode", DECODE_TOKENS))
@@ -77,7 +79,8 @@ def describe_peer(contest: Contest, peer: Driver, settings: PeerSettings) -> Jso
     if contest.avx2 and description["avx512"]:
         raise BenchError("llama.cpp loaded its AVX-512 kernels, although it is to be held to AVX2")
     config = read_config(checkpoint(contest.workspace, contest.model))
-    values = 2 * config["num_hidden_layers"] * config["num_key_value_heads"] * config["head_dim"]
+    layers = len(config.get("full_attn_idxs", range(config["num_hidden_layers"])))
+    values = 2 * layers * config["num_key_value_heads"] * config["head_dim"]
     return description | {"state_bytes_per_token": values * CACHE_BYTES_PER_VALUE[settings.cache]}
 
 

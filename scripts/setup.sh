@@ -91,7 +91,8 @@ install_test_tools() {
     quietly rustup component add clippy rustfmt
   fi
 
-  local packages=("transformers==5.*" tokenizers safetensors jinja2 numpy pytest "ruff==0.16.*" "mypy==1.*")
+  local packages=("transformers==5.*" tokenizers safetensors jinja2 numpy peft gguf sentencepiece
+    pytest "ruff==0.16.*" "mypy==1.*")
   if [[ $(cat "$deps/python/packages" 2>/dev/null) != "${packages[*]}" ]]; then
     say "installing Transformers and the Python tools"
     rm -rf "$deps/python"

@@ -3,14 +3,20 @@ add_library(sedum_core STATIC)
 target_include_directories(sedum_core PUBLIC . ../include)
 target_link_libraries(sedum_core PUBLIC sedum_json sedum_fmt sedum_xxhash Threads::Threads)
 
-foreach(layer base platform quant format kernels graph nn models backends text convert store
-              runtime tasks capi)
+foreach(layer base platform quant format kernels graph nn models backends text checkpoint
+              convert store runtime tasks capi)
   add_subdirectory(${layer})
   # Compiling a layer as one unit instantiates the JSON library once for it, and not for each file.
   file(GLOB_RECURSE layer_sources ${layer}/*.cc)
   set_source_files_properties(${layer_sources} PROPERTIES UNITY_GROUP ${layer})
 endforeach()
 set_target_properties(sedum_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+
+# These take no time that matters, so they are compiled for size.
+foreach(layer format graph nn checkpoint store capi)
+  set_property(SOURCE "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/sedum_core.dir/Unity/unity_${layer}_cxx.cxx"
+               PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endforeach()
 
 # The same engine as libsedum.so, with nothing but the C ABI visible.
 add_library(sedum_shared SHARED capi/library.cc)

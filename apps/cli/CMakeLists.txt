@@ -6,7 +6,7 @@ add_executable(sedum_cli
   arguments.cc curl_transport.cc input.cc interrupt.cc json.cc line_editor.cc loading.cc main.cc
   output.cc progress_bar.cc shared_library.cc
   commands/bench.cc commands/convert.cc commands/eval.cc commands/info.cc commands/list.cc
-  commands/pull.cc commands/rm.cc commands/run.cc commands/tokenize.cc
+  commands/models.cc commands/pull.cc commands/rm.cc commands/run.cc commands/tokenize.cc
   commands/run_chat.cc commands/run_reply.cc)
 target_include_directories(sedum_cli PRIVATE .)
 target_include_directories(sedum_cli SYSTEM PRIVATE

@@ -98,8 +98,9 @@ CLI::Option* add_json(CLI::App& app, bool& json) {
 }
 
 void add_conversion(CLI::App& app, ModelChoice& model) {
-  add_choice(app, "--quant", model.quant, "Precision of the weights (default: int4)",
-             {"int4", "int8", "f32"});
+  add_choice(app, "--quant", model.quant,
+             "Precision of the weights (default: int4; for GGUF, original)",
+             {"int4", "int8", "f32", "original"});
   add_count(app, "--threads", model.threads, "Threads (default: the cores that are available)",
             whole_number(1, kMaxThreads));
 }
@@ -107,7 +108,7 @@ void add_conversion(CLI::App& app, ModelChoice& model) {
 CLI::Option* add_model_name(CLI::App& app, ModelChoice& model) {
   return app
       .add_option("MODEL", model.name,
-                  "A Hugging Face owner/name, a checkpoint folder or a .sedum file")
+                  "A name from `sedum models`, a Hugging Face owner/name, a folder or a file")
       ->type_name("")
       ->required();
 }
@@ -184,6 +185,11 @@ void add_list(CLI::App& parent) {
   add_json(app, options->json);
 }
 
+void add_models(CLI::App& parent) {
+  auto [app, options] = Command(parent, "models", "List the models that have short names", models);
+  add_json(app, options->json);
+}
+
 void add_rm(CLI::App& parent) {
   auto [app, options] = Command(parent, "rm", "Remove models from the store", rm);
   app.add_option("MODEL", options->names, "Names as `sedum list` shows them")
@@ -194,7 +200,8 @@ void add_rm(CLI::App& parent) {
 
 void add_convert(CLI::App& parent) {
   auto [app, options] = Command<WriteOptions>(parent, "convert", "Write a .sedum file", convert);
-  app.add_option("SOURCE", options->source.name, "A checkpoint folder or a Hugging Face owner/name")
+  app.add_option("SOURCE", options->source.name,
+                 "A checkpoint folder, a GGUF file or a name to download")
       ->type_name("")
       ->required();
   app.add_option("-o,--output", options->destination, "The file to write")
@@ -207,6 +214,7 @@ void add_convert(CLI::App& parent) {
                  "Precision of keys and values (default: by layer)")
       ->type_name("")
       ->check(CLI::IsMember({"int8", "int16", "f32"}));
+  app.add_option("--lora", options->source.lora, "A PEFT adapter to merge")->type_name("FOLDER");
   add_json(app, options->json);
 }
 
@@ -273,8 +281,8 @@ void run_command_line(int argc, char** argv) {
   CLI::App app("Runs language models on this device.", "sedum");
   app.set_version_flag("--version", fmt::format("sedum {}", version()));
   app.require_subcommand(1);
-  for (const auto add : {add_run, add_pull, add_list, add_rm, add_convert, add_info, add_tokenize,
-                         add_eval, add_bench}) {
+  for (const auto add : {add_run, add_models, add_pull, add_list, add_rm, add_convert, add_info,
+                         add_tokenize, add_eval, add_bench}) {
     add(app);
   }
 

@@ -17,6 +17,7 @@ struct ModelChoice {
   std::size_t threads = 0;
   std::optional<double> bits;
   std::string cache;
+  std::string lora;
 };
 
 // What is not set is left to the model's own defaults.
@@ -60,6 +61,7 @@ struct ListOptions {
   bool json = false;
 };
 void list(const ListOptions& options);
+void models(const ListOptions& options);
 
 struct RemoveOptions {
   std::vector<std::string> names;

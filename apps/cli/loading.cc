@@ -22,7 +22,8 @@ void with_progress(const ModelChoice& choice,
          .threads = choice.threads,
          .progress = show,
          .bits = choice.bits.value_or(0),
-         .cache = choice.cache});
+         .cache = choice.cache,
+         .lora = choice.lora});
   } catch (const Exception& error) {
     if (error.kind() != SEDUM_ERROR_CANCELLED) throw;
   }

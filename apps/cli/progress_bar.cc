@@ -54,6 +54,9 @@ ProgressBar::~ProgressBar() {
 }
 
 void ProgressBar::update(const ProgressReport& report) {
+  if (report.stage == "note") {
+    return print_note(fmt::format("{}{}\n", drawn_ && redraws_ ? kEraseLine : "", report.item));
+  }
   const Clock::time_point now = Clock::now();
   if (report.stage != stage_ || report.total != total_ || report.done < first_done_) {
     stage_ = report.stage;

@@ -1,4 +1,4 @@
-// llama_quantize source=FILE destination=FILE type=Q4_0|Q4_K_M|Q8_0 threads=N
+// llama_quantize source=FILE destination=FILE type=Q4_0|Q4_K_M|... threads=N
 //
 // Token ids on standard input, if there are any, are run through the source to make an importance
 // matrix: the mean square of each input of each layer's products, as llama-imatrix collects it.
@@ -54,9 +54,14 @@ Importance measure_importance(const std::string& path, std::span<const Token> to
 }
 
 void quantize(std::span<char*> arguments) {
-  const std::map<std::string, llama_ftype> types = {{"Q4_0", LLAMA_FTYPE_MOSTLY_Q4_0},
-                                                    {"Q4_K_M", LLAMA_FTYPE_MOSTLY_Q4_K_M},
-                                                    {"Q8_0", LLAMA_FTYPE_MOSTLY_Q8_0}};
+  const std::map<std::string, llama_ftype> types = {
+      {"Q4_0", LLAMA_FTYPE_MOSTLY_Q4_0},     {"Q4_1", LLAMA_FTYPE_MOSTLY_Q4_1},
+      {"Q5_0", LLAMA_FTYPE_MOSTLY_Q5_0},     {"Q5_1", LLAMA_FTYPE_MOSTLY_Q5_1},
+      {"Q8_0", LLAMA_FTYPE_MOSTLY_Q8_0},     {"Q2_K", LLAMA_FTYPE_MOSTLY_Q2_K},
+      {"Q3_K_M", LLAMA_FTYPE_MOSTLY_Q3_K_M}, {"Q4_K_M", LLAMA_FTYPE_MOSTLY_Q4_K_M},
+      {"Q5_K_M", LLAMA_FTYPE_MOSTLY_Q5_K_M}, {"Q6_K", LLAMA_FTYPE_MOSTLY_Q6_K},
+      {"IQ4_NL", LLAMA_FTYPE_MOSTLY_IQ4_NL}, {"IQ4_XS", LLAMA_FTYPE_MOSTLY_IQ4_XS},
+      {"F16", LLAMA_FTYPE_MOSTLY_F16},       {"BF16", LLAMA_FTYPE_MOSTLY_BF16}};
   const std::string source = option(arguments, "source");
   llama_model_quantize_params options = llama_model_quantize_default_params();
   options.ftype = types.at(option(arguments, "type"));

@@ -61,15 +61,19 @@ SEDUM_API void sedum_error_release(sedum_error* error);
 
 /* ---- The device ---- */
 
-/* JSON: the processor, its kernel sets, the default thread count and this process's memory. */
+/* JSON: the processor, its kernel sets, the default thread count, the device's memory and this
+ * process's. */
 SEDUM_API sedum_error* sedum_device_describe(sedum_buffer** json);
+
+/* JSON: an array of the models that have a short name, each with whether it `fits` this device. */
+SEDUM_API sedum_error* sedum_catalogue_describe(sedum_buffer** json);
 
 /* ---- Converting ---- */
 
 typedef struct sedum_progress {
   size_t size;
-  sedum_string stage; /* "wait", "download", "verify", "calibrate" or "convert" */
-  sedum_string item;  /* A file or tensor name; may be empty. */
+  sedum_string stage; /* "wait", "download", "verify", "calibrate", "convert" or "note" */
+  sedum_string item;  /* A file or tensor name, or nothing. For a note, a sentence for the user. */
   uint64_t done;
   uint64_t total; /* Zero if unknown. */
 } sedum_progress;
@@ -79,7 +83,8 @@ typedef int32_t (*sedum_progress_callback)(void* context, const sedum_progress* 
 
 typedef struct sedum_convert_options {
   size_t size;
-  sedum_string quant; /* "int4" (the default), "int8" or "f32" */
+  /* "int4" (the default), "int8" or "f32". A GGUF file's default is "original": its own codes. */
+  sedum_string quant;
   sedum_progress_callback progress;
   void* progress_context;
   size_t threads;
@@ -87,10 +92,11 @@ typedef struct sedum_convert_options {
    * measure as most sensitive get 8 bits. */
   double bits;
   sedum_string cache; /* "int8", "int16" or "f32". Default: chosen for each layer. */
+  sedum_string lora;  /* The folder of a PEFT adapter to merge into a checkpoint. */
 } sedum_convert_options;
 
-/* Writes a .sedum file from a checkpoint folder. The file appears whole or not at all. */
-SEDUM_API sedum_error* sedum_convert(sedum_string folder, sedum_string destination,
+/* Writes a .sedum file from a checkpoint folder or a GGUF file. It appears whole or not at all. */
+SEDUM_API sedum_error* sedum_convert(sedum_string source, sedum_string destination,
                                      const sedum_convert_options* options);
 
 /* ---- The network, which the app supplies ---- */
@@ -141,9 +147,9 @@ typedef struct sedum_store_options {
 SEDUM_API sedum_error* sedum_store_open(const sedum_store_options* options, sedum_store** store);
 SEDUM_API void sedum_store_release(sedum_store* store);
 
-/* Gives the path of a .sedum file for `name`: a Hugging Face owner/name, a checkpoint folder or a
- * .sedum file. What is not in the store yet is downloaded and converted, once. The options `bits`
- * and `cache` are refused. */
+/* Gives the path of a .sedum file for `name`: a name from the catalogue, a Hugging Face owner/name
+ * or owner/name/file, a checkpoint folder, or a .gguf or .sedum file. What is not in the store yet
+ * is downloaded and converted, once. The options `bits`, `cache` and `lora` are refused. */
 SEDUM_API sedum_error* sedum_store_pull(sedum_store* store, sedum_string name,
                                         const sedum_convert_options* options, sedum_buffer** path);
 /* JSON: an array of {name, quant, path, bytes, complete}. An unfinished download has an empty
@@ -223,7 +229,8 @@ SEDUM_API void sedum_session_release(sedum_session* session);
  * failure the session holds what it held before, and `logits` may have been written to. */
 SEDUM_API sedum_error* sedum_session_feed(sedum_session* session, const sedum_token* tokens,
                                           size_t count, float* logits, size_t logit_rows);
-/* Forgets all but the first `length` tokens. */
+/* Forgets all but the first `length` tokens. A model with windows or recurrent layers may have to
+ * compute some of those again, which the next feed does, even one of no tokens. */
 SEDUM_API sedum_error* sedum_session_truncate(sedum_session* session, size_t length);
 SEDUM_API size_t sedum_session_length(const sedum_session* session);
 

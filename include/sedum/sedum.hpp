@@ -88,6 +88,9 @@ inline std::string_view version() { return detail::from_c(sedum_version()); }
 // JSON: the processor, its kernel sets, the default thread count and this process's memory.
 inline std::string describe_device() { return detail::read_buffer(sedum_device_describe); }
 
+// JSON: an array of the models that have a short name.
+inline std::string describe_catalogue() { return detail::read_buffer(sedum_catalogue_describe); }
+
 // ---- Converting ----
 
 struct ProgressReport {
@@ -98,12 +101,13 @@ struct ProgressReport {
 };
 
 struct ConvertOptions {
-  std::string quant;  // "int4" (the default), "int8" or "f32"
+  std::string quant;  // "int4" (the default), "int8" or "f32"; for GGUF, "original".
   std::size_t threads = 0;
   // Returning false cancels the job. So does an exception, which then reaches the job's caller.
   std::function<bool(const ProgressReport&)> progress;
   double bits = 0;    // For int4: the size that the file may grow to, in bits for each parameter.
   std::string cache;  // "int8", "int16" or "f32". By default, chosen for each layer.
+  std::string lora;   // The folder of a PEFT adapter to merge.
 };
 
 namespace detail {
@@ -125,10 +129,14 @@ inline void run_conversion(const ConvertOptions& options, auto job) {
       return 1;
     }
   };
-  const sedum_convert_options raw{
-      sizeof raw,         to_c(options.quant), options.progress ? +forward : nullptr,
-      &context,           options.threads,     options.bits,
-      to_c(options.cache)};
+  const sedum_convert_options raw{sizeof raw,
+                                  to_c(options.quant),
+                                  options.progress ? +forward : nullptr,
+                                  &context,
+                                  options.threads,
+                                  options.bits,
+                                  to_c(options.cache),
+                                  to_c(options.lora)};
   sedum_error* error = job(&raw);
   if (error != nullptr && context.exception) {
     sedum_error_release(error);
@@ -139,11 +147,11 @@ inline void run_conversion(const ConvertOptions& options, auto job) {
 
 }  // namespace detail
 
-// Writes a .sedum file from a checkpoint folder. The file appears whole or not at all.
-inline void convert(std::string_view folder, std::string_view destination,
+// Writes a .sedum file from a checkpoint folder or a GGUF file. It appears whole or not at all.
+inline void convert(std::string_view source, std::string_view destination,
                     const ConvertOptions& options = {}) {
   detail::run_conversion(options, [&](const sedum_convert_options* raw) {
-    return sedum_convert(detail::to_c(folder), detail::to_c(destination), raw);
+    return sedum_convert(detail::to_c(source), detail::to_c(destination), raw);
   });
 }
 
@@ -215,7 +223,7 @@ class Store {
     handle_.reset(detail::receive<sedum_store>(sedum_store_open, &raw));
   }
 
-  // The path of a .sedum file for a Hugging Face owner/name, a checkpoint folder or a .sedum file.
+  // The path of a .sedum file for any name that sedum_store_pull takes.
   std::string pull(std::string_view name, const ConvertOptions& options = {}) const {
     return detail::read_buffer([&](sedum_buffer** path) -> sedum_error* {
       detail::run_conversion(options, [&](const sedum_convert_options* raw) {

@@ -5,6 +5,8 @@ target_sources(sedum_core PRIVATE
   cpu/kv_cache.cc
   cpu/linear_stage.cc
   cpu/plan.cc
+  cpu/recurrent_stage.cc
   cpu/row_stage.cc
   cpu/workspace.cc
+  recurrent_state.cc
   reference/reference.cc)

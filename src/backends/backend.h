@@ -16,8 +16,10 @@ namespace sedum {
 class State {
  public:
   virtual ~State() = default;
-  // Frees what lies wholly past the first `length` positions.
-  virtual void truncate(std::size_t length) = 0;
+  // Goes back to the first `length` positions, and returns how many it then holds. That is fewer if
+  // it has recurrences or windows that cannot go there; the start of the last step is always in
+  // reach.
+  virtual std::size_t truncate(std::size_t length) = 0;
 };
 
 struct Step {
@@ -28,18 +30,23 @@ struct Step {
   float* logits = nullptr;
   const std::atomic<bool>* cancelled = nullptr;
   Pause* pause = nullptr;
+  std::size_t context = 0;  // The session's, which some kinds of RoPE depend on.
 };
 
 // For each token, unless it says otherwise.
 struct Costs {
   std::size_t weight_bytes = 0;
   std::size_t state_bytes = 0;
+  std::size_t fixed_state_bytes = 0;  // In all, for a session's windows and recurrences.
   std::size_t body_macs = 0;
   std::size_t head_macs = 0;
   std::size_t attention_macs = 0;  // For each pair of a query and a key.
+  std::size_t window_macs = 0;     // The same, in layers that see only `window` keys.
+  std::size_t window = 0;
   // The parts of the body and of attention that are done only where logits are wanted.
   std::size_t last_rows_macs = 0;
   std::size_t last_rows_attention_macs = 0;
+  std::size_t last_rows_window_macs = 0;
   std::size_t scratch_bytes = 0;  // In all, for a step of max_rows().
 };
 
@@ -55,6 +62,12 @@ class Backend {
   // After a failure, the state still holds everything before the step.
   virtual Status run(const Step& step) = 0;
 };
+
+// Back ends call this first. It drops whatever a failed step left.
+inline Status start_step(const Step& step) {
+  if (step.state->truncate(step.position) == step.position) return {};
+  return fail(ErrorKind::kInternal, "the state does not reach position {}", step.position);
+}
 
 // Back ends call this between stages. It sleeps through a pause.
 inline Status may_go_on(const Step& step) {

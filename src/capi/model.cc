@@ -53,7 +53,8 @@ sedum_error* sedum_device_describe(sedum_buffer** json) {
                       {"available_kernels", available},
                       {"threads", default_thread_count()},
                       {"memory",
-                       {{"private_bytes", memory.private_bytes},
+                       {{"device_bytes", device_memory_bytes()},
+                        {"private_bytes", memory.private_bytes},
                         {"mapped_bytes", memory.mapped_bytes},
                         {"peak_bytes", memory.peak_bytes}}}},
                      json);

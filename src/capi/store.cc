@@ -8,6 +8,8 @@
 #include "capi/support.h"
 #include "convert/convert.h"
 #include "format/reader.h"
+#include "platform/memory_use.h"
+#include "store/catalogue.h"
 
 struct sedum_store {
   sedum::store::Store store;
@@ -58,11 +60,13 @@ Result<ConvertOptions> read_convert_options(const sedum_convert_options* given) 
   SEDUM_ASSIGN(const sedum_convert_options options, read_options(given));
   SEDUM_ASSIGN(const std::string_view quant, read_text(options.quant, "quant"));
   SEDUM_ASSIGN(const std::string_view cache, read_text(options.cache, "cache"));
+  SEDUM_ASSIGN(std::string lora, read_path(options.lora, "lora"));
   return ConvertOptions{.quant = std::string(quant),
                         .threads = options.threads,
                         .progress = read_progress(options.progress, options.progress_context),
                         .bits = options.bits,
-                        .cache = std::string(cache)};
+                        .cache = std::string(cache),
+                        .lora = std::move(lora)};
 }
 
 Result<store::Settings> read_settings(const sedum_store_options* given) {
@@ -87,10 +91,22 @@ Result<std::string> read_required_path(sedum_string given, std::string_view name
 using namespace sedum;
 using namespace sedum::capi;
 
-sedum_error* sedum_convert(sedum_string folder, sedum_string destination,
+sedum_error* sedum_catalogue_describe(sedum_buffer** json) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(json, "json"));
+    // The rest is for the system and the app.
+    const std::uint64_t spare = device_memory_bytes() / 2;
+    Json entries = store::catalogue();
+    for (Json& entry : entries) entry["fits"] = entry.at("memory_bytes") <= spare;
+    *json = make_buffer(dump_json(entries));
+    return {};
+  });
+}
+
+sedum_error* sedum_convert(sedum_string source, sedum_string destination,
                            const sedum_convert_options* options) {
   return guarded([&]() -> Status {
-    SEDUM_ASSIGN(const std::string from, read_required_path(folder, "folder"));
+    SEDUM_ASSIGN(const std::string from, read_required_path(source, "source"));
     SEDUM_ASSIGN(const std::string to, read_required_path(destination, "destination"));
     SEDUM_ASSIGN(const ConvertOptions conversion, read_convert_options(options));
     return convert(from, to, conversion);

@@ -3,10 +3,9 @@ target_sources(sedum_core PRIVATE
   budget.cc
   cache_plan.cc
   calibration.cc
-  calibration_text.cc
   convert.cc
-  description.cc
   encode.cc
   feedback.cc
-  quantiser.cc
-  safetensors.cc)
+  keep.cc
+  probe.cc
+  quantiser.cc)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/cpu_backend.h"
+#include "convert/probe.h"
 
 namespace sedum {
 namespace {
@@ -17,24 +17,11 @@ struct Candidate {
   double distance_per_byte;
 };
 
-// The probabilities of the next token, after each token of the probe.
 Result<std::vector<float>> predict(const Original& model, const Weights& weights,
                                    const Quantiser& tools) {
   // From the middle of the calibration text, so that it starts on an ordinary token.
   const auto later = model.tokens.subspan(model.tokens.size() / 8);
-  const auto probe =
-      later.first(std::min({later.size(), kProbeTokens, model.graph.context_length}));
-  const std::size_t width = model.graph.vocabulary_size();
-  SEDUM_ASSIGN(const auto backend, make_cpu_backend(model.graph, weights, tools.kernels, tools.pool,
-                                                    {.max_rows = kProbeTokens}));
-  std::vector<float> values(probe.size() * width);
-  SEDUM_TRY(backend->run({probe, 0, backend->new_state().get(), probe.size(), values.data()}));
-  for (float* row = values.data(); row < values.data() + values.size(); row += width) {
-    const float total =
-        tools.kernels.exponentials(row, *std::max_element(row, row + width), 1, width, row);
-    tools.kernels.scale(row, 1 / total, nullptr, width, row);
-  }
-  return values;
+  return predict(model.graph, weights, later.first(std::min(later.size(), kProbeTokens)), tools);
 }
 
 // Hellinger's distance. For small changes it is in proportion to the KL divergence, and unlike that

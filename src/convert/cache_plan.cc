@@ -14,12 +14,13 @@ namespace {
 constexpr double kMaxDivergence = 0.005;
 constexpr std::size_t kRowsTried = 8;
 
-// RoPE turns channel i into channel i + half and back, so the two are given one mean square.
-std::vector<double> pooled(std::span<const double> heads, std::size_t head_dim) {
+// RoPE turns channel i into channel i + pairs and back, so the two are given one mean square.
+std::vector<double> pooled(std::span<const double> heads, std::size_t head_dim, std::size_t pairs) {
   std::vector<double> squares(head_dim);
   for (std::size_t column = 0; column < heads.size(); ++column) {
-    squares[column % head_dim] += heads[column];
-    squares[(column + head_dim / 2) % head_dim] += heads[column];
+    const std::size_t channel = column % head_dim;
+    squares[channel] += heads[column];
+    squares[channel < 2 * pairs ? (channel + pairs) % (2 * pairs) : channel] += heads[column];
   }
   return squares;
 }
@@ -49,7 +50,7 @@ double divergence(const std::vector<double>& exact, const std::vector<double>& r
 }
 
 double mean_divergence(const Node& attention, const FloatRows& queries, const FloatRows& keys,
-                       std::span<const float> factors) {
+                       const CacheSpec& cache, std::span<const float> factors) {
   const std::size_t head_dim = attention.group;
   const std::size_t sharing = queries.columns / keys.columns;
   const auto score = [&](const float* query, const float* key) {
@@ -70,7 +71,7 @@ double mean_divergence(const Node& attention, const FloatRows& queries, const Fl
       const auto rough_query = through_int8(query, factors.subspan(keys.columns + start, head_dim));
       std::vector<double> exact;
       std::vector<double> rough;
-      for (std::size_t earlier = 0; earlier <= row; ++earlier) {
+      for (std::size_t earlier = cache.first_seen(row); earlier <= row; ++earlier) {
         exact.push_back(score(query, key(earlier)));
         rough.push_back(score(rough_query.data(), rough_keys[earlier].data()));
       }
@@ -81,10 +82,8 @@ double mean_divergence(const Node& attention, const FloatRows& queries, const Fl
   return total / static_cast<double>(trials);
 }
 
-}  // namespace
-
-CachePlan plan_cache(const Node& attention, const FloatRows& queries, const FloatRows& keys) {
-  const std::size_t head_dim = attention.group;
+std::vector<float> factors_for(const FloatRows& queries, const FloatRows& keys,
+                               std::size_t head_dim, std::size_t pairs) {
   const std::size_t sharing = queries.columns / keys.columns;
   const std::vector<double> query_squares = column_mean_squares(queries);
   const std::vector<double> key_squares = column_mean_squares(keys);
@@ -92,16 +91,44 @@ CachePlan plan_cache(const Node& attention, const FloatRows& queries, const Floa
   std::vector<float> factors(2 * keys.columns);
   for (std::size_t start = 0; start < keys.columns; start += head_dim) {
     const std::vector<float> head = balance_factors(
-        pooled(std::span(key_squares).subspan(start, head_dim), head_dim),
-        pooled(std::span(query_squares).subspan(start * sharing, head_dim * sharing), head_dim),
+        pooled(std::span(key_squares).subspan(start, head_dim), head_dim, pairs),
+        pooled(std::span(query_squares).subspan(start * sharing, head_dim * sharing), head_dim,
+               pairs),
         head_dim);
     for (std::size_t channel = 0; channel < head_dim; ++channel) {
       factors[start + channel] = head[channel];
       factors[keys.columns + start + channel] = 1 / head[channel];
     }
   }
-  const bool spoilt = mean_divergence(attention, queries, keys, factors) > kMaxDivergence;
-  return {spoilt ? CachePrecision::kInt16 : CachePrecision::kInt8, std::move(factors)};
+  return factors;
+}
+
+}  // namespace
+
+void CachePlanner::observe(const Node& attention, std::span<const FloatRows> inputs) {
+  const CacheSpec& cache = graph_.caches[attention.index];
+  const FloatRows& queries = inputs[0];
+  const std::size_t width = cache.heads * cache.head_dim;
+  std::vector<float>& kept = shared_keys_[attention.index];
+  const FloatRows keys =
+      attention.writes_state() ? inputs[1] : FloatRows{kept.data(), queries.rows, width, width};
+
+  if (attention.writes_state()) {
+    const Node& last = graph_.nodes[attention.inputs[1]];
+    const std::size_t pairs = last.op == Op::kRope ? graph_.ropes[last.index].pairs() : 0;
+    plans_.push_back({CachePrecision::kInt8, factors_for(queries, keys, cache.head_dim, pairs)});
+    const bool is_shared = std::ranges::any_of(graph_.nodes, [&](const Node& node) {
+      return node.op == Op::kAttention && !node.writes_state() && node.index == attention.index;
+    });
+    for (std::size_t row = 0; row < keys.rows && is_shared; ++row) {
+      kept.insert(kept.end(), keys.values + row * keys.stride,
+                  keys.values + row * keys.stride + width);
+    }
+  }
+  CachePlan& plan = plans_[attention.index];
+  if (mean_divergence(attention, queries, keys, cache, plan.factors) > kMaxDivergence) {
+    plan.precision = CachePrecision::kInt16;
+  }
 }
 
 }  // namespace sedum

@@ -13,8 +13,20 @@ struct CachePlan {
   std::vector<float> factors;  // For int8: the keys' factors, and then the queries'.
 };
 
-// Evens out the queries against the keys, and tries int8 on them. A layer whose attention weights
-// would still move too far gets 16 bits.
-CachePlan plan_cache(const Node& attention, const FloatRows& queries, const FloatRows& keys);
+// Evens out the queries against the keys, and tries int8 on them. A cache gets 16 bits if the
+// attention weights of any layer that reads it would still move too far.
+class CachePlanner {
+ public:
+  explicit CachePlanner(const Graph& graph) : graph_(graph), shared_keys_(graph.caches.size()) {}
+
+  // Takes each attention node in turn, with its inputs.
+  void observe(const Node& attention, std::span<const FloatRows> inputs);
+  const std::vector<CachePlan>& plans() const { return plans_; }
+
+ private:
+  const Graph& graph_;
+  std::vector<CachePlan> plans_;
+  std::vector<std::vector<float>> shared_keys_;  // Of the caches that later layers read.
+};
 
 }  // namespace sedum

@@ -13,13 +13,11 @@ namespace {
 
 constexpr std::size_t kMaxTokens = 640;
 
-bool multiplies(const Node& node) { return node.op == Op::kLinear || node.op == Op::kHead; }
-
 Siblings siblings_of(const Original& model, NodeId input, std::span<const double> input_squares) {
   Siblings siblings;
   std::vector<double> weight_squares(input_squares.size());
   for (const Node& node : model.graph.nodes) {
-    if (!multiplies(node) || node.inputs[0] != input) continue;
+    if (!node.multiplies() || node.inputs[0] != input) continue;
     siblings.weights.push_back(*node.weight);
     // Each counts alike. By size, queries and keys would drown the values, which matter more.
     const std::vector<double>& own = model.column_squares[*node.weight];
@@ -35,28 +33,29 @@ Siblings siblings_of(const Original& model, NodeId input, std::span<const double
 }  // namespace
 
 Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
-                              const Progress& progress) {
+                              Learning learning, const Progress& progress) {
   const Graph& graph = model.graph;
   const auto tokens =
       model.tokens.first(std::min({model.tokens.size(), kMaxTokens, graph.context_length}));
   if (tokens.empty()) return fail(ErrorKind::kCorrupt, "the chat template drops every message");
 
   Calibration calibration;
+  CachePlanner planner(graph);
   std::set<NodeId> seen;
   const auto observe = [&](const Node& node, std::span<const FloatRows> inputs) -> Status {
-    if (node.op == Op::kAttention) {
-      calibration.caches.push_back(plan_cache(node, inputs[0], inputs[1]));
-    }
-    if (!multiplies(node) || !seen.insert(node.inputs[0]).second) return {};
+    if (node.op == Op::kAttention) planner.observe(node, inputs);
+    if (!node.multiplies() || !seen.insert(node.inputs[0]).second) return {};
     const std::string& name = graph.weights[*node.weight].name;
     const std::vector<double> squares = column_mean_squares(inputs[0]);
     if (!std::ranges::all_of(squares, [](double square) { return std::isfinite(square); })) {
       return fail(ErrorKind::kCorrupt,
                   "the checkpoint is damaged: the input of `{}` is not a finite number", name);
     }
-    Siblings& siblings =
-        calibration.groups.emplace_back(siblings_of(model, node.inputs[0], squares));
-    siblings.inputs = find_directions(kernels, pool, inputs[0], siblings.balance);
+    if (learning == Learning::kEverything) {
+      Siblings& siblings =
+          calibration.groups.emplace_back(siblings_of(model, node.inputs[0], squares));
+      siblings.inputs = find_directions(kernels, pool, inputs[0], siblings.balance);
+    }
     return report(progress, "calibrate", name, &node - graph.nodes.data() + 1, graph.nodes.size());
   };
 
@@ -65,6 +64,7 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
                                 {.max_rows = tokens.size(), .observer = observe}));
   const std::unique_ptr<State> state = backend->new_state();
   SEDUM_TRY(backend->run({.tokens = tokens, .position = 0, .state = state.get()}));
+  calibration.caches = planner.plans();
   return calibration;
 }
 

@@ -28,12 +28,14 @@ struct Calibration {
 // The unconverted model.
 struct Original {
   const Graph& graph;
-  const Weights& weights;                           // Floats, with f32 caches.
+  const Weights& weights;                           // With f32 caches.
   std::vector<std::vector<double>> column_squares;  // Sums, by WeightId.
   std::span<const Token> tokens;                    // Of the calibration text.
 };
 
+enum class Learning { kCaches, kEverything };
+
 Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
-                              const Progress& progress);
+                              Learning learning, const Progress& progress);
 
 }  // namespace sedum

@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
+#include "checkpoint/description.h"
+#include "checkpoint/gguf_checkpoint.h"
 #include "convert/balance.h"
 #include "convert/budget.h"
 #include "convert/calibration.h"
-#include "convert/description.h"
+#include "convert/keep.h"
+#include "convert/probe.h"
 #include "convert/quantiser.h"
-#include "convert/safetensors.h"
 #include "kernels/select.h"
+#include "platform/folder.h"
 
 namespace sedum {
 namespace {
@@ -17,9 +21,13 @@ namespace {
 // Decides what each weight becomes, and writes the file.
 class Conversion {
  public:
-  Conversion(Description model, const Weights& weights, const Quantiser& quantiser,
-             const Progress& progress)
-      : model_(std::move(model)), weights_(weights), quantiser_(quantiser), progress_(progress) {}
+  Conversion(Description& model, const SourceWeights& source, const Weights& weights,
+             const Quantiser& quantiser, const Progress& progress)
+      : model_(model),
+        source_(source),
+        weights_(weights),
+        quantiser_(quantiser),
+        progress_(progress) {}
 
   // Also finds any weight that is not a number.
   Status measure_weights() {
@@ -38,15 +46,20 @@ class Conversion {
 
   Status decide(const ConvertOptions& options) {
     model_.settings.quant = options.quant;
-    if (options.quant != "f32") {
+    // An int8 cache would add more than a tenth to the error of weights as good as Q8_0.
+    constexpr double kMostBitsForInt8Cache = 7.5;
+    const bool measured = rounds() || options.cache == "int8" ||
+                          (options.quant == "original" && stored_bits() < kMostBitsForInt8Cache);
+    if (measured) {
       SEDUM_ASSIGN(calibration_,
-                   calibrate(original_, quantiser_.kernels, quantiser_.pool, progress_));
-      group_gathered_tables();
+                   calibrate(original_, quantiser_.kernels, quantiser_.pool,
+                             rounds() ? Learning::kEverything : Learning::kCaches, progress_));
     }
+    if (rounds()) group_gathered_tables();
+    const CachePrecision unmeasured =
+        options.quant == "f32" ? CachePrecision::kF32 : CachePrecision::kInt16;
     for (std::size_t index = 0; index < graph().caches.size(); ++index) {
-      const bool measured = options.quant != "f32";
-      const CachePrecision own =
-          measured ? calibration_.caches[index].precision : CachePrecision::kF32;
+      const CachePrecision own = measured ? calibration_.caches[index].precision : unmeasured;
       model_.settings.caches.emplace_back(options.cache.empty() ? name_of(own) : options.cache);
     }
     lay_out();
@@ -54,6 +67,20 @@ class Conversion {
   }
 
   Status write(const std::string& destination) const { return writer_.write(destination); }
+
+  // For each weight that is multiplied by.
+  double stored_bits() const {
+    std::size_t bytes = 0;
+    std::size_t count = 0;
+    for (const WeightSpec& spec : graph().weights) {
+      if (!spec.multiplied) continue;
+      bytes += encoded_bytes(source_.at(spec.name).stored_encoding(), spec.rows, spec.columns);
+      count += spec.rows * spec.columns;
+    }
+    return 8 * static_cast<double>(bytes) / static_cast<double>(count);
+  }
+
+  bool rounds() const { return model_.settings.quant.starts_with("int"); }
 
  private:
   using Produce = std::function<Status(const ModelWriter::Sink&)>;
@@ -66,7 +93,7 @@ class Conversion {
       if (spec.is_vector() || spec.multiplied) continue;
       const std::vector<double> even(spec.columns, 1);
       calibration_.groups.push_back(
-          {{id}, balance_factors(even, even, padded_width(spec.columns))});
+          {{id}, balance_factors(even, original_.column_squares[id], padded_width(spec.columns))});
     }
   }
 
@@ -85,10 +112,19 @@ class Conversion {
     return {};
   }
 
+  // Such a weight is tiny, and its errors would build up from token to token.
+  bool gates_a_recurrence(WeightId id) const {
+    const auto is_its_output = [&](NodeId node) { return graph().nodes[node].weight == id; };
+    return std::ranges::any_of(graph().nodes, [&](const Node& node) {
+      return node.op == Op::kDeltaRule && std::ranges::any_of(node.inputs, is_its_output);
+    });
+  }
+
   Encoding encoding_of(WeightId id) const {
     // A table that is only gathered from costs no time, so it keeps 8 bits.
     if (!graph().weights[id].multiplied) return Encoding::kInt8Rows;
-    const bool four_bits = model_.settings.quant == "int4" && !raised_.contains(id);
+    const bool four_bits =
+        model_.settings.quant == "int4" && !raised_.contains(id) && !gates_a_recurrence(id);
     return four_bits ? Encoding::kInt4Tiles : Encoding::kInt8Tiles;
   }
 
@@ -104,7 +140,7 @@ class Conversion {
       writer_.add_vector(factors_name(graph().caches[index]), calibration_.caches[index].factors);
     }
     for (WeightId id = 0; id < graph().weights.size(); ++id) {
-      if (graph().weights[id].is_vector() || model_.settings.quant == "f32") add_unchanged(id);
+      if (graph().weights[id].is_vector() || !rounds()) add_unchanged(id);
     }
     for (const Siblings& siblings : calibration_.groups) {
       writer_.add_vector(balance_name(siblings), siblings.balance);
@@ -128,12 +164,15 @@ class Conversion {
 
   void add_unchanged(WeightId id) {
     const WeightSpec& spec = graph().weights[id];
-    const Tensor& weight = weights_.tensors[id];
+    const SourceWeight& weight = source_.at(spec.name);
+    const Encoding encoding = kept_encoding(weight, spec, model_.settings.quant == "original");
     const Section section = spec.multiplied ? Section::kStreamed
                             : spec.gathered ? Section::kGathered
                                             : Section::kSmall;
-    add({.name = spec.name, .encoding = weight.encoding, .section = section}, id,
-        [&weight](const ModelWriter::Sink& sink) { return sink({weight.data, weight.bytes()}); });
+    add({.name = spec.name, .encoding = encoding, .section = section}, id,
+        [=, this, &weight](const ModelWriter::Sink& sink) {
+          return write_kept(weight, encoding, quantiser_.pool, sink);
+        });
   }
 
   std::string balance_name(const Siblings& siblings) const {
@@ -163,7 +202,8 @@ class Conversion {
     add(std::move(entry), id, encoder(false));
   }
 
-  Description model_;
+  Description& model_;
+  const SourceWeights& source_;
   const Weights& weights_;
   const Quantiser& quantiser_;
   const Progress& progress_;
@@ -175,8 +215,13 @@ class Conversion {
   std::uint64_t total_bytes_ = 0;
 };
 
-Result<ConvertOptions> checked(ConvertOptions options) {
-  SEDUM_ASSIGN(options.quant, canonical_quant(options.quant));
+Result<ConvertOptions> checked(ConvertOptions options, bool from_gguf) {
+  SEDUM_ASSIGN(options.quant, canonical_quant(options.quant, from_gguf));
+  if (from_gguf && !options.lora.empty()) {
+    return fail(
+        ErrorKind::kInvalidArgument,
+        "an adapter cannot be merged into a GGUF file; give the checkpoint that it was trained on");
+  }
   const bool usable_bits = options.quant == "int4" && options.bits > 0 && options.bits <= 32;
   if (options.bits != 0 && !usable_bits) {
     return fail(ErrorKind::kInvalidArgument,
@@ -192,13 +237,56 @@ Result<ConvertOptions> checked(ConvertOptions options) {
   return options;
 }
 
+Status convert_weights(Description& model, const Checkpoint& checkpoint, const Adapter* adapter,
+                       const std::string& destination, const ConvertOptions& options) {
+  if (!options.sampling.empty()) {
+    SEDUM_ASSIGN(const Json sampling, parse_json(options.sampling));
+    for (const auto& [key, value] : sampling.items())
+      SEDUM_TRY(model.settings.sampling.set(key, value));
+  }
+  SEDUM_ASSIGN(const SourceWeights source, SourceWeights::make(model.graph, checkpoint, adapter));
+  const std::vector precisions(model.graph.caches.size(), CachePrecision::kF32);
+  SEDUM_ASSIGN(const Weights weights, bind_weights(model.graph, source, precisions));
+  SEDUM_ASSIGN(const Kernels* kernels, select_kernels());
+  SEDUM_ASSIGN(const auto pool, ThreadPool::create(options.threads));
+
+  const Quantiser quantiser{*kernels, *pool};
+  Conversion conversion(model, source, weights, quantiser, options.progress);
+  SEDUM_TRY(conversion.measure_weights());
+  SEDUM_TRY(conversion.decide(options));
+  SEDUM_TRY(conversion.write(destination));
+
+  const auto has_blocks = [&](const WeightSpec& spec) {
+    return block_type_of(source.at(spec.name).stored_encoding()) != nullptr;
+  };
+  if (!conversion.rounds() || !options.progress ||
+      std::ranges::none_of(model.graph.weights, has_blocks))
+    return {};
+  SEDUM_ASSIGN(const double added, divergence_of_file(destination, model.graph, weights,
+                                                      model.trial_tokens, quantiser));
+  // The file is in place, so it is too late to cancel.
+  options.progress(
+      "note",
+      formatted(
+          "Requantising {:.1f}-bit weights to {} adds about {:.2g} of KL divergence to "
+          "what the GGUF file had lost already. The original checkpoint would convert better.",
+          conversion.stored_bits(), options.quant, added),
+      0, 0);
+  return {};
+}
+
 }  // namespace
 
-Result<std::string> canonical_quant(std::string_view quant) {
-  if (quant.empty()) return "int4";
-  if (quant == "int4" || quant == "int8" || quant == "f32") return std::string(quant);
+Result<std::string> canonical_quant(std::string_view quant, bool from_gguf) {
+  if (quant.empty()) return from_gguf ? "original" : "int4";
+  if (quant == "original" && !from_gguf) {
+    return fail(ErrorKind::kInvalidArgument,
+                "the precision `original` is for GGUF files; f32 keeps a checkpoint's values");
+  }
+  if (quant == "int4" || quant == "int8" || quant == "f32" || quant == "original")
+    return std::string(quant);
   return fail(ErrorKind::kInvalidArgument,
-              "the precision `{}` is unknown; choose int4, int8 or f32", quant);
+              "the precision `{}` is unknown; choose int4, int8, f32 or original", quant);
 }
 
 Status check_convertible(const std::string& folder) {
@@ -206,24 +294,27 @@ Status check_convertible(const std::string& folder) {
   return {};
 }
 
-Status convert(const std::string& folder, const std::string& destination,
+Status convert(const std::string& source, const std::string& destination,
                const ConvertOptions& options) {
-  SEDUM_ASSIGN(const ConvertOptions wanted, checked(options));
+  const bool from_gguf = path_status(source).kind == PathKind::kFile;
+  SEDUM_ASSIGN(const ConvertOptions wanted, checked(options, from_gguf));
+  if (is_gguf_file(destination)) {
+    return fail(ErrorKind::kInvalidArgument, "{} is a GGUF file; write to another name",
+                destination);
+  }
   // Tried now, so that a destination that cannot be written costs no waiting.
   SEDUM_TRY(AtomicFile::create(destination));
-  SEDUM_ASSIGN(Description model, read_description(folder));
-  SEDUM_ASSIGN(const Safetensors checkpoint, Safetensors::open(folder));
-  const std::vector precisions(model.graph.caches.size(), CachePrecision::kF32);
-  SEDUM_ASSIGN(const Weights weights, bind_weights(model.graph, checkpoint, precisions));
-  SEDUM_TRY(checkpoint.check_all_used());
-  SEDUM_ASSIGN(const Kernels* kernels, select_kernels());
-  SEDUM_ASSIGN(const auto pool, ThreadPool::create(options.threads));
+  if (from_gguf) {
+    SEDUM_ASSIGN(const GgufFile file, GgufFile::open(source));
+    SEDUM_ASSIGN(Description model, read_description(file));
+    return convert_weights(model, GgufCheckpoint(file, model.graph), nullptr, destination, wanted);
+  }
 
-  const Quantiser quantiser{*kernels, *pool};
-  Conversion conversion(std::move(model), weights, quantiser, options.progress);
-  SEDUM_TRY(conversion.measure_weights());
-  SEDUM_TRY(conversion.decide(wanted));
-  return conversion.write(destination);
+  SEDUM_ASSIGN(Description model, read_description(source));
+  SEDUM_ASSIGN(const Safetensors checkpoint, Safetensors::open(source));
+  if (wanted.lora.empty()) return convert_weights(model, checkpoint, nullptr, destination, wanted);
+  SEDUM_ASSIGN(const Adapter adapter, Adapter::open(wanted.lora));
+  return convert_weights(model, checkpoint, &adapter, destination, wanted);
 }
 
 }  // namespace sedum

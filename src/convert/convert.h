@@ -1,4 +1,4 @@
-// From a Hugging Face checkpoint folder to a .sedum file.
+// From a Hugging Face checkpoint folder, or a GGUF file, to a .sedum file.
 #pragma once
 
 #include <cstddef>
@@ -11,21 +11,24 @@
 namespace sedum {
 
 struct ConvertOptions {
-  std::string quant;        // "int4", "int8" or "f32". Empty means "int4".
+  // "int4", "int8", "f32" or, for a GGUF file, "original". Empty means "original" where it can.
+  std::string quant;
   std::size_t threads = 0;  // Zero means the machine's default.
   Progress progress;
   double bits = 0;    // For int4: the size that the file may grow to, in bits for each parameter.
   std::string cache;  // "int8", "int16" or "f32". Empty means a choice for each layer.
+  std::string lora;   // The folder of an adapter to merge.
+  std::string sampling;  // A JSON object of defaults, which override the checkpoint's.
 };
 
 // The name under which a precision is stored. An unknown one is refused.
-Result<std::string> canonical_quant(std::string_view quant);
+Result<std::string> canonical_quant(std::string_view quant, bool from_gguf);
 
 // Checks all but the weights, so that an unsupported model is refused before they are downloaded.
 Status check_convertible(const std::string& folder);
 
 // The file appears whole or not at all.
-Status convert(const std::string& folder, const std::string& destination,
+Status convert(const std::string& source, const std::string& destination,
                const ConvertOptions& options);
 
 }  // namespace sedum

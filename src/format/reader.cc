@@ -113,6 +113,7 @@ Result<Tensor> ModelFile::plain_tensor(const Entry& entry) const {
                 entry.encoding_name());
   }
   if (entry.rows > kMaxRows || entry.columns > kMaxColumns ||
+      !fits_blocks(*encoding, entry.columns) ||
       entry.size != encoded_bytes(*encoding, entry.rows, entry.columns)) {
     return damaged(formatted("the size of `{}` does not fit its shape", entry.name));
   }
@@ -132,7 +133,7 @@ Result<Tensor> ModelFile::tensor(std::string_view name) const {
   const Entry* entry = find(name);
   if (entry == nullptr) return fail(ErrorKind::kNotFound, "{} has no tensor `{}`", name_, name);
   SEDUM_ASSIGN(Tensor tensor, plain_tensor(*entry));
-  if (is_float(tensor.encoding)) return tensor;
+  if (!is_rotated(tensor.encoding)) return tensor;
 
   const std::size_t width = padded_width(tensor.columns);
   tensor.rotation = entry->rotation;

@@ -7,6 +7,9 @@
 namespace sedum {
 namespace {
 
+constexpr std::size_t kMaxTaps = 16;
+constexpr std::size_t kMaxRecurrenceFloats = std::size_t{1} << 26;
+
 Value added(Builder& builder, Node node) {
   const std::size_t columns = node.columns;
   return {&builder, builder.add(std::move(node)), columns};
@@ -19,15 +22,64 @@ Value elementwise(Op op, Value left, Value right) {
                {.op = op, .columns = left.columns, .inputs = {left.node, right.node}});
 }
 
-Node product(Op op, Value x, const Scope& weights, std::size_t outputs) {
-  const WeightId weight = x.builder->weight({.name = (weights / "weight").path,
-                                             .rows = outputs,
+WeightId vector(Value user, const Scope& name, std::size_t size,
+                Origin::Change change = Origin::Change::kNone) {
+  return user.builder->weight(
+      {.name = name.path, .rows = 1, .columns = size, .origin = {.change = change}});
+}
+
+std::string part_name(const std::string& origin, const RowPart& part) {
+  return part.size == part.period ? origin : formatted("{}[{}]", origin, part.offset);
+}
+
+Node product(Op op, Value x, const Scope& weights, const Linear& shape) {
+  const std::string origin = (weights / "weight").path;
+  const WeightId weight = x.builder->weight({.name = part_name(origin, shape.part),
+                                             .rows = shape.outputs,
                                              .columns = x.columns,
-                                             .multiplied = true});
-  return {.op = op, .columns = outputs, .inputs = {x.node}, .weight = weight};
+                                             .multiplied = true,
+                                             .origin = {origin, shape.part}});
+  return {.op = op, .columns = shape.outputs, .inputs = {x.node}, .weight = weight};
+}
+
+Node convolution(Value x, const Scope& weights, const Convolution& shape) {
+  Builder& builder = *x.builder;
+  builder.require(shape.taps >= 2 && shape.taps <= kMaxTaps,
+                  formatted("`{}` must have from 2 to {} taps", weights.path, kMaxTaps));
+  Node node{.op = Op::kConvolve,
+            .columns = x.columns,
+            .inputs = {x.node},
+            .weight = builder.weight({.name = (weights / "weight").path,
+                                      .rows = shape.taps,
+                                      .columns = x.columns,
+                                      .origin = {.change = Origin::Change::kTransposed}}),
+            .index = builder.recurrence((shape.taps - 1) * x.columns),
+            .activation = shape.activation};
+  if (shape.bias) node.bias = vector(x, weights / "bias", x.columns);
+  return node;
 }
 
 bool divides(std::size_t part, std::size_t whole) { return part > 0 && whole % part == 0; }
+
+Node normalisation(Value x, const Norm& norm) {
+  const std::size_t group = norm.group == 0 ? x.columns : norm.group;
+  x.builder->require(divides(group, x.columns),
+                     formatted("a norm over {} does not fit a width of {}", group, x.columns));
+  return {.op = Op::kRmsNorm,
+          .columns = x.columns,
+          .inputs = {x.node},
+          .group = group,
+          .epsilon = norm.epsilon};
+}
+
+Value attention(Value queries, std::vector<NodeId> inputs, std::size_t cache, const Heads& heads) {
+  return added(*queries.builder, {.op = Op::kAttention,
+                                  .columns = queries.columns,
+                                  .inputs = std::move(inputs),
+                                  .group = heads.head_dim,
+                                  .index = cache,
+                                  .scale = heads.scale});
+}
 
 }  // namespace
 
@@ -36,7 +88,8 @@ NodeId Builder::add(Node node) {
   return graph_.nodes.size() - 1;
 }
 
-WeightId Builder::weight(const WeightSpec& spec) {
+WeightId Builder::weight(WeightSpec spec) {
+  if (spec.origin.name.empty()) spec.origin.name = spec.name;
   require(spec.rows > 0 && spec.rows <= kMaxRows && spec.columns > 0 && spec.columns <= kMaxColumns,
           formatted("`{}` would be {} x {}; the limit is {} x {}", spec.name, spec.rows,
                     spec.columns, kMaxRows, kMaxColumns));
@@ -61,6 +114,19 @@ std::size_t Builder::rope(const RopeTable& table) {
   return index;
 }
 
+std::size_t Builder::recurrence(std::size_t floats) {
+  require(floats <= kMaxRecurrenceFloats,
+          formatted("a layer's state would have {} numbers; the limit is {}", floats,
+                    kMaxRecurrenceFloats));
+  graph_.recurrences.push_back(floats);
+  return graph_.recurrences.size() - 1;
+}
+
+void Builder::set_extent(std::size_t layers, std::size_t context_length) {
+  graph_.layers = layers;
+  graph_.context_length = context_length;
+}
+
 void Builder::require(bool condition, const std::string& problem) {
   if (!condition && !error_) error_ = Error{ErrorKind::kCorrupt, problem};
 }
@@ -80,33 +146,30 @@ Value embed(Builder& builder, Scope weights, std::size_t vocabulary_size, std::s
 }
 
 Value rms_norm(Value x, Scope weights, Norm norm) {
-  const std::size_t group = norm.group == 0 ? x.columns : norm.group;
-  x.builder->require(divides(group, x.columns),
-                     formatted("`{}`: {} does not divide {}", weights.path, group, x.columns));
-  const WeightId weight =
-      x.builder->weight({.name = (weights / "weight").path, .rows = 1, .columns = group});
-  return added(*x.builder, {.op = Op::kRmsNorm,
-                            .columns = x.columns,
-                            .inputs = {x.node},
-                            .weight = weight,
-                            .group = group,
-                            .epsilon = norm.epsilon});
+  Node node = normalisation(x, norm);
+  node.weight = vector(x, weights / "weight", node.group,
+                       norm.plus_one ? Origin::Change::kPlusOne : Origin::Change::kNone);
+  return added(*x.builder, std::move(node));
 }
 
+Value weightless_rms_norm(Value x, Norm norm) { return added(*x.builder, normalisation(x, norm)); }
+
 Value linear(Value x, Scope weights, Linear shape) {
-  Node node = product(Op::kLinear, x, weights, shape.outputs);
+  Node node = product(Op::kLinear, x, weights, shape);
   if (shape.bias) {
-    node.bias =
-        x.builder->weight({.name = (weights / "bias").path, .rows = 1, .columns = shape.outputs});
+    const std::string origin = (weights / "bias").path;
+    node.bias = x.builder->weight({.name = part_name(origin, shape.part),
+                                   .rows = 1,
+                                   .columns = shape.outputs,
+                                   .origin = {origin, shape.part}});
   }
   return added(*x.builder, std::move(node));
 }
 
-Value rope(Value x, const RopeTable& table) {
-  const std::size_t head_dim = 2 * table.size();
-  x.builder->require(
-      divides(head_dim, x.columns),
-      formatted("RoPE on {} channels does not fit a width of {}", head_dim, x.columns));
+Value rope(Value x, std::size_t head_dim, const RopeTable& table) {
+  x.builder->require(divides(head_dim, x.columns) && 2 * table.pairs() <= head_dim,
+                     formatted("RoPE on {} channels does not fit heads of {} in a width of {}",
+                               2 * table.pairs(), head_dim, x.columns));
   return added(*x.builder, {.op = Op::kRope,
                             .columns = x.columns,
                             .inputs = {x.node},
@@ -114,31 +177,84 @@ Value rope(Value x, const RopeTable& table) {
                             .index = x.builder->rope(table)});
 }
 
-Value causal_attention(Value queries, Value keys, Value values, Scope place, Heads heads) {
+Attended causal_attention(Value queries, Value keys, Value values, Scope place, Heads heads) {
   Builder& builder = *queries.builder;
   const bool fits = divides(heads.head_dim, keys.columns) && keys.columns == values.columns &&
                     divides(keys.columns, queries.columns);
   builder.require(
       fits, formatted("`{}`: the number of key heads must divide that of query heads", place.path));
-  const std::size_t cache =
-      builder.cache({place.path, fits ? keys.columns / heads.head_dim : 0, heads.head_dim});
-  return added(builder, {.op = Op::kAttention,
-                         .columns = queries.columns,
-                         .inputs = {queries.node, keys.node, values.node},
-                         .group = heads.head_dim,
-                         .index = cache,
-                         .scale = heads.scale});
+  const std::size_t cache = builder.cache(
+      {place.path, fits ? keys.columns / heads.head_dim : 0, heads.head_dim, heads.window});
+  return {attention(queries, {queries.node, keys.node, values.node}, cache, heads), cache};
 }
 
-Value silu(Value x) {
-  return added(*x.builder, {.op = Op::kSilu, .columns = x.columns, .inputs = {x.node}});
+Value shared_attention(Value queries, const Attended& source, Heads heads) {
+  queries.builder->require(queries.columns == source.output.columns,
+                           "layers that share keys must have the same heads");
+  return attention(queries, {queries.node}, source.cache, heads);
+}
+
+Value convolve(Value x, Scope weights, Convolution shape) {
+  return added(*x.builder, convolution(x, weights, shape));
+}
+
+Value gated_convolve(Value x, Value before, Value after, Scope weights, Convolution shape) {
+  x.builder->require(before.columns == x.columns && after.columns == x.columns,
+                     formatted("the gates of `{}` differ in width", weights.path));
+  Node node = convolution(x, weights, shape);
+  node.inputs = {x.node, before.node, after.node};
+  return added(*x.builder, std::move(node));
+}
+
+Value delta_rule(DeltaInputs inputs, Scope weights, DeltaHeads heads) {
+  const Value x = inputs.packed;
+  const std::size_t count = heads.value_heads;
+  x.builder->require(
+      divides(heads.key_heads, count) &&
+          x.columns == 2 * heads.keys_width() + heads.values_width() &&
+          inputs.decays.columns == count && inputs.strengths.columns == count,
+      formatted("`{}`: the number of key heads must divide that of value heads", weights.path));
+  return added(*x.builder,
+               {.op = Op::kDeltaRule,
+                .columns = heads.values_width(),
+                .inputs = {x.node, inputs.decays.node, inputs.strengths.node},
+                .weight = vector(x, weights / "A_log", count, Origin::Change::kNegativeExp),
+                .bias = vector(x, weights / "dt_bias", count),
+                .index = x.builder->recurrence(heads.values_width() * heads.key_dim),
+                .epsilon = 1e-6F,
+                .delta = heads});
+}
+
+Value activate(Value x, Activation activation) {
+  return added(
+      *x.builder,
+      {.op = Op::kActivate, .columns = x.columns, .inputs = {x.node}, .activation = activation});
+}
+
+Value columns_of(Value x, std::size_t first, std::size_t count) {
+  x.builder->require(first + count <= x.columns, "a slice runs past the end of its row");
+  return added(*x.builder,
+               {.op = Op::kSlice, .columns = count, .inputs = {x.node}, .index = first});
+}
+
+Value scaled_by(Value x, Scope number) {
+  return added(
+      *x.builder,
+      {.op = Op::kScale, .columns = x.columns, .inputs = {x.node}, .weight = vector(x, number, 1)});
 }
 
 Value operator+(Value left, Value right) { return elementwise(Op::kAdd, left, right); }
 Value operator*(Value left, Value right) { return elementwise(Op::kMultiply, left, right); }
 
-void logits(Value x, Scope weights, std::size_t vocabulary_size) {
-  x.builder->add(product(Op::kHead, x, weights, vocabulary_size));
+Value operator*(Value x, float scale) {
+  return added(*x.builder,
+               {.op = Op::kScale, .columns = x.columns, .inputs = {x.node}, .scale = scale});
+}
+
+void logits(Value x, Scope weights, std::size_t vocabulary_size, float soft_cap) {
+  Node node = product(Op::kHead, x, weights, {.outputs = vocabulary_size});
+  node.scale = soft_cap;
+  x.builder->add(std::move(node));
 }
 
 }  // namespace sedum

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/activation.h"
 #include "base/result.h"
 
 namespace sedum {
@@ -17,15 +18,39 @@ using NodeId = std::size_t;
 using WeightId = std::size_t;
 
 enum class Op {
-  kEmbed,      // The weight's row for each token.
-  kRmsNorm,    // Over each `group` of columns.
-  kLinear,     // With an optional bias.
-  kRope,       // Turns each head of `group` columns by the row's position; `index` is its table.
-  kAttention,  // Inputs are queries, keys and values; causal; `index` is its cache.
+  kEmbed,    // The weight's row for each token.
+  kRmsNorm,  // Over each `group` of columns. The weight is optional.
+  kLinear,   // With an optional bias.
+  kRope,     // Turns each head of `group` columns by the row's position; `index` is its table.
+  // Causal, over cache `index`. Inputs are queries, keys and values, or only queries if an earlier
+  // node fills the cache.
+  kAttention,
+  // Causal and depthwise, with an optional bias and activation; `index` is its recurrence. With
+  // three inputs it is inputs[2] x conv(inputs[0] x inputs[1]).
+  kConvolve,
+  // The gated delta rule; `index` is its recurrence. Inputs are the queries, keys and values side
+  // by side, and each value head's decay and strength. The weight scales the decay, after its bias.
+  kDeltaRule,
   kAdd,
   kMultiply,
-  kSilu,
-  kHead,  // A linear layer whose outputs are the logits. It is the last node.
+  kScale,  // By `scale`, or by a weight of one number.
+  kSlice,  // Columns from `index` on.
+  kActivate,
+  kHead,  // A linear layer whose outputs are the logits, soft-capped at any `scale`. It comes last.
+};
+
+struct DeltaHeads {
+  std::size_t key_heads = 0;
+  std::size_t key_dim = 0;
+  std::size_t value_heads = 0;
+  std::size_t value_dim = 0;
+  bool interleaved = false;  // Neighbouring value heads read different key heads.
+
+  std::size_t keys_width() const { return key_heads * key_dim; }
+  std::size_t values_width() const { return value_heads * value_dim; }
+  std::size_t key_head_of(std::size_t value_head) const {
+    return interleaved ? value_head % key_heads : value_head / (value_heads / key_heads);
+  }
 };
 
 struct Node {
@@ -37,17 +62,45 @@ struct Node {
   std::size_t group = 0;
   std::size_t index = 0;
   float epsilon = 0;  // Of a norm.
-  float scale = 0;    // Of attention scores.
+  float scale = 0;
+  std::optional<Activation> activation;
+  DeltaHeads delta;
+
+  bool multiplies() const { return op == Op::kLinear || op == Op::kHead; }
+  bool writes_state() const {
+    return op == Op::kConvolve || op == Op::kDeltaRule ||
+           (op == Op::kAttention && inputs.size() > 1);
+  }
 };
 
-// A tensor under its name in the checkpoint. One that is neither gathered from nor multiplied by is
-// a vector.
-struct WeightSpec {
+// The rows of a fused tensor that one layer uses: `size` of every `period`, from `offset` on.
+struct RowPart {
+  std::size_t offset = 0;
+  std::size_t size = 1;
+  std::size_t period = 1;
+
+  std::size_t source_row(std::size_t row) const {
+    return row / size * period + offset + row % size;
+  }
+};
+
+// How the converter makes a weight from a checkpoint's tensor.
+struct Origin {
+  enum class Change { kNone, kPlusOne, kNegativeExp, kTransposed };
+
   std::string name;
+  RowPart part;
+  Change change = Change::kNone;
+};
+
+// A weight that is neither gathered from nor multiplied by is a vector, or a few of them.
+struct WeightSpec {
+  std::string name;  // In a model file.
   std::size_t rows;
   std::size_t columns;
   bool gathered = false;
   bool multiplied = false;
+  Origin origin;
 
   bool is_vector() const { return !gathered && !multiplied; }
 };
@@ -58,17 +111,39 @@ struct CacheSpec {
   std::string name;
   std::size_t heads;
   std::size_t head_dim;
+  std::size_t window = 0;  // A query sees this many positions, its own included. Zero means all.
+
+  // The first position that a query at `position` sees.
+  std::size_t first_seen(std::size_t position) const {
+    return window == 0 || position < window ? 0 : position + 1 - window;
+  }
 };
 
-// Radians per position, for each pair of a head's channels (i, i + head_dim / 2).
-using RopeTable = std::vector<float>;
+// Radians per position, for each pair of a head's channels (i, i + pairs). Channels past the pairs
+// are left alone.
+struct RopeTable {
+  std::vector<float> frequencies;
+  float magnitude = 1;
+  // Sessions whose context is longer than `short_context` use these instead, if there are any.
+  std::vector<float> long_frequencies;
+  std::size_t short_context = 0;
+
+  std::size_t pairs() const { return frequencies.size(); }
+  const std::vector<float>& frequencies_for(std::size_t context) const {
+    return long_frequencies.empty() || context <= short_context ? frequencies : long_frequencies;
+  }
+  bool operator==(const RopeTable&) const = default;
+};
 
 struct Graph {
   std::vector<Node> nodes;
   std::vector<WeightSpec> weights;  // In order of first use.
   std::vector<CacheSpec> caches;
   std::vector<RopeTable> ropes;
+  std::vector<std::size_t> recurrences;  // How many floats each carries from token to token.
+  std::vector<std::string> ignored;      // Tensors that a checkpoint may hold to no purpose.
   std::string family;
+  std::size_t layers = 0;
   std::size_t context_length = 0;
 
   std::size_t vocabulary_size() const { return nodes.back().columns; }

@@ -14,9 +14,9 @@ Result<Tensor> find_tensor(const TensorSource& source, const WeightSpec& spec) {
     return fail(ErrorKind::kCorrupt, "tensor `{}` is {} x {}, but the model's config needs {} x {}",
                 spec.name, tensor.rows, tensor.columns, spec.rows, spec.columns);
   }
-  const bool usable =
-      spec.is_vector() ? tensor.encoding == Encoding::kF32
-                       : !spec.multiplied || is_float(tensor.encoding) || is_tiled(tensor.encoding);
+  const bool usable = spec.is_vector() ? tensor.encoding == Encoding::kF32
+                                       : !spec.multiplied || !is_rotated(tensor.encoding) ||
+                                             is_tiled(tensor.encoding);
   if (!usable) {
     return fail(ErrorKind::kUnsupported, "tensor `{}` cannot be used in the encoding {}", spec.name,
                 name_of(tensor.encoding));

@@ -9,7 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "quant/layout.h"
+#include "base/activation.h"
+#include "quant/block_layout.h"
 
 namespace sedum {
 
@@ -55,6 +56,63 @@ static constexpr std::size_t panel_bytes(std::size_t groups) {
   return (groups + 1) * kPanelRows * (kGroupSize + 2 * sizeof(std::uint32_t));
 }
 
+// Block encodings are not rotated, so each group of their inputs has a scale of its own.
+struct ScaledGroup {
+  std::uint8_t codes[kGroupSize];
+  float scale;
+  std::uint32_t start;  // Takes the bias of a signed dot product back out.
+  float sums[3];        // Of what the codes stand for: each half, and the whole.
+};
+
+struct ScaledRows {
+  std::size_t rows;
+  std::size_t groups;
+  ScaledGroup* values;  // [group][row]
+};
+
+// ---- Recurrences ----
+
+// One row of a causal depthwise convolution, over some of its columns.
+struct ConvolutionRow {
+  std::size_t size;
+  const float* values;
+  const float* factors;  // Optional. They multiply the values first.
+  std::size_t taps;
+  std::size_t stride;    // Of the weights and both histories.
+  const float* weights;  // The oldest tap first.
+  const float* bias;     // Optional.
+  const float* history;  // The last `taps` - 1 inputs, the oldest first.
+  float* new_history;    // May be `history`.
+  float* out;
+};
+
+// A head's state is held in strips of this many value channels, as [strip][key channel][channel].
+inline constexpr std::size_t kDeltaStrip = 16;
+
+struct DeltaGates {
+  float query_scale;  // These two normalise the row's query and key.
+  float key_scale;
+  float decay;
+  float strength;
+};
+
+// For each row of one head:  S = decay x S;  S += key x strength x (value - key . S);  out = query
+// . S
+struct DeltaRows {
+  std::size_t rows;
+  std::size_t key_dim;    // A multiple of 4.
+  std::size_t value_dim;  // A multiple of kDeltaStrip.
+  const float* queries;
+  const float* keys;
+  const float* values;
+  std::size_t stride;  // Of those three.
+  const DeltaGates* gates;
+  const float* state;
+  float* new_state;
+  float* out;
+  std::size_t out_stride;
+};
+
 // ---- Attention ----
 
 inline constexpr std::size_t kBlockPositions = 64;
@@ -80,13 +138,19 @@ static constexpr std::size_t query_bytes(std::size_t head_dim) {
 // A softmax in progress: `head_dim` weighted sums, the greatest score, the sum of the weights.
 static constexpr std::size_t partial_floats(std::size_t head_dim) { return head_dim + 16; }
 
+// Counted from the start of a chunk.
+struct KeyRange {
+  std::uint16_t first;
+  std::uint16_t end;
+};
+
 // Queries that share a key head, against one chunk of it.
 struct AttentionChunk {
   std::size_t head_dim;
   std::size_t count;
   const std::uint8_t* queries;
-  const std::uint32_t* visible;              // How many of the chunk's keys each query sees.
-  const std::uint8_t* blocks[kChunkBlocks];  // Null past the last.
+  const KeyRange* visible;                   // For each query.
+  const std::uint8_t* blocks[kChunkBlocks];  // May be null where no query looks.
   float* partials;
   const std::uint8_t* next_blocks[kChunkBlocks];  // Those that will be read next, to prefetch.
 };
@@ -129,8 +193,9 @@ struct Kernels {
   void (*scale)(const float* values, float scale, const float* factors, std::size_t size,
                 float* out);
   void (*add)(const float* left, const float* right, std::size_t size, float* out);
-  // out = silu(values) x factors. The factors are optional.
-  void (*silu)(const float* values, const float* factors, std::size_t size, float* out);
+  // out = activation(values) x factors. The factors are optional.
+  void (*activate)(Activation activation, const float* values, const float* factors,
+                   std::size_t size, float* out);
   // Turns each pair (values[i], values[i + half]) by its angle.
   void (*rope)(const float* values, const float* cosines, const float* sines, std::size_t half,
                float* out);
@@ -149,6 +214,12 @@ struct Kernels {
   void (*multiply_f32)(const Product& product, const FloatRows& input);
   void (*multiply_f16)(const Product& product, const FloatRows& input);
   void (*multiply_bf16)(const Product& product, const FloatRows& input);
+  void (*quantize_groups)(const float* values, const ScaledRows& to, std::size_t row);
+  void (*multiply_blocks)(const Product& product, const BlockLayout& layout,
+                          const ScaledRows& input);
+
+  void (*convolve)(const ConvolutionRow& row);
+  void (*delta_rule)(const DeltaRows& head);
 
   AttentionKernels int8_cache;
   AttentionKernels int16_cache;

@@ -6,22 +6,23 @@ namespace sedum {
 namespace {
 
 Value self_attention(Value x, Scope w, const DecoderShape& shape) {
-  const Value q = rope(linear(x, w / "q_proj", shape.queries()), shape.rotation);
-  const Value k = rope(linear(x, w / "k_proj", shape.keys()), shape.rotation);
+  const Value q = shape.rotated(linear(x, w / "q_proj", shape.queries()));
+  const Value k = shape.rotated(linear(x, w / "k_proj", shape.keys()));
   const Value v = linear(x, w / "v_proj", shape.keys());
-  return linear(causal_attention(q, k, v, w, shape.scaled_heads()), w / "o_proj", shape.output());
+  return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "o_proj",
+                shape.output());
 }
 
 }  // namespace
 
 void build_llama(Builder& builder, const Config& config) {
   const DecoderShape shape = DecoderShape::read(config);
-  const Norm norm{.epsilon = shape.epsilon};
   const Linear hidden{.outputs = shape.mlp_width, .bias = config.flag("mlp_bias", false)};
 
-  decoder_stack(builder, config, shape, [&](Value x, Scope w) {
-    x = x + self_attention(rms_norm(x, w / "input_layernorm", norm), w / "self_attn", shape);
-    return x + gated_mlp(rms_norm(x, w / "post_attention_layernorm", norm), w / "mlp", hidden);
+  decoder_stack(builder, config, shape, [&](Value x, Scope w, std::size_t /*index*/) {
+    x = x + self_attention(rms_norm(x, w / "input_layernorm", shape.norm), w / "self_attn", shape);
+    return x +
+           gated_mlp(rms_norm(x, w / "post_attention_layernorm", shape.norm), w / "mlp", hidden);
   });
 }
 

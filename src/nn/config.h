@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/json.h"
 
@@ -16,11 +17,16 @@ class Config {
   // `json` must outlive the config.
   explicit Config(const Json& json);
 
+  // The same, with a JSON object to look in for keys that are absent. Checkpoints leave out what
+  // equals the defaults of Transformers.
+  Config with_defaults(std::string_view defaults) const;
+
   // A key that is null counts as absent. Without a fallback, a key is required.
   bool has(const std::string& key) const;
   struct Size {
     std::optional<std::size_t> fallback;
     std::size_t most = std::size_t{1} << 24;
+    std::size_t least = 1;
   };
   std::size_t size(const std::string& key, const Size& rule) const;
   std::size_t size(const std::string& key) const;
@@ -28,6 +34,10 @@ class Config {
   float number(const std::string& key, std::optional<float> fallback = {}) const;
   bool flag(const std::string& key, bool fallback) const;
   std::string text(const std::string& key, std::optional<std::string> fallback = {}) const;
+  // An absent array reads as an empty one.
+  std::vector<float> numbers(const std::string& key) const;
+  std::vector<std::string> texts(const std::string& key) const;
+  std::vector<std::string> keys() const;
   // An absent object reads as an empty one. Its problems are this config's too.
   Config child(const std::string& key) const;
 
@@ -40,6 +50,8 @@ class Config {
   void note(Error error) const;
 
   const Json* json_;
+  std::shared_ptr<const Json> defaults_;  // A child keeps these alive, since it may lie in them.
+  bool reads_defaults_ = false;
   std::shared_ptr<std::optional<Error>> error_;
 };
 

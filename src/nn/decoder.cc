@@ -8,49 +8,91 @@ namespace sedum {
 namespace {
 
 constexpr std::size_t kMaxLayers = 1024;
-constexpr std::size_t kMaxHeadDim = 4096;
 
 }  // namespace
 
-DecoderShape DecoderShape::read(const Config& config, std::optional<std::size_t> default_head_dim) {
+DecoderShape DecoderShape::read_sizes(const Config& config) {
   const std::size_t width = config.size("hidden_size");
   const std::size_t heads = config.size("num_attention_heads");
   const std::size_t head_dim = config.size(
-      "head_dim", {.fallback = default_head_dim.value_or(width / heads), .most = kMaxHeadDim});
-  if (const std::string activation = config.text("hidden_act", "silu"); activation != "silu") {
-    config.refuse(formatted("the activation `{}`", activation));
-  }
-  return {.width = width,
+      "head_dim", {.fallback = std::min(width / heads, kMaxHeadDim), .most = kMaxHeadDim});
+  return {.layers = config.size("num_hidden_layers", {.most = kMaxLayers}),
+          .width = width,
           .heads = heads,
           .kv_heads = config.size("num_key_value_heads", {.fallback = heads}),
           .head_dim = head_dim,
           .mlp_width = config.size("intermediate_size"),
-          .epsilon = config.number("rms_norm_eps", 1e-6F),
+          .norm = {.epsilon = config.number("rms_norm_eps", 1e-6F)},
           .attention_bias = config.flag("attention_bias", false),
-          .rotation = read_rope(config, std::min(head_dim, kMaxHeadDim))};
+          .scale = 1 / std::sqrt(static_cast<float>(head_dim))};
 }
 
-Heads DecoderShape::scaled_heads() const {
-  return {.head_dim = head_dim, .scale = 1 / std::sqrt(static_cast<float>(head_dim))};
+DecoderShape DecoderShape::read(const Config& config) {
+  require_activation(config, "hidden_act", Activation::kSilu);
+  DecoderShape shape = read_sizes(config);
+  shape.rotation = read_rope(config, rope_settings(config), shape.head_dim);
+  return shape;
 }
 
-Value gated_mlp(Value x, Scope w, Linear hidden) {
+void require_activation(const Config& config, const std::string& key, Activation activation) {
+  const std::string wanted = activation == Activation::kGelu ? "gelu_pytorch_tanh" : "silu";
+  const std::string given = config.text(key, wanted);
+  if (given != wanted) config.refuse(formatted("the activation `{}`", given));
+}
+
+std::vector<bool> full_attention_layers(const Config& config, std::size_t layers,
+                                        std::string_view other,
+                                        const std::function<bool(std::size_t index)>& is_full) {
+  const std::vector<std::string> types = config.texts("layer_types");
+  if (!types.empty() && types.size() != layers) {
+    config.refuse(formatted("a list of {} `layer_types` for {} layers", types.size(), layers));
+  }
+  std::vector<bool> full(layers);
+  for (std::size_t index = 0; index < layers; ++index) {
+    full[index] = index < types.size() ? types[index] == "full_attention" : is_full(index);
+    if (index < types.size() && !full[index] && types[index] != other) {
+      config.refuse(formatted("the layer type `{}`", types[index]));
+    }
+  }
+  return full;
+}
+
+Value gated_mlp(Value x, Scope w, Linear hidden, Activation activation) {
   const Value gate = linear(x, w / "gate_proj", hidden);
   const Value up = linear(x, w / "up_proj", hidden);
-  return linear(silu(gate) * up, w / "down_proj", {.outputs = x.columns, .bias = hidden.bias});
+  return linear(activate(gate, activation) * up, w / "down_proj",
+                {.outputs = x.columns, .bias = hidden.bias});
+}
+
+Value normalised_attention(Value x, Scope w, const DecoderShape& shape) {
+  Value q = linear(x, w / "q_proj", shape.queries());
+  Value k = linear(x, w / "k_proj", shape.keys());
+  const Value v = linear(x, w / "v_proj", shape.keys());
+  q = shape.rotated(rms_norm(q, w / "q_norm", shape.per_head()));
+  k = shape.rotated(rms_norm(k, w / "k_norm", shape.per_head()));
+  return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "o_proj",
+                shape.output());
+}
+
+Value embed_tokens(Builder& builder, const Config& config, const DecoderShape& shape) {
+  builder.set_extent(shape.layers, config.size("max_position_embeddings", {.fallback = 2048}));
+  return embed(builder, {"model.embed_tokens"}, config.size("vocab_size"), shape.width);
+}
+
+void output_logits(Value x, const Config& config) {
+  const bool tied = config.flag("tie_word_embeddings", false);
+  if (tied) x.builder->ignore("lm_head.weight");
+  logits(x, {tied ? "model.embed_tokens" : "lm_head"}, config.size("vocab_size"),
+         config.number("final_logit_softcapping", 0));
 }
 
 void decoder_stack(Builder& builder, const Config& config, const DecoderShape& shape,
-                   const std::function<Value(Value x, Scope w)>& layer) {
-  const std::size_t vocabulary_size = config.size("vocab_size");
-  const std::size_t layers = config.size("num_hidden_layers", {.most = kMaxLayers});
-  const Scope model{"model"};
-
-  Value x = embed(builder, model / "embed_tokens", vocabulary_size, shape.width);
-  for (std::size_t index = 0; index < layers; ++index) x = layer(x, model / "layers" / index);
-  x = rms_norm(x, model / "norm", {.epsilon = shape.epsilon});
-  const bool tied = config.flag("tie_word_embeddings", false);
-  logits(x, tied ? model / "embed_tokens" : Scope{"lm_head"}, vocabulary_size);
+                   const std::function<Value(Value x, Scope w, std::size_t index)>& layer) {
+  Value x = embed_tokens(builder, config, shape);
+  for (std::size_t index = 0; index < shape.layers; ++index) {
+    x = layer(x, layer_scope(index), index);
+  }
+  output_logits(rms_norm(x, {"model.norm"}, shape.norm), config);
 }
 
 }  // namespace sedum

@@ -1,4 +1,4 @@
-// What Llama-style decoders share: their sizes, their MLP, and the stack around their layers.
+// What decoders share: their sizes, their MLP, and what comes before and after their layers.
 #pragma once
 
 #include <functional>
@@ -8,30 +8,55 @@
 
 namespace sedum {
 
+inline constexpr std::size_t kMaxHeadDim = 4096;
+
 struct DecoderShape {
+  std::size_t layers;
   std::size_t width;
   std::size_t heads;
   std::size_t kv_heads;
   std::size_t head_dim;
   std::size_t mlp_width;
-  float epsilon;
+  Norm norm;
   bool attention_bias;
+  std::size_t window = 0;
+  float scale;
   RopeTable rotation;
 
-  // With no default of its own, a head is an equal share of the width.
-  static DecoderShape read(const Config& config, std::optional<std::size_t> default_head_dim = {});
+  // Leaves the rotation to the caller, for families that have more than one.
+  static DecoderShape read_sizes(const Config& config);
+  static DecoderShape read(const Config& config);
 
   Linear queries() const { return {heads * head_dim, attention_bias}; }
   Linear keys() const { return {kv_heads * head_dim, attention_bias}; }
   Linear output() const { return {width, attention_bias}; }
-  Heads scaled_heads() const;
+  Norm per_head() const { return norm.over(head_dim); }
+  Heads attention() const { return {head_dim, scale, window}; }
+  Value rotated(Value x) const { return rope(x, head_dim, rotation); }
 };
 
-// down(silu(gate(x)) * up(x)), back to the width of x.
-Value gated_mlp(Value x, Scope w, Linear hidden);
+// Refuses a checkpoint whose `key` names another activation.
+void require_activation(const Config& config, const std::string& key, Activation activation);
+
+// For each layer, whether `layer_types` makes it one of full attention, and not of the `other`
+// type. Without that list, is_full(index) says.
+std::vector<bool> full_attention_layers(const Config& config, std::size_t layers,
+                                        std::string_view other,
+                                        const std::function<bool(std::size_t index)>& is_full);
+
+// down(activation(gate(x)) * up(x)), back to the width of x.
+Value gated_mlp(Value x, Scope w, Linear hidden, Activation activation = Activation::kSilu);
+
+// Attention whose queries and keys are normalised, a head at a time, before they are rotated.
+Value normalised_attention(Value x, Scope w, const DecoderShape& shape);
+
+inline Scope layer_scope(std::size_t index) { return Scope{"model"} / "layers" / index; }
+Value embed_tokens(Builder& builder, const Config& config, const DecoderShape& shape);
+// `x` has had its last norm.
+void output_logits(Value x, const Config& config);
 
 // Embeds the tokens, runs `layer` for each layer, normalises, and gives the logits.
 void decoder_stack(Builder& builder, const Config& config, const DecoderShape& shape,
-                   const std::function<Value(Value x, Scope w)>& layer);
+                   const std::function<Value(Value x, Scope w, std::size_t index)>& layer);
 
 }  // namespace sedum

@@ -9,45 +9,83 @@ namespace {
 
 // Llama 3 slows the channels that turn less than `low` times over the original context, keeps those
 // that turn more than `high` times, and blends between.
-void stretch_long_waves(RopeTable& table, const Config& scaling) {
+void stretch_long_waves(std::vector<float>& frequencies, const Config& scaling) {
   const float factor = scaling.number("factor");
   const float low = scaling.number("low_freq_factor");
   const float high = scaling.number("high_freq_factor");
   const float context = scaling.number("original_max_position_embeddings");
-  for (float& frequency : table) {
+  for (float& frequency : frequencies) {
     const float turns = context * frequency / (2 * std::numbers::pi_v<float>);
     const float kept = turns <= low ? 0 : turns >= high ? 1 : (turns - low) / (high - low);
     frequency = (1 - kept) * frequency / factor + kept * frequency;
   }
 }
 
+std::vector<float> slowed(std::vector<float> frequencies, const Config& settings,
+                          const std::string& key) {
+  const std::vector<float> factors = settings.numbers(key);
+  if (factors.size() != frequencies.size() || std::ranges::count(factors, 0) > 0) {
+    settings.refuse(formatted("a `{}` that is not {} numbers above zero", key, frequencies.size()));
+    return frequencies;
+  }
+  std::ranges::transform(frequencies, factors, frequencies.begin(), std::divides());
+  return frequencies;
+}
+
+RopeTable long_rope(const std::vector<float>& frequencies, const Config& config,
+                    const Config& settings) {
+  const std::string key = "original_max_position_embeddings";
+  const std::size_t trained = (config.has(key) ? config : settings).size(key, {.least = 2});
+  const auto length = static_cast<float>(trained);
+  const float stretch =
+      settings.number("factor", config.number("max_position_embeddings") / length);
+  const float magnitude = stretch <= 1 ? 1 : std::sqrt(1 + std::log(stretch) / std::log(length));
+  return {.frequencies = slowed(frequencies, settings, "short_factor"),
+          .magnitude = settings.number("attention_factor", magnitude),
+          .long_frequencies = slowed(frequencies, settings, "long_factor"),
+          .short_context = trained};
+}
+
 }  // namespace
 
-RopeTable read_rope(const Config& config, std::size_t head_dim) {
-  const Config scaling =
-      config.child(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
-  const float theta = scaling.number("rope_theta", config.number("rope_theta", 10000));
-  if (head_dim % 2 != 0) config.refuse(formatted("an odd `head_dim` of {}", head_dim));
-  if (scaling.number("partial_rotary_factor", config.number("partial_rotary_factor", 1)) != 1) {
-    config.refuse("`partial_rotary_factor`");
+Config rope_settings(const Config& config) {
+  return config.child(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
+}
+
+RopeTable read_rope(const Config& config, const Config& settings, std::size_t head_dim,
+                    const std::string& theta_key) {
+  const std::string kind = settings.text("rope_type", settings.text("type", "default"));
+  const float theta = settings.number("rope_theta", config.number(theta_key, 10000));
+  const double share =
+      settings.number("partial_rotary_factor", config.number("partial_rotary_factor", 1));
+  // The margin keeps a share such as 0.7, which f32 rounds down, from losing a channel.
+  const auto turned =
+      static_cast<std::size_t>(std::min(share, 1.0) * static_cast<double>(head_dim) + 1e-3);
+  // A proportional table pairs channels across the whole head, and leaves the later pairs still.
+  const std::size_t width = kind == "proportional" ? head_dim : turned;
+  if (width % 2 != 0 || share > 1) {
+    config.refuse(formatted("RoPE on {:g} of a `head_dim` of {}", share, head_dim));
   }
 
   // In f32 throughout, as in Transformers: far positions magnify any other rounding.
-  RopeTable table(head_dim / 2);
-  for (std::size_t pair = 0; pair < table.size(); ++pair) {
-    table[pair] = 1 / std::pow(theta, static_cast<float>(2 * pair) / static_cast<float>(head_dim));
+  std::vector<float> frequencies(width / 2);
+  for (std::size_t pair = 0; pair < turned / 2; ++pair) {
+    frequencies[pair] =
+        1 / std::pow(theta, static_cast<float>(2 * pair) / static_cast<float>(width));
   }
 
-  const std::string kind = scaling.text("rope_type", scaling.text("type", "default"));
+  if (kind == "longrope" || kind == "su") return long_rope(frequencies, config, settings);
+  if (kind == "per_pair") return {slowed(frequencies, settings, "factors")};  // From GGUF.
   if (kind == "llama3") {
-    stretch_long_waves(table, scaling);
-  } else if (kind == "linear") {
-    const float factor = scaling.number("factor");
-    for (float& frequency : table) frequency /= factor;
+    stretch_long_waves(frequencies, settings);
+  } else if (kind == "linear" || kind == "proportional") {
+    const float factor =
+        kind == "linear" ? settings.number("factor") : settings.number("factor", 1);
+    for (float& frequency : frequencies) frequency /= factor;
   } else if (kind != "default") {
     config.refuse(formatted("RoPE scaling of type `{}`", kind));
   }
-  return table;
+  return {frequencies};
 }
 
 }  // namespace sedum

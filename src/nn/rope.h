@@ -5,7 +5,11 @@
 
 namespace sedum {
 
-// Reads `rope_theta` and `rope_scaling`, or the `rope_parameters` that newer checkpoints have.
-RopeTable read_rope(const Config& config, std::size_t head_dim);
+// The `rope_parameters` of newer checkpoints, or the `rope_scaling` of older ones.
+Config rope_settings(const Config& config);
+
+// What `settings` leaves out is looked for in `config`, where the base is under `theta_key`.
+RopeTable read_rope(const Config& config, const Config& settings, std::size_t head_dim,
+                    const std::string& theta_key = "rope_theta");
 
 }  // namespace sedum

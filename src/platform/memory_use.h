@@ -13,4 +13,7 @@ struct MemoryUse {
 
 MemoryUse memory_use();
 
+// All that the device has, or the limit of the container that this process is in.
+std::uint64_t device_memory_bytes();
+
 }  // namespace sedum

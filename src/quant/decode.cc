@@ -62,6 +62,22 @@ const std::uint8_t* unit_of(const Tensor& tensor, std::size_t row) {
          row / unit_rows(tensor.encoding) * unit_bytes(tensor.encoding, tensor.columns);
 }
 
+void decode_blocks(const Tensor& tensor, std::size_t row, float* out) {
+  const BlockType& type = *block_type_of(tensor.encoding);
+  const std::uint8_t* bytes = unit_of(tensor, row);
+  const std::size_t stride = unit_bytes(tensor.encoding, type.layout.columns);
+  Block block;
+  for (std::size_t start = 0; start < tensor.columns; start += type.layout.columns) {
+    if (is_tiled(tensor.encoding)) {
+      load_from_tile(type.layout, bytes, row % kTileRows, block);
+    } else {
+      type.unpack(bytes, block);
+    }
+    decode_block(type.layout, block, out + start);
+    bytes += stride;
+  }
+}
+
 }  // namespace
 
 void hadamard(std::span<float> values, std::size_t block) {
@@ -109,12 +125,16 @@ void decode_row(const Tensor& tensor, std::size_t row, float* out) {
       return each_group([&](auto group, float* to) { int4_row_group(unit, groups, group, to); });
     case Encoding::kInt8Rows:
       return each_group([&](auto group, float* to) { int8_row_group(unit, group, to); });
+    case Encoding::kComputed:
+      return tensor.computed->write_row(row, out);
+    default:
+      return decode_blocks(tensor, row, out);
   }
 }
 
 void restore_row(const Tensor& tensor, std::size_t row, float* out) {
   decode_row(tensor, row, out);
-  if (is_float(tensor.encoding)) return;
+  if (!is_rotated(tensor.encoding)) return;
 
   const std::size_t width = padded_width(tensor.columns);
   if (tensor.residual != nullptr) {

@@ -11,7 +11,7 @@ namespace sedum {
 // The orthonormal Walsh-Hadamard transform of each block, in place. It is its own inverse.
 void hadamard(std::span<float> values, std::size_t block);
 
-// A row as stored: for integer encodings rotated, of the padded width, and without the residual.
+// A row as stored: for rotated encodings of the padded width, and without the residual.
 void decode_row(const Tensor& tensor, std::size_t row, float* out);
 
 // A row of the weight that the tensor stands for. `out` has room for the padded width.

@@ -1,6 +1,7 @@
 #include "runtime/session.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -49,21 +50,26 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
                      const std::atomic<bool>* cancelled) {
   SEDUM_TRY(check_fits(tokens));
   const std::size_t vocabulary = model_->graph().vocabulary_size();
-  while (!tokens.empty()) {
+  std::vector<Token> queue(tokens_.begin() + static_cast<std::ptrdiff_t>(computed_), tokens_.end());
+  queue.insert(queue.end(), tokens.begin(), tokens.end());
+  tokens_.reserve(std::bit_ceil(computed_ + queue.size()));  // So that no finished step is lost.
+  for (tokens = queue; !tokens.empty();) {
     // Steps of even size, since a short last one would read all the weights for a few tokens.
     const std::size_t steps = divide_up(tokens.size(), model_->backend().max_rows());
     const std::size_t rows = divide_up(tokens.size(), steps);
     const std::size_t later_rows = tokens.size() - rows;
     const std::size_t wanted = std::max(logits.size() / vocabulary, later_rows) - later_rows;
     SEDUM_TRY(model_->run({.tokens = tokens.first(rows),
-                           .position = tokens_.size(),
+                           .position = computed_,
                            .state = state_.get(),
                            .logit_rows = wanted,
                            .logits = logits.data(),
-                           .cancelled = cancelled}));
+                           .cancelled = cancelled,
+                           .context = context_}));
     SEDUM_TRY(check_finite(logits.first(wanted * vocabulary)));
-    tokens_.insert(tokens_.end(), tokens.begin(),
-                   tokens.begin() + static_cast<std::ptrdiff_t>(rows));
+    for (const Token token : tokens.first(rows)) {
+      if (computed_++ == tokens_.size()) tokens_.push_back(token);
+    }
     length_ = tokens_.size();
     tokens = tokens.subspan(rows);
     logits = logits.subspan(wanted * vocabulary);
@@ -74,7 +80,7 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
 void Session::truncate(std::size_t length) {
   tokens_.resize(std::min(length, tokens_.size()));
   length_ = tokens_.size();
-  state_->truncate(tokens_.size());
+  computed_ = state_->truncate(std::min(computed_, tokens_.size()));
 }
 
 }  // namespace sedum

@@ -38,6 +38,9 @@ class Session {
   std::span<const Token> tokens() const { return tokens_; }
   // Unlike tokens(), this needs no lease.
   std::size_t length() const { return length_; }
+  // How many of the tokens the state holds. The rest, which it could not be cut back to, are
+  // computed again by the next feed.
+  std::size_t computed() const { return computed_; }
 
   // Appends tokens. `logits` has a whole number of rows, and gets those that follow the last
   // tokens. After a failure, the session holds the steps that were finished.
@@ -56,6 +59,7 @@ class Session {
   std::size_t context_;
   std::unique_ptr<State> state_;
   std::vector<Token> tokens_;
+  std::size_t computed_ = 0;
   std::atomic<std::size_t> length_ = 0;
   std::atomic<bool> busy_ = false;
 };

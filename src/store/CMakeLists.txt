@@ -1,2 +1,7 @@
-target_sources(sedum_core PRIVATE digest.cc download.cc entry.cc http.cc hub.cc settings.cc
-                                  source.cc store.cc transfer.cc url.cc)
+target_sources(sedum_core PRIVATE catalogue.cc digest.cc download.cc entry.cc http.cc hub.cc
+                                  settings.cc source.cc store.cc transfer.cc url.cc)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalogue.json)
+file(READ catalogue.json catalogue)
+file(CONFIGURE OUTPUT catalogue.inc CONTENT "R\"json(${catalogue})json\"")
+target_include_directories(sedum_core PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "checkpoint/gguf_file.h"
 #include "platform/folder.h"
 #include "store/ascii.h"
 #include "store/transfer.h"
@@ -70,6 +71,17 @@ Result<std::vector<RemoteFile>> shards_of(const Listing& listing, const std::str
   return shards;
 }
 
+// Empty if there is none.
+std::string usual_gguf_file(const Listing& listing) {
+  for (const char* wanted : {"q4_k_m", "q4_0", ""}) {
+    for (const auto& [path, file] : listing) {
+      const std::string name = lower_case(path);
+      if (name.ends_with(".gguf") && name.find(wanted) != name.npos) return path;
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 Status download_checkpoint(const Repository& repository, const std::string& commit,
@@ -78,9 +90,13 @@ Status download_checkpoint(const Repository& repository, const std::string& comm
   SEDUM_ASSIGN(const Listing listing, repository.list(commit, ""));
   const bool is_sharded = !listing.contains(kWeights);
   if (!listing.contains("config.json") || (is_sharded && !listing.contains(kShardIndex))) {
+    if (const std::string file = usual_gguf_file(listing); !file.empty()) {
+      return fail(ErrorKind::kInvalidArgument, "{0} holds GGUF files; name one, such as {0}/{1}",
+                  repository.name(), file);
+    }
     return fail(ErrorKind::kUnsupported,
                 "{} has no {}; give a repository with a Transformers checkpoint in safetensors "
-                "(GGUF and PyTorch files are not supported)",
+                "(PyTorch files are not supported)",
                 repository.name(), listing.contains("config.json") ? kWeights : "config.json");
   }
 
@@ -103,10 +119,15 @@ Result<std::string> download_file(const Repository& repository, const std::strin
   const std::size_t slash = path.rfind('/');
   SEDUM_ASSIGN(const Listing listing,
                repository.list(commit, slash == path.npos ? "" : path.substr(0, slash)));
-  if (!listing.contains(path)) {
-    return fail(ErrorKind::kNotFound, "{} has no file {}; check the name", repository.name(), path);
+  std::vector<RemoteFile> files;
+  for (const std::string& part : gguf_parts(path)) {
+    if (!listing.contains(part)) {
+      return fail(ErrorKind::kNotFound, "{} has no file {}; check the name", repository.name(),
+                  part);
+    }
+    files.push_back(listing.at(part));
   }
-  SEDUM_TRY(download_all(repository, {listing.at(path)}, folder));
+  SEDUM_TRY(download_all(repository, files, folder));
   return place_of(listing.at(path), folder);
 }
 

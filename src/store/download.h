@@ -15,7 +15,8 @@ Status download_checkpoint(const Repository& repository, const std::string& comm
                            const std::string& folder,
                            const std::function<Status(const std::string&)>& check);
 
-// Downloads one file into `folder`, and returns where it is. Its path is made of plain names.
+// Downloads one file, with any other parts of it, into `folder`, and returns where it is. Its path
+// is made of plain names.
 Result<std::string> download_file(const Repository& repository, const std::string& commit,
                                   const std::string& path, const std::string& folder);
 

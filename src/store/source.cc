@@ -1,11 +1,14 @@
 #include "store/source.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <vector>
 
 #include "base/checksum.h"
+#include "checkpoint/gguf_file.h"
 #include "platform/folder.h"
 #include "store/ascii.h"
+#include "store/catalogue.h"
 
 namespace sedum::store {
 namespace {
@@ -32,22 +35,35 @@ Result<Source> identify_folder(const std::string& name) {
   return Source{Source::Kind::kFolder, std::move(path)};
 }
 
+bool has_gguf_extension(std::string_view name) { return lower_case(name).ends_with(".gguf"); }
+
 Result<Source> identify_on_hub(const std::string& name) {
+  if (const Json* entry = catalogue_entry_named(name)) {
+    const std::string repository = entry->at("repository");
+    return Source{Source::Kind::kHubCheckpoint, repository, repository};
+  }
   const std::vector<std::string_view> parts = split_path(name);
-  const bool is_model_file = name.ends_with(".sedum");
+  const bool is_file = name.ends_with(".sedum") || has_gguf_extension(name);
   if (std::ranges::all_of(parts, is_plain_name)) {
-    if (parts.size() == 2 && !is_model_file) {
-      return Source{Source::Kind::kHubCheckpoint, name, name};
-    }
-    if (parts.size() > 2 && is_model_file) {
+    // Some repositories are named like a file, but a path that is missing is far more likely.
+    if (parts.size() == 2 && !is_file) return Source{Source::Kind::kHubCheckpoint, name, name};
+    if (parts.size() > 2 && is_file) {
       const std::size_t end = parts[0].size() + 1 + parts[1].size();
-      return Source{Source::Kind::kHubModelFile, name, name.substr(0, end), name.substr(end + 1)};
+      const std::string first = gguf_parts(name)[0];
+      return Source{
+          has_gguf_extension(name) ? Source::Kind::kHubGgufFile : Source::Kind::kHubModelFile,
+          first, name.substr(0, end), first.substr(end + 1)};
     }
   }
-  return fail(ErrorKind::kNotFound,
-              "there is no model at '{}'; give a .sedum file, a checkpoint folder or a Hugging "
-              "Face owner/name",
-              name);
+  if (const auto meant = nearest_catalogue_name(name); meant && !is_file) {
+    return fail(ErrorKind::kNotFound, "there is no model named '{}'; did you mean {}?", name,
+                *meant);
+  }
+  return fail(
+      ErrorKind::kNotFound,
+      "there is no model at '{}'; give a name from `sedum models`, a .sedum or .gguf file, a "
+      "checkpoint folder or a Hugging Face owner/name",
+      name);
 }
 
 }  // namespace
@@ -55,13 +71,14 @@ Result<Source> identify_on_hub(const std::string& name) {
 Result<Source> identify(const std::string& name) {
   const PathKind kind = path_status(name).kind;
   if (kind == PathKind::kFolder) return identify_folder(name);
-  if (lower_case(name).ends_with(".gguf")) {
-    return fail(ErrorKind::kUnsupported,
-                "{}: GGUF files are not supported; give the model's original safetensors "
-                "checkpoint, as a folder or a Hugging Face owner/name",
-                name);
-  }
   if (kind == PathKind::kMissing) return identify_on_hub(name);
+  if (has_gguf_extension(name) || is_gguf_file(name)) {
+    // Only the folder is resolved: in a cache of links, the parts' own names are hashes.
+    const std::string first = gguf_parts(name)[0];
+    const std::size_t start = first.rfind('/') + 1;
+    SEDUM_ASSIGN(const std::string folder, canonical_path(first.substr(0, start) + "."));
+    return Source{Source::Kind::kGgufFile, formatted("{}/{}", folder, first.substr(start))};
+  }
   if (is_checkpoint_file(name)) {
     return fail(ErrorKind::kInvalidArgument,
                 "{} is only part of a checkpoint; give the folder that holds it", name);
@@ -69,13 +86,19 @@ Result<Source> identify(const std::string& name) {
   return Source{Source::Kind::kModelFile, name};
 }
 
-Result<std::string> fingerprint(const std::string& folder) {
-  SEDUM_ASSIGN(const std::vector<std::string> names, list_folder(folder));
+Result<std::string> fingerprint(const Source& source) {
   std::string summary;
-  for (const std::string& name : names) {
-    if (!is_checkpoint_file(name)) continue;
-    const PathStatus status = path_status(formatted("{}/{}", folder, name));
+  const auto add = [&](const std::string& name, const std::string& path) {
+    const PathStatus status = path_status(path);
     summary += formatted("{}/{}/{}/", name, status.size, status.modified);
+  };
+  if (source.kind == Source::Kind::kGgufFile) {
+    for (const std::string& part : gguf_parts(source.name)) add("", part);
+  } else {
+    SEDUM_ASSIGN(const std::vector<std::string> names, list_folder(source.name));
+    for (const std::string& name : names) {
+      if (is_checkpoint_file(name)) add(name, formatted("{}/{}", source.name, name));
+    }
   }
   return formatted("{:016x}", checksum(bytes_of(summary)));
 }

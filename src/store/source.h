@@ -12,13 +12,18 @@ struct Source {
   enum class Kind {
     kModelFile,      // A .sedum file, used where it is.
     kFolder,         // A checkpoint folder.
-    kHubCheckpoint,  // owner/name
+    kGgufFile,       // Or the first part of one.
+    kHubCheckpoint,  // owner/name, or a name from the catalogue
     kHubModelFile,   // owner/name/file.sedum
+    kHubGgufFile,    // owner/name/file.gguf
   };
   Kind kind;
-  std::string name;        // As given, except that a folder's is its canonical path.
+  std::string name;        // A canonical path, or a name on the Hub; for kModelFile, as given.
   std::string repository;  // owner/name, for the Hub's kinds. Every part is a plain name.
-  std::string file;        // The path inside the repository, for kHubModelFile. The same holds.
+  std::string file;        // The path inside the repository, for its files. The same holds.
+
+  bool is_local() const { return repository.empty(); }
+  bool is_gguf() const { return kind == Kind::kGgufFile || kind == Kind::kHubGgufFile; }
 };
 
 // What exists on disk wins over a name on the Hub, as it does in Transformers.
@@ -26,6 +31,6 @@ Result<Source> identify(const std::string& name);
 
 // Changes whenever a file that conversion could read is added, removed or rewritten. It looks only
 // at sizes and times, since it is taken at every start.
-Result<std::string> fingerprint(const std::string& folder);
+Result<std::string> fingerprint(const Source& source);
 
 }  // namespace sedum::store

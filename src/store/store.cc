@@ -1,9 +1,11 @@
 #include "store/store.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <tuple>
 
 #include "platform/folder.h"
+#include "store/catalogue.h"
 #include "store/download.h"
 #include "store/hub.h"
 
@@ -56,19 +58,22 @@ bool is_passing(ErrorKind kind) {
 }  // namespace
 
 Result<std::string> Store::pull(const std::string& name, ConvertOptions options) const {
-  SEDUM_ASSIGN(options.quant, converter_.canonical_quant(options.quant));
-  if (options.bits != 0 || !options.cache.empty()) {
+  if (options.bits != 0 || !options.cache.empty() || !options.lora.empty()) {
     return fail(ErrorKind::kInvalidArgument,
-                "the store keeps one file for each precision; for `bits` or `cache`, download the "
-                "checkpoint and convert its folder");
+                "the store keeps one file for each precision; for `bits`, `cache` or `lora`, "
+                "download the checkpoint and convert its folder");
   }
   SEDUM_ASSIGN(const Source source, identify(name));
+  const bool is_converted =
+      source.kind == Source::Kind::kModelFile || source.kind == Source::Kind::kHubModelFile;
+  SEDUM_ASSIGN(options.quant,
+               converter_.canonical_quant(options.quant, source.is_gguf() || is_converted));
   if (source.kind == Source::Kind::kModelFile) return source.name;
   SEDUM_TRY(require_folder());
 
   std::string stamp;
-  if (source.kind == Source::Kind::kFolder) {
-    SEDUM_ASSIGN(stamp, fingerprint(source.name));
+  if (source.is_local()) {
+    SEDUM_ASSIGN(stamp, fingerprint(source));
   }
   const Entry entry = Entry::for_name(settings_.folder, source.name);
   std::string path = entry.model_path(
@@ -77,16 +82,18 @@ Result<std::string> Store::pull(const std::string& name, ConvertOptions options)
 
   SEDUM_ASSIGN(const File lock, wait_for_lock(entry, source.name, options.progress));
   if (is_stored(path)) return path;
-  const Status status = source.kind == Source::Kind::kFolder
-                            ? add_from_folder(source, entry, stamp, path, options)
-                            : add_from_hub(source, entry, path, options);
+  if (const Json* listed = catalogue_entry_for(source.name)) {
+    options.sampling = dump_json(listed->at("sampling"));
+  }
+  const Status status = source.is_local() ? add_from_disk(source, entry, stamp, path, options)
+                                          : add_from_hub(source, entry, path, options);
   if (status.ok()) return path;
   std::ignore = entry.remove_if_empty();  // The first error is the one to report.
   return status.error();
 }
 
-Status Store::add_from_folder(const Source& source, const Entry& entry, const std::string& stamp,
-                              const std::string& path, const ConvertOptions& options) const {
+Status Store::add_from_disk(const Source& source, const Entry& entry, const std::string& stamp,
+                            const std::string& path, const ConvertOptions& options) const {
   SEDUM_TRY(entry.write_record({.name = source.name}));
   SEDUM_TRY(entry.remove_models_except(stamp));
   return converter_.convert(source.name, path, options);
@@ -110,6 +117,9 @@ Status Store::add_from_hub(const Source& source, const Entry& entry, const std::
     SEDUM_ASSIGN(const std::string file, download_file(repository, commit, source.file, folder));
     SEDUM_TRY(judge(converter_.verify(file), file));
     SEDUM_TRY(move_file(file, path));
+  } else if (source.kind == Source::Kind::kHubGgufFile) {
+    SEDUM_ASSIGN(const std::string file, download_file(repository, commit, source.file, folder));
+    SEDUM_TRY(judge(converter_.convert(file, path, options), file));
   } else {
     SEDUM_TRY(download_checkpoint(repository, commit, folder, [&](const std::string& partial) {
       return judge(converter_.check(partial), folder);
@@ -148,12 +158,14 @@ Status Store::remove(const std::string& name, std::string_view quant) const {
   return entry.remove_if_empty();
 }
 
-// Does not ask what the name refers to now, since a folder may have gone or appeared since.
+// Goes by more than what the name refers to now, since a folder may have gone or appeared since.
 Result<Entry> Store::find(const std::string& name) const {
   SEDUM_TRY(require_folder());
   SEDUM_ASSIGN(const std::vector<Entry> entries, Entry::all(settings_.folder));
   const Result<std::string> path = canonical_path(name);
-  for (const std::string& spelling : {name, path.ok() ? *path : name}) {
+  const Result<Source> source = identify(name);
+  for (const std::string& spelling :
+       {name, path.ok() ? *path : name, source.ok() ? source->name : name}) {
     const std::string folder = Entry::for_name(settings_.folder, spelling).folder();
     for (const Entry& entry : entries) {
       if (entry.folder() == folder || entry.record().name == spelling) return entry;

@@ -17,9 +17,9 @@ namespace sedum::store {
 
 // All that the store knows about what is inside a model.
 struct Converter {
-  std::function<Result<std::string>(std::string_view quant)> canonical_quant;
+  std::function<Result<std::string>(std::string_view quant, bool from_gguf)> canonical_quant;
   std::function<Status(const std::string& folder)> check;
-  std::function<Status(const std::string& folder, const std::string& destination,
+  std::function<Status(const std::string& source, const std::string& destination,
                        const ConvertOptions& options)>
       convert;
   std::function<Status(const std::string& path)> verify;
@@ -42,8 +42,8 @@ class Store {
   Result<Entry> find(const std::string& name) const;
 
   // These make the model at `path`, with the entry locked.
-  Status add_from_folder(const Source& source, const Entry& entry, const std::string& stamp,
-                         const std::string& path, const ConvertOptions& options) const;
+  Status add_from_disk(const Source& source, const Entry& entry, const std::string& stamp,
+                       const std::string& path, const ConvertOptions& options) const;
   Status add_from_hub(const Source& source, const Entry& entry, const std::string& path,
                       const ConvertOptions& options) const;
 

@@ -78,9 +78,11 @@ Status Reply::prefill() {
   // The last token is always fed, because its logits are needed.
   const std::span<const Token> prompt = request_.tokens;
   const std::span<const Token> reusable = prompt.first(prompt.size() - 1);
-  cached_tokens_ = std::ranges::mismatch(reusable, session_->tokens()).in1 - reusable.begin();
-  session_->truncate(cached_tokens_);
-  SEDUM_TRY(session_->feed(prompt.subspan(cached_tokens_), logits_, &cancelled_));
+  const std::size_t shared =
+      std::ranges::mismatch(reusable, session_->tokens()).in1 - reusable.begin();
+  session_->truncate(shared);
+  cached_tokens_ = session_->computed();
+  SEDUM_TRY(session_->feed(prompt.subspan(shared), logits_, &cancelled_));
   prefill_time_ = Clock::now() - start;
   return {};
 }
@@ -99,9 +101,11 @@ Status Reply::decode() {
 
   session_->truncate(known_tokens() - 1);
   fed_ = {*last_token_};
-  if (drafter_) {
+  // After a wrong guess, a recurrent model takes the right ones again, in the same step.
+  const std::size_t repeated = session_->length() - session_->computed();
+  if (drafter_ && repeated < kFewRows) {
     const std::vector<Token> guesses =
-        drafter_->draft(std::min({kFewRows - 1, session_->context() - known_tokens(),
+        drafter_->draft(std::min({kFewRows - 1 - repeated, session_->context() - known_tokens(),
                                   request_.max_tokens - completion_tokens_ - 1}));
     fed_.insert(fed_.end(), guesses.begin(), guesses.end());
   }
@@ -166,8 +170,8 @@ Token Reply::pick(std::span<float> logits) {
 std::string_view Reply::text_of(Token token) {
   const Model& model = session_->model();
   std::string_view piece = model.tokenizer().piece(token);
-  const bool marks_reasoning =
-      piece == model.settings().reasoning_open || piece == model.settings().reasoning_close;
+  const bool marks_reasoning = model.settings().reasoning_open.starts_with(piece) ||
+                               piece == model.settings().reasoning_close;
   if (model.tokenizer().is_control(token) && !marks_reasoning) return {};
   if (std::exchange(drop_leading_space_, false) && piece.starts_with(' ')) piece.remove_prefix(1);
   return piece;

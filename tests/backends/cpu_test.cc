@@ -17,16 +17,31 @@ constexpr std::string_view kConfig = R"({"model_type": "qwen3", "vocab_size": 70
   "intermediate_size": 72, "num_hidden_layers": 2, "num_attention_heads": 4, "head_dim": 16,
   "num_key_value_heads": 2, "attention_bias": true, "tie_word_embeddings": true})";
 
+// Between them, every kind of state.
+constexpr std::string_view kStatefulConfigs[] = {
+    R"({"model_type": "gemma4_text", "vocab_size": 70, "vocab_size_per_layer_input": 70,
+    "hidden_size": 24, "intermediate_size": 24, "num_hidden_layers": 4, "num_attention_heads": 2,
+    "num_key_value_heads": 1, "head_dim": 16, "global_head_dim": 32, "sliding_window": 37,
+    "layer_types": ["sliding_attention", "full_attention", "sliding_attention", "full_attention"],
+    "num_kv_shared_layers": 2, "hidden_size_per_layer_input": 8, "final_logit_softcapping": 3})",
+    R"({"model_type": "lfm2", "vocab_size": 70, "hidden_size": 40, "intermediate_size": 24,
+    "block_auto_adjust_ff_dim": false, "num_hidden_layers": 2, "num_attention_heads": 1,
+    "num_key_value_heads": 1, "head_dim": 16, "full_attn_idxs": [0], "conv_bias": true})",
+    R"({"model_type": "qwen3_5_text", "vocab_size": 70, "hidden_size": 24, "intermediate_size": 24,
+    "num_hidden_layers": 2, "num_attention_heads": 1, "head_dim": 16, "full_attention_interval": 2,
+    "linear_num_key_heads": 1, "linear_key_head_dim": 16, "linear_num_value_heads": 2,
+    "linear_value_head_dim": 32})"};
+
 // Operations in an order that no fusion rule covers.
 Graph awkward_graph() {
   Builder builder;
   const Value x = embed(builder, {"table"}, 70, 32);
   const Value normed = rms_norm(x, {"a"}, {.epsilon = 1e-5F});
   const Value turned =
-      rope(rms_norm(linear(normed, {"b"}, {32}), {"c"}, {1e-5F, 8}), RopeTable(8, 0.3F));
-  const Value mixed = causal_attention(turned, turned, normed, {"d"}, {16, 0.25F});
+      rope(rms_norm(linear(normed, {"b"}, {32}), {"c"}, {1e-5F, 8}), 16, {std::vector(6, 0.3F)});
+  const Value mixed = causal_attention(turned, turned, normed, {"d"}, {16, 0.25F}).output;
   const Value gate = linear(mixed, {"e"}, {32});
-  logits(silu(gate) * linear(mixed, {"f"}, {32}) + gate + x * x, {"g"}, 70);
+  logits(activate(gate, Activation::kSilu) * linear(mixed, {"f"}, {32}) + gate + x * x, {"g"}, 70);
   return must(std::move(builder).finish());
 }
 
@@ -40,6 +55,9 @@ class FusedBackend : public OnEverySet {
     for (const WeightSpec& spec : graph_.weights) {
       std::vector<float>& values = floats_.emplace_back(random_floats(spec.rows * spec.columns));
       for (float& value : values) value = spec.is_vector() ? 1 + 0.2F * value : 0.15F * value;
+      if (spec.origin.change == Origin::Change::kNegativeExp) {
+        for (float& value : values) value *= -0.1F;
+      }
       Tensor& tensor = weights_.tensors.emplace_back(
           Tensor{Encoding::kF32, spec.rows, spec.columns, bytes_of(std::span(values)).data()});
       if (spec.is_vector() || is_float(encoding)) continue;
@@ -136,6 +154,22 @@ TEST_P(FusedBackend, GivesTheSameBitsWhateverTheThreadsAndSteps) {
     for (const auto& [rows, threads] : {std::pair(1, 1), {1, 2}, {7, 3}, {63, 2}}) {
       ASSERT_TRUE(run_cpu(kLength, rows, threads) == whole)
           << rows << " rows, " << threads << " threads";
+    }
+    ASSERT_EQ(run_cpu(kLength, kLength, 2, /*last_only=*/true),
+              std::vector(whole.end() - 70, whole.end()));
+  }
+}
+
+TEST_P(FusedBackend, KeepsEveryKindOfStateAlikeWhateverTheSteps) {
+  constexpr std::size_t kLength = kChunkPositions + 45;
+  for (const std::string_view config : kStatefulConfigs) {
+    SCOPED_TRACE(config);
+    load(must(build_graph(config)), Encoding::kF32, {CachePrecision::kF32});
+    EXPECT_LT(error_from_reference(), 2e-5);
+    load(graph_, Encoding::kInt4Tiles, {CachePrecision::kInt8});
+    const std::vector<float> whole = run_cpu(kLength, kLength, 1);
+    for (const auto& [rows, threads] : {std::pair(1, 2), {36, 1}, {74, 3}}) {
+      ASSERT_TRUE(run_cpu(kLength, rows, threads) == whole) << rows << " rows";
     }
     ASSERT_EQ(run_cpu(kLength, kLength, 2, /*last_only=*/true),
               std::vector(whole.end() - 70, whole.end()));

@@ -16,7 +16,9 @@ struct Problem {
   std::vector<float> keys;
   std::vector<float> values;
   std::vector<std::size_t> lengths;  // One for each query.
+  std::size_t window = 1 << 20;
 
+  std::size_t first_seen(std::size_t length) const { return length - std::min(length, window); }
   float scale() const { return 1 / std::sqrt(static_cast<float>(head_dim)); }
 };
 
@@ -43,9 +45,13 @@ std::vector<float> solve(const Kernels& kernels, Precision precision, const Prob
   const Guarded<float> running(count * stride);
   const Guarded<float> next(count * stride);
   for (std::size_t start = 0; start < length; start += kChunkPositions) {
-    std::vector<std::uint32_t> visible(count);
+    std::vector<KeyRange> visible(count);
     std::ranges::transform(problem.lengths, visible.begin(), [&](std::size_t seen) {
-      return std::clamp(seen, start, start + kChunkPositions) - start;
+      const auto within = [&](std::size_t position) {
+        return static_cast<std::uint16_t>(std::clamp(position, start, start + kChunkPositions) -
+                                          start);
+      };
+      return KeyRange{within(problem.first_seen(seen)), within(seen)};
     });
     AttentionChunk chunk{head_dim,       count, queries.data(),
                          visible.data(), {},    (start == 0 ? running : next).data()};
@@ -78,7 +84,8 @@ double relative_error(const Problem& problem, const std::vector<float>& actual) 
     const float* head = &problem.queries[query * head_dim];
     std::vector<double> sums(head_dim);
     double total = 0;
-    for (std::size_t key = 0; key < problem.lengths[query] * head_dim; key += head_dim) {
+    for (std::size_t key = problem.first_seen(problem.lengths[query]) * head_dim;
+         key < problem.lengths[query] * head_dim; key += head_dim) {
       const double weight = std::exp(
           std::inner_product(head, head + head_dim, &problem.keys[key], 0.0) * problem.scale());
       total += weight;
@@ -116,7 +123,8 @@ TEST_P(AttentionKernel, MatchesTheScalarSetAndTheDefinition) {
                              : precision == kPrecisions[1] ? 2e-4
                                                            : 3e-6;
     for (const auto& [head_dim, count, length] : shapes) {
-      const Problem problem = random_problem(head_dim, count, length);
+      Problem problem = random_problem(head_dim, count, length);
+      if (count % 3 == 0) problem.window = length / 5;
       const std::vector<float> actual = solve(kernels(), precision, problem);
       ASSERT_EQ(actual, solve(kScalarKernels, precision, problem)) << length << " keys";
       ASSERT_LT(relative_error(problem, actual), tolerance) << length << " keys";

@@ -15,7 +15,7 @@ class RowKernel : public OnEverySet {
   // At every size around the vector widths, the kernel gives the scalar set's bits, and is within
   // `tolerance` of the definition, relatively.
   void check(const Call& call, const std::function<double(double, double)>& definition,
-             double tolerance) {
+             double tolerance, double margin = 1e-12) {
     for (std::size_t size = 1; size <= 70; ++size) {
       const Guarded left(random_floats(size, /*outliers=*/true));
       const Guarded right(random_floats(size));
@@ -26,7 +26,7 @@ class RowKernel : public OnEverySet {
       ASSERT_EQ(actual.values(), scalar.values());
       for (std::size_t index = 0; index < size; ++index) {
         const double expected = definition(left.data()[index], right.data()[index]);
-        ASSERT_NEAR(actual.data()[index], expected, std::abs(expected) * tolerance + 1e-12);
+        ASSERT_NEAR(actual.data()[index], expected, std::abs(expected) * tolerance + margin);
       }
     }
   }
@@ -45,9 +45,23 @@ TEST_P(RowKernel, Adds) {
         std::plus(), 1e-7);
 }
 
-TEST_P(RowKernel, AppliesSilu) {
-  check([](auto& set, auto a, auto b, auto size, auto out) { set.silu(a, b, size, out); },
-        [](double a, double b) { return a / (1 + std::exp(-a)) * b; }, 5e-6);
+TEST_P(RowKernel, AppliesActivations) {
+  const auto check_one = [&](Activation activation, double (*exact)(double)) {
+    check([=](auto& set, auto a, auto b, auto size,
+              auto out) { set.activate(activation, a, b, size, out); },
+          [=](double a, double b) { return exact(a) * b; }, 5e-6, /*margin=*/1e-6);
+    const Guarded values(std::vector<float>{NAN, 1e6, -1e6});
+    kernels().activate(activation, values.data(), nullptr, 3, values.data());
+    EXPECT_TRUE(std::isnan(values.values()[0]));
+    EXPECT_NEAR(values.values()[1], exact(1e6), 1e-6);
+    EXPECT_NEAR(values.values()[2], exact(-1e6), 1e-6);
+  };
+  check_one(Activation::kSilu, [](double x) { return x / (1 + std::exp(-x)); });
+  check_one(Activation::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); });
+  check_one(Activation::kTanh, [](double x) { return std::tanh(x); });
+  check_one(Activation::kGelu, [](double x) {
+    return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+  });
 }
 
 TEST_P(RowKernel, TakesExponentials) {

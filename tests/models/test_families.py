@@ -6,8 +6,16 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from support.checkpoints import write_checkpoint
-from support.library import Model, Session, convert
+from support.checkpoints import (
+    FAMILIES,
+    FULL,
+    SHAPE,
+    SLIDING,
+    liven,
+    write_checkpoint,
+    write_tokenizer,
+)
+from support.library import UNSUPPORTED, Model, SedumError, Session, convert
 from support.quality import divergence, reference_logits
 
 LLAMA3_ROPE = {
@@ -19,14 +27,34 @@ LLAMA3_ROPE = {
     "original_max_position_embeddings": 128,
 }
 
-VARIANTS = {
-    "llama": {},
+VARIANTS = FAMILIES | {
     "llama-tied-f16": {"tie_word_embeddings": True, "dtype": torch.float16},
     "llama-biased": {"attention_bias": True, "mlp_bias": True, "num_key_value_heads": 6},
     "llama-linear-rope": {"rope_parameters": {"rope_type": "linear", "factor": 4.0}},
     "llama3-sharded": {"rope_parameters": LLAMA3_ROPE, "dtype": torch.bfloat16, "shard": "100KB"},
-    "qwen3": {"family": "qwen3", "head_dim": 128, "tie_word_embeddings": True},
     "qwen3-odd-widths": {"family": "qwen3", "hidden_size": 90, "head_dim": 48},
+    "phi3-plain": {
+        "family": "phi3",
+        "hidden_size": 192,
+        "initializer_range": 0.05,
+        "pad_token_id": 0,
+        "dtype": torch.bfloat16,
+    },
+    "gemma4-plain": {
+        "family": "gemma4_text",
+        "layer_types": [SLIDING, FULL],
+        "global_head_dim": 48,
+        "attention_k_eq_v": True,
+        "num_global_key_value_heads": 1,
+        "hidden_size_per_layer_input": 0,
+    },
+    "lfm2-plain": {
+        "family": "lfm2",
+        "full_attn_idxs": [1],
+        "conv_L_cache": 4,
+        "block_auto_adjust_ff_dim": False,
+    },
+    "qwen3_5-biased": FAMILIES["qwen3_5"] | {"attention_bias": True, "dtype": torch.bfloat16},
 }
 
 TOKENS = np.random.default_rng(0).integers(0, 333, 300).tolist()
@@ -44,15 +72,117 @@ def test_logits_match_transformers(variant, tmp_path):
         assert divergence(expected, model.logits(TOKENS)) < bound
 
 
-def test_rope_scaling_is_read_as_older_checkpoints_write_it(tmp_path):
-    expected = reference_logits(write_checkpoint(tmp_path, rope_parameters=LLAMA3_ROPE), TOKENS)
-    config = json.loads((tmp_path / "config.json").read_text())
+def rewrite_config(folder, change):
+    config = json.loads((folder / "config.json").read_text())
+    change(config)
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def older_llama(config):
     config["rope_scaling"] = config.pop("rope_parameters")
     config["rope_theta"] = config["rope_scaling"].pop("rope_theta")
-    (tmp_path / "config.json").write_text(json.dumps(config))
 
+
+def older_phi3(config):
+    rope = config.pop("rope_parameters")
+    config |= {key: rope[key] for key in ("rope_theta", "partial_rotary_factor")}
+    config["rope_scaling"] = {"type": "longrope"} | {
+        key: rope[key] for key in ("short_factor", "long_factor")
+    }
+
+
+def older_gemma3(config):
+    del config["rope_parameters"], config["layer_types"], config["tie_word_embeddings"]
+    config["rope_scaling"] = {"rope_type": "linear", "factor": 8.0}
+    config |= {"rope_local_base_freq": 2e4, "sliding_window_pattern": 2}
+
+
+def older_gemma4(config):
+    del config["per_layer_config"]
+    config["global_head_dim"] = 64
+
+
+def older_lfm2(config):
+    del config["layer_types"], config["rope_parameters"]
+    config |= {"full_attn_idxs": [1], "block_ff_dim": config.pop("intermediate_size")}
+
+
+OLDER = {
+    "llama3-sharded": older_llama,
+    "phi3": older_phi3,
+    "gemma3": older_gemma3,
+    "gemma4": older_gemma4,
+    "lfm2": older_lfm2,
+}
+
+
+@pytest.mark.parametrize("variant", OLDER)
+def test_configs_are_read_as_older_checkpoints_write_them(variant, tmp_path):
+    expected = reference_logits(write_checkpoint(tmp_path, **VARIANTS[variant]), TOKENS)
+    rewrite_config(tmp_path, OLDER[variant])
     model = Model(convert(tmp_path, tmp_path / "f32.sedum", "f32"))
     assert abs(model.logits(TOKENS) - expected).max() < 1e-3
+
+
+def test_a_short_context_takes_longropes_short_factors(tmp_path):
+    expected = reference_logits(write_checkpoint(tmp_path, **FAMILIES["phi3"]), TOKENS[:128])
+    model = Model(convert(tmp_path, tmp_path / "f32.sedum", "f32"))
+    assert abs(Session(model, context=128).feed(TOKENS[:128], 128) - expected).max() < 1e-3
+    assert abs(Session(model, context=129).feed(TOKENS[:128], 128) - expected).max() > 0.1
+
+
+TOWER = {
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+}
+MULTIMODAL = {
+    "gemma3": ("gemma3", {"vision_config": TOWER | {"image_size": 28}, "mm_tokens_per_image": 4}),
+    "gemma4": ("gemma4", {"vision_config": TOWER | {"position_embedding_size": 8}}),
+    "lfm2": ("lfm2_vl", {"vision_config": TOWER, "projector_hidden_size": 32}),
+    "qwen3_5": ("qwen3_5", {"vision_config": TOWER | {"depth": 1, "num_heads": 2}}),
+}
+
+
+@pytest.mark.parametrize("family", MULTIMODAL)
+def test_the_text_part_of_a_multimodal_checkpoint_loads_by_itself(family, tmp_path):
+    model_type, others = MULTIMODAL[family]
+    text = SHAPE | FAMILIES[family]
+    text["model_type"] = text.pop("family")
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(model_type, text_config=text, **others)
+    whole = transformers.AutoModelForImageTextToText.from_config(config).eval()
+    liven(whole)
+    whole.save_pretrained(tmp_path)
+    write_tokenizer(tmp_path)
+
+    actual = Model(convert(tmp_path, tmp_path / "f32.sedum", "f32")).logits(TOKENS)
+    if family == "gemma3":  # Transformers leaves the cap out here, and no release sets one.
+        actual = 5 * np.arctanh(actual.astype(np.float64) / 5)
+    assert abs(actual - reference_logits(whole, TOKENS)).max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("family", "change", "named"),
+    [
+        ("qwen3_5", {"model_type": "qwen3_5_moe"}, "`qwen3_5_moe`, a mixture of experts"),
+        ("gemma4", {"enable_moe_block": True}, "a mixture of experts"),
+        ("gemma3", {"attn_logit_softcapping": 50.0}, "attn_logit_softcapping"),
+        ("gemma3", {"hidden_activation": "relu"}, "relu"),
+        ("gemma3", {"layer_types": [FULL, FULL, "chunked_attention"]}, "chunked_attention"),
+        ("qwen2", {"rope_scaling": {"type": "yarn", "factor": 4.0}}, "yarn"),
+        ("qwen2", {"use_sliding_window": True}, "use_sliding_window"),
+    ],
+)
+def test_what_is_not_implemented_is_refused_by_name(family, change, named, tmp_path):
+    text = SHAPE | FAMILIES[family]
+    (tmp_path / "config.json").write_text(
+        json.dumps({"model_type": text["family"]} | text | change)
+    )
+    with pytest.raises(SedumError, match=named) as refusal:
+        convert(tmp_path, tmp_path / "out.sedum")
+    assert refusal.value.kind == UNSUPPORTED
 
 
 @pytest.fixture(scope="module")

@@ -152,7 +152,7 @@ class StoreTest : public testing::Test {
   // A converted model is its precision, followed by its weights.
   std::vector<std::vector<std::string>> converted;  // The files that each conversion was given.
   Converter converter{
-      .canonical_quant = [](std::string_view quant) -> Result<std::string> {
+      .canonical_quant = [](std::string_view quant, bool /*from_gguf*/) -> Result<std::string> {
         return std::string(quant.empty() ? "int4" : quant);
       },
       .check = [](const std::string&) { return Status(); },

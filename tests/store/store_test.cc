@@ -129,7 +129,6 @@ TEST_F(StoreTest, NamesThatAreNoModelAreRefusedWithoutARequest) {
                            "a/b?c", "a/b c", "a/b/c", "a/b.sedum", "https://hub.test/a/b"}) {
     EXPECT_TRUE(fails_with(pull(name), ErrorKind::kNotFound, "no model at")) << name;
   }
-  EXPECT_TRUE(fails_with(pull("a/b/c.gguf"), ErrorKind::kUnsupported, "GGUF"));
   EXPECT_TRUE(fails_with(pull(home.path()), ErrorKind::kNotFound, "no config.json"));
   EXPECT_TRUE(fails_with(pull(home.write("model.safetensors", "")), ErrorKind::kInvalidArgument,
                          "give the folder"));

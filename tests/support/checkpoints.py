@@ -1,5 +1,7 @@
 """Tiny random checkpoints, written by Transformers as it writes real ones."""
 
+import copy
+
 import tokenizers
 import torch
 import transformers
@@ -24,6 +26,73 @@ SHAPE = {
     "initializer_range": 0.08,
     "bos_token_id": 1,
     "eos_token_id": 2,
+}
+
+SLIDING, FULL, LINEAR = "sliding_attention", "full_attention", "linear_attention"
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 10000.0,
+    "partial_rotary_factor": 0.75,
+    "short_factor": [1 + pair / 20 for pair in range(12)],
+    "long_factor": [1.0 + pair for pair in range(12)],
+}
+
+# One of each family, with all of its features.
+FAMILIES = {
+    "llama": {},
+    "qwen2": {"family": "qwen2", "tie_word_embeddings": True},
+    "qwen3": {"family": "qwen3", "head_dim": 128, "tie_word_embeddings": True},
+    "phi3": {
+        "family": "phi3",
+        "hidden_size": 192,
+        "initializer_range": 0.05,
+        "rope_parameters": LONG_ROPE,
+        "original_max_position_embeddings": 128,
+        "sliding_window": 90,
+        "pad_token_id": 0,
+    },
+    "gemma3": {
+        "family": "gemma3_text",
+        "num_hidden_layers": 3,
+        "layer_types": [SLIDING, FULL, SLIDING],
+        "sliding_window": 70,
+        "query_pre_attn_scalar": 48,
+        "final_logit_softcapping": 5.0,
+        "rope_parameters": {
+            FULL: {"rope_type": "linear", "factor": 8.0, "rope_theta": 1e6},
+            SLIDING: {"rope_type": "default", "rope_theta": 2e4},
+        },
+    },
+    "gemma4": {
+        "family": "gemma4_text",
+        "num_hidden_layers": 5,
+        "layer_types": [SLIDING, SLIDING, FULL, SLIDING, FULL],
+        "sliding_window": 70,
+        "global_head_dim": 64,
+        "num_kv_shared_layers": 2,
+        "use_double_wide_mlp": True,
+        "vocab_size_per_layer_input": 333,
+        "hidden_size_per_layer_input": 32,
+        "final_logit_softcapping": 5.0,
+    },
+    "lfm2": {
+        "family": "lfm2",
+        "num_hidden_layers": 3,
+        "layer_types": ["conv", FULL, "conv"],
+        "conv_bias": True,
+        "block_multiple_of": 24,
+        "block_ffn_dim_multiplier": 1.25,
+    },
+    "qwen3_5": {
+        "family": "qwen3_5_text",
+        "num_hidden_layers": 3,
+        "layer_types": [LINEAR, FULL, LINEAR],
+        "initializer_range": 0.06,
+        "linear_num_key_heads": 2,
+        "linear_key_head_dim": 32,
+        "linear_num_value_heads": 6,
+        "linear_value_head_dim": 48,
+    },
 }
 
 TRAINING_TEXT = [
@@ -52,17 +121,28 @@ def write_tokenizer(folder):
     ).save_pretrained(folder)
 
 
+def liven(model):
+    """Norms start as ones and biases as zeros, which would hide their being left out."""
+    for name, tensor in model.state_dict().items():
+        if tensor.ndim == 1:
+            tensor += 0.2 * torch.randn_like(tensor)
+        if name.endswith("A_log"):
+            tensor -= 4  # So that the state is remembered for many tokens.
+        if tensor.ndim == 3:
+            tensor *= 5
+        # Gemma 4 has no other scale on its scores.
+        if name.endswith("q_norm.weight") and model.config.model_type.startswith("gemma4"):
+            tensor *= 0.2
+
+
 def write_checkpoint(folder, family="llama", dtype=torch.float32, shard="1GB", edit=None, **config):
     """Writes a checkpoint, and returns its model in f32. `edit` may change the weights first."""
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(
-        transformers.AutoConfig.for_model(family, **{**SHAPE, **config})
+        transformers.AutoConfig.for_model(family, **copy.deepcopy(SHAPE | config))
     )
     with torch.no_grad():
-        # Norms start as ones and biases as zeros, which would hide their being left out.
-        for parameter in model.parameters():
-            if parameter.ndim == 1:
-                parameter += 0.2 * torch.randn_like(parameter)
+        liven(model)
         if edit:
             edit(model)
     model.to(dtype).save_pretrained(folder, max_shard_size=shard)

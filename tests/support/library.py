@@ -33,6 +33,7 @@ class ConvertOptions(ctypes.Structure):
         ("threads", c_size_t),
         ("bits", ctypes.c_double),
         ("cache", String),
+        ("lora", String),
     ]
 
 
@@ -88,8 +89,9 @@ def fetch(name, *arguments):
     return data
 
 
-def convert(folder, destination, quant="", cache="", **numbers):
-    given = options(ConvertOptions, quant=string(quant), cache=string(cache), **numbers)
+def convert(folder, destination, quant="", cache="", lora="", **numbers):
+    texts = {"quant": string(quant), "cache": string(cache), "lora": string(lora)}
+    given = options(ConvertOptions, **texts, **numbers)
     call("convert", string(folder), string(destination), given)
     return destination
 

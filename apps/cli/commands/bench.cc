@@ -36,6 +36,7 @@ class Workload {
   // Tokens a second for `count` tokens, fed `step` at a time with one row of logits for each feed.
   double measure(std::size_t count, std::size_t step) {
     session_.truncate(depth_);
+    session_.feed({});  // Computes again whatever the state could not be cut back to.
     const auto start = std::chrono::steady_clock::now();
     for (std::size_t done = 0; done < count; done += step) {
       session_.feed(std::span(tokens_).subspan(depth_ + done, step), logits_);
@@ -80,12 +81,15 @@ Samples take_samples(const Model& model, const BenchOptions& options) {
 // The work that is really done: what only the logits need is done for the last token alone.
 double prefill_macs_per_token(const Json& model, double count, double depth) {
   const auto macs = [&](const char* part) { return model.at("macs").at(part).get<double>(); };
-  const double query_key_pairs = count * depth + count * (count + 1) / 2;
-  const double every_row = count * (macs("body") - macs("last_rows_only")) +
-                           query_key_pairs * (macs("attention") - macs("last_rows_attention"));
-  const double last_row =
-      macs("last_rows_only") + macs("head") + (depth + count) * macs("last_rows_attention");
-  return (every_row + last_row) / count;
+  const auto window = model.at("window").get<double>();
+  double total = count * macs("body") - (count - 1) * macs("last_rows_only") + macs("head");
+  for (std::size_t row = 1; row <= static_cast<std::size_t>(count); ++row) {
+    const double keys = depth + static_cast<double>(row);
+    const double skipped = static_cast<double>(row) < count ? 1 : 0;
+    total += keys * (macs("attention") - skipped * macs("last_rows_attention")) +
+             std::min(keys, window) * (macs("window") - skipped * macs("last_rows_window"));
+  }
+  return total / count;
 }
 
 double decode_bytes_per_token(const Json& model, double count, double depth) {

@@ -45,16 +45,12 @@ void convert(const WriteOptions& options) {
     throw Failure("{} is converted already; give the checkpoint that it was made from",
                   source.name);
   }
-  if (std::error_code code; fs::is_directory(source.name, code)) {
+  if (std::error_code code; fs::exists(source.name, code)) {
     with_progress(source, [&](const ConvertOptions& conversion) {
       sedum::convert(source.name, options.destination, conversion);
     });
   } else {
-    const std::string stored = locate_model(source);
-    if (stored == source.name) {
-      throw Failure("{} is a file; give a checkpoint folder or a Hugging Face owner/name", stored);
-    }
-    copy_model(stored, options.destination);
+    copy_model(locate_model(source), options.destination);
   }
 
   const std::uint64_t bytes = fs::file_size(options.destination);

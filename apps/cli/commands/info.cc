@@ -14,7 +14,8 @@ Json memory_needed(const Json& model, std::uint64_t context) {
     throw Failure("--context is {} tokens, but the model holds at most {}", context, limit);
   }
   if (context == 0) context = limit;
-  const std::uint64_t state = context * model.at("state_bytes_per_token").get<std::uint64_t>();
+  const std::uint64_t state = context * model.at("state_bytes_per_token").get<std::uint64_t>() +
+                              model.at("fixed_state_bytes").get<std::uint64_t>();
   return {{"context", context},
           {"mapped_bytes", model.at("file_bytes")},
           {"scratch_bytes", model.at("scratch_bytes")},

@@ -16,23 +16,22 @@ class AttentionRun {
       : stage_(stage),
         pass_(pass),
         node_(pass.graph.nodes[stage.node]),
-        cache_(*static_cast<KvCache*>(pass.step.state)),
+        spec_(pass.graph.caches[node_.index]),
+        cache_(pass.state().cache),
         format_(pass.weights.caches[node_.index]),
         kernels_(*pass.layout.layers[node_.index].kernels),
         head_dim_(node_.group),
-        key_heads_(pass.graph.caches[node_.index].heads),
+        key_heads_(spec_.heads),
         sharing_(node_.columns / head_dim_ / key_heads_) {}
 
   void run() const {
-    const std::size_t queries = pass_.rows() * sharing_;
-    const bool one_item = queries > 0 && queries <= kQueriesPerItem;
-    const std::size_t chunks = divide_up(pass_.step.position + pass_.end_row(), kChunkPositions);
-    if (one_item && chunks == 1 && pass_.end_row() <= kFewRows) return run_by_heads(queries);
-
     append_by_spans();
-    if (one_item && chunks > 1 && pass_.pool.active() > 1 &&
-        key_heads_ * chunks * queries <= kSharedPartials) {
-      return attend_by_chunks(queries, chunks);
+    const std::size_t queries = pass_.rows() * sharing_;
+    if (queries > 0 && queries <= kQueriesPerItem && pass_.pool.active() > 1) {
+      const std::size_t chunks = chunks_of({0, 0, queries}).size();
+      if (chunks > 1 && key_heads_ * chunks * queries <= kSharedPartials) {
+        return attend_by_chunks(queries);
+      }
     }
     const std::size_t items = divide_up(queries, kQueriesPerItem);
     pass_.pool.for_each(key_heads_ * items, [&](std::size_t item, std::size_t worker) {
@@ -50,11 +49,19 @@ class AttentionRun {
     std::size_t count;
   };
 
-  std::size_t row_of(std::size_t query) const { return pass_.first_row + query / sharing_; }
-  std::size_t length_of(std::size_t query) const { return pass_.step.position + row_of(query) + 1; }
+  struct Chunks {
+    std::size_t first;
+    std::size_t end;
 
-  std::size_t chunks_of(const Queries& queries) const {
-    return divide_up(length_of(queries.first + queries.count - 1), kChunkPositions);
+    std::size_t size() const { return end - first; }
+  };
+
+  std::size_t row_of(std::size_t query) const { return pass_.first_row + query / sharing_; }
+  std::size_t position_of(std::size_t query) const { return pass_.step.position + row_of(query); }
+
+  Chunks chunks_of(const Queries& queries) const {
+    return {spec_.first_seen(position_of(queries.first)) / kChunkPositions,
+            position_of(queries.first + queries.count - 1) / kChunkPositions + 1};
   }
 
   std::uint8_t* encoded(std::size_t head, std::size_t query) const {
@@ -71,22 +78,13 @@ class AttentionRun {
 
   void prefetch_inputs(std::size_t head, std::size_t row) const {
     const std::size_t start = head * head_dim_;
-    pass_.prefetch_for(stage_.keys, row, start, head_dim_);
-    pass_.prefetch_for({stage_.values}, row, start, head_dim_);
-    pass_.prefetch_for(stage_.queries, row, start * sharing_, head_dim_ * sharing_);
+    for (std::size_t index = 1; index < stage_.inputs.size(); ++index) {
+      pass_.prefetch_for(stage_.inputs[index], row, start, head_dim_);
+    }
+    pass_.prefetch_for(stage_.inputs[0], row, start * sharing_, head_dim_ * sharing_);
     if (format_.precision != CachePrecision::kInt8) return;
     prefetch(format_.key_factors + start, head_dim_ * sizeof(float));
     prefetch(format_.query_factors + start, head_dim_ * sizeof(float));
-  }
-
-  // Early in a reply there is little to do but wait for memory, so a head stays on one core, which
-  // asks for the next while it works.
-  void run_by_heads(std::size_t queries) const {
-    pass_.pool.for_each(key_heads_, [&](std::size_t head, std::size_t worker) {
-      append_rows(head, 0, pass_.end_row(), pass_.space.workers[worker]);
-      if (head + 1 < key_heads_) prefetch_inputs(head + 1, 0);
-      attend({head, 0, queries}, pass_.space.workers[worker]);
-    });
   }
 
   void append_by_spans() const {
@@ -104,17 +102,19 @@ class AttentionRun {
   void append_rows(std::size_t head, std::size_t first, std::size_t end,
                    const WorkerScratch& scratch) const {
     constexpr std::size_t kRowsAhead = 4;
+    const bool appends = node_.writes_state();
+    if (!appends) first = std::max(first, pass_.first_row);
     for (std::size_t row = first, fetched = first; row < end; ++row) {
       for (; fetched < std::min(row + kRowsAhead, end); ++fetched) prefetch_inputs(head, fetched);
-      append(head, row, scratch);
+      if (appends) append(head, row, scratch);
       if (row >= pass_.first_row) encode_queries(head, row, scratch);
     }
   }
 
   void append(std::size_t head, std::size_t row, const WorkerScratch& scratch) const {
     const std::size_t position = pass_.step.position + row;
-    const float* key = pass_.apply(stage_.keys, row, head * head_dim_, scratch.row);
-    const float* value = pass_.buffer(stage_.values).row(row) + head * head_dim_;
+    const float* key = pass_.apply(stage_.inputs[1], row, head * head_dim_, scratch.row);
+    const float* value = pass_.apply(stage_.inputs[2], row, head * head_dim_, scratch.second_row);
     kernels_.append(rotated(key, format_.key_factors, head, scratch.row),
                     rotated(value, nullptr, head, scratch.second_row), head_dim_,
                     cache_.block(node_.index, head, position / kBlockPositions),
@@ -124,7 +124,7 @@ class AttentionRun {
   void encode_queries(std::size_t head, std::size_t row, const WorkerScratch& scratch) const {
     for (std::size_t member = 0; member < sharing_; ++member) {
       const std::size_t column = (head * sharing_ + member) * head_dim_;
-      const float* query = pass_.apply(stage_.queries, row, column, scratch.row);
+      const float* query = pass_.apply(stage_.inputs[0], row, column, scratch.row);
       kernels_.encode_query(rotated(query, format_.query_factors, head, scratch.row), head_dim_,
                             node_.scale,
                             encoded(head, (row - pass_.first_row) * sharing_ + member));
@@ -133,19 +133,24 @@ class AttentionRun {
 
   void attend_chunk(const Queries& queries, std::size_t chunk, float* partials) const {
     const std::size_t start = chunk * kChunkPositions;
-    std::array<std::uint32_t, kQueriesPerItem> visible{};
+    const auto within = [&](std::size_t position) {
+      return static_cast<std::uint16_t>(std::clamp(position, start, start + kChunkPositions) -
+                                        start);
+    };
+    std::array<KeyRange, kQueriesPerItem> visible{};
     for (std::size_t index = 0; index < queries.count; ++index) {
-      const std::size_t length = length_of(queries.first + index);
-      visible[index] = std::clamp(length, start, start + kChunkPositions) - start;
+      const std::size_t position = position_of(queries.first + index);
+      visible[index] = {within(spec_.first_seen(position)), within(position + 1)};
     }
     AttentionChunk work{.head_dim = head_dim_,
                         .count = queries.count,
                         .queries = encoded(queries.head, queries.first),
                         .visible = visible.data(),
                         .partials = partials};
-    const bool goes_on = chunk + 1 < chunks_of(queries);
+    const Chunks chunks = chunks_of(queries);
+    const bool goes_on = chunk + 1 < chunks.end;
     const std::size_t next_head = goes_on ? queries.head : (queries.head + 1) % key_heads_;
-    const std::size_t next_chunk = goes_on ? chunk + 1 : 0;
+    const std::size_t next_chunk = goes_on ? chunk + 1 : chunks.first;
     for (std::size_t block = 0; block < kChunkBlocks; ++block) {
       work.blocks[block] = cache_.block(node_.index, queries.head, chunk * kChunkBlocks + block);
       work.next_blocks[block] =
@@ -174,22 +179,25 @@ class AttentionRun {
   void attend(const Queries& queries, const WorkerScratch& scratch) const {
     float* running = scratch.partials;
     float* next = running + queries.count * partial_floats(head_dim_);
-    attend_chunk(queries, 0, running);
-    for (std::size_t chunk = 1; chunk < chunks_of(queries); ++chunk) {
+    const Chunks chunks = chunks_of(queries);
+    attend_chunk(queries, chunks.first, running);
+    for (std::size_t chunk = chunks.first + 1; chunk < chunks.end; ++chunk) {
       attend_chunk(queries, chunk, next);
       merge(queries, running, next);
     }
     write(queries, running);
   }
 
-  void attend_by_chunks(std::size_t queries, std::size_t chunks) const {
+  void attend_by_chunks(std::size_t queries) const {
+    const Chunks range = chunks_of({0, 0, queries});
+    const std::size_t chunks = range.size();
     const auto partials = [&](std::size_t head, std::size_t chunk) {
       return pass_.space.shared_partials +
              (head * chunks + chunk) * queries * partial_floats(head_dim_);
     };
     pass_.pool.for_each(key_heads_ * chunks, [&](std::size_t item, std::size_t /*worker*/) {
       const std::size_t head = item / chunks;
-      attend_chunk({head, 0, queries}, item % chunks, partials(head, item % chunks));
+      attend_chunk({head, 0, queries}, range.first + item % chunks, partials(head, item % chunks));
     });
     pass_.pool.for_each(key_heads_, [&](std::size_t head, std::size_t /*worker*/) {
       for (std::size_t chunk = 1; chunk < chunks; ++chunk) {
@@ -202,6 +210,7 @@ class AttentionRun {
   const AttentionStage& stage_;
   const Pass& pass_;
   const Node& node_;
+  const CacheSpec& spec_;
   const KvCache& cache_;
   const CacheFormat& format_;
   const AttentionKernels& kernels_;
@@ -213,7 +222,7 @@ class AttentionRun {
 }  // namespace
 
 void run_stage(const AttentionStage& stage, Pass& pass) {
-  if (stage.last) pass.keep_only_wanted_rows();
+  if (pass.plan.last_writer == stage.node) pass.keep_only_wanted_rows();
   AttentionRun(stage, pass).run();
 }
 

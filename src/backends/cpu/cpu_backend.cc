@@ -11,11 +11,12 @@ void compute_angles(const Pass& pass) {
     const auto position = static_cast<float>(pass.step.position + row);
     for (std::size_t index = 0; index < pass.graph.ropes.size(); ++index) {
       const RopeTable& table = pass.graph.ropes[index];
+      const std::vector<float>& frequencies = table.frequencies_for(pass.step.context);
       float* angles = pass.space.angles[index].row(row);
-      for (std::size_t pair = 0; pair < table.size(); ++pair) {
-        const float angle = position * table[pair];
-        angles[pair] = std::cos(angle);
-        angles[table.size() + pair] = std::sin(angle);
+      for (std::size_t pair = 0; pair < table.pairs(); ++pair) {
+        const float angle = position * frequencies[pair];
+        angles[pair] = std::cos(angle) * table.magnitude;
+        angles[table.pairs() + pair] = std::sin(angle) * table.magnitude;
       }
     }
   });
@@ -23,15 +24,7 @@ void compute_angles(const Pass& pass) {
 
 // Without fusion, a stage is one node.
 Status show(const Observer& observer, const Stage& stage, const Pass& pass) {
-  const NodeId id = std::visit(
-      [](const auto& kind) {
-        if constexpr (requires { kind.layers; }) {
-          return kind.layers[0];
-        } else {
-          return kind.node;
-        }
-      },
-      stage);
+  const NodeId id = first_node(stage);
   std::vector<FloatRows> inputs;
   for (const NodeId input : pass.graph.nodes[id].inputs) {
     const Buffer& buffer = pass.buffer(input);
@@ -50,21 +43,33 @@ class CpuBackend : public Backend {
         pool_(pool),
         options_(std::move(options)),
         plan_(std::move(plan)),
-        layout_(graph, weights, kernels),
+        layout_(graph, weights, kernels, /*one_step=*/options_.observer != nullptr),
         space_(std::move(space)) {}
 
   std::string_view name() const override { return "cpu"; }
   std::size_t max_rows() const override { return options_.max_rows; }
-  std::unique_ptr<State> new_state() const override { return std::make_unique<KvCache>(layout_); }
+  std::unique_ptr<State> new_state() const override {
+    return std::make_unique<CpuState>(graph_, layout_);
+  }
 
   Costs costs() const override {
     Costs costs = graph_costs(graph_, weights_);
-    costs.state_bytes = layout_.block_bytes / kBlockPositions;
+    for (const CacheLayout::Chain& chain : layout_.chains) {
+      const std::size_t window = chain.first->window;
+      if (window == 0 || window >= graph_.context_length) {
+        costs.state_bytes += chain.block_bytes / kBlockPositions;
+      } else {
+        costs.fixed_state_bytes +=
+            (divide_up(window + max_rows(), kBlockPositions) + 1) * chain.block_bytes;
+      }
+    }
     costs.scratch_bytes = space_.arena.bytes().size();
-    for (const Node& node : graph_.nodes) {
+    for (NodeId id = plan_.last_writer.value_or(0); id < graph_.nodes.size(); ++id) {
+      const Node& node = graph_.nodes[id];
       if (node.op == Op::kAttention) {
-        costs.last_rows_macs = 0;
-        costs.last_rows_attention_macs = 2 * node.columns;
+        const bool windowed = graph_.caches[node.index].window > 0;
+        (windowed ? costs.last_rows_window_macs : costs.last_rows_attention_macs) +=
+            2 * node.columns;
       } else if (node.op == Op::kLinear) {
         costs.last_rows_macs += node.columns * weights_.tensors[*node.weight].columns;
       }
@@ -73,15 +78,18 @@ class CpuBackend : public Backend {
   }
 
   Status run(const Step& step) override {
-    step.state->truncate(step.position);
-    SEDUM_TRY(static_cast<KvCache*>(step.state)->reserve(step.position + step.tokens.size()));
+    SEDUM_TRY(start_step(step));
     Pass pass{graph_, weights_, plan_, layout_, kernels_, pool_, space_, step};
+    const std::size_t end = step.position + step.tokens.size();
+    SEDUM_TRY(pass.state().cache.reserve(step.position, end));
+    SEDUM_TRY(pass.state().recurrences.begin_step());
     compute_angles(pass);
     for (const Stage& stage : plan_.stages) {
       SEDUM_TRY(may_go_on(step));
       if (options_.observer) SEDUM_TRY(show(options_.observer, stage, pass));
       std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
     }
+    pass.state().recurrences.end_step(end);
     return {};
   }
 
@@ -99,11 +107,15 @@ class CpuBackend : public Backend {
 }  // namespace
 
 Status check_cpu_support(const Graph& graph) {
-  for (const CacheSpec& cache : graph.caches) {
-    if (cache.head_dim % kHeadDimUnit == 0) continue;
-    return fail(ErrorKind::kUnsupported,
-                "a `head_dim` of {} is not supported; the CPU kernels need a multiple of {}",
-                cache.head_dim, kHeadDimUnit);
+  static_assert(kHeadDimUnit % kDeltaStrip == 0);
+  for (const Node& node : graph.nodes) {
+    const std::size_t attended = node.op == Op::kAttention ? node.group : 0;
+    for (const std::size_t head_dim : {attended, node.delta.key_dim, node.delta.value_dim}) {
+      if (head_dim % kHeadDimUnit == 0) continue;
+      return fail(ErrorKind::kUnsupported,
+                  "a `head_dim` of {} is not supported; the CPU kernels need a multiple of {}",
+                  head_dim, kHeadDimUnit);
+    }
   }
   return {};
 }

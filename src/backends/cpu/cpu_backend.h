@@ -18,7 +18,7 @@ struct CpuOptions {
   // More rows spread the cost of expanding weights; fewer keep activations in the cache.
   std::size_t max_rows = 22 * kRowsPerPack;
   // With an observer, nothing is fused, every node runs on every row, and a step that wants no
-  // logits still shows it the head's input.
+  // logits still shows it the head's input. A state then serves for one step only.
   Observer observer;
 };
 

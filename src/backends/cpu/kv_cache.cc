@@ -4,30 +4,65 @@
 
 namespace sedum {
 
-CacheLayout::CacheLayout(const Graph& graph, const Weights& weights, const Kernels& kernels) {
+namespace {
+
+const AttentionKernels& kernels_for(CachePrecision precision, const Kernels& kernels) {
+  if (precision == CachePrecision::kInt8) return kernels.int8_cache;
+  return precision == CachePrecision::kInt16 ? kernels.int16_cache : kernels.f32_cache;
+}
+
+}  // namespace
+
+CacheLayout::CacheLayout(const Graph& graph, const Weights& weights, const Kernels& kernels,
+                         bool one_step) {
+  const bool shares = std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return node.op == Op::kAttention && !node.writes_state();
+  });
   for (std::size_t index = 0; index < graph.caches.size(); ++index) {
-    const CachePrecision precision = weights.caches[index].precision;
-    const AttentionKernels& chosen = precision == CachePrecision::kInt8    ? kernels.int8_cache
-                                     : precision == CachePrecision::kInt16 ? kernels.int16_cache
-                                                                           : kernels.f32_cache;
     const CacheSpec& cache = graph.caches[index];
+    const auto window_of = [](const Chain& chain) { return chain.first->window; };
+    const std::size_t chain = std::ranges::find(chains, cache.window, window_of) - chains.begin();
+    if (chain == chains.size()) chains.push_back({&cache});
+
+    const AttentionKernels& chosen = kernels_for(weights.caches[index].precision, kernels);
     const std::size_t head_bytes = cache_block_bytes(cache.head_dim, chosen.element_bytes);
-    layers.push_back({&chosen, block_bytes, head_bytes, cache.heads, cache.head_dim});
-    block_bytes += cache.heads * head_bytes;
+    std::size_t& block_bytes = chains[chain].block_bytes;
+    const std::size_t offset = one_step && !shares ? 0 : block_bytes;
+    layers.push_back({&chosen, chain, offset, head_bytes, cache.heads, cache.head_dim});
+    block_bytes = std::max(block_bytes, offset + cache.heads * head_bytes);
   }
 }
 
-Status KvCache::reserve(std::size_t length) {
-  written_ = std::max(written_, length);
-  while (blocks_.size() * kBlockPositions < length) {
-    SEDUM_ASSIGN(Mapping block, Mapping::committed(layout_.block_bytes));
-    blocks_.push_back(std::move(block));
+Status KvCache::reserve(std::size_t first, std::size_t end) {
+  written_ = std::max(written_, end);
+  for (std::size_t index = 0; index < chains_.size(); ++index) {
+    const CacheLayout::Chain& shape = layout_.chains[index];
+    Chain& chain = chains_[index];
+    for (; chain.dropped < shape.first->first_seen(first) / kBlockPositions; ++chain.dropped) {
+      chain.blocks.pop_front();
+    }
+    while ((chain.dropped + chain.blocks.size()) * kBlockPositions < end) {
+      SEDUM_ASSIGN(Mapping block, Mapping::committed(shape.block_bytes));
+      chain.blocks.push_back(std::move(block));
+    }
   }
   return {};
 }
 
+bool KvCache::reaches(std::size_t position) const {
+  for (std::size_t index = 0; index < chains_.size(); ++index) {
+    const std::size_t seen = layout_.chains[index].first->first_seen(position);
+    if (seen < chains_[index].dropped * kBlockPositions) return false;
+  }
+  return true;
+}
+
 void KvCache::truncate(std::size_t length) {
-  blocks_.resize(std::min(blocks_.size(), divide_up(length, kBlockPositions)));
+  const std::size_t blocks = divide_up(length, kBlockPositions);
+  for (Chain& chain : chains_) {
+    chain.dropped = std::min(chain.dropped, blocks);
+    chain.blocks.resize(std::min(chain.blocks.size(), blocks - chain.dropped));
+  }
   const std::size_t first = length % kBlockPositions;
   const std::size_t stale = written_ - std::min(written_, length);
   written_ -= stale;
@@ -40,7 +75,7 @@ void KvCache::truncate(std::size_t length) {
     const CacheLayout::Layer& layer = layout_.layers[index];
     for (std::size_t head = 0; head < layer.heads; ++head) {
       auto* floats = reinterpret_cast<float*>(block(index, head, length / kBlockPositions));
-      if (floats == nullptr) return;
+      if (floats == nullptr) break;
       float* value_scales = floats + kBlockPositions;
       std::fill_n(value_scales + first, count, 0.0F);
       if (layer.kernels->element_bytes != sizeof(float)) continue;

@@ -33,12 +33,14 @@ class LinearRun {
       } else if (row + 1 < pass_.end_row()) {
         prefetch(pass_.buffer(stage_.input.source).row(row + 1), first_.columns * sizeof(float));
       }
-      if (is_float(first_.encoding)) {
-        std::copy_n(pass_.apply(stage_.input, row, 0, scratch.row), first_.columns,
-                    pass_.space.staged.row(index));
-      } else {
-        pass_.kernels.quantize(rotated_input(row, scratch.row), activations_, index);
+      if (form_ == InputForm::kRotated) {
+        return pass_.kernels.quantize(rotated_input(row, scratch.row), activations_, index);
       }
+      const float* values = pass_.apply(stage_.input, row, 0, scratch.row);
+      if (form_ == InputForm::kScaledGroups) {
+        return pass_.kernels.quantize_groups(values, scaled_rows(), index);
+      }
+      std::copy_n(values, first_.columns, pass_.space.staged.row(index));
     });
   }
 
@@ -46,7 +48,7 @@ class LinearRun {
     std::size_t panels = 0;
     for (const NodeId layer : stage_.layers) panels += panels_of(layer);
     pass_.pool.for_runs(panels, [&](std::size_t first, std::size_t end, std::size_t worker) {
-      if (pass_.rows() == 1) {
+      if (pass_.rows() == 1 && form_ == InputForm::kRotated) {
         prefetch(activations_.codes, first_.columns);
         prefetch(activations_.group_offsets, activations_.groups * sizeof(std::uint32_t));
       }
@@ -69,7 +71,8 @@ class LinearRun {
     multiply_siblings();
     pass_.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
       float* gates = pass_.buffer(*stage_.result).row(row);
-      pass_.kernels.silu(gates, pass_.space.few_ups.row(row - pass_.first_row), first_.rows, gates);
+      pass_.kernels.activate(*stage_.gate, gates, pass_.space.few_ups.row(row - pass_.first_row),
+                             first_.rows, gates);
     });
   }
 
@@ -85,15 +88,21 @@ class LinearRun {
       const std::size_t outputs = std::min(kPanelRows, first_.rows - panel * kPanelRows);
       for (std::size_t row = 0; row < pass_.rows(); ++row) {
         prefetch(out.row(std::min(row + kRowsAhead, pass_.rows() - 1)), outputs * sizeof(float));
-        pass_.kernels.silu(gates.row(row), values.row(row), outputs, out.row(row));
+        pass_.kernels.activate(*stage_.gate, gates.row(row), values.row(row), outputs,
+                               out.row(row));
       }
     });
   }
 
   void multiply_head() const {
     multiply_siblings();
-    if (first_.residual == nullptr) return;
-    pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) { refine(row, scratch); });
+    pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) {
+      const std::span logits(pass_.step.logits + (row - pass_.first_row) * first_.rows,
+                             first_.rows);
+      if (first_.residual != nullptr) refine(logits, row, scratch);
+      if (const float cap = pass_.graph.nodes[stage_.layers[0]].scale; cap > 0)
+        soft_cap(logits, cap);
+    });
   }
 
  private:
@@ -110,6 +119,10 @@ class LinearRun {
     return divide_up(pass_.graph.nodes[layer].columns, kPanelRows);
   }
 
+  ScaledRows scaled_rows() const {
+    return {activations_.rows, activations_.groups, pass_.space.scaled_groups};
+  }
+
   Buffer rows_of(NodeId node, std::size_t panel) const {
     const Buffer& buffer = pass_.buffer(node);
     return {buffer.row(pass_.first_row) + panel * kPanelRows, buffer.stride};
@@ -119,7 +132,7 @@ class LinearRun {
     const std::size_t start = panel * kPanelRows;
     if (pass_.graph.nodes[layer].op == Op::kHead) return {pass_.step.logits + start, first_.rows};
     const Buffer& ups = pass_.space.few_ups;
-    if (stage_.gated && layer == stage_.layers[1]) return {ups.data + start, ups.stride};
+    if (stage_.gate && layer == stage_.layers[1]) return {ups.data + start, ups.stride};
     return rows_of(stage_.result.value_or(layer), panel);
   }
 
@@ -154,17 +167,50 @@ class LinearRun {
       return kernels.multiply_int4(product, activations_);
     if (weight.encoding == Encoding::kInt8Tiles)
       return kernels.multiply_int8(product, activations_);
+    if (form_ == InputForm::kScaledGroups) {
+      return kernels.multiply_blocks(product, block_type_of(weight.encoding)->layout,
+                                     scaled_rows());
+    }
 
     const Buffer& staged = pass_.space.staged;
     const FloatRows input{staged.data, pass_.rows(), weight.columns, staged.stride};
+    if (!is_float(weight.encoding)) return multiply_decoded(weight, start, product, input, scratch);
     if (weight.encoding == Encoding::kF16) return kernels.multiply_f16(product, input);
     if (weight.encoding == Encoding::kBf16) return kernels.multiply_bf16(product, input);
     kernels.multiply_f32(product, input);
   }
 
+  // For the converter, whose weights may be in a form that no kernel reads.
+  void multiply_decoded(const Tensor& weight, std::size_t start, const Product& whole,
+                        const FloatRows& input, const WorkerScratch& scratch) const {
+    for (std::size_t done = 0; done < whole.outputs; done += kPanelRows) {
+      const Product panel{.weights = reinterpret_cast<const std::uint8_t*>(scratch.decoded),
+                          .outputs = std::min(kPanelRows, whole.outputs - done),
+                          .out = whole.out + done,
+                          .stride = whole.stride,
+                          .bias = whole.bias == nullptr ? nullptr : whole.bias + done,
+                          .addend = whole.addend == nullptr ? nullptr : whole.addend + done};
+      for (std::size_t row = 0; row < panel.outputs; ++row) {
+        restore_row(weight, start + done + row, scratch.decoded + row * weight.columns);
+      }
+      pass_.kernels.multiply_f32(panel, input);
+    }
+  }
+
+  // In pieces, so that the three passes find them in the cache.
+  void soft_cap(std::span<float> logits, float cap) const {
+    constexpr std::size_t kPiece = 2048;
+    for (std::size_t start = 0; start < logits.size(); start += kPiece) {
+      float* piece = &logits[start];
+      const std::size_t size = std::min(kPiece, logits.size() - start);
+      pass_.kernels.scale(piece, 1 / cap, nullptr, size, piece);
+      pass_.kernels.activate(Activation::kTanh, piece, nullptr, size, piece);
+      pass_.kernels.scale(piece, cap, nullptr, size, piece);
+    }
+  }
+
   // Adds the second plane to the logits that could be sampled.
-  void refine(std::size_t row, const WorkerScratch& scratch) const {
-    const std::span logits(pass_.step.logits + (row - pass_.first_row) * first_.rows, first_.rows);
+  void refine(std::span<float> logits, std::size_t row, const WorkerScratch& scratch) const {
     std::array<Scored, kRefinedLogits> storage{};
     const auto best = std::span(storage).first(std::min(kRefinedLogits, logits.size()));
     find_greatest(pass_.kernels, logits, best);
@@ -192,6 +238,7 @@ class LinearRun {
   const LinearStage& stage_;
   const Pass& pass_;
   const Tensor& first_;
+  InputForm form_ = input_form(first_);
   Activations activations_ = pass_.space.activations;
 };
 
@@ -205,7 +252,7 @@ void run_stage(const LinearStage& stage, Pass& pass) {
   const LinearRun run(stage, pass);
   run.prepare_input();
   if (is_head) return run.multiply_head();
-  if (stage.gated) return run.multiply_gated();
+  if (stage.gate) return run.multiply_gated();
   run.multiply_siblings();
 }
 

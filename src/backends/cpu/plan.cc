@@ -5,8 +5,6 @@
 namespace sedum {
 namespace {
 
-bool is_product(const Node& node) { return node.op == Op::kLinear || node.op == Op::kHead; }
-
 class Lowering {
  public:
   Lowering(const Graph& graph, const Weights& weights, bool fuse)
@@ -22,13 +20,16 @@ class Lowering {
     for (NodeId id = 0; id < nodes_.size(); ++id) {
       const Node& node = nodes_[id];
       if (taken_[id] || is_prologue(id)) continue;
-      if (is_product(node)) {
+      if (node.multiplies()) {
         stages.emplace_back(linear_stage(id));
       } else if (node.op == Op::kAttention) {
-        stages.emplace_back(
-            AttentionStage{id, prologue(node.inputs[0]), prologue(node.inputs[1]), node.inputs[2]});
+        AttentionStage stage{id};
+        for (const NodeId input : node.inputs) stage.inputs.push_back(prologue(input));
+        stages.emplace_back(std::move(stage));
+      } else if (node.writes_state()) {
+        stages.emplace_back(RecurrentStage{id});
       } else {
-        stages.emplace_back(RowStage{id});
+        stages.emplace_back(RowStage{{id}});
       }
     }
     return stages;
@@ -40,19 +41,19 @@ class Lowering {
     return users_[id][0];
   }
 
-  // Whether the node works on whole heads, and only to make an attention's queries or keys.
+  // Whether the node works on whole heads, and only to make an attention's input.
   bool prepares_heads(NodeId id) const {
     if (const auto rope = only_user(id, Op::kRope); rope && nodes_[id].op == Op::kRmsNorm) {
       return nodes_[*rope].group == nodes_[id].group && prepares_heads(*rope);
     }
     const auto user = only_user(id, Op::kAttention);
-    return user && nodes_[*user].inputs[2] != id && nodes_[*user].group == nodes_[id].group;
+    return user && nodes_[*user].group == nodes_[id].group;
   }
 
   bool is_prologue(NodeId id) const {
     const Node& node = nodes_[id];
     if (node.op != Op::kRmsNorm && node.op != Op::kRope) return false;
-    const auto multiplies = [&](NodeId user) { return is_product(nodes_[user]); };
+    const auto multiplies = [&](NodeId user) { return nodes_[user].multiplies(); };
     return prepares_heads(id) ||
            (node.op == Op::kRmsNorm && node.group == node.columns && !users_[id].empty() &&
             std::ranges::all_of(users_[id], multiplies));
@@ -73,14 +74,14 @@ class Lowering {
     if (first.op != Op::kLinear || second.op != Op::kLinear) return false;
     const Tensor& a = weights_.tensors[*first.weight];
     const Tensor& b = weights_.tensors[*second.weight];
-    return a.balance == b.balance && a.rotation == b.rotation;
+    return input_form(a) == input_form(b) && a.balance == b.balance && a.rotation == b.rotation;
   }
 
   LinearStage linear_stage(NodeId id) {
     const NodeId input = nodes_[id].inputs[0];
     LinearStage stage{.input = prologue(input), .layers = {id}};
     for (const NodeId user : users_[input]) {
-      if (user <= id || !are_siblings(nodes_[id], nodes_[user])) continue;
+      if (user <= id || taken_[user] || !are_siblings(nodes_[id], nodes_[user])) continue;
       stage.layers.push_back(user);
       taken_[user] = true;
     }
@@ -92,12 +93,12 @@ class Lowering {
         stage.result = add;
       }
     }
-    if (const auto silu = only_user(id, Op::kSilu); silu && stage.layers.size() == 2) {
-      const auto product = only_user(*silu, Op::kMultiply);
+    if (const auto gate = only_user(id, Op::kActivate); gate && stage.layers.size() == 2) {
+      const auto product = only_user(*gate, Op::kMultiply);
       if (product && product == only_user(stage.layers[1], Op::kMultiply)) {
-        stage.gated = true;
+        stage.gate = nodes_[*gate].activation;
         stage.result = product;
-        taken_[*silu] = true;
+        taken_[*gate] = true;
       }
     }
     if (stage.result) taken_[*stage.result] = true;
@@ -125,11 +126,26 @@ Traffic traffic_of(const Stage& stage, const Graph& graph) {
     return traffic;
   }
   if (const auto* attention = std::get_if<AttentionStage>(&stage)) {
-    return {{attention->queries.source, attention->keys.source, attention->values},
-            {attention->node}};
+    Traffic traffic{.writes = {attention->node}};
+    for (const Prologue& input : attention->inputs) traffic.reads.push_back(input.source);
+    return traffic;
   }
-  const NodeId node = std::get<RowStage>(stage).node;
+  const NodeId node = first_node(stage);
   return {graph.nodes[node].inputs, {node}};
+}
+
+// Rows are independent of each other, so neighbouring stages need no barrier between them.
+std::vector<Stage> with_row_stages_joined(std::vector<Stage> stages) {
+  std::vector<Stage> joined;
+  for (Stage& stage : stages) {
+    auto* earlier = joined.empty() ? nullptr : std::get_if<RowStage>(&joined.back());
+    if (earlier != nullptr && std::holds_alternative<RowStage>(stage)) {
+      earlier->nodes.push_back(first_node(stage));
+    } else {
+      joined.push_back(std::move(stage));
+    }
+  }
+  return joined;
 }
 
 // Every stage either stages its inputs before it writes, or writes each element just after reading
@@ -165,15 +181,26 @@ void assign_buffers(const Graph& graph, Plan& plan) {
 
 }  // namespace
 
+InputForm input_form(const Tensor& weight) {
+  if (!is_tiled(weight.encoding)) return InputForm::kFloats;
+  return is_rotated(weight.encoding) ? InputForm::kRotated : InputForm::kScaledGroups;
+}
+
+NodeId first_node(const Stage& stage) {
+  if (const auto* linear = std::get_if<LinearStage>(&stage)) return linear->layers[0];
+  if (const auto* attention = std::get_if<AttentionStage>(&stage)) return attention->node;
+  if (const auto* recurrent = std::get_if<RecurrentStage>(&stage)) return recurrent->node;
+  return std::get<RowStage>(stage).nodes[0];
+}
+
 Plan make_plan(const Graph& graph, const Weights& weights, bool fuse) {
   Plan plan{.stages = Lowering(graph, weights, fuse).stages()};
-  for (auto stage = plan.stages.rbegin(); stage != plan.stages.rend() && fuse; ++stage) {
-    if (auto* attention = std::get_if<AttentionStage>(&*stage)) {
-      attention->last = true;
-      break;
-    }
-  }
   assign_buffers(graph, plan);
+  if (!fuse) return plan;
+  plan.stages = with_row_stages_joined(std::move(plan.stages));
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    if (graph.nodes[id].writes_state()) plan.last_writer = id;
+  }
   return plan;
 }
 

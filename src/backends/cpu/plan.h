@@ -1,6 +1,6 @@
 // A graph lowered to a flat list of stages. There is one fusion rule: a row-wise prologue, one
-// heavy operation (or sibling linear layers on one input), and an elementwise epilogue. What does
-// not fit it runs alone.
+// heavy operation (or sibling linear layers on one input), and an elementwise epilogue. Row-wise
+// nodes that do not fit it run together, a row at a time.
 #pragma once
 
 #include <optional>
@@ -20,28 +20,37 @@ struct Prologue {
 
 struct LinearStage {
   Prologue input;
-  std::vector<NodeId> layers;    // Siblings. Each is stored, unless there is an epilogue.
-  std::optional<NodeId> addend;  // The result is layers[0] + addend.
-  bool gated = false;            // The result is silu(layers[0]) x layers[1].
-  std::optional<NodeId> result;  // Set with either epilogue.
+  std::vector<NodeId> layers;      // Siblings. Each is stored, unless there is an epilogue.
+  std::optional<NodeId> addend;    // The result is layers[0] + addend.
+  std::optional<Activation> gate;  // The result is gate(layers[0]) x layers[1].
+  std::optional<NodeId> result;    // Set with either epilogue.
 };
 
 struct AttentionStage {
   NodeId node;
-  Prologue queries;
-  Prologue keys;
-  NodeId values;
-  bool last = false;  // No later stage keeps state, so from here on only wanted rows matter.
+  std::vector<Prologue> inputs;
 };
 
-struct RowStage {
+// A convolution or a delta rule.
+struct RecurrentStage {
   NodeId node;
 };
 
-using Stage = std::variant<LinearStage, AttentionStage, RowStage>;
+struct RowStage {
+  std::vector<NodeId> nodes;
+};
+
+using Stage = std::variant<LinearStage, AttentionStage, RecurrentStage, RowStage>;
+NodeId first_node(const Stage& stage);
+
+// What a weight's kernels take their input as.
+enum class InputForm { kFloats, kRotated, kScaledGroups };
+InputForm input_form(const Tensor& weight);
 
 struct Plan {
   std::vector<Stage> stages;
+  // Once this node has written its state, only the rows whose logits are wanted matter.
+  std::optional<NodeId> last_writer;
   // Values that are never alive together share a buffer.
   std::vector<std::size_t> buffer_of;  // By node; meaningless for one that is not stored.
   std::vector<std::size_t> buffer_columns;

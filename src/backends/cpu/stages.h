@@ -1,6 +1,7 @@
 // Running one stage of a step.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "backends/cpu/kv_cache.h"
@@ -32,6 +33,7 @@ struct Pass {
   std::size_t end_row() const { return step.tokens.size(); }
   std::size_t rows() const { return end_row() - first_row; }
   void keep_only_wanted_rows() { first_row = end_row() - step.logit_rows; }
+  CpuState& state() const { return *static_cast<CpuState*>(step.state); }
   const Buffer& buffer(NodeId node) const { return space.buffers[plan.buffer_of[node]]; }
 
   // Calls body(row, scratch) for each row still needed, on all threads.
@@ -52,7 +54,9 @@ struct Pass {
 
   void turn(const Node& rope, std::size_t row, const float* values, float* out) const {
     const float* cosines = space.angles[rope.index].row(row);
-    kernels.rope(values, cosines, cosines + rope.group / 2, rope.group / 2, out);
+    const std::size_t pairs = graph.ropes[rope.index].pairs();
+    kernels.rope(values, cosines, cosines + pairs, pairs, out);
+    if (values != out) std::copy(values + 2 * pairs, values + rope.group, out + 2 * pairs);
   }
 
   void prefetch_for(const Prologue& prologue, std::size_t row, std::size_t column,
@@ -80,6 +84,7 @@ struct Pass {
 
 void run_stage(const LinearStage& stage, Pass& pass);
 void run_stage(const AttentionStage& stage, Pass& pass);
+void run_stage(const RecurrentStage& stage, Pass& pass);
 void run_stage(const RowStage& stage, Pass& pass);
 
 }  // namespace sedum

@@ -33,6 +33,8 @@ class Carver {
 struct Extents {
   std::size_t input = 0;        // The widest of any layer, padded.
   std::size_t float_input = 0;  // The widest of a layer with float weights.
+  std::size_t block_input = 0;
+  std::size_t decoded_input = 0;
   std::size_t output = 0;
   std::size_t head_dim = 0;
   std::size_t query_bytes = 0;  // For one row.
@@ -46,11 +48,16 @@ Extents extents_of(const Graph& graph, const Weights& weights) {
       most.query_bytes =
           std::max(most.query_bytes, node.columns / node.group * query_bytes(node.group));
     }
-    if (node.op != Op::kLinear && node.op != Op::kHead) continue;
+    if (node.op == Op::kConvolve) most.input = std::max(most.input, padded_width(node.columns));
+    if (!node.multiplies()) continue;
     const Tensor& weight = weights.tensors[*node.weight];
     if (node.op == Op::kLinear) most.output = std::max(most.output, node.columns);
     most.input = std::max(most.input, padded_width(weight.columns));
-    if (is_float(weight.encoding)) most.float_input = std::max(most.float_input, weight.columns);
+    const auto widen = [&](std::size_t& extent) { extent = std::max(extent, weight.columns); };
+    const InputForm form = input_form(weight);
+    if (form == InputForm::kScaledGroups) widen(most.block_input);
+    if (form == InputForm::kFloats) widen(most.float_input);
+    if (form == InputForm::kFloats && !is_float(weight.encoding)) widen(most.decoded_input);
   }
   return most;
 }
@@ -72,16 +79,19 @@ Result<Workspace> Workspace::create(const Graph& graph, const Weights& weights, 
            .second_row = carver.take<float>(std::max(most.input, most.head_dim)),
            .panel = carver.take<std::uint8_t>(panel_bytes(groups)),
            .gates = carver.take<float>(2 * max_rows * kPanelRows),
+           .decoded = carver.take<float>(kPanelRows * padded_width(most.decoded_input)),
+           .delta_gates = carver.take<DeltaGates>(max_rows),
            .partials = carver.take<float>(2 * kQueriesPerItem * partial_floats(most.head_dim))});
     }
     for (const RopeTable& table : graph.ropes) {
-      space.angles.push_back(carver.buffer(max_rows, 2 * table.size()));
+      space.angles.push_back(carver.buffer(max_rows, 2 * table.pairs()));
     }
     space.activations = {
         .codes = carver.take<std::uint8_t>(round_up(max_rows, kRowsPerPack) * most.input),
         .scales = carver.take<float>(max_rows),
         .totals = carver.take<std::uint32_t>(max_rows),
         .group_offsets = carver.take<std::uint32_t>(kFewRows * groups)};
+    space.scaled_groups = carver.take<ScaledGroup>(max_rows * most.block_input / kGroupSize);
     space.staged = carver.buffer(max_rows, most.float_input);
     space.few_ups = carver.buffer(kFewRows, most.output);
     space.queries = carver.take<std::uint8_t>(max_rows * most.query_bytes);

@@ -24,11 +24,13 @@ struct Buffer {
 };
 
 struct WorkerScratch {
-  float* row;           // As wide as any input or head, padded.
-  float* second_row;    // The same.
-  std::uint8_t* panel;  // For the kernels.
-  float* gates;         // 2 x rows x kPanelRows.
-  float* partials;      // 2 x kQueriesPerItem of them.
+  float* row;               // As wide as any input or head, padded.
+  float* second_row;        // The same.
+  std::uint8_t* panel;      // For the kernels.
+  float* gates;             // 2 x rows x kPanelRows.
+  float* decoded;           // A panel of weights that no kernel reads as they are.
+  DeltaGates* delta_gates;  // One for each row.
+  float* partials;          // 2 x kQueriesPerItem of them.
 };
 
 struct Workspace {
@@ -39,7 +41,8 @@ struct Workspace {
   std::vector<Buffer> buffers;
   std::vector<WorkerScratch> workers;
   std::vector<Buffer> angles;  // For each RoPE table and row: cosines, then sines.
-  Activations activations;     // A linear stage's input, for integer weights;
+  Activations activations;     // A linear stage's input, for rotated weights;
+  ScaledGroup* scaled_groups;  // for block encodings;
   Buffer staged;               // and for float weights.
   Buffer few_ups;              // The second of a gated pair, for up to kFewRows rows.
   std::uint8_t* queries;       // Encoded, as [key head][row][query head].

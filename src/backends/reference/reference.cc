@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numbers>
 #include <numeric>
 
 #include "backends/costs.h"
+#include "backends/recurrent_state.h"
 #include "quant/decode.h"
 
 namespace sedum {
@@ -20,14 +22,19 @@ struct Cache {
 };
 
 struct ReferenceState : State {
-  std::vector<Cache> caches;
+  explicit ReferenceState(const Graph& graph) : caches(graph.caches.size()), recurrences(graph) {}
 
-  void truncate(std::size_t length) override {
+  std::size_t truncate(std::size_t length) override {
+    length = recurrences.truncate(length);
     for (Cache& cache : caches) {
       cache.keys.resize(std::min(length, cache.keys.size()));
       cache.values.resize(std::min(length, cache.values.size()));
     }
+    return length;
   }
+
+  std::vector<Cache> caches;
+  RecurrentState recurrences;
 };
 
 float dot(const float* left, const float* right, std::size_t size) {
@@ -53,8 +60,9 @@ Rows rms_norm(Rows x, const Node& node, const float* weight) {
       float* group = &row[start];
       const float mean_square = dot(group, group, node.group) / static_cast<float>(node.group);
       const float scale = 1 / std::sqrt(mean_square + node.epsilon);
-      for (std::size_t index = 0; index < node.group; ++index)
-        group[index] *= scale * weight[index];
+      for (std::size_t index = 0; index < node.group; ++index) {
+        group[index] *= scale * (weight == nullptr ? 1 : weight[index]);
+      }
     }
   }
   return x;
@@ -72,16 +80,18 @@ Rows linear(std::span<const Row> x, const Tensor& weight, const float* bias) {
   return out;
 }
 
-Rows rope(Rows x, const RopeTable& table, std::size_t position) {
-  const std::size_t half = table.size();
+Rows rope(Rows x, std::size_t head_dim, const RopeTable& table, const Step& step) {
+  const std::size_t pairs = table.pairs();
+  std::size_t position = step.position;
   for (Row& row : x) {
-    for (std::size_t head = 0; head < row.size(); head += 2 * half) {
-      for (std::size_t pair = 0; pair < half; ++pair) {
-        const float angle = static_cast<float>(position) * table[pair];
-        const float first = row[head + pair];
-        const float second = row[head + half + pair];
+    for (std::size_t head = 0; head < row.size(); head += head_dim) {
+      for (std::size_t pair = 0; pair < pairs; ++pair) {
+        const float angle =
+            static_cast<float>(position) * table.frequencies_for(step.context)[pair];
+        const float first = row[head + pair] * table.magnitude;
+        const float second = row[head + pairs + pair] * table.magnitude;
         row[head + pair] = first * std::cos(angle) - second * std::sin(angle);
-        row[head + half + pair] = second * std::cos(angle) + first * std::sin(angle);
+        row[head + pairs + pair] = second * std::cos(angle) + first * std::sin(angle);
       }
     }
     ++position;
@@ -89,16 +99,17 @@ Rows rope(Rows x, const RopeTable& table, std::size_t position) {
   return x;
 }
 
-// One token's queries against everything in the cache.
-Row attend(const Row& queries, const Cache& cache, const Node& node) {
+// One token's queries against the keys and values that it sees.
+Row attend(const Row& queries, std::span<const Row> keys, std::span<const Row> values,
+           const Node& node) {
   const std::size_t head_dim = node.group;
-  const std::size_t heads_per_key = queries.size() / cache.keys[0].size();
+  const std::size_t heads_per_key = queries.size() / keys[0].size();
   Row out(queries.size());
   for (std::size_t head = 0; head < queries.size() / head_dim; ++head) {
     const std::size_t start = head * head_dim;
     const std::size_t key_start = head / heads_per_key * head_dim;
     Row weights;
-    for (const Row& key : cache.keys) {
+    for (const Row& key : keys) {
       weights.push_back(dot(&queries[start], &key[key_start], head_dim) * node.scale);
     }
     const float peak = std::ranges::max(weights);
@@ -106,20 +117,88 @@ Row attend(const Row& queries, const Cache& cache, const Node& node) {
     const auto total = static_cast<float>(std::accumulate(weights.begin(), weights.end(), 0.0));
     for (std::size_t position = 0; position < weights.size(); ++position) {
       for (std::size_t index = 0; index < head_dim; ++index) {
-        out[start + index] += weights[position] / total * cache.values[position][key_start + index];
+        out[start + index] += weights[position] / total * values[position][key_start + index];
       }
     }
   }
   return out;
 }
 
-Rows attention(const Rows& queries, const Rows& keys, const Rows& values, Cache& cache,
-               const Node& node) {
+Rows attention(const Rows& queries, const Cache& cache, const CacheSpec& spec, const Node& node,
+               std::size_t position) {
   Rows out;
-  for (std::size_t row = 0; row < queries.size(); ++row) {
-    cache.keys.push_back(keys[row]);
-    cache.values.push_back(values[row]);
-    out.push_back(attend(queries[row], cache, node));
+  for (const Row& row : queries) {
+    const std::size_t first = spec.first_seen(position);
+    const std::size_t count = ++position - first;
+    out.push_back(attend(row, std::span(cache.keys).subspan(first, count),
+                         std::span(cache.values).subspan(first, count), node));
+  }
+  return out;
+}
+
+// `history` holds the last inputs, the oldest first.
+Rows convolve(Rows x, const Tensor& taps, const float* bias, std::span<float> history) {
+  for (Row& row : x) {
+    Row window(history.begin(), history.end());
+    window.insert(window.end(), row.begin(), row.end());
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      row[column] = bias == nullptr ? 0 : bias[column];
+      for (std::size_t index = column; index < window.size(); index += row.size()) {
+        row[column] += window[index] * taps.floats()[index];
+      }
+    }
+    std::ranges::copy(std::span(window).subspan(row.size()), history.begin());
+  }
+  return x;
+}
+
+float activated(Activation activation, float x) {
+  switch (activation) {
+    case Activation::kSilu:
+      return x / (1 + std::exp(-x));
+    case Activation::kGelu:
+      return x / 2 *
+             (1 +
+              std::tanh(std::sqrt(2 / std::numbers::pi_v<float>) * (x + 0.044715F * x * x * x)));
+    case Activation::kSigmoid:
+      return 1 / (1 + std::exp(-x));
+    case Activation::kTanh:
+      return std::tanh(x);
+  }
+  return x;
+}
+
+Row unit_vector(const float* values, std::size_t size, float epsilon) {
+  Row unit(values, values + size);
+  const float length = std::sqrt(dot(values, values, size) + epsilon);
+  for (float& value : unit) value /= length;
+  return unit;
+}
+
+// One token. `state` has a row of key channels for each value channel.
+Row delta_rule(const Row& packed, const Row& decays, const Row& strengths, const Node& node,
+               const Weights& weights, float* state) {
+  const DeltaHeads& heads = node.delta;
+  const std::size_t size = heads.key_dim;
+  Row out(heads.values_width());
+  for (std::size_t head = 0; head < heads.value_heads; ++head) {
+    const std::size_t start = heads.key_head_of(head) * size;
+    const Row query = unit_vector(&packed[start], size, node.epsilon);
+    const Row key = unit_vector(&packed[heads.keys_width() + start], size, node.epsilon);
+    const double softplus =
+        std::log1p(std::exp(double{decays[head] + weights.vector(node.bias)[head]}));
+    const auto decay = static_cast<float>(std::exp(weights.vector(node.weight)[head] * softplus));
+    const float strength = activated(Activation::kSigmoid, strengths[head]);
+    for (std::size_t channel = head * heads.value_dim; channel < (head + 1) * heads.value_dim;
+         ++channel) {
+      float* memory = state + channel * size;
+      const float value = packed[2 * heads.keys_width() + channel];
+      const float update = strength * (value - decay * dot(memory, key.data(), size));
+      for (std::size_t index = 0; index < size; ++index) {
+        memory[index] = decay * memory[index] + update * key[index];
+      }
+      out[channel] = dot(memory, query.data(), size) / std::sqrt(static_cast<float>(size));
+    }
   }
   return out;
 }
@@ -132,11 +211,28 @@ Rows elementwise(Rows left, const Rows& right, Combine combine) {
   return left;
 }
 
-Rows silu(Rows x) {
+Rows activate(Rows x, Activation activation) {
   for (Row& row : x) {
-    for (float& value : row) value /= 1 + std::exp(-value);
+    for (float& value : row) value = activated(activation, value);
   }
   return x;
+}
+
+Rows scaled(Rows x, float scale) {
+  for (Row& row : x) {
+    for (float& value : row) value *= scale;
+  }
+  return x;
+}
+
+Rows sliced(Rows x, std::size_t first, std::size_t count) {
+  for (Row& row : x) row = Row(&row[first], &row[first] + count);
+  return x;
+}
+
+Rows soft_capped(Rows x, float cap) {
+  if (cap == 0) return x;
+  return scaled(activate(scaled(std::move(x), 1 / cap), Activation::kTanh), cap);
 }
 
 class ReferenceBackend : public Backend {
@@ -158,18 +254,19 @@ class ReferenceBackend : public Backend {
   }
 
   std::unique_ptr<State> new_state() const override {
-    auto state = std::make_unique<ReferenceState>();
-    state->caches.resize(graph_.caches.size());
-    return state;
+    return std::make_unique<ReferenceState>(graph_);
   }
 
   Status run(const Step& step) override {
-    step.state->truncate(step.position);
+    SEDUM_TRY(start_step(step));
+    RecurrentState& recurrences = static_cast<ReferenceState*>(step.state)->recurrences;
+    SEDUM_TRY(recurrences.begin_step());
     std::vector<Rows> values;
     for (const Node& node : graph_.nodes) {
       SEDUM_TRY(may_go_on(step));
       values.push_back(evaluate(node, values, step));
     }
+    recurrences.end_step(step.position + step.tokens.size());
     float* out = step.logits;
     for (const Row& row : values.back()) out = std::ranges::copy(row, out).out;
     return {};
@@ -179,26 +276,58 @@ class ReferenceBackend : public Backend {
   Rows evaluate(const Node& node, const std::vector<Rows>& values, const Step& step) const {
     const auto input = [&](std::size_t index) -> const Rows& { return values[node.inputs[index]]; };
     const auto weight = [&]() -> const Tensor& { return weights_.tensors[*node.weight]; };
-    std::vector<Cache>& caches = static_cast<ReferenceState*>(step.state)->caches;
+    auto& state = *static_cast<ReferenceState*>(step.state);
+    const auto carried = [&] {
+      const std::span floats(state.recurrences.after(node.index), graph_.recurrences[node.index]);
+      std::copy_n(state.recurrences.before(node.index), floats.size(), floats.begin());
+      return floats;
+    };
     switch (node.op) {
       case Op::kEmbed:
         return embed(weight(), step.tokens);
       case Op::kRmsNorm:
-        return rms_norm(input(0), node, weight().floats());
+        return rms_norm(input(0), node, weights_.vector(node.weight));
       case Op::kLinear:
         return linear(input(0), weight(), weights_.vector(node.bias));
       case Op::kRope:
-        return rope(input(0), graph_.ropes[node.index], step.position);
-      case Op::kAttention:
-        return attention(input(0), input(1), input(2), caches[node.index], node);
+        return rope(input(0), node.group, graph_.ropes[node.index], step);
+      case Op::kAttention: {
+        Cache& cache = state.caches[node.index];
+        if (node.writes_state()) {
+          std::ranges::copy(input(1), std::back_inserter(cache.keys));
+          std::ranges::copy(input(2), std::back_inserter(cache.values));
+        }
+        return attention(input(0), cache, graph_.caches[node.index], node, step.position);
+      }
+      case Op::kConvolve: {
+        const bool gated = node.inputs.size() > 1;
+        Rows x = gated ? elementwise(input(0), input(1), std::multiplies()) : input(0);
+        x = convolve(std::move(x), weight(), weights_.vector(node.bias), carried());
+        if (node.activation) x = activate(std::move(x), *node.activation);
+        return gated ? elementwise(std::move(x), input(2), std::multiplies()) : x;
+      }
+      case Op::kDeltaRule: {
+        float* memory = carried().data();
+        Rows out;
+        for (std::size_t row = 0; row < step.tokens.size(); ++row) {
+          out.push_back(
+              delta_rule(input(0)[row], input(1)[row], input(2)[row], node, weights_, memory));
+        }
+        return out;
+      }
       case Op::kAdd:
         return elementwise(input(0), input(1), std::plus());
       case Op::kMultiply:
         return elementwise(input(0), input(1), std::multiplies());
-      case Op::kSilu:
-        return silu(input(0));
+      case Op::kScale:
+        return scaled(input(0), node.weight ? *weight().floats() : node.scale);
+      case Op::kSlice:
+        return sliced(input(0), node.index, node.columns);
+      case Op::kActivate:
+        return activate(input(0), *node.activation);
       case Op::kHead:
-        return linear(std::span(input(0)).last(step.logit_rows), weight(), nullptr);
+        return soft_capped(linear(std::span(input(0)).last(step.logit_rows), weight(), nullptr),
+                           node.scale);
     }
     return {};
   }

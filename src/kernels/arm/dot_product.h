@@ -12,6 +12,7 @@ struct DotProduct : Neon<Owner> {
   using Ints = typename Base::Ints;
   using Narrow = Ints;
   static constexpr std::size_t kQuadsAtOnce = 4;
+  static constexpr bool kNarrowIsCheaper = false;
 
   struct Quad {
     Ints four;

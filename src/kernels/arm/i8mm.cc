@@ -1,5 +1,5 @@
 // With `smmla`, as on the Cortex-A510, A710 and X2 and on Apple's A15 and M2. It multiplies two
-// rows by two outputs over eight inputs, which doubles the speed of prefill. A single row has no
+// rows by two outputs over eight inputs, twice the multiply-adds of `sdot`. A single row has no
 // use for it, and takes `sdot`.
 #include "kernels/arm/dot_product.h"
 #include "kernels/arm/octet_panel.h"

@@ -10,6 +10,7 @@ namespace {
 
 struct PlainNeon : Neon<PlainNeon> {
   static constexpr std::size_t kQuadsAtOnce = 1;
+  static constexpr bool kNarrowIsCheaper = true;
 
   // Four lanes for each of the first two rows, and of the last two.
   struct Narrow {

@@ -75,6 +75,10 @@ struct Neon {
     return vreinterpretq_u32_u8(vshrq_n_u8(vreinterpretq_u8_u32(value), 4));
   }
 
+  static SEDUM_INLINE Ints look_up(const std::int8_t* table, Ints indices) {
+    return ints(vqtbl1q_s8(vld1q_s8(table), vreinterpretq_u8_u32(indices)));
+  }
+
   static SEDUM_INLINE void pin(Ints& value) { __asm__ volatile("" : "+w"(value)); }
 };
 

@@ -1,6 +1,6 @@
 // Attention of a few queries at a time over one chunk of the cache: all scores, then their softmax,
-// then the weighted values. A masked key weighs exactly zero, so what lies past a query's end, and
-// which queries share its tile, never changes its result.
+// then the weighted values. A masked key weighs exactly zero, so what lies outside a query's range,
+// and which queries share its tile, never changes its result.
 #pragma once
 
 #include "kernels/generic/cache_codecs.h"
@@ -100,15 +100,18 @@ struct Attention {
   }
 
   // Turns one query's scores into weights that include the values' scales, and starts its partial.
-  __attribute__((noinline)) static void softmax(const AttentionChunk& chunk, std::size_t blocks,
-                                                std::size_t visible, float* scores,
+  __attribute__((noinline)) static void softmax(const AttentionChunk& chunk, KeyRange blocks,
+                                                KeyRange visible, float* scores,
                                                 std::uint8_t* weights, float* weight_scales,
                                                 float* partial) {
-    const std::size_t size = blocks * kBlockPositions;
-    for (std::size_t index = visible; index < size; ++index) scores[index] = -__builtin_inff();
+    const std::size_t first = blocks.first * kBlockPositions;
+    const std::size_t size = blocks.end * kBlockPositions;
+    for (std::size_t index = first; index < visible.first; ++index)
+      scores[index] = -__builtin_inff();
+    for (std::size_t index = visible.end; index < size; ++index) scores[index] = -__builtin_inff();
     // The floor keeps a query that sees nothing from subtracting infinities.
     Floats peaks[4] = {V::splat(-1e30F), V::splat(-1e30F), V::splat(-1e30F), V::splat(-1e30F)};
-    for (std::size_t index = 0; index < size; index += 4 * kLanes) {
+    for (std::size_t index = first; index < size; index += 4 * kLanes) {
       SEDUM_UNROLL
       for (std::size_t chain = 0; chain < 4; ++chain) {
         peaks[chain] = V::max(peaks[chain], V::load(scores + index + chain * kLanes));
@@ -117,7 +120,7 @@ struct Attention {
     const float peak = V::max_of(V::max(V::max(peaks[0], peaks[1]), V::max(peaks[2], peaks[3])));
 
     Floats sums[V::kParts] = {};
-    for (std::size_t block = 0; block < blocks; ++block) {
+    for (std::size_t block = blocks.first; block < blocks.end; ++block) {
       float* values = scores + block * kBlockPositions;
       const std::uint8_t* value_scales = chunk.blocks[block] + kValueScalesOffset;
       SEDUM_UNROLL
@@ -127,7 +130,7 @@ struct Attention {
         V::store(values + index, weight * V::load(value_scales + index * sizeof(float)));
       }
     }
-    for (std::size_t block = 0; block < blocks; ++block) {
+    for (std::size_t block = blocks.first; block < blocks.end; ++block) {
       const std::size_t start = block * kBlockPositions;
       weight_scales[block] =
           Codec::encode_weights(scores + start, weights + start * Codec::kLeftBytes);
@@ -164,15 +167,18 @@ struct Attention {
     };
 
     QueryHeader headers[Queries];
-    std::size_t blocks = 0;
+    KeyRange blocks{kChunkBlocks, 0};
     for (std::size_t query = 0; query < Queries; ++query) {
       __builtin_memcpy(&headers[query], queries + query * query_bytes(head_dim),
                        sizeof(QueryHeader));
-      while (blocks * kBlockPositions < chunk.visible[first + query]) ++blocks;
+      const KeyRange visible = chunk.visible[first + query];
+      if (visible.first == visible.end) continue;
+      while (blocks.first * kBlockPositions > visible.first) --blocks.first;
+      while (blocks.end * kBlockPositions < visible.end) ++blocks.end;
     }
 
     alignas(64) float scores[Queries][kChunkPositions];
-    for (std::size_t block = 0; block < blocks; ++block) {
+    for (std::size_t block = blocks.first; block < blocks.end; ++block) {
       const std::uint8_t* data = chunk.blocks[block];
       const Operands keys{queries + kQueryHeaderBytes,
                           query_bytes(head_dim),
@@ -193,7 +199,7 @@ struct Attention {
               weight_scales[query], partials + query * partial_floats(head_dim));
     }
 
-    for (std::size_t block = 0; block < blocks; ++block) {
+    for (std::size_t block = blocks.first; block < blocks.end; ++block) {
       const Operands values{&weights[0][block * kBlockPositions * Codec::kLeftBytes],
                             kWeightBytes,
                             chunk.blocks[block] + values_offset,

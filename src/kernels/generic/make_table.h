@@ -2,9 +2,11 @@
 #pragma once
 
 #include "kernels/generic/attention.h"
+#include "kernels/generic/block_product.h"
 #include "kernels/generic/float_product.h"
 #include "kernels/generic/integer_product.h"
 #include "kernels/generic/limits.h"
+#include "kernels/generic/recurrent.h"
 #include "kernels/generic/rounding.h"
 #include "kernels/generic/rows.h"
 
@@ -19,7 +21,7 @@ consteval Kernels make_table(const char* name) {
       .sum_squares = Rows::sum_squares,
       .scale = Rows::scale,
       .add = Rows::add,
-      .silu = Rows::silu,
+      .activate = Rows::activate,
       .rope = Rows::rope,
       .rotate = Rows::rotate,
       .exponentials = Rows::exponentials,
@@ -30,6 +32,10 @@ consteval Kernels make_table(const char* name) {
       .multiply_f32 = FloatProduct<Isa, FloatKind::kF32>::multiply,
       .multiply_f16 = FloatProduct<Isa, FloatKind::kF16>::multiply,
       .multiply_bf16 = FloatProduct<Isa, FloatKind::kBf16>::multiply,
+      .quantize_groups = BlockProduct<Isa>::quantize,
+      .multiply_blocks = BlockProduct<Isa>::multiply,
+      .convolve = RecurrentKernels<Isa>::convolve,
+      .delta_rule = RecurrentKernels<Isa>::delta_rule,
       .int8_cache = Attention<Isa, Int8Codec<Isa>>::kKernels,
       .int16_cache = Attention<Isa, WideCodec<Isa, std::int16_t>>::kKernels,
       .f32_cache = Attention<Isa, WideCodec<Isa, float>>::kKernels,

@@ -53,13 +53,35 @@ struct RowKernels {
     });
   }
 
-  static void silu(const float* values, const float* factors, std::size_t size, float* out) {
-    V::each_vector(size, [=](std::size_t index, std::size_t count) {
-      Floats value = V::load(values + index, count);
-      value /= 1.0F + V::exp2(V::max(value, V::splat(-40)) * -kLog2E);
-      if (factors != nullptr) value *= V::load(factors + index, count);
-      V::store(out + index, value, count);
-    });
+  // 1 + e^-x
+  static SEDUM_INLINE Floats inverse_sigmoid(Floats x) {
+    return 1.0F + V::exp2(V::max(x, V::splat(-40)) * -kLog2E);
+  }
+
+  static void activate(Activation activation, const float* values, const float* factors,
+                       std::size_t size, float* out) {
+    const auto apply = [=](const auto& function) {
+      V::each_vector(size, [=](std::size_t index, std::size_t count) {
+        Floats value = function(V::load(values + index, count));
+        if (factors != nullptr) value *= V::load(factors + index, count);
+        V::store(out + index, value, count);
+      });
+    };
+    // The clamp above would lose a NaN, which the product with zero brings back.
+    const auto sigmoid = [](Floats x) { return 1.0F / inverse_sigmoid(x) + x * 0.0F; };
+    switch (activation) {
+      case Activation::kSilu:
+        return apply([](Floats x) { return x / inverse_sigmoid(x); });
+      case Activation::kGelu:
+        return apply([](Floats x) {
+          return x /
+                 inverse_sigmoid(x * V::fma(x * x, V::splat(0.0713548163F), V::splat(1.59576912F)));
+        });
+      case Activation::kSigmoid:
+        return apply(sigmoid);
+      case Activation::kTanh:
+        return apply([=](Floats x) { return sigmoid(x + x) * 2.0F - 1.0F; });
+    }
   }
 
   static void rope(const float* values, const float* cosines, const float* sines, std::size_t half,

@@ -11,7 +11,9 @@
 //                            operand is unsigned. Each pair of products must fit 16 bits, except
 //                            for sets that use BytePanel.
 //   Narrow, narrow_dot, narrow_start, narrow_from, narrow_scales, widen
-//                            The same for sums that fit 16 bits, which may be cheaper.
+//                            The same for sums that fit 16 bits, which may be cheaper:
+//                            kNarrowIsCheaper says whether it is.
+//   look_up                  Replaces each byte, which is below 16, by that entry of a table.
 //   signed_dot, kSignedDotBias   The same for signed bytes; it may add the bias to the first.
 //   pin                      Makes the compiler hold a value in a register, as it stands.
 //   kRegisters

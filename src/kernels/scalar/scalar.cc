@@ -22,6 +22,7 @@ struct Scalar {
   static constexpr std::size_t kQuadsAtOnce = 1;
   static constexpr std::uint32_t kDotBias = 128;
   static constexpr std::uint32_t kSignedDotBias = 0;
+  static constexpr bool kNarrowIsCheaper = false;
 
   static Floats splat(float value) { return value; }
   static Ints splat_quad(const void* from) { return read<Ints>(from); }
@@ -40,6 +41,14 @@ struct Scalar {
   static Floats load_bf16(const void* from) { return from_bf16(read<std::uint16_t>(from)); }
   static void store_low_bytes(std::uint8_t* to, Ints value) {
     *to = static_cast<std::uint8_t>(value);
+  }
+
+  static Ints look_up(const std::int8_t* table, Ints indices) {
+    Ints found = 0;
+    for (int shift = 0; shift < 32; shift += 8) {
+      found |= Ints{static_cast<std::uint8_t>(table[indices >> shift & 15])} << shift;
+    }
+    return found;
   }
 
   template <typename Left>

@@ -9,6 +9,7 @@ namespace {
 
 struct Avx2 : Ymm<Avx2> {
   static constexpr std::uint32_t kSignedDotBias = 0;
+  static constexpr bool kNarrowIsCheaper = true;
 
   // Pinning each sum stops the compiler from regrouping the additions into trees, which need more
   // registers than there are.

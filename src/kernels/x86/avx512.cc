@@ -16,6 +16,7 @@ struct Avx512 {
   static constexpr std::size_t kQuadsAtOnce = 1;
   static constexpr std::uint32_t kDotBias = 128;
   static constexpr std::uint32_t kSignedDotBias = 128;
+  static constexpr bool kNarrowIsCheaper = false;
 
   static SEDUM_INLINE __m512i raw(Ints value) { return __builtin_bit_cast(__m512i, value); }
   static SEDUM_INLINE Ints ints(__m512i value) { return __builtin_bit_cast(Ints, value); }
@@ -72,6 +73,11 @@ struct Avx512 {
   static SEDUM_INLINE void store_low_bytes(std::uint8_t* to, Ints value) {
     const __m128i bytes = _mm512_cvtepi32_epi8(raw(value));
     __builtin_memcpy(to, &bytes, kLanes);
+  }
+
+  static SEDUM_INLINE Ints look_up(const void* table, Ints indices) {
+    const __m128i entries = _mm_loadu_si128(static_cast<const __m128i*>(table));
+    return ints(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), raw(indices)));
   }
 
   static SEDUM_INLINE Ints dot(Ints sums, Ints a, Ints b) {

@@ -8,6 +8,7 @@ namespace {
 
 struct AvxVnni : Ymm<AvxVnni> {
   static constexpr std::uint32_t kSignedDotBias = 128;
+  static constexpr bool kNarrowIsCheaper = false;
 
   static SEDUM_INLINE Ints dot(Ints sums, Ints a, Ints b) {
 #ifdef SEDUM_EMULATE

@@ -74,6 +74,10 @@ struct Ymm {
     __builtin_memcpy(to, &bytes, kLanes);
   }
 
+  static SEDUM_INLINE Ints look_up(const void* table, Ints indices) {
+    return ints(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_half(table)), raw(indices)));
+  }
+
   static SEDUM_INLINE void pin(Ints& value) { __asm__ volatile("" : SEDUM_VECTOR_REGISTER(value)); }
 };
 

@@ -1,10 +1,12 @@
-#include "convert/description.h"
+#include "checkpoint/description.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "backends/cpu/cpu_backend.h"
-#include "convert/calibration_text.h"
+#include "checkpoint/calibration_text.h"
+#include "checkpoint/gguf_config.h"
+#include "checkpoint/gguf_tokenizer.h"
 #include "format/schema.h"
 #include "models/families.h"
 #include "platform/file.h"
@@ -34,22 +36,18 @@ Result<Json> read_object(const std::string& path) {
               json.ok() ? "not an object" : json.error().message);
 }
 
-Status read_templates(const std::string& folder, const Json& tokenizer_config, Description& to) {
+Status read_templates(const std::string& source, const Json& tokenizer_config, Description& to) {
   const std::string main(kTemplateEntry);
   const Json given = tokenizer_config.value("chat_template", Json());
   if (given.is_string()) to.templates[main] = given;
   for (const Json& named : given.is_array() ? given : Json::array()) {
     if (!named.is_object() || !named.value("name", Json()).is_string() ||
         !named.value("template", Json()).is_string()) {
-      return fail(ErrorKind::kCorrupt, "{}/tokenizer_config.json: `chat_template` is malformed",
-                  folder);
+      return fail(ErrorKind::kCorrupt, "{}: `chat_template` is malformed", source);
     }
     const std::string name = named["name"];
     to.templates[name == "default" ? main : formatted("{}:{}", main, name)] = named["template"];
   }
-  const Result<std::string> file = read_file(folder + "/chat_template.jinja", kMaxSettingsBytes);
-  if (file.ok()) to.templates[main] = *file;
-  if (!file.ok() && file.error().kind != ErrorKind::kNotFound) return file.error();
   return {};
 }
 
@@ -100,58 +98,105 @@ Result<std::vector<Token>> calibration_tokens(const Description& model,
   return tokenizer.encode(prompt);
 }
 
+Status read_config(const std::string& source, const std::string& text, Description& model) {
+  SEDUM_ASSIGN(model.graph, said_of(source, build_graph(text)));
+  SEDUM_TRY(said_of(source, check_cpu_support(model.graph)));
+  SEDUM_ASSIGN(const Json config, parse_json(text));
+  model.config = dump_json(config);
+  add_stop_tokens(config, model.settings.stop_tokens);
+  if (const Json part = config.value("text_config", Json()); part.is_object()) {
+    add_stop_tokens(part, model.settings.stop_tokens);
+  }
+  return {};
+}
+
+void find_reasoning_marks(const Tokenizer& tokenizer, Description& model) {
+  const auto closes_thought = [](const auto& named) {
+    return named.second.find("</think>") != std::string::npos;
+  };
+  if (tokenizer.find("<channel|>")) {
+    model.settings.reasoning_open = "<|channel>thought";
+    model.settings.reasoning_close = "<channel|>";
+  } else if (tokenizer.find("</think>") || std::ranges::any_of(model.templates, closes_thought)) {
+    model.settings.reasoning_open = "<think>";
+    model.settings.reasoning_close = "</think>";
+  }
+}
+
+// All that needs the tokenizer's tables.
+Status finish(const std::string& source, std::map<std::string, std::string> variables,
+              Description& model) {
+  SEDUM_ASSIGN(const Tokenizer tokenizer, Tokenizer::open(bytes_of(model.tokenizer_tables)));
+  model.settings.template_variables.assign(variables.begin(), variables.end());
+  std::vector<Token>& stops = model.settings.stop_tokens;
+  if (const auto eos = tokenizer.find(variables["eos_token"])) stops.push_back(*eos);
+  std::ranges::sort(stops);
+  stops.erase(std::unique(stops.begin(), stops.end()), stops.end());
+  find_reasoning_marks(tokenizer, model);
+
+  SEDUM_ASSIGN(model.calibration_tokens, said_of(source, calibration_tokens(model, tokenizer)));
+  SEDUM_ASSIGN(model.trial_tokens,
+               said_of(source, tokenizer.encode(trial_text(), {.add_special = true})));
+  const auto beyond = [&](Token token) {
+    return std::cmp_greater_equal(token, model.graph.vocabulary_size());
+  };
+  if (std::ranges::any_of(model.calibration_tokens, beyond) ||
+      std::ranges::any_of(model.trial_tokens, beyond)) {
+    return fail(ErrorKind::kCorrupt,
+                "the tokenizer of {} has {} tokens, but the model knows only {}", source,
+                tokenizer.size(), model.graph.vocabulary_size());
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Description> read_description(const std::string& folder) {
   Description model;
   const std::string config_path = folder + "/config.json";
-  SEDUM_ASSIGN(model.config, read_file(config_path, kMaxSettingsBytes));
-  SEDUM_ASSIGN(model.graph, said_of(config_path, build_graph(model.config)));
-  SEDUM_TRY(said_of(config_path, check_cpu_support(model.graph)));
-  SEDUM_ASSIGN(const Json config, parse_json(model.config));
-  model.config = dump_json(config);
+  SEDUM_ASSIGN(const std::string config, read_file(config_path, kMaxSettingsBytes));
+  SEDUM_TRY(read_config(config_path, config, model));
 
   const std::string tokenizer_path = folder + "/tokenizer.json";
   SEDUM_ASSIGN(const std::string tokenizer_json, read_file(tokenizer_path, kMaxTokenizerBytes));
   SEDUM_ASSIGN(model.tokenizer_tables,
                said_of(tokenizer_path, build_tokenizer_tables(tokenizer_json)));
-  SEDUM_ASSIGN(const Tokenizer tokenizer, Tokenizer::open(bytes_of(model.tokenizer_tables)));
 
-  SEDUM_ASSIGN(const Json tokenizer_config, read_object(folder + "/tokenizer_config.json"));
+  const std::string settings_path = folder + "/tokenizer_config.json";
+  SEDUM_ASSIGN(const Json tokenizer_config, read_object(settings_path));
+  SEDUM_TRY(read_templates(settings_path, tokenizer_config, model));
+  const Result<std::string> file = read_file(folder + "/chat_template.jinja", kMaxSettingsBytes);
+  if (file.ok()) model.templates[std::string(kTemplateEntry)] = *file;
+  if (!file.ok() && file.error().kind != ErrorKind::kNotFound) return file.error();
+
   SEDUM_ASSIGN(const Json special_tokens, read_object(folder + "/special_tokens_map.json"));
-  SEDUM_TRY(read_templates(folder, tokenizer_config, model));
   std::map<std::string, std::string> variables;
   read_special_tokens(special_tokens, variables);
   read_special_tokens(tokenizer_config, variables);
-  Settings& settings = model.settings;
-  settings.template_variables.assign(variables.begin(), variables.end());
 
   const std::string generation_path = folder + "/generation_config.json";
   SEDUM_ASSIGN(const Json generation, read_object(generation_path));
-  SEDUM_TRY(said_of(generation_path, read_sampling(generation, settings.sampling)));
-  std::vector<Token>& stops = settings.stop_tokens;
-  add_stop_tokens(generation, stops);
-  add_stop_tokens(config, stops);
-  if (const auto eos = tokenizer.find(variables["eos_token"])) stops.push_back(*eos);
-  std::ranges::sort(stops);
-  stops.erase(std::unique(stops.begin(), stops.end()), stops.end());
+  SEDUM_TRY(said_of(generation_path, read_sampling(generation, model.settings.sampling)));
+  add_stop_tokens(generation, model.settings.stop_tokens);
+  SEDUM_TRY(finish(folder, std::move(variables), model));
+  return model;
+}
 
-  const auto closes_thought = [](const auto& named) {
-    return named.second.find("</think>") != std::string::npos;
-  };
-  if (tokenizer.find("</think>") || std::ranges::any_of(model.templates, closes_thought)) {
-    settings.reasoning_open = "<think>";
-    settings.reasoning_close = "</think>";
-  }
+Result<Description> read_description(const GgufFile& file) {
+  Description model;
+  const std::string& path = file.path();
+  SEDUM_ASSIGN(const Json config, said_of(path, gguf_config(file)));
+  SEDUM_TRY(read_config(path, dump_json(config), model));
+  SEDUM_ASSIGN(const std::string tokenizer_json, said_of(path, gguf_tokenizer(file.metadata())));
+  SEDUM_ASSIGN(model.tokenizer_tables, said_of(path, build_tokenizer_tables(tokenizer_json)));
 
-  SEDUM_ASSIGN(model.calibration_tokens, said_of(folder, calibration_tokens(model, tokenizer)));
-  const auto beyond = [&](Token token) {
-    return std::cmp_greater_equal(token, model.graph.vocabulary_size());
-  };
-  if (std::ranges::any_of(model.calibration_tokens, beyond)) {
-    return fail(ErrorKind::kCorrupt, "{} has {} tokens, but the model knows only {}",
-                tokenizer_path, tokenizer.size(), model.graph.vocabulary_size());
-  }
+  const Json chat = gguf_chat_settings(file.metadata());
+  SEDUM_TRY(read_templates(path, chat, model));
+  SEDUM_TRY(said_of(path, read_sampling(chat, model.settings.sampling)));
+  add_stop_tokens(chat, model.settings.stop_tokens);
+  std::map<std::string, std::string> variables;
+  read_special_tokens(chat, variables);
+  SEDUM_TRY(finish(path, std::move(variables), model));
   return model;
 }
 

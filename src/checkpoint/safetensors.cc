@@ -1,12 +1,12 @@
-#include "convert/safetensors.h"
+#include "checkpoint/safetensors.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/json.h"
 #include "platform/file.h"
-#include "quant/decode.h"
 
 namespace sedum {
 namespace {
@@ -48,22 +48,39 @@ std::optional<Encoding> encoding_of(std::string_view type) {
   return std::nullopt;
 }
 
+// The name that the tensor has in a model of text alone, or nothing if such a model lacks it.
+std::optional<std::string> text_name(std::string_view name) {
+  constexpr std::pair<std::string_view, std::string_view> kRenamed[] = {
+      {"model.language_model.", "model."}, {"language_model.", ""}};
+  for (const auto& [from, to] : kRenamed) {
+    if (name.starts_with(from)) return formatted("{}{}", to, name.substr(from.size()));
+  }
+  const std::string_view part = name.starts_with("model.") ? name.substr(6) : name;
+  for (const char* other : {"vision_tower.", "visual.", "audio_tower.", "embed_vision.",
+                            "embed_audio.", "multi_modal_projector.", "mtp."}) {
+    if (part.starts_with(other)) return std::nullopt;
+  }
+  return std::string(name);
+}
+
 }  // namespace
 
 Result<Safetensors> Safetensors::open(const std::string& folder) {
-  Safetensors checkpoint;
-  checkpoint.folder_ = folder;
+  Safetensors checkpoint(folder);
   SEDUM_ASSIGN(const std::set<std::string> paths, list_files(folder));
   for (const std::string& path : paths) SEDUM_TRY(checkpoint.add_file(path));
   return checkpoint;
 }
 
-Status Safetensors::add_file(const std::string& path) {
+Status Safetensors::add_file(const std::string& path, std::string_view prefix) {
+  SEDUM_ASSIGN(Mapping mapping, Mapping::of_file(path));
+  return add_bytes(files_.emplace_back(std::move(mapping)).bytes(), path, prefix);
+}
+
+Status Safetensors::add_bytes(Bytes bytes, const std::string& path, std::string_view prefix) {
   const auto damaged = [&](std::string_view how) {
     return fail(ErrorKind::kCorrupt, "{} is damaged: {}; download it again", path, how);
   };
-  SEDUM_ASSIGN(Mapping mapping, Mapping::of_file(path));
-  const Bytes bytes = files_.emplace_back(std::move(mapping)).bytes();
   if (text_of(bytes).starts_with("version https://git-lfs")) {
     return fail(ErrorKind::kCorrupt, "{} is only a Git LFS pointer; run `git lfs pull`", path);
   }
@@ -79,12 +96,13 @@ Status Safetensors::add_file(const std::string& path) {
 
   const Bytes body = bytes.subspan(kPrefix + text->size());
   for (const auto& [name, record] : header->items()) {
-    if (name == "__metadata__") continue;
+    const auto known = text_name(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
+    if (name == "__metadata__" || !known) continue;
     try {
       const std::array<std::uint64_t, 2> range = record.at("data_offsets");
       const auto data = slice(body, range[0], range[1] - range[0]);
       if (!data) return damaged(formatted("it is truncated inside `{}`", name));
-      entries_[name] = {.type = record.at("dtype"), .shape = record.at("shape"), .data = *data};
+      entries_[*known] = {.type = record.at("dtype"), .shape = record.at("shape"), .data = *data};
     } catch (const Json::exception&) {
       return damaged(formatted("the record of `{}` is malformed", name));
     }
@@ -92,21 +110,33 @@ Status Safetensors::add_file(const std::string& path) {
   return {};
 }
 
-Status Safetensors::check_all_used() const {
+std::vector<std::string> Safetensors::unused() const {
+  std::vector<std::string> names;
   for (const auto& [name, entry] : entries_) {
-    // Checkpoints often hold a copy of a tied head, and older ones RoPE's table.
-    if (entry.used || name == "lm_head.weight" || name.ends_with(".inv_freq")) continue;
+    if (!entry.used) names.push_back(name);
+  }
+  return names;
+}
+
+Status Safetensors::check_all_used(const Graph& graph) const {
+  for (const std::string& name : unused()) {
+    // Older checkpoints hold RoPE's table.
+    if (std::ranges::count(graph.ignored, name) > 0 || name.ends_with(".inv_freq")) continue;
     return fail(ErrorKind::kCorrupt, "{} has the tensor `{}`, which its config has no use for",
-                folder_, name);
+                label_, name);
   }
   return {};
 }
 
-Result<Tensor> Safetensors::tensor(std::string_view name) const {
+Result<StoredTensor> Safetensors::find(const std::string& name, std::size_t /*outputs*/) const {
+  SEDUM_ASSIGN(const Tensor found, tensor(name));
+  return StoredTensor{found};
+}
+
+Result<Tensor> Safetensors::tensor(const std::string& name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
-    return fail(ErrorKind::kCorrupt, "{} has no tensor `{}`, which its config needs", folder_,
-                name);
+    return fail(ErrorKind::kCorrupt, "{} has no tensor `{}`, which its config needs", label_, name);
   }
   const Entry& entry = found->second;
   entry.used = true;
@@ -116,19 +146,15 @@ Result<Tensor> Safetensors::tensor(std::string_view name) const {
                 "tensor `{}` has the type {:.20}; Sedum reads F32, F16 and BF16", name, entry.type);
   }
   const std::size_t rank = entry.shape.size();
-  const Tensor tensor{*encoding, rank == 2 ? entry.shape[0] : 1, rank == 0 ? 0 : entry.shape.back(),
+  const Tensor tensor{*encoding, rank >= 2 ? entry.shape[0] : 1, rank == 0 ? 1 : entry.shape.back(),
                       entry.data.data()};
-  if (rank == 0 || rank > 2 || tensor.rows > kMaxRows || tensor.columns > kMaxColumns ||
-      tensor.columns == 0 || tensor.bytes() != entry.data.size()) {
+  if (rank > 3 || (rank == 3 && entry.shape[1] != 1) || tensor.rows > kMaxRows ||
+      tensor.columns > kMaxColumns || tensor.bytes() == 0 || tensor.bytes() != entry.data.size()) {
     return fail(ErrorKind::kCorrupt,
                 "the shape of tensor `{}` does not fit its use or its {} bytes", name,
                 entry.data.size());
   }
-  if (tensor.rows != 1) return tensor;
-
-  entry.widened.resize(tensor.columns);
-  decode_row(tensor, 0, entry.widened.data());
-  return Tensor{Encoding::kF32, 1, tensor.columns, bytes_of(std::span(entry.widened)).data()};
+  return tensor;
 }
 
 }  // namespace sedum

@@ -8,4 +8,7 @@ namespace sedum {
 // A short conversation, the user first, that mixes prose, figures, code and scripts.
 std::span<const std::string_view> calibration_turns();
 
+// Prose that has nothing to do with it.
+std::string_view trial_text();
+
 }  // namespace sedum

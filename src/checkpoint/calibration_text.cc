@@ -1,4 +1,4 @@
-#include "convert/calibration_text.h"
+#include "checkpoint/calibration_text.h"
 
 #include <array>
 
@@ -47,5 +47,16 @@ constexpr std::array<std::string_view, 7> kTurns = {
 }  // namespace
 
 std::span<const std::string_view> calibration_turns() { return kTurns; }
+
+std::string_view trial_text() {
+  return "A beekeeper's year begins in late winter, when the colony is at its smallest. On the "
+         "first "
+         "mild afternoon she lifts each hive to judge its weight, since a light one must be fed "
+         "before the willows flower. By May a strong queen lays some 1,500 eggs a day, and the "
+         "danger is no longer hunger but crowding: half the bees may leave in a swarm unless they "
+         "are given room. Honey is taken in July, spun out of the comb and left to settle for two "
+         "days. What remains of the summer goes to treating mites, mending frames and writing up "
+         "notes, because no two seasons are alike and memory is a poor guide.";
+}
 
 }  // namespace sedum

@@ -1,0 +1,10 @@
+target_sources(sedum_core PRIVATE
+  adapter.cc
+  calibration_text.cc
+  description.cc
+  gguf_checkpoint.cc
+  gguf_config.cc
+  gguf_file.cc
+  gguf_tokenizer.cc
+  safetensors.cc
+  source_weights.cc)

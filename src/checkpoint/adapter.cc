@@ -1,0 +1,99 @@
+#include "checkpoint/adapter.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "nn/config.h"
+#include "platform/file.h"
+
+namespace sedum {
+namespace {
+
+constexpr std::uint64_t kMaxAdapterConfigBytes = 1 << 20;
+
+void refuse_variants(const Json& json, const Config& config) {
+  if (const std::string type = config.text("peft_type"); type != "LORA") {
+    config.refuse(formatted("the adapter type `{}`", type));
+  }
+  for (const char* option : {"use_dora", "fan_in_fan_out", "use_qalora", "lora_bias"}) {
+    if (config.flag(option, false)) config.refuse(formatted("`{}`", option));
+  }
+  for (const char* option : {"layer_replication", "alora_invocation_tokens"}) {
+    if (config.has(option)) config.refuse(formatted("`{}`", option));
+  }
+  // These start by taking something out of the model's weights, which the adapter does not hold.
+  const Json start = json.value("init_lora_weights", Json());
+  for (const char* method : {"pissa", "olora", "corda", "loftq", "lora_ga"}) {
+    if (!start.is_string() || !start.get<std::string>().starts_with(method)) continue;
+    config.refuse(formatted("an adapter that was started by `{}`", method));
+  }
+}
+
+}  // namespace
+
+Result<Adapter> Adapter::open(const std::string& folder) {
+  const std::string path = folder + "/adapter_config.json";
+  SEDUM_ASSIGN(const std::string text, read_file(path, kMaxAdapterConfigBytes));
+  const Result<Json> json = parse_json(text);
+  if (!json.ok() || !json->is_object()) {
+    return fail(ErrorKind::kCorrupt, "{} is not a JSON object", path);
+  }
+  const Config config(*json);
+  refuse_variants(*json, config);
+
+  Adapter adapter(folder);
+  adapter.alpha_ = config.number("lora_alpha", 8);
+  adapter.rank_stabilised_ = config.flag("use_rslora", false);
+  const Config alphas = config.child("alpha_pattern");
+  for (const std::string& pattern : alphas.keys()) {
+    Result<Regex> regex = Regex::compile(formatted(R"(^(.*\.)?({})$)", pattern));
+    if (!regex.ok()) return about(path, regex.error());
+    adapter.alphas_.emplace_back(*std::move(regex), alphas.number(pattern));
+  }
+  if (const Status status = config.status(); !status.ok()) return about(path, status.error());
+  SEDUM_TRY(adapter.tensors_.add_file(folder + "/adapter_model.safetensors", "base_model.model."));
+  return adapter;
+}
+
+Result<std::optional<Tensor>> Adapter::replacement(const std::string& name) const {
+  const std::size_t dot = name.rfind('.');
+  for (const std::string& saved : {name, name.substr(0, dot) + ".base_layer" + name.substr(dot)}) {
+    if (!tensors_.contains(saved)) continue;
+    SEDUM_ASSIGN(const Tensor tensor, tensors_.tensor(saved));
+    return std::optional(tensor);
+  }
+  return std::optional<Tensor>();
+}
+
+Result<std::optional<LowRank>> Adapter::update(const std::string& name,
+                                               const Tensor& weight) const {
+  const std::string layer = name.substr(0, name.rfind('.'));
+  if (!tensors_.contains(layer + ".lora_A.weight")) return std::optional<LowRank>();
+  SEDUM_ASSIGN(const Tensor down, tensors_.tensor(layer + ".lora_A.weight"));
+  SEDUM_ASSIGN(const Tensor up, tensors_.tensor(layer + ".lora_B.weight"));
+  if (down.columns != weight.columns || up.rows != weight.rows || down.rows != up.columns) {
+    return fail(ErrorKind::kInvalidArgument,
+                "{} is for another model: it makes `{}` {} x {}, which is {} x {}", folder_, name,
+                up.rows, down.columns, weight.rows, weight.columns);
+  }
+
+  float alpha = alpha_;
+  for (const auto& [pattern, own] : alphas_) {
+    SEDUM_ASSIGN(const std::vector<TextRange> matches, pattern.find_all(layer));
+    if (matches.empty()) continue;
+    alpha = own;
+    break;
+  }
+  const auto rank = static_cast<float>(down.rows);
+  return std::optional(LowRank{down, up, alpha / (rank_stabilised_ ? std::sqrt(rank) : rank)});
+}
+
+Status Adapter::check_all_used() const {
+  const std::vector<std::string> names = tensors_.unused();
+  if (names.empty()) return {};
+  return fail(ErrorKind::kUnsupported,
+              "{} has `{}`, which cannot be merged into this model; is the adapter for another?",
+              folder_, names[0]);
+}
+
+}  // namespace sedum

@@ -1,0 +1,40 @@
+// A LoRA adapter, as PEFT saves it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "checkpoint/safetensors.h"
+#include "text/foreign.h"
+
+namespace sedum {
+
+// What is added to a weight: scale x up x down.
+struct LowRank {
+  Tensor down;  // rank x columns
+  Tensor up;    // rows x rank
+  float scale;
+};
+
+class Adapter {
+ public:
+  static Result<Adapter> open(const std::string& folder);
+
+  // A tensor that was trained whole, and takes the place of the checkpoint's.
+  Result<std::optional<Tensor>> replacement(const std::string& name) const;
+  Result<std::optional<LowRank>> update(const std::string& name, const Tensor& weight) const;
+  // Refuses what has not been asked for, since leaving it out would give another model.
+  Status check_all_used() const;
+
+ private:
+  explicit Adapter(const std::string& folder) : folder_(folder), tensors_(folder) {}
+
+  std::string folder_;
+  Safetensors tensors_;
+  float alpha_ = 0;
+  std::vector<std::pair<Regex, float>> alphas_;  // For the layers that they match.
+  bool rank_stabilised_ = false;
+};
+
+}  // namespace sedum

@@ -1,0 +1,236 @@
+#include "checkpoint/gguf_config.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "nn/config.h"
+#include "quant/decode.h"
+
+namespace sedum {
+namespace {
+
+class Translation {
+ public:
+  Translation(const GgufFile& file, const Config& keys, std::string architecture)
+      : file_(file), keys_(keys), architecture_(std::move(architecture)) {}
+
+  Json take() { return std::move(config_); }
+
+  void read_common(std::string_view model_type) {
+    // Layers that only draft later tokens come last, and are left out.
+    const std::size_t blocks = keys_.size(key("block_count"), {.most = 1024});
+    layers_ = blocks - keys_.size(key("nextn_predict_layers"),
+                                  {.fallback = 0, .most = blocks - 1, .least = 0});
+    const std::size_t width = size("embedding_length");
+    const std::size_t heads = size("attention.head_count");
+    head_dim_ = size("attention.key_length", std::max<std::size_t>(width / heads, 1));
+    const auto table = file_.tensors().find("token_embd.weight");
+    config_ = {
+        {"model_type", model_type},
+        {"vocab_size", table == file_.tensors().end() ? 1 : table->second.rows},
+        {"tie_word_embeddings", !has_tensor("output.weight")},
+        {"num_hidden_layers", layers_},
+        {"max_position_embeddings", size("context_length")},
+        {"hidden_size", width},
+        {"intermediate_size", by_layer("feed_forward_length", 0)[0]},
+        {"num_attention_heads", heads},
+        {"num_key_value_heads", std::ranges::max(by_layer("attention.head_count_kv", heads))},
+        {"head_dim", head_dim_},
+        {"rms_norm_eps", keys_.number(key("attention.layer_norm_rms_epsilon"))},
+        {"attention_bias", has_tensor("blk.0.attn_output.bias")},
+        {"rope_parameters", rope()}};
+    if (const std::string cap = key("final_logit_softcapping"); keys_.has(cap)) {
+      config_["final_logit_softcapping"] = keys_.number(cap);
+    }
+    if (keys_.size(key("expert_count"), {.fallback = 0, .least = 0}) > 0)
+      keys_.refuse("a mixture of experts");
+    if (!keys_.flag(key("attention.causal"), true)) keys_.refuse("attention that is not causal");
+    if (keys_.has("prism.hadamard.version")) keys_.refuse("`prism.hadamard`");
+  }
+
+  void read_llama() { config_["mlp_bias"] = has_tensor("blk.0.ffn_up.bias"); }
+
+  void read_phi3() {
+    const std::size_t window =
+        keys_.size(key("attention.sliding_window"), {.fallback = 0, .least = 0});
+    if (window > 0) config_["sliding_window"] = window;
+  }
+
+  void read_gemma3() {
+    read_windows();
+    // The file does not say, and only the 27B, which has 62 layers, differs.
+    config_["query_pre_attn_scalar"] =
+        layers_ == 62 ? size("embedding_length") / size("attention.head_count") : head_dim_;
+  }
+
+  void read_gemma4() {
+    const std::vector<std::size_t> slides = read_windows();
+    const std::vector<std::size_t> heads = by_layer("attention.head_count_kv", 0);
+    const std::vector<std::size_t> widths = by_layer("feed_forward_length", 0);
+    const std::size_t global =
+        std::min<std::size_t>(std::ranges::find(slides, 0) - slides.begin(), layers_ - 1);
+    const bool values_are_keys = has_tensor(formatted("blk.{}.attn_k.weight", global)) &&
+                                 !has_tensor(formatted("blk.{}.attn_v.weight", global));
+    const auto count = [&](std::string_view name) {
+      return keys_.size(key(name), {.fallback = 0, .least = 0});
+    };
+    config_.update({{"head_dim", size("attention.key_length_swa")},
+                    {"num_key_value_heads", heads[0]},
+                    {"per_layer_config",
+                     {{std::to_string(global),
+                       {{"head_dim", head_dim_}, {"num_key_value_heads", heads[global]}}}}},
+                    {"attention_k_eq_v", values_are_keys},
+                    {"use_double_wide_mlp", widths.back() != widths[0]},
+                    {"num_kv_shared_layers", count("attention.shared_kv_layers")},
+                    {"hidden_size_per_layer_input", count("embedding_length_per_layer_input")}});
+    const auto table = file_.tensors().find("per_layer_token_embd.weight");
+    if (table != file_.tensors().end()) config_["vocab_size_per_layer_input"] = table->second.rows;
+  }
+
+  void read_lfm2() {
+    for (const std::size_t heads : by_layer("attention.head_count_kv", 0)) {
+      config_["layer_types"].push_back(heads == 0 ? "conv" : "full_attention");
+    }
+    config_.update({{"norm_eps", config_["rms_norm_eps"]},
+                    {"block_auto_adjust_ff_dim", false},
+                    {"conv_L_cache", size("shortconv.l_cache")}});
+  }
+
+  void read_qwen3_5() {
+    for (std::size_t layer = 0; layer < layers_; ++layer) {
+      const bool recurs = has_tensor(formatted("blk.{}.ssm_a", layer));
+      config_["layer_types"].push_back(recurs ? "linear_attention" : "full_attention");
+    }
+    const std::size_t value_heads = size("ssm.time_step_rank");
+    config_.update({{"linear_conv_kernel_dim", size("ssm.conv_kernel")},
+                    {"linear_num_key_heads", size("ssm.group_count")},
+                    {"linear_key_head_dim", size("ssm.state_size")},
+                    {"linear_num_value_heads", value_heads},
+                    {"linear_value_head_dim", size("ssm.inner_size") / value_heads},
+                    // Putting them back in order would cut across the blocks of `ssm_out`.
+                    {"linear_value_heads_interleaved", true}});
+  }
+
+ private:
+  std::string key(std::string_view name) const { return formatted("{}.{}", architecture_, name); }
+  bool has_tensor(const std::string& name) const { return file_.tensors().contains(name); }
+
+  std::size_t size(std::string_view name, std::optional<std::size_t> fallback = {}) const {
+    return keys_.size(key(name), {.fallback = fallback});
+  }
+
+  bool is_list(std::string_view name) const {
+    return keys_.has(key(name)) && file_.metadata()[key(name)].is_array();
+  }
+
+  // A size that is given once, or for each layer. With a fallback of zero it is required.
+  std::vector<std::size_t> by_layer(std::string_view name, std::size_t fallback) const {
+    std::vector<std::size_t> sizes;
+    if (!is_list(name)) {
+      sizes.assign(layers_, fallback == 0 ? size(name) : size(name, fallback));
+      return sizes;
+    }
+    for (const float number : keys_.numbers(key(name))) {
+      sizes.push_back(static_cast<std::size_t>(std::min(number, 1e9F)));
+    }
+    if (sizes.size() < layers_) keys_.refuse(formatted("a `{}` that leaves out layers", key(name)));
+    sizes.resize(layers_);
+    return sizes;
+  }
+
+  std::vector<float> factors(const std::string& name) const {
+    const auto found = file_.tensors().find(name);
+    if (found == file_.tensors().end()) return {};
+    std::vector<float> values(found->second.columns);
+    decode_row(found->second, 0, values.data());
+    return values;
+  }
+
+  Json rope() const {
+    const auto turned = static_cast<double>(size("rope.dimension_count", head_dim_));
+    Json rope{{"rope_theta", keys_.number(key("rope.freq_base"), 10000)},
+              {"partial_rotary_factor", turned / static_cast<double>(head_dim_)}};
+    const std::string type = keys_.text(key("rope.scaling.type"), "none");
+    const std::string factor =
+        key(keys_.has(key("rope.scale_linear")) ? "rope.scale_linear" : "rope.scaling.factor");
+    if (has_tensor("rope_factors_long.weight")) {
+      rope.update(
+          {{"rope_type", "longrope"},
+           {"long_factor", factors("rope_factors_long.weight")},
+           {"short_factor", factors("rope_factors_short.weight")},
+           {"attention_factor", keys_.number(key("rope.scaling.attn_factor"), 1)},
+           {"original_max_position_embeddings", size("rope.scaling.original_context_length")}});
+    } else if (has_tensor("rope_freqs.weight")) {
+      rope.update({{"rope_type", "per_pair"}, {"factors", factors("rope_freqs.weight")}});
+    } else if (type != "none" || (keys_.has(factor) && !keys_.has(key("rope.scaling.type")))) {
+      rope.update(
+          {{"rope_type", type == "none" ? "linear" : type}, {"factor", keys_.number(factor, 1)}});
+    }
+    return rope;
+  }
+
+  // Returns whether each layer slides.
+  std::vector<std::size_t> read_windows() {
+    constexpr std::string_view kPattern = "attention.sliding_window_pattern";
+    std::vector<std::size_t> slides = by_layer(kPattern, 6);
+    for (std::size_t layer = 0; layer < layers_; ++layer) {
+      if (!is_list(kPattern)) slides[layer] = (layer + 1) % slides[layer];
+      if (!keys_.has(key("attention.sliding_window"))) slides[layer] = 0;
+      config_["layer_types"].push_back(slides[layer] == 0 ? "full_attention" : "sliding_attention");
+    }
+    config_["sliding_window"] = size("attention.sliding_window", 1);
+    config_["rope_parameters"] = {
+        {"full_attention", rope()},
+        {"sliding_attention", {{"rope_theta", keys_.number(key("rope.freq_base_swa"), 10000)}}}};
+    return slides;
+  }
+
+  const GgufFile& file_;
+  const Config& keys_;
+  std::string architecture_;
+  std::size_t layers_ = 0;
+  std::size_t head_dim_ = 0;
+  Json config_;
+};
+
+struct Architecture {
+  std::string_view name;
+  std::string_view model_type;
+  void (Translation::*read)();  // What it has beyond the common keys, if anything.
+};
+
+constexpr Architecture kArchitectures[] = {
+    {"gemma3", "gemma3_text", &Translation::read_gemma3},
+    {"gemma4", "gemma4_text", &Translation::read_gemma4},
+    {"lfm2", "lfm2", &Translation::read_lfm2},
+    {"llama", "llama", &Translation::read_llama},
+    {"phi3", "phi3", &Translation::read_phi3},
+    {"qwen2", "qwen2", nullptr},
+    {"qwen3", "qwen3", nullptr},
+    {"qwen35", "qwen3_5_text", &Translation::read_qwen3_5},
+};
+
+}  // namespace
+
+Result<Json> gguf_config(const GgufFile& file) {
+  const Config keys(file.metadata());
+  const std::string name = keys.text("general.architecture");
+  if (const std::string type = keys.text("general.type", "model"); type != "model") {
+    keys.refuse(formatted("a GGUF file of the type `{:.40}`", type));
+  }
+  SEDUM_TRY(keys.status());
+  std::string known;
+  for (const Architecture& architecture : kArchitectures) {
+    known += formatted("{}{}", known.empty() ? "" : ", ", architecture.name);
+    if (architecture.name != name) continue;
+    Translation translation(file, keys, name);
+    translation.read_common(architecture.model_type);
+    if (architecture.read != nullptr) (translation.*architecture.read)();
+    SEDUM_TRY(keys.status());
+    return translation.take();
+  }
+  return fail(ErrorKind::kUnsupported, "the architecture `{:.40}` is not supported; Sedum runs {}",
+              name, known);
+}
+
+}  // namespace sedum

@@ -1,0 +1,11 @@
+// The config.json that a GGUF file's metadata stands for, so that one function builds a family from
+// either.
+#pragma once
+
+#include "checkpoint/gguf_file.h"
+
+namespace sedum {
+
+Result<Json> gguf_config(const GgufFile& file);
+
+}  // namespace sedum

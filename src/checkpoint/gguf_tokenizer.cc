@@ -1,0 +1,256 @@
+#include "checkpoint/gguf_tokenizer.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "nn/config.h"
+#include "text/tokenizer_stages.h"
+
+namespace sedum {
+namespace {
+
+enum TokenType : std::uint8_t { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused, kByte };
+
+constexpr std::size_t kMaxPieceBytes = 1024;
+
+// A file names its way of splitting words. These are the patterns in those models' own tokenizers.
+#define SEDUM_SUFFIXES R"((?i:'s|'t|'re|'ve|'m|'ll|'d))"
+#define SEDUM_LEAD R"([^\r\n\p{L}\p{N}]?)"
+#define SEDUM_UPPER R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])"
+#define SEDUM_LOWER R"([\p{Ll}\p{Lm}\p{Lo}\p{M}])"
+#define SEDUM_SPACES R"(|\s*[\r\n]+|\s+(?!\S)|\s+)"
+constexpr std::string_view kLlama3Words =
+    SEDUM_SUFFIXES "|" SEDUM_LEAD R"(\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*)" SEDUM_SPACES;
+constexpr std::string_view kQwen2Words =
+    SEDUM_SUFFIXES "|" SEDUM_LEAD R"(\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*)" SEDUM_SPACES;
+constexpr std::string_view kQwen35Words = SEDUM_SUFFIXES
+    "|" SEDUM_LEAD R"([\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*)" SEDUM_SPACES;
+constexpr std::string_view kGpt4oWords =
+    SEDUM_LEAD SEDUM_UPPER "*" SEDUM_LOWER "+" SEDUM_SUFFIXES "?|"  //
+    SEDUM_LEAD SEDUM_UPPER "+" SEDUM_LOWER "*" SEDUM_SUFFIXES
+                           "?|"  //
+                           R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*)" SEDUM_SPACES;
+constexpr std::string_view kTekkenWords =
+    SEDUM_LEAD SEDUM_UPPER "*" SEDUM_LOWER "+|" SEDUM_LEAD SEDUM_UPPER "+" SEDUM_LOWER
+                           "*|"  //
+                           R"(\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*)" SEDUM_SPACES;
+
+struct Splitter {
+  std::string_view name;
+  std::string_view pattern;  // Optional.
+  bool then_as_gpt2 = false;
+  bool composes = false;  // Text is put in NFC first.
+  bool ignores_merges = false;
+  bool adds_bos = false;  // Unless the file says.
+};
+
+constexpr Splitter kSplitters[] = {
+    {.name = "gpt-2", .then_as_gpt2 = true},
+    {.name = "smollm", .pattern = R"(\p{N})", .then_as_gpt2 = true},
+    {.name = "llama-bpe", .pattern = kLlama3Words, .ignores_merges = true, .adds_bos = true},
+    {.name = "llama3", .pattern = kLlama3Words, .ignores_merges = true, .adds_bos = true},
+    {.name = "lfm2", .pattern = kLlama3Words, .ignores_merges = true, .adds_bos = true},
+    {.name = "qwen2", .pattern = kQwen2Words, .composes = true},
+    {.name = "deepseek-r1-qwen", .pattern = kQwen2Words, .composes = true},
+    {.name = "qwen35", .pattern = kQwen35Words, .composes = true},
+    {.name = "gpt-4o", .pattern = kGpt4oWords},
+    {.name = "tekken", .pattern = kTekkenWords, .ignores_merges = true, .adds_bos = true},
+};
+
+const Json& entry(const Json& metadata, std::string_view name) {
+  static const Json kAbsent;
+  const auto found = metadata.find(formatted("tokenizer.ggml.{}", name));
+  return found == metadata.end() ? kAbsent : *found;
+}
+
+// Null unless the file names such a token, and has it.
+const Json* special_token(const Json& metadata, std::string_view role) {
+  const Json& id = entry(metadata, formatted("{}_token_id", role));
+  const Json& tokens = entry(metadata, "tokens");
+  return id.is_number_unsigned() && id < tokens.size() ? &tokens[id.get<std::size_t>()] : nullptr;
+}
+
+Json type_of(const Json& types, std::size_t id) {
+  return types.is_array() && id < types.size() ? types[id] : Json(kNormal);
+}
+
+// SentencePiece joins whichever neighbours make the piece of the highest score. So every way of
+// cutting a piece in two is a merge, in that order.
+Result<SortedJson> merges_by_score(const Json& metadata, const std::vector<std::string>& tokens) {
+  const Json& scores = entry(metadata, "scores");
+  const Json& types = entry(metadata, "token_type");
+  const auto is_score = [](const Json& score) {
+    return score.is_number() && std::isfinite(score.get<double>());
+  };
+  if (!scores.is_array() || scores.size() != tokens.size() ||
+      !std::ranges::all_of(scores, is_score)) {
+    return fail(ErrorKind::kCorrupt, "its tokenizer lacks a score for each token");
+  }
+  std::unordered_map<std::string_view, std::size_t> ids;
+  std::vector<std::size_t> order;
+  for (std::size_t id = 0; id < tokens.size(); ++id) {
+    const Json type = type_of(types, id);
+    if (type != kNormal && type != kUserDefined) continue;
+    if (ids.emplace(tokens[id], id).second) order.push_back(id);
+  }
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t id) { return scores[id].get<double>(); });
+
+  SortedJson merges = SortedJson::array();
+  for (const std::size_t id : order) {
+    const std::string_view piece = tokens[id];
+    for (std::size_t cut = 1; cut < piece.size(); ++cut) {
+      if (!ids.contains(piece.substr(0, cut)) || !ids.contains(piece.substr(cut))) continue;
+      merges.push_back(SortedJson::array({piece.substr(0, cut), piece.substr(cut)}));
+    }
+  }
+  return merges;
+}
+
+void add_vocabulary(const Json& metadata, const std::vector<std::string>& tokens, bool strips,
+                    SortedJson& file) {
+  const Json& types = entry(metadata, "token_type");
+  SortedJson& vocabulary = file["model"]["vocab"] = SortedJson::object();
+  for (std::size_t id = 0; id < tokens.size(); ++id) {
+    const Json type = type_of(types, id);
+    const std::string& token = tokens[id];
+    if (token.empty() || !vocabulary.emplace(token, id).second) continue;
+    if (type != kControl && type != kUnknown && type != kUserDefined) continue;
+    const bool is_boundary = token == "<s>" || token == "<unk>" || token == "<|endoftext|>";
+    file["added_tokens"].push_back({{"id", id},
+                                    {"content", token},
+                                    {"special", type != kUserDefined},
+                                    {"normalized", false},
+                                    {"rstrip", strips && !is_boundary}});
+  }
+}
+
+void use_bytes(const Splitter& splitter, SortedJson& file) {
+  SortedJson stages = SortedJson::array();
+  if (!splitter.pattern.empty()) {
+    stages.push_back({{"type", "Split"},
+                      {"pattern", {{"Regex", splitter.pattern}}},
+                      {"behavior", "Isolated"},
+                      {"invert", false}});
+  }
+  stages.push_back(
+      {{"type", "ByteLevel"}, {"add_prefix_space", false}, {"use_regex", splitter.then_as_gpt2}});
+  file["pre_tokenizer"] = {{"type", "Sequence"}, {"pretokenizers", stages}};
+  file["decoder"] = {{"type", "ByteLevel"}};
+  if (splitter.composes) file["normalizer"] = {{"type", "NFC"}};
+  file["model"]["ignore_merges"] = splitter.ignores_merges;
+}
+
+void use_pieces(bool adds_space, SortedJson& file) {
+  file.merge_patch(SortedJson::parse(R"({
+    "model": {"byte_fallback": true, "fuse_unk": true, "unk_token": "<unk>"},
+    "normalizer": {"type": "Sequence", "normalizers": [
+      {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]},
+    "decoder": {"type": "Sequence", "decoders": [
+      {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+      {"type": "ByteFallback"}, {"type": "Fuse"}]}})"));
+  if (!adds_space) return;
+  file["normalizer"]["normalizers"].push_back({{"type", "Prepend"}, {"prepend", "▁"}});
+  file["decoder"]["decoders"].push_back(
+      {{"type", "Strip"}, {"content", " "}, {"start", 1}, {"stop", 0}});
+}
+
+void add_boundaries(const Json& metadata, bool adds_bos, SortedJson& file) {
+  SortedJson& processor = file["post_processor"] = {{"type", "TemplateProcessing"}};
+  const auto add = [&](const std::string& role, bool by_default) {
+    const Json& wanted = entry(metadata, formatted("add_{}_token", role));
+    if (special_token(metadata, role) == nullptr ||
+        (wanted.is_null() ? !by_default : wanted != true))
+      return;
+    processor["single"].push_back({{"SpecialToken", {{"id", role}}}});
+    processor["special_tokens"][role]["ids"].push_back(
+        entry(metadata, role + "_token_id").get<std::size_t>());
+  };
+  add("bos", adds_bos);
+  processor["single"].push_back({{"Sequence", {{"id", "A"}}}});
+  add("eos", false);
+}
+
+}  // namespace
+
+Result<std::string> gguf_tokenizer(const Json& metadata) {
+  const Config keys(metadata);
+  const std::string kind = keys.text("tokenizer.ggml.model");
+  const std::vector<std::string> tokens = keys.texts("tokenizer.ggml.tokens");
+  if (std::ranges::any_of(tokens,
+                          [](const std::string& token) { return token.size() > kMaxPieceBytes; })) {
+    keys.refuse(formatted("a token of more than {} bytes", kMaxPieceBytes));
+  }
+  SortedJson file{{"model", {{"type", "BPE"}, {"merges", keys.texts("tokenizer.ggml.merges")}}}};
+  bool adds_bos = true;
+  if (kind == "gpt2") {
+    const std::string name = keys.text("tokenizer.ggml.pre", "default");
+    const Splitter* splitter = std::ranges::find(kSplitters, name, &Splitter::name);
+    if (splitter == std::end(kSplitters)) {
+      keys.refuse(formatted("the pre-tokenizer `{:.40}`", name));
+    } else {
+      use_bytes(*splitter, file);
+      adds_bos = splitter->adds_bos;
+    }
+  } else if (kind == "llama" || kind == "gemma4") {
+    use_pieces(keys.flag("tokenizer.ggml.add_space_prefix", kind == "llama"), file);
+  } else {
+    keys.refuse(formatted("the tokenizer `{:.40}`", kind));
+  }
+  SEDUM_TRY(keys.status());
+
+  if (kind == "llama") {
+    SEDUM_ASSIGN(file["model"]["merges"], merges_by_score(metadata, tokens));
+  }
+  // Phi-3's markers swallow the space that follows them, which its files do not say.
+  add_vocabulary(metadata, tokens, kind == "llama" && keys.text("general.architecture") == "phi3",
+                 file);
+  add_boundaries(metadata, adds_bos, file);
+  return file.dump(-1, ' ', /*ensure_ascii=*/false, SortedJson::error_handler_t::replace);
+}
+
+Json gguf_chat_settings(const Json& metadata) {
+  Json settings{{"eos_token_id", Json::array()}};
+  for (const auto& [role, variable] : {std::pair("bos", "bos_token"),
+                                       {"eos", "eos_token"},
+                                       {"unknown", "unk_token"},
+                                       {"padding", "pad_token"}}) {
+    if (const Json* token = special_token(metadata, role)) settings[variable] = *token;
+  }
+
+  // A file names one token that ends a reply, where a chat model often has a second.
+  constexpr std::string_view kEndings[] = {"<|im_end|>", "<|eot_id|>",    "<|eom_id|>",
+                                           "<|end|>",    "<end_of_turn>", "<turn|>",
+                                           "<eos>",      "<|endoftext|>", "<|end_of_text|>"};
+  const Json& tokens = entry(metadata, "tokens");
+  const Json& types = entry(metadata, "token_type");
+  for (std::size_t id = 0; id < tokens.size(); ++id) {
+    const bool ends = std::ranges::count(kEndings, tokens[id].get_ref<const std::string&>()) > 0;
+    if (ends && type_of(types, id) != kNormal) settings["eos_token_id"].push_back(id);
+  }
+  for (const std::string role : {"eos", "eot", "eom"}) {
+    if (special_token(metadata, role) != nullptr)
+      settings["eos_token_id"].push_back(entry(metadata, role + "_token_id"));
+  }
+
+  constexpr std::string_view kTemplate = "tokenizer.chat_template";
+  for (const auto& [key, value] : metadata.items()) {
+    if (!key.starts_with(kTemplate) || !value.is_string()) continue;
+    const std::string name = key == kTemplate ? "default" : key.substr(kTemplate.size() + 1);
+    settings["chat_template"].push_back({{"name", name}, {"template", value}});
+  }
+  for (const auto& [from, to] : {std::pair("temp", "temperature"),
+                                 {"top_k", "top_k"},
+                                 {"top_p", "top_p"},
+                                 {"min_p", "min_p"},
+                                 {"penalty_repeat", "repetition_penalty"}}) {
+    const auto found = metadata.find(formatted("general.sampling.{}", from));
+    if (found == metadata.end()) continue;
+    settings[to] = *found;
+    if (std::string_view(from) != "penalty_repeat") settings["do_sample"] = true;
+  }
+  return settings;
+}
+
+}  // namespace sedum

@@ -1,0 +1,45 @@
+// Weights in one safetensors file or several, used where they are mapped. Of a multimodal
+// checkpoint, only the text part is seen.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "checkpoint/checkpoint.h"
+#include "platform/mapping.h"
+
+namespace sedum {
+
+class Safetensors : public Checkpoint {
+ public:
+  // `label` stands for it in messages.
+  explicit Safetensors(std::string label) : label_(std::move(label)) {}
+  static Result<Safetensors> open(const std::string& folder);
+
+  // `prefix` is taken off the names that have it.
+  Status add_file(const std::string& path, std::string_view prefix = {});
+  // The bytes must outlive this.
+  Status add_bytes(Bytes bytes, const std::string& path, std::string_view prefix = {});
+
+  bool contains(const std::string& name) const { return entries_.contains(name); }
+  Result<Tensor> tensor(const std::string& name) const;
+  std::vector<std::string> unused() const;
+
+  Result<StoredTensor> find(const std::string& name, std::size_t outputs) const override;
+  Status check_all_used(const Graph& graph) const override;
+
+ private:
+  struct Entry {
+    std::string type;
+    std::vector<std::uint64_t> shape;
+    Bytes data;
+    mutable bool used = false;
+  };
+
+  std::string label_;
+  std::vector<Mapping> files_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace sedum

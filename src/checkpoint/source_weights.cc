@@ -1,0 +1,119 @@
+#include "checkpoint/source_weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "quant/decode.h"
+
+namespace sedum {
+namespace {
+
+std::vector<float> decoded(const Tensor& tensor) {
+  std::vector<float> values(tensor.rows * tensor.columns);
+  for (std::size_t row = 0; row < tensor.rows; ++row) {
+    decode_row(tensor, row, &values[row * tensor.columns]);
+  }
+  return values;
+}
+
+// Rows and columns of the checkpoint's tensor.
+std::pair<std::size_t, std::size_t> origin_shape(const WeightSpec& spec) {
+  const RowPart& part = spec.origin.part;
+  if (spec.origin.change == Origin::Change::kTransposed) return {spec.columns, spec.rows};
+  if (spec.is_vector()) return {1, spec.columns / part.size * part.period};
+  return {spec.rows / part.size * part.period, spec.columns};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<SourceWeight>> SourceWeight::make(const WeightSpec& spec,
+                                                         const Checkpoint& checkpoint,
+                                                         const Adapter* adapter) {
+  const std::string& name = spec.origin.name;
+  const auto [rows, columns] = origin_shape(spec);
+  SEDUM_ASSIGN(StoredTensor stored, checkpoint.find(name, spec.is_vector() ? columns : rows));
+  // A table that is tied to the head cannot take a change that is meant for only one of the two.
+  if (adapter != nullptr && !(spec.gathered && spec.multiplied)) {
+    SEDUM_ASSIGN(const std::optional<Tensor> replacement, adapter->replacement(name));
+    if (replacement) stored = {*replacement};
+  }
+  if (stored.tensor.rows != rows || stored.tensor.columns != columns) {
+    return fail(ErrorKind::kCorrupt, "tensor `{}` is {} x {}, but the model's config needs {} x {}",
+                name, stored.tensor.rows, stored.tensor.columns, rows, columns);
+  }
+
+  std::unique_ptr<SourceWeight> weight(new SourceWeight(spec, std::move(stored)));
+  if (spec.is_vector()) weight->read_vector();
+  if (adapter != nullptr && spec.multiplied) {
+    SEDUM_ASSIGN(weight->update_, adapter->update(name, weight->stored_.tensor));
+    if (weight->update_) weight->floats_ = decoded(weight->update_->down);
+  }
+  return weight;
+}
+
+std::size_t SourceWeight::place_of(std::size_t output) const {
+  const std::size_t place = spec_.origin.part.source_row(output);
+  return stored_.place_of ? stored_.place_of(place) : place;
+}
+
+void SourceWeight::read_vector() {
+  const std::vector<float> values = decoded(stored_.tensor);
+  const Origin::Change change = spec_.origin.change;
+  floats_.resize(spec_.rows * spec_.columns);
+  for (std::size_t index = 0; index < floats_.size(); ++index) {
+    float& value = floats_[index];
+    value = change == Origin::Change::kTransposed
+                ? values[index % spec_.columns * spec_.rows + index / spec_.columns]
+                : values[place_of(index)];
+    if (change == Origin::Change::kPlusOne && !stored_.changed) value += 1;
+    if (change == Origin::Change::kNegativeExp && !stored_.changed) value = -std::exp(value);
+  }
+}
+
+Encoding SourceWeight::stored_encoding() const {
+  return spec_.is_vector() || update_ ? Encoding::kComputed : stored_.tensor.encoding;
+}
+
+const std::uint8_t* SourceWeight::stored_row(std::size_t row) const {
+  return stored_.tensor.data + place_of(row) * unit_bytes(stored_.tensor.encoding, spec_.columns);
+}
+
+Tensor SourceWeight::tensor() const {
+  if (spec_.is_vector()) {
+    return {Encoding::kF32, spec_.rows, spec_.columns, bytes_of(std::span(floats_)).data()};
+  }
+  const bool in_order =
+      !stored_.place_of && place_of(spec_.rows - 1) - place_of(0) + 1 == spec_.rows;
+  if (in_order && !update_) return {stored_encoding(), spec_.rows, spec_.columns, stored_row(0)};
+  return {.encoding = Encoding::kComputed,
+          .rows = spec_.rows,
+          .columns = spec_.columns,
+          .computed = this};
+}
+
+void SourceWeight::write_row(std::size_t row, float* out) const {
+  const std::size_t columns = spec_.columns;
+  decode_row(stored_.tensor, place_of(row), out);
+  if (!update_) return;
+  std::vector<float> mixture(update_->up.columns);
+  decode_row(update_->up, place_of(row), mixture.data());
+  for (std::size_t index = 0; index < mixture.size(); ++index) {
+    const float factor = mixture[index] * update_->scale;
+    const float* direction = &floats_[index * columns];
+    for (std::size_t column = 0; column < columns; ++column)
+      out[column] += factor * direction[column];
+  }
+}
+
+Result<SourceWeights> SourceWeights::make(const Graph& graph, const Checkpoint& checkpoint,
+                                          const Adapter* adapter) {
+  SourceWeights weights;
+  for (const WeightSpec& spec : graph.weights) {
+    SEDUM_ASSIGN(weights.weights_[spec.name], SourceWeight::make(spec, checkpoint, adapter));
+  }
+  SEDUM_TRY(checkpoint.check_all_used(graph));
+  if (adapter != nullptr) SEDUM_TRY(adapter->check_all_used());
+  return weights;
+}
+
+}  // namespace sedum

@@ -1,0 +1,56 @@
+#include "convert/keep.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "quant/decode.h"
+
+namespace sedum {
+namespace {
+
+void add_to_tile(const BlockType& type, const std::uint8_t* packed, std::size_t columns,
+                 std::size_t lane, std::uint8_t* tile) {
+  Block block;
+  for (std::size_t index = 0; index < columns / type.layout.columns; ++index) {
+    type.unpack(packed + index * type.packed_bytes, block);
+    store_in_tile(type.layout, block, lane, tile + index * places_of(type.layout).end);
+  }
+}
+
+}  // namespace
+
+Encoding kept_encoding(const SourceWeight& weight, const WeightSpec& spec, bool keeps_blocks) {
+  const Encoding stored = weight.stored_encoding();
+  const BlockType* type = block_type_of(stored);
+  if (type != nullptr && keeps_blocks) return spec.multiplied ? tiles_encoding(*type) : stored;
+  return is_float(stored) ? stored : Encoding::kF32;
+}
+
+Status write_kept(const SourceWeight& weight, Encoding encoding, ThreadPool& pool,
+                  const ModelWriter::Sink& sink) {
+  constexpr std::size_t kBatchRows = 16 * kTileRows;
+  const Tensor tensor = weight.tensor();
+  const std::size_t unit = unit_bytes(encoding, tensor.columns);
+  for (std::size_t start = 0; start < tensor.rows; start += kBatchRows) {
+    const std::size_t rows = std::min(kBatchRows, tensor.rows - start);
+    std::vector<std::uint8_t> batch(encoded_bytes(encoding, rows, tensor.columns));
+    pool.for_each(divide_up(rows, kTileRows), [&](std::size_t tile, std::size_t /*worker*/) {
+      for (std::size_t row = tile * kTileRows; row < std::min(rows, (tile + 1) * kTileRows);
+           ++row) {
+        std::uint8_t* out = &batch[row / unit_rows(encoding) * unit];
+        if (is_tiled(encoding)) {
+          add_to_tile(*block_type_of(encoding), weight.stored_row(start + row), tensor.columns,
+                      row % kTileRows, out);
+        } else if (encoding == weight.stored_encoding()) {
+          std::copy_n(weight.stored_row(start + row), unit, out);
+        } else {
+          decode_row(tensor, start + row, reinterpret_cast<float*>(out));
+        }
+      }
+    });
+    SEDUM_TRY(sink(batch));
+  }
+  return {};
+}
+
+}  // namespace sedum

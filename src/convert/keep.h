@@ -1,0 +1,17 @@
+// Writing a weight without changing any of its values.
+#pragma once
+
+#include "checkpoint/source_weights.h"
+#include "format/writer.h"
+#include "platform/thread_pool.h"
+
+namespace sedum {
+
+// Floats keep their type, and blocks become tiles if they are multiplied by. Any other weight, and
+// blocks unless `keeps_blocks`, become f32.
+Encoding kept_encoding(const SourceWeight& weight, const WeightSpec& spec, bool keeps_blocks);
+
+Status write_kept(const SourceWeight& weight, Encoding encoding, ThreadPool& pool,
+                  const ModelWriter::Sink& sink);
+
+}  // namespace sedum

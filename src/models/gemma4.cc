@@ -1,0 +1,129 @@
+// Gemma 4, dense. Beyond Gemma 3, its global layers have wider heads, its last layers reuse earlier
+// keys and values, and a second table gives each layer an input of its own.
+#include <cmath>
+
+#include "models/families.h"
+#include "nn/decoder.h"
+#include "nn/rope.h"
+
+namespace sedum {
+namespace {
+
+constexpr std::string_view kDefaults = R"({
+  "vocab_size": 262144, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 30,
+  "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "global_head_dim": 512,
+  "max_position_embeddings": 131072, "tie_word_embeddings": true, "sliding_window": 512,
+  "vocab_size_per_layer_input": 262144, "hidden_size_per_layer_input": 256,
+  "rope_parameters": {"full_attention":
+    {"rope_type": "proportional", "partial_rotary_factor": 0.25, "rope_theta": 1e6}}})";
+
+// Sliding layers, or global ones.
+struct Kind {
+  DecoderShape shape;
+  bool values_are_keys = false;
+  std::optional<Attended> latest;
+};
+
+Kind sliding_kind(const Config& config, DecoderShape shape) {
+  shape.window = config.size("sliding_window");
+  const Config settings = config.child("rope_parameters").child("sliding_attention");
+  shape.rotation = read_rope(config, settings, shape.head_dim);
+  return {shape};
+}
+
+// Newer checkpoints give the sizes of global layers as overrides, by the layer's number.
+Kind global_kind(const Config& config, DecoderShape shape) {
+  const bool values_are_keys = config.flag("attention_k_eq_v", false);
+  const Config overrides = config.child("per_layer_config");
+  const Config::Size head_dim{.fallback = shape.head_dim, .most = kMaxHeadDim};
+  if (config.has("per_layer_config")) {
+    for (const std::string& layer : overrides.keys()) {
+      shape.head_dim = overrides.child(layer).size("head_dim", head_dim);
+      shape.kv_heads = overrides.child(layer).size("num_key_value_heads", {shape.kv_heads});
+    }
+  } else {
+    shape.head_dim = config.size("global_head_dim", head_dim);
+    if (values_are_keys)
+      shape.kv_heads = config.size("num_global_key_value_heads", {shape.kv_heads});
+  }
+  const Config settings = config.child("rope_parameters").child("full_attention");
+  shape.rotation = read_rope(config, settings, shape.head_dim);
+  return {shape, values_are_keys};
+}
+
+Value self_attention(Value x, Scope w, Kind& kind, bool shares) {
+  const DecoderShape& shape = kind.shape;
+  Value q = linear(x, w / "q_proj", shape.queries());
+  q = shape.rotated(rms_norm(q, w / "q_norm", shape.per_head()));
+  if (shares && kind.latest) {
+    for (const char* unused : {"k_proj", "v_proj", "k_norm"}) {
+      x.builder->ignore((w / unused / "weight").path);
+    }
+    return linear(shared_attention(q, *kind.latest, shape.attention()), w / "o_proj",
+                  shape.output());
+  }
+  x.builder->require(!shares, formatted("`{}` has no earlier layer to share keys with", w.path));
+  Value k = linear(x, w / "k_proj", shape.keys());
+  Value v = kind.values_are_keys ? k : linear(x, w / "v_proj", shape.keys());
+  k = shape.rotated(rms_norm(k, w / "k_norm", shape.per_head()));
+  v = weightless_rms_norm(v, shape.per_head());
+  kind.latest = causal_attention(q, k, v, w, shape.attention());
+  return linear(kind.latest->output, w / "o_proj", shape.output());
+}
+
+// Every layer's own input of `size` columns, side by side.
+Value layer_inputs(Value x, const Config& config, const DecoderShape& shape, std::size_t size) {
+  const std::size_t rows = config.size("vocab_size_per_layer_input");
+  x.builder->require(rows >= config.size("vocab_size"), "the per-layer table lacks some tokens");
+  Value mixed = linear(x, {"model.per_layer_model_projection"}, {.outputs = shape.layers * size});
+  mixed = mixed * (1 / std::sqrt(static_cast<float>(shape.width)));
+  mixed = rms_norm(mixed, {"model.per_layer_projection_norm"}, shape.norm.over(size));
+  const Value own = embed(*x.builder, {"model.embed_tokens_per_layer"}, rows, mixed.columns);
+  return (mixed + own * std::sqrt(static_cast<float>(size))) * std::sqrt(0.5F);
+}
+
+}  // namespace
+
+void build_gemma4(Builder& builder, const Config& given) {
+  const Config config = given.with_defaults(kDefaults);
+  require_activation(config, "hidden_activation", Activation::kGelu);
+  if (config.flag("enable_moe_block", false)) config.refuse("a mixture of experts");
+  if (config.text("use_bidirectional_attention", "") == "all") {
+    config.refuse("`use_bidirectional_attention`");
+  }
+
+  DecoderShape shape = DecoderShape::read_sizes(config);
+  shape.scale = 1;
+  Kind sliding = sliding_kind(config, shape);
+  Kind global = global_kind(config, shape);
+  std::vector<bool> is_global = full_attention_layers(
+      config, shape.layers, "sliding_attention", [](std::size_t index) { return index % 6 == 5; });
+  is_global.back() = true;
+  const std::size_t sharers = config.size("num_kv_shared_layers", {.fallback = 0, .least = 0});
+  const std::size_t sharer_mlp =
+      shape.mlp_width * (config.flag("use_double_wide_mlp", false) ? 2 : 1);
+  const std::size_t own = config.size("hidden_size_per_layer_input", {.fallback = 0, .least = 0});
+
+  Value x = embed_tokens(builder, config, shape) * std::sqrt(static_cast<float>(shape.width));
+  const Value inputs = own > 0 ? layer_inputs(x, config, shape, own) : x;
+  for (std::size_t index = 0; index < shape.layers; ++index) {
+    const Scope w = layer_scope(index);
+    const bool shares = index + sharers >= shape.layers;
+    Value y = rms_norm(x, w / "input_layernorm", shape.norm);
+    y = self_attention(y, w / "self_attn", is_global[index] ? global : sliding, shares);
+    x = x + rms_norm(y, w / "post_attention_layernorm", shape.norm);
+    y = rms_norm(x, w / "pre_feedforward_layernorm", shape.norm);
+    y = gated_mlp(y, w / "mlp", {shares ? sharer_mlp : shape.mlp_width}, Activation::kGelu);
+    x = x + rms_norm(y, w / "post_feedforward_layernorm", shape.norm);
+    if (own > 0) {
+      y = activate(linear(x, w / "per_layer_input_gate", {own}), Activation::kGelu);
+      y = linear(y * columns_of(inputs, index * own, own), w / "per_layer_projection",
+                 {shape.width});
+      x = x + rms_norm(y, w / "post_per_layer_input_norm", shape.norm);
+    }
+    x = scaled_by(x, w / "layer_scalar");
+  }
+  output_logits(rms_norm(x, {"model.norm"}, shape.norm), config);
+}
+
+}  // namespace sedum

@@ -1,0 +1,32 @@
+// Qwen2 and Qwen2.5: Llama, with biases on the queries, keys and values but not on the output.
+#include "models/families.h"
+#include "nn/decoder.h"
+
+namespace sedum {
+namespace {
+
+Value self_attention(Value x, Scope w, const DecoderShape& shape) {
+  const Value q = shape.rotated(linear(x, w / "q_proj", shape.queries()));
+  const Value k = shape.rotated(linear(x, w / "k_proj", shape.keys()));
+  const Value v = linear(x, w / "v_proj", shape.keys());
+  return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "o_proj",
+                {.outputs = shape.width});
+}
+
+}  // namespace
+
+void build_qwen2(Builder& builder, const Config& given) {
+  const Config config = given.with_defaults(R"({"max_position_embeddings": 32768})");
+  if (config.flag("use_sliding_window", false)) config.refuse("`use_sliding_window`");
+  DecoderShape shape = DecoderShape::read(config);
+  shape.attention_bias = true;
+  const Linear hidden{.outputs = shape.mlp_width};
+
+  decoder_stack(builder, config, shape, [&](Value x, Scope w, std::size_t /*index*/) {
+    x = x + self_attention(rms_norm(x, w / "input_layernorm", shape.norm), w / "self_attn", shape);
+    return x +
+           gated_mlp(rms_norm(x, w / "post_attention_layernorm", shape.norm), w / "mlp", hidden);
+  });
+}
+
+}  // namespace sedum

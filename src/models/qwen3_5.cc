@@ -1,0 +1,68 @@
+// Qwen3.5, dense: three layers in four are Gated DeltaNet, and the fourth is gated attention.
+#include "models/families.h"
+#include "nn/decoder.h"
+
+namespace sedum {
+namespace {
+
+constexpr std::string_view kDefaults = R"({
+  "head_dim": 256, "max_position_embeddings": 32768, "partial_rotary_factor": 0.25,
+  "full_attention_interval": 4, "linear_conv_kernel_dim": 4, "linear_num_key_heads": 16,
+  "linear_key_head_dim": 128, "linear_num_value_heads": 32, "linear_value_head_dim": 128})";
+
+// Each head's gate follows its query in one tensor.
+Value self_attention(Value x, Scope w, const DecoderShape& shape) {
+  Linear half = shape.queries();
+  half.part = {0, shape.head_dim, 2 * shape.head_dim};
+  Value q = linear(x, w / "q_proj", half);
+  half.part.offset = shape.head_dim;
+  const Value gate = linear(x, w / "q_proj", half);
+  Value k = linear(x, w / "k_proj", shape.keys());
+  const Value v = linear(x, w / "v_proj", shape.keys());
+  q = shape.rotated(rms_norm(q, w / "q_norm", shape.per_head()));
+  k = shape.rotated(rms_norm(k, w / "k_norm", shape.per_head()));
+  const Value y = causal_attention(q, k, v, w, shape.attention()).output;
+  return linear(y * activate(gate, Activation::kSigmoid), w / "o_proj", shape.output());
+}
+
+Value delta_net(Value x, Scope w, const DeltaHeads& heads, std::size_t taps, float epsilon) {
+  const Value packed =
+      linear(x, w / "in_proj_qkv", {2 * heads.keys_width() + heads.values_width()});
+  const Value gate = linear(x, w / "in_proj_z", {heads.values_width()});
+  const Value decays = linear(x, w / "in_proj_a", {heads.value_heads});
+  const Value strengths = linear(x, w / "in_proj_b", {heads.value_heads});
+  Value y = convolve(packed, w / "conv1d", {.taps = taps, .activation = Activation::kSilu});
+  y = delta_rule({y, decays, strengths}, w, heads);
+  y = rms_norm(y, w / "norm", {.epsilon = epsilon, .group = heads.value_dim});
+  return linear(y * activate(gate, Activation::kSilu), w / "out_proj", {x.columns});
+}
+
+}  // namespace
+
+void build_qwen3_5(Builder& builder, const Config& given) {
+  const Config config = given.with_defaults(kDefaults);
+  DecoderShape shape = DecoderShape::read(config);
+  shape.norm.plus_one = true;
+  const DeltaHeads heads{
+      .key_heads = config.size("linear_num_key_heads"),
+      .key_dim = config.size("linear_key_head_dim", {.most = kMaxHeadDim}),
+      .value_heads = config.size("linear_num_value_heads"),
+      .value_dim = config.size("linear_value_head_dim", {.most = kMaxHeadDim}),
+      .interleaved = config.flag("linear_value_heads_interleaved", false)};  // From GGUF.
+  const std::size_t taps = config.size("linear_conv_kernel_dim");
+  const std::size_t period = config.size("full_attention_interval");
+  const std::vector<bool> attends =
+      full_attention_layers(config, shape.layers, "linear_attention",
+                            [&](std::size_t index) { return (index + 1) % period == 0; });
+
+  decoder_stack(builder, config, shape, [&](Value x, Scope w, std::size_t index) {
+    Value normed = rms_norm(x, w / "input_layernorm", shape.norm);
+    x = x + (attends[index]
+                 ? self_attention(normed, w / "self_attn", shape)
+                 : delta_net(normed, w / "linear_attn", heads, taps, shape.norm.epsilon));
+    normed = rms_norm(x, w / "post_attention_layernorm", shape.norm);
+    return x + gated_mlp(normed, w / "mlp", {.outputs = shape.mlp_width});
+  });
+}
+
+}  // namespace sedum

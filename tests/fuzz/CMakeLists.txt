@@ -1,0 +1,13 @@
+# Without libFuzzer they are only compiled, so that they are linted and keep compiling.
+add_custom_target(fuzzers)
+foreach(reader gguf safetensors sedum)
+  if(SEDUM_BUILD_FUZZERS)
+    add_executable(fuzz_${reader} ${reader}_fuzzer.cc)
+    target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${reader} OBJECT ${reader}_fuzzer.cc)
+    target_compile_options(fuzz_${reader} PRIVATE -O0)
+  endif()
+  target_link_libraries(fuzz_${reader} PRIVATE sedum_core)
+  add_dependencies(fuzzers fuzz_${reader})
+endforeach()

@@ -1,0 +1,21 @@
+// A GGUF file, from its container to its config, tokenizer, template and weights.
+#include "checkpoint/description.h"
+#include "checkpoint/gguf_checkpoint.h"
+#include "checkpoint/source_weights.h"
+#include "read_ends.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace sedum;
+  GgufFile file;
+  if (!file.add_part({data, size}, "input").ok()) return 0;
+  for (const auto& [name, tensor] : file.tensors()) read_ends(tensor);
+
+  const Result<Description> model = read_description(file);
+  if (!model.ok()) return 0;
+  const Result<SourceWeights> weights =
+      SourceWeights::make(model->graph, GgufCheckpoint(file, model->graph), nullptr);
+  if (!weights.ok()) return 0;
+  for (const WeightSpec& spec : model->graph.weights) read_ends(weights->at(spec.name).tensor());
+  return 0;
+}
