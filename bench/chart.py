@@ -1,4 +1,4 @@
-"""The speed table as an SVG: a bar for each ratio, with a mark at its target."""
+"""SVG charts: a bar for each ratio of the speed table, and speed against the memory ceiling."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from html import escape
 
 from checkpoints import title
 from rows import KINDS, Row
+from workspace import Json
 
 WIDTH = 820
 MODEL_RIGHT = 385
@@ -53,10 +54,43 @@ def elements(rows: Sequence[Row], height: int) -> Iterator[str]:
         yield text(WIDTH - 12, baseline, f"{row.ratio:.2f}x", "end")
 
 
-def svg(rows: Sequence[Row]) -> str:
-    height = TOP + len(rows) * ROW_HEIGHT + 8
+def document(height: int, parts: Iterator[str]) -> str:
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
         f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" fill="{INK}">'
     )
-    return "\n".join([opening, *elements(rows, height), "</svg>", ""])
+    return "\n".join([opening, *parts, "</svg>", ""])
+
+
+def svg(rows: Sequence[Row]) -> str:
+    height = TOP + len(rows) * ROW_HEIGHT + 8
+    return document(height, elements(rows, height))
+
+
+def ceiling_elements(rows: Sequence[Json], height: int) -> Iterator[str]:
+    sizes = [row["ceiling"] or row["peak"] / 2**20 for row in rows]
+    fastest = 10 * math.ceil(max(row["decode_tps"] for row in rows) / 10)
+
+    def place(size: float, speed: float) -> tuple[float, float]:
+        return 50 + (WIDTH - 100) * size / max(sizes), height - 44 - (height - 94) * speed / fastest
+
+    yield box(0, 0, WIDTH, height, "white")
+    yield text(12, 22, "Decode, tokens a second. Green: from the page cache. Amber: from the disk.")
+    yield text(WIDTH / 2, height - 8, "Ceiling, MiB", "middle")
+    for speed in range(0, fastest + 1, 10):
+        left, y = place(0, speed)
+        yield box(left, y, WIDTH - 100, 1, GRID)
+        yield text(left - 8, y + 4, str(speed), "end")
+    for size, row in zip(sizes, rows, strict=True):
+        yield text(place(size, 0)[0], height - 26, str(row["ceiling"] or "none"), "middle")
+    for key, colour in (("decode_tps", MET), ("cold_decode_tps", MISSED)):
+        points = [
+            place(size, row[key]) for size, row in zip(sizes, rows, strict=True) if key in row
+        ]
+        line = " ".join(f"{x:.0f},{y:.0f}" for x, y in points)
+        yield f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>'
+        yield from (box(x - 3, round(y - 3), 6, 6, colour) for x, y in points)
+
+
+def ceiling_svg(rows: Sequence[Json]) -> str:
+    return document(300, ceiling_elements(rows, 300))

@@ -7,6 +7,8 @@ sections (default: speed, speculation and, given --text, quality):
   openvino     prefill and decode beside OpenVINO GenAI, on 360M
   gguf         imported files beside llama.cpp: speed on qwen3-0.6b; given --text, KL on 135M
   large        the memory that converting takes, on llama-2-7b (needs 21 GB of disk)
+  ceiling      speed and peak memory under --memory, on llama-3.2-1b (makes a memory cgroup)
+  sessions     restoring, decoding together, trimming and 1,000 requests
   report       measures nothing
 
 parts (default: all):
@@ -21,6 +23,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import ceiling
 import chart
 import footprint
 import imported
@@ -29,6 +32,7 @@ import openvino_peer
 import programs
 import quality
 import report
+import sessions
 import shapes
 import speculation
 import speed
@@ -40,6 +44,8 @@ from workspace import ROOT, BenchError, Workspace, run
 DEFAULT_MODELS = {
     "speed": ("135M", "qwen3-0.6b", "llama-3.2-1b", "gemma-3-1b", "lfm2-1.2b"),
     "gguf": ("135M", "qwen3-0.6b"),
+    "ceiling": ("llama-3.2-1b",),
+    "sessions": ("135M", "qwen3-0.6b", "llama-3.2-1b"),
     "large": ("llama-2-7b",),
     "quality": REAL_MODELS,
     "speculation": ("360M",),
@@ -94,7 +100,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--windows", type=positive, default=3, help="512-token windows of it (default: 3)")
     add("--calibration", type=absolute, help="more text for the peer's importance matrix")
     add("--only", choices=("sedum", "peer"), help="measure the quality of one engine")
-    add("--chart", type=absolute, help="write the speed table here as an SVG")
+    add("--chart", type=absolute, help="write speed.svg and ceiling.svg into this folder")
     options = parser.parse_args()
 
     default = ["speed", *(["quality"] if options.text else []), "speculation"]
@@ -147,6 +153,10 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
         for avx2 in held[:1] if options.text and model in REAL_MODELS else held:
             contest = Contest(workspace, model, avx2=avx2)
             imported.measure(contest, options.types, options.rounds, options.text, options.windows)
+    elif section == "ceiling":
+        ceiling.measure(workspace, model, options.rounds)
+    elif section == "sessions":
+        sessions.measure(workspace, model, options.rounds)
     elif section == "large":
         large.measure(workspace, model)
     elif section == "openvino":
@@ -169,10 +179,10 @@ def main() -> None:
             measure(workspace, section, model, options)
 
     print(report.markdown(workspace), end="")
-    if options.chart:
-        if not (rows := load_rows(workspace)):
-            raise BenchError("there is nothing to chart yet; run the speed section")
-        options.chart.write_text(chart.svg(rows))
+    if options.chart and (rows := load_rows(workspace)):
+        (options.chart / "speed.svg").write_text(chart.svg(rows))
+    if options.chart and (ceilings := workspace.load("ceiling").get(DEFAULT_MODELS["ceiling"][0])):
+        (options.chart / "ceiling.svg").write_text(chart.ceiling_svg(ceilings))
 
 
 if __name__ == "__main__":

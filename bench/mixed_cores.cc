@@ -10,17 +10,12 @@
 #include "backends/cpu/cpu_backend.h"
 #include "platform/cores.h"
 #include "runtime/model.h"
+#include "support/must.h"
 
 namespace sedum {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-template <typename T>
-T must(Result<T> result) {
-  if (!result.ok()) throw std::runtime_error(result.error().message);
-  return *std::move(result);
-}
 
 const Kernels* real_kernels = nullptr;
 thread_local bool is_slow = false;

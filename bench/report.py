@@ -129,6 +129,28 @@ def large_cells(result: Json) -> Cells:
     ]
 
 
+def ceiling_rows(results: Json) -> Iterator[Cells]:
+    speeds = ("prefill_tps", "decode_tps", "cold_prefill_tps", "cold_decode_tps")
+    for model, rows in results.items():
+        for row in rows:
+            yield [
+                *(title(model), str(row["ceiling"] or "None")),
+                *(f"{row[key] / 2**20:.0f}" for key in ("peak", "predicted")),
+                *(figure([row[key]]) if key in row else "" for key in speeds),
+                verdict(row["identical"]),
+            ]
+
+
+def session_cells(result: Json) -> Cells:
+    served = result.get("served")
+    return [
+        *(title(result["model"]), ratio_with_spread(result["together"])),
+        *(f"{result[key]:.3f}" for key in ("compute", "save", "restore")),
+        *(f"{result['file_bytes'] / 1e6:.0f}", f"{1000 * result['trim']:.1f}"),
+        f"{served[0]:.1f} to {served[-1]:.1f}" if served else "",
+    ]
+
+
 def markdown(workspace: Workspace) -> str:
     quality = workspace.load("quality")
     parts = [
@@ -156,6 +178,18 @@ def markdown(workspace: Workspace) -> str:
             "Model | Type | Size | Prefill | Decode | Prefill, AVX2 | Decode, AVX2 "
             "| KL in llama.cpp | KL imported | KL with `--quant int4`",
             map(imported_cells, workspace.load("imported").values()),
+        ),
+        table(
+            "Under a ceiling",
+            "Model | Ceiling, MiB | Peak, MiB | Predicted | Prefill | Decode | Prefill from disk "
+            "| Decode from disk | Same output",
+            ceiling_rows(workspace.load("ceiling")),
+        ),
+        table(
+            "Sessions",
+            "Model | Four at once, over one | 4,000 tokens: compute, s | Save | Restore | File, MB "
+            "| Trim, ms | Private MB after 100 and 1,000 requests",
+            map(session_cells, workspace.load("sessions").values()),
         ),
         table(
             "Large models",

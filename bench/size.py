@@ -17,7 +17,7 @@ PARTS = {
     "Regular expressions": r"(regex|aho_corasick|bit_set|memchr).*libsedum_foreign",
     "Unicode tables, hashes, glue and Rust's own library": r"libsedum_foreign",
     "Kernels": r"\((scalar|avx\w+|neon|dotprod|i8mm)\.cc",
-    "Converter": r"unity_convert",
+    "Converter, with its readers": r"unity_(convert|checkpoint)",
     "Model store": r"unity_store",
     "Tokenizer and text": r"unity_text",
     "The rest of the engine, with JSON and formatting": r"libsedum_core",

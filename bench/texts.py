@@ -89,7 +89,7 @@ def chat_request(turns: list[str]) -> Json:
 
 def calibration_turns() -> list[str]:
     """The conversation that Sedum's converter calibrates on, read from its source."""
-    source = (ROOT / "src" / "convert" / "calibration_text.cc").read_text()
+    source = (ROOT / "src" / "checkpoint" / "calibration_text.cc").read_text()
     literal = r'"(?:[^"\\\n]|\\.)*"'
     turns = re.findall(rf"(?:{literal}\s*)+", source[source.index("namespace") :])
     return ["".join(map(json.loads, re.findall(literal, turn))) for turn in turns]

@@ -21,6 +21,7 @@ target_compile_options(model_probe PRIVATE -O0)
 
 # Built with the tests, so that it is linted and keeps compiling.
 add_executable(mixed_cores ../bench/mixed_cores.cc)
+target_include_directories(mixed_cores PRIVATE .)
 target_link_libraries(mixed_cores PRIVATE sedum_core)
 
 # The VNNI sets' own source, compiled for AVX2 through SIMDe, for hosts that lack them.

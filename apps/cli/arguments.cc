@@ -49,6 +49,26 @@ CLI::Validator real_number(double least, double most) {
   return {check, ""};
 }
 
+// Such as 140M, 1.5GiB or 800MB. A bare letter is a power of 1,024.
+CLI::Validator byte_size() {
+  const auto check = [](std::string& text) -> std::string {
+    constexpr std::pair<std::string_view, double> kUnits[] = {
+        {"", 1},         {"k", 0x1p10}, {"kib", 0x1p10}, {"kb", 1e3},     {"m", 0x1p20},
+        {"mib", 0x1p20}, {"mb", 1e6},   {"g", 0x1p30},   {"gib", 0x1p30}, {"gb", 1e9}};
+    char* stop = nullptr;
+    const double number = std::strtod(text.c_str(), &stop);
+    const std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(stop));
+    for (const auto& [name, bytes] : kUnits) {
+      const bool in_range = number * bytes >= 1 && number * bytes < 0x1p60;
+      if (name != unit || !in_range) continue;
+      text = std::to_string(static_cast<std::uint64_t>(number * bytes));
+      return "";
+    }
+    return fmt::format("'{}' is not a size, such as 512M or 2G", text);
+  };
+  return {check, ""};
+}
+
 // A command, with the options that parsing fills in before it is called.
 template <typename Options>
 struct Command {
@@ -118,6 +138,9 @@ CLI::Option* add_model(CLI::App& app, ModelChoice& model) {
   add_conversion(app, model);
   add_choice(app, "--backend", model.backend, "What computes the model (default: auto)",
              {"auto", "cpu", "reference"});
+  add_count(app, "--memory", model.memory, "Most memory to use, weights included, such as 512M",
+            byte_size())
+      ->type_name("SIZE");
   return name;
 }
 
@@ -166,6 +189,10 @@ void add_run(CLI::App& parent) {
       ->excludes(raw);
   add_count(app, "--context", options->context, "Most tokens to hold (default: the model's limit)",
             whole_number(1));
+  app.add_flag("--truncate", options->truncate, "Drop the oldest turns if the context is too small")
+      ->excludes(raw);
+  add_text(app, "--session", options->session_path, "Go on from this file, and save to it")
+      ->type_name("FILE");
   app.add_flag("--no-speculate", options->sampling.no_speculate,
                "Decode one token at a time; the reply is the same");
   app.add_flag("-q,--quiet", options->quiet, "Print no statistics and no reasoning");
@@ -224,7 +251,8 @@ void add_info(CLI::App& parent) {
   add_count(app, "--context", options->context, "Give the memory needed for this many tokens",
             whole_number(1));
   app.add_flag("--verify", options->verify, "Check every checksum in the model");
-  for (const char* name : {"--quant", "--threads", "--backend", "--context", "--verify"}) {
+  for (const char* name :
+       {"--quant", "--threads", "--backend", "--memory", "--context", "--verify"}) {
     app.get_option(name)->needs(model);
   }
   add_json(app, options->json);

@@ -15,6 +15,7 @@ struct ModelChoice {
   std::string quant;
   std::string backend;
   std::size_t threads = 0;
+  std::uint64_t memory = 0;
   std::optional<double> bits;
   std::string cache;
   std::string lora;
@@ -43,7 +44,9 @@ struct RunOptions {
   std::optional<std::string> prompt;
   std::optional<std::string> system;
   std::optional<std::string> messages_path;
+  std::optional<std::string> session_path;
   bool raw = false;
+  bool truncate = false;
   std::size_t context = 0;
   Sampling sampling;
   bool json = false;

@@ -51,6 +51,7 @@ LoadedModel load_model(const ModelChoice& choice, Checking checking) {
 }
 
 LoadedModel open_model(const ModelChoice& choice, const std::string& path, Checking checking) {
+  set_memory_ceiling(choice.memory);
   try {
     const auto start = std::chrono::steady_clock::now();
     const Model model(path, {.backend = choice.backend, .threads = choice.threads});

@@ -1,6 +1,9 @@
 // sedum_driver model=FILE threads=N context=N
 //
-// Its own commands are `describe`, `limits`, and `render REQUEST`, which gives a prompt's tokens.
+// Its own commands are `describe`, `limits`, `device`, `trim`, `render REQUEST`, `save FILE`,
+// `restore FILE`, `together SESSIONS TOKENS` and `serve REQUEST`, which answers in a new session.
+#include <thread>
+
 #include "protocol.h"
 #include "sedum/sedum.hpp"
 
@@ -31,10 +34,39 @@ class SedumEngine final : public Engine {
     if (command == "describe") return model_.describe();
     if (command == "limits") return model_.measure_limits();
     if (command == "render") return model_.render(argument);
+    if (command == "device") return sedum::describe_device();
+    if (command == "serve") return sedum::Session(model_).generate(argument).finish();
+    if (command == "trim") return timed(sedum::trim_memory);
+    if (command == "save") return timed([&] { session_.save(argument); });
+    if (command == "restore") return timed([&] { session_.restore(argument); });
+    if (command == "together") return decode_together(argument);
     throw std::invalid_argument("there is no command named " + command);
   }
 
  private:
+  static std::string timed(const auto& work) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    return R"({"seconds": )" + std::to_string(took.count()) + "}";
+  }
+
+  // Whole replies, each sampled on a thread of its own.
+  std::string decode_together(const std::string& argument) {
+    std::istringstream words(argument);
+    const std::size_t sessions = read_count(words);
+    const std::string request =
+        R"({"prompt": "A", "temperature": 1, "top_k": 40, "ignore_eos": true, )"
+        R"("speculate": false, "max_tokens": )" +
+        std::to_string(read_count(words)) + "}";
+    return timed([&] {
+      std::vector<std::jthread> users(sessions);
+      for (std::jthread& user : users) {
+        user = std::jthread([&] { sedum::Session(model_).generate(request).finish(); });
+      }
+    });
+  }
+
   sedum::Model model_;
   sedum::Session session_;
   std::vector<float> logits_;

@@ -68,6 +68,17 @@ SEDUM_API sedum_error* sedum_device_describe(sedum_buffer** json);
 /* JSON: an array of the models that have a short name, each with whether it `fits` this device. */
 SEDUM_API sedum_error* sedum_catalogue_describe(sedum_buffer** json);
 
+/* ---- Memory ---- */
+
+/* Bounds the resident memory of all open models and their sessions together, mapped weights
+ * included. Zero means no bound. Weights that do not fit are read from their files as they are
+ * needed, which changes no result. What cannot fit even so fails with SEDUM_ERROR_OUT_OF_MEMORY,
+ * and says what ceiling would do. */
+SEDUM_API sedum_error* sedum_memory_set_ceiling(uint64_t bytes);
+/* For the system's low-memory warning: frees all but the sessions' own state. It waits for nothing.
+ */
+SEDUM_API void sedum_memory_trim(void);
+
 /* ---- Converting ---- */
 
 typedef struct sedum_progress {
@@ -217,7 +228,8 @@ typedef struct sedum_session sedum_session;
 
 typedef struct sedum_session_options {
   size_t size;
-  size_t context; /* In tokens. Default: the model's own. Memory is taken only as it fills. */
+  /* In tokens. Default: the model's own, or what a ceiling allows. Memory is taken as it fills. */
+  size_t context;
 } sedum_session_options;
 
 SEDUM_API sedum_error* sedum_session_create(const sedum_model* model,
@@ -233,6 +245,16 @@ SEDUM_API sedum_error* sedum_session_feed(sedum_session* session, const sedum_to
  * compute some of those again, which the next feed does, even one of no tokens. */
 SEDUM_API sedum_error* sedum_session_truncate(sedum_session* session, size_t length);
 SEDUM_API size_t sedum_session_length(const sedum_session* session);
+SEDUM_API size_t sedum_session_context(const sedum_session* session);
+
+/* Writes the session's tokens and state, with any bytes of the app's own, such as its messages. The
+ * file appears whole or not at all. */
+SEDUM_API sedum_error* sedum_session_save(sedum_session* session, sedum_string path,
+                                          sedum_string notes);
+/* Replaces what the session holds with a file that was saved with the same model. `notes` may be
+ * NULL. On failure the session holds what it held before. */
+SEDUM_API sedum_error* sedum_session_restore(sedum_session* session, sedum_string path,
+                                             sedum_buffer** notes);
 
 /* ---- Replies ---- */
 
@@ -240,7 +262,8 @@ typedef struct sedum_reply sedum_reply;
 
 /* Checks a request and starts its reply; the work is done inside sedum_reply_next. The request is
  * JSON in the shape of OpenAI's: the whole conversation as `messages`, or raw text as `prompt`.
- * Whatever start of it the session already holds is not computed again. */
+ * Whatever start of it this session or another already holds is not computed again. Replies that
+ * are pulled from different threads share their passes over the weights. */
 SEDUM_API sedum_error* sedum_session_generate(sedum_session* session, sedum_string request,
                                               sedum_reply** reply);
 

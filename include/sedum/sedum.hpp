@@ -91,6 +91,14 @@ inline std::string describe_device() { return detail::read_buffer(sedum_device_d
 // JSON: an array of the models that have a short name.
 inline std::string describe_catalogue() { return detail::read_buffer(sedum_catalogue_describe); }
 
+// ---- Memory ----
+
+// For all open models and their sessions together. Zero means none.
+inline void set_memory_ceiling(std::uint64_t bytes) {
+  detail::check(sedum_memory_set_ceiling(bytes));
+}
+inline void trim_memory() noexcept { sedum_memory_trim(); }
+
 // ---- Converting ----
 
 struct ProgressReport {
@@ -445,6 +453,15 @@ class Session {
   void truncate(std::size_t length) { detail::check(sedum_session_truncate(get(), length)); }
 
   std::size_t length() const noexcept { return sedum_session_length(get()); }
+  std::size_t context() const noexcept { return sedum_session_context(get()); }
+
+  // `notes` are the app's own, and restore() gives them back.
+  void save(std::string_view path, std::string_view notes = {}) {
+    detail::check(sedum_session_save(get(), detail::to_c(path), detail::to_c(notes)));
+  }
+  std::string restore(std::string_view path) {
+    return detail::read_buffer(sedum_session_restore, get(), detail::to_c(path));
+  }
 
   // The request is JSON in the shape of OpenAI's, with `messages` or `prompt`.
   [[nodiscard]] Reply generate(std::string_view request) {

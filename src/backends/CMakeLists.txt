@@ -2,6 +2,7 @@ target_sources(sedum_core PRIVATE
   costs.cc
   cpu/attention_stage.cc
   cpu/cpu_backend.cc
+  cpu/cpu_state.cc
   cpu/kv_cache.cc
   cpu/linear_stage.cc
   cpu/plan.cc

@@ -5,21 +5,46 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 #include "base/token.h"
+#include "platform/mapping.h"
 #include "platform/pause.h"
 
 namespace sedum {
+
+// Raise this with any change that alters a state's layout, or any bit of a logit. Saved sessions
+// with another number are computed again from their tokens.
+inline constexpr int kNumericsVersion = 1;
+
+// Memory that states share until one of them writes to it.
+using StatePiece = std::shared_ptr<Mapping>;
+
+// Taking a count, unlike just reading it, orders this after another thread's last use.
+inline bool is_shared(const StatePiece& piece) { return StatePiece(piece).use_count() > 2; }
 
 // What one conversation has computed so far, in its back end's own layout.
 class State {
  public:
   virtual ~State() = default;
-  // Goes back to the first `length` positions, and returns how many it then holds. That is fewer if
-  // it has recurrences or windows that cannot go there; the start of the last step is always in
-  // reach.
+
+  // The most positions, up to `length`, that it can go back to. That is fewer if it has recurrences
+  // or windows; the start of the last step is always in reach.
+  virtual std::size_t reach(std::size_t length) const = 0;
+  // Goes back there, and returns it.
   virtual std::size_t truncate(std::size_t length) = 0;
+  // A copy that costs little until either is written to.
+  virtual std::unique_ptr<State> share() const = 0;
+  // The most memory that a step over these positions would add.
+  virtual std::size_t growth(std::size_t /*first*/, std::size_t /*end*/) const { return 0; }
+
+  // For saving a state of this length. A back end that cannot gives none.
+  virtual std::vector<StatePiece> pieces(std::size_t /*length*/) const { return {}; }
+  // Makes a new state into a saved one, unless the pieces do not fit.
+  virtual bool adopt(std::size_t /*length*/, std::span<const StatePiece> /*pieces*/) {
+    return false;
+  }
 };
 
 struct Step {
@@ -61,6 +86,16 @@ class Backend {
   virtual std::unique_ptr<State> new_state() const = 0;
   // After a failure, the state still holds everything before the step.
   virtual Status run(const Step& step) = 0;
+
+  // Steps of different states, with up to max_rows() tokens in all, in one pass over the weights if
+  // it can. It is neither paused nor cancelled. `room` takes a row of logits for every token.
+  virtual Status run_together(std::span<const Step> steps, float* /*room*/) {
+    for (const Step& step : steps) SEDUM_TRY(run(step));
+    return {};
+  }
+
+  // Gives its scratch memory back to the system, until the next step.
+  virtual void release_scratch() {}
 };
 
 // Back ends call this first. It drops whatever a failed step left.

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "backends/backend.h"
 #include "graph/graph.h"
-#include "platform/mapping.h"
 
 namespace sedum {
 
@@ -16,8 +16,16 @@ class RecurrentState {
 
   std::size_t bytes() const { return 2 * floats_ * sizeof(float); }
 
-  // Returns the greatest length up to `length` that it could go back to.
+  // These are as in State.
+  std::size_t reach(std::size_t length) const;
   std::size_t truncate(std::size_t length);
+  RecurrentState share() const;
+  std::size_t growth() const;
+
+  // Null if there are no recurrences.
+  const StatePiece& piece() const { return current_.floats; }
+  bool adopt(std::size_t length, const StatePiece& piece);
+  bool empty() const { return floats_ == 0; }
 
   Status begin_step();
   const float* before(std::size_t recurrence) const { return place(current_, recurrence); }
@@ -26,12 +34,12 @@ class RecurrentState {
 
  private:
   struct Copy {
-    Mapping floats;
+    StatePiece floats;
     std::optional<std::size_t> length;  // Of the text that it stands for, if any.
   };
 
   float* place(const Copy& copy, std::size_t recurrence) const {
-    return reinterpret_cast<float*>(copy.floats.data()) + offsets_[recurrence];
+    return reinterpret_cast<float*>(copy.floats->data()) + offsets_[recurrence];
   }
 
   std::vector<std::size_t> offsets_;

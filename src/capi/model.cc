@@ -54,11 +54,24 @@ sedum_error* sedum_device_describe(sedum_buffer** json) {
                       {"threads", default_thread_count()},
                       {"memory",
                        {{"device_bytes", device_memory_bytes()},
+                        {"ceiling_bytes", Residency::shared().ceiling()},
+                        {"state_bytes", Mapping::committed_bytes()},
                         {"private_bytes", memory.private_bytes},
                         {"mapped_bytes", memory.mapped_bytes},
                         {"peak_bytes", memory.peak_bytes}}}},
                      json);
   });
+}
+
+sedum_error* sedum_memory_set_ceiling(uint64_t bytes) {
+  return guarded([&] { return Residency::shared().set_ceiling(bytes); });
+}
+
+void sedum_memory_trim() {
+  sedum_error_release(guarded([] {
+    Residency::shared().trim();
+    return Status();
+  }));
 }
 
 sedum_error* sedum_model_open(sedum_string path, const sedum_model_options* options,
@@ -155,7 +168,7 @@ sedum_error* sedum_model_render(const sedum_model* model, sedum_string request,
                                 sedum_buffer** json) {
   return with_model(model, [&](const Model& open) -> Status {
     SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
-    SEDUM_ASSIGN(const Request parsed, parse_request(text, open));
+    SEDUM_ASSIGN(const Request parsed, parse_request(text, open, open.graph().context_length));
     return give_json({{"text", parsed.text}, {"tokens", parsed.tokens}}, json);
   });
 }

@@ -61,6 +61,30 @@ size_t sedum_session_length(const sedum_session* session) {
   return session == nullptr ? 0 : session->session->length();
 }
 
+size_t sedum_session_context(const sedum_session* session) {
+  return session == nullptr ? 0 : session->session->context();
+}
+
+sedum_error* sedum_session_save(sedum_session* session, sedum_string path, sedum_string notes) {
+  return guarded([&]() -> Status {
+    SEDUM_ASSIGN(const Session::Lease held, lease(session));
+    SEDUM_ASSIGN(const std::string name, read_path(path, "path"));
+    SEDUM_ASSIGN(const auto bytes, read_array(notes.data, notes.size, "notes"));
+    return held->save(name, {bytes.data(), bytes.size()});
+  });
+}
+
+sedum_error* sedum_session_restore(sedum_session* session, sedum_string path,
+                                   sedum_buffer** notes) {
+  return guarded([&]() -> Status {
+    SEDUM_ASSIGN(const Session::Lease held, lease(session));
+    SEDUM_ASSIGN(const std::string name, read_path(path, "path"));
+    SEDUM_ASSIGN(const std::string saved, held->restore(name));
+    if (notes != nullptr) *notes = make_buffer(saved);
+    return {};
+  });
+}
+
 sedum_error* sedum_session_generate(sedum_session* session, sedum_string request,
                                     sedum_reply** reply) {
   return guarded([&]() -> Status {

@@ -165,7 +165,8 @@ sedum_error* sedum_store_pull(sedum_store* store, sedum_string name,
     SEDUM_TRY(require(path, "path"));
     SEDUM_ASSIGN(const std::string model, read_path(name, "name"));
     SEDUM_ASSIGN(ConvertOptions conversion, read_convert_options(options));
-    SEDUM_ASSIGN(const std::string found, store->store.pull(model, std::move(conversion)));
+    const store::Store own = store->store;  // A callback may release the handle.
+    SEDUM_ASSIGN(const std::string found, own.pull(model, std::move(conversion)));
     *path = make_buffer(found);
     return {};
   });

@@ -1,5 +1,6 @@
 #include "checkpoint/adapter.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -46,7 +47,12 @@ Result<Adapter> Adapter::open(const std::string& folder) {
   adapter.rank_stabilised_ = config.flag("use_rslora", false);
   const Config alphas = config.child("alpha_pattern");
   for (const std::string& pattern : alphas.keys()) {
-    Result<Regex> regex = Regex::compile(formatted(R"(^(.*\.)?({})$)", pattern));
+    // Layers are known here by their names in a model of text alone.
+    std::string own = pattern;
+    for (const std::string_view part : {"language_model.", "language_model\\."}) {
+      if (const std::size_t at = own.find(part); at != own.npos) own.erase(at, part.size());
+    }
+    Result<Regex> regex = Regex::compile(formatted(R"(^(.*\.)?({})$)", own));
     if (!regex.ok()) return about(path, regex.error());
     adapter.alphas_.emplace_back(*std::move(regex), alphas.number(pattern));
   }
@@ -88,8 +94,12 @@ Result<std::optional<LowRank>> Adapter::update(const std::string& name,
   return std::optional(LowRank{down, up, alpha / (rank_stabilised_ ? std::sqrt(rank) : rank)});
 }
 
-Status Adapter::check_all_used() const {
-  const std::vector<std::string> names = tensors_.unused();
+Status Adapter::check_all_used(const Graph& graph) const {
+  std::vector<std::string> names = tensors_.unused();
+  std::erase_if(names, [&](const std::string& name) {
+    return std::ranges::count(graph.ignored, name.substr(0, name.find(".lora_")) + ".weight") > 0 &&
+           !name.starts_with("lm_head");
+  });
   if (names.empty()) return {};
   return fail(ErrorKind::kUnsupported,
               "{} has `{}`, which cannot be merged into this model; is the adapter for another?",

@@ -25,7 +25,7 @@ class Adapter {
   Result<std::optional<Tensor>> replacement(const std::string& name) const;
   Result<std::optional<LowRank>> update(const std::string& name, const Tensor& weight) const;
   // Refuses what has not been asked for, since leaving it out would give another model.
-  Status check_all_used() const;
+  Status check_all_used(const Graph& graph) const;
 
  private:
   explicit Adapter(const std::string& folder) : folder_(folder), tensors_(folder) {}

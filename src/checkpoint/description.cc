@@ -93,9 +93,10 @@ Result<std::vector<Token>> calibration_tokens(const Description& model,
   Json variables = Json::object();
   for (const auto& [key, value] : model.settings.template_variables) variables[key] = value;
   SEDUM_ASSIGN(const ChatTemplate chat, ChatTemplate::compile(source->second));
-  SEDUM_ASSIGN(const Prompt prompt,
-               chat.render({.messages = messages, .variables = &variables}, tokenizer));
-  return tokenizer.encode(prompt);
+  // A template that is made for one task, such as translating, may refuse an ordinary chat.
+  const Result<Prompt> prompt =
+      chat.render({.messages = messages, .variables = &variables}, tokenizer);
+  return prompt.ok() ? tokenizer.encode(*prompt) : tokenizer.encode(plain, {.add_special = true});
 }
 
 Status read_config(const std::string& source, const std::string& text, Description& model) {

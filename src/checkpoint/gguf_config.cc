@@ -57,6 +57,8 @@ class Translation {
   }
 
   void read_gemma3() {
+    // Ollama's files state a cap that the model does not have.
+    if (keys_.has(key("rope.global.freq_base"))) config_.erase("final_logit_softcapping");
     read_windows();
     // The file does not say, and only the 27B, which has 62 layers, differs.
     config_["query_pre_attn_scalar"] =
@@ -88,6 +90,8 @@ class Translation {
   }
 
   void read_lfm2() {
+    if (keys_.size(key("attention.sliding_window"), {.fallback = 0, .least = 0}) > 0)
+      keys_.refuse("a sliding window in LFM2");
     for (const std::size_t heads : by_layer("attention.head_count_kv", 0)) {
       config_["layer_types"].push_back(heads == 0 ? "conv" : "full_attention");
     }
@@ -146,9 +150,15 @@ class Translation {
     return values;
   }
 
+  // Ollama's files have names of their own for it.
+  float base(std::string_view ollamas_name, std::string_view name, float fallback) const {
+    return keys_.number(key(name), keys_.number(key(ollamas_name), fallback));
+  }
+
   Json rope() const {
     const auto turned = static_cast<double>(size("rope.dimension_count", head_dim_));
-    Json rope{{"rope_theta", keys_.number(key("rope.freq_base"), 10000)},
+    Json rope{{"rope_theta", base("rope.global.freq_base", "rope.freq_base",
+                                  architecture_.starts_with("gemma") ? 1e6F : 1e4F)},
               {"partial_rotary_factor", turned / static_cast<double>(head_dim_)}};
     const std::string type = keys_.text(key("rope.scaling.type"), "none");
     const std::string factor =
@@ -181,7 +191,8 @@ class Translation {
     config_["sliding_window"] = size("attention.sliding_window", 1);
     config_["rope_parameters"] = {
         {"full_attention", rope()},
-        {"sliding_attention", {{"rope_theta", keys_.number(key("rope.freq_base_swa"), 10000)}}}};
+        {"sliding_attention",
+         {{"rope_theta", base("rope.local.freq_base", "rope.freq_base_swa", 1e4F)}}}};
     return slides;
   }
 

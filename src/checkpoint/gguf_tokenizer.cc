@@ -13,6 +13,7 @@ namespace {
 enum TokenType : std::uint8_t { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused, kByte };
 
 constexpr std::size_t kMaxPieceBytes = 1024;
+constexpr std::size_t kMaxMergeBytes = 48 << 20;  // Gemma's take about a quarter of this.
 
 // A file names its way of splitting words. These are the patterns in those models' own tokenizers.
 #define SEDUM_SUFFIXES R"((?i:'s|'t|'re|'ve|'m|'ll|'d))"
@@ -71,8 +72,19 @@ const Json* special_token(const Json& metadata, std::string_view role) {
   return id.is_number_unsigned() && id < tokens.size() ? &tokens[id.get<std::size_t>()] : nullptr;
 }
 
-Json type_of(const Json& types, std::size_t id) {
-  return types.is_array() && id < types.size() ? types[id] : Json(kNormal);
+// A file names one token that ends a reply, where a chat model often has a second.
+bool ends_a_reply(std::string_view token) {
+  constexpr std::string_view kEndings[] = {
+      "<|im_end|>", "<|eot_id|>", "<|eom_id|>",       "<|end|>",       "<end_of_turn>",
+      "<turn|>",    "<eos>",      "<|tool_response>", "<|endoftext|>", "<|end_of_text|>"};
+  return std::ranges::count(kEndings, token) > 0;
+}
+
+// Some files give the markers of a turn as ordinary tokens.
+Json type_of(const Json& types, std::size_t id, std::string_view token) {
+  const Json stated = types.is_array() && id < types.size() ? types[id] : Json(kNormal);
+  return stated == kNormal && (ends_a_reply(token) || token == "<start_of_turn>") ? Json(kControl)
+                                                                                  : stated;
 }
 
 // SentencePiece joins whichever neighbours make the piece of the highest score. So every way of
@@ -90,7 +102,7 @@ Result<SortedJson> merges_by_score(const Json& metadata, const std::vector<std::
   std::unordered_map<std::string_view, std::size_t> ids;
   std::vector<std::size_t> order;
   for (std::size_t id = 0; id < tokens.size(); ++id) {
-    const Json type = type_of(types, id);
+    const Json type = type_of(types, id, tokens[id]);
     if (type != kNormal && type != kUserDefined) continue;
     if (ids.emplace(tokens[id], id).second) order.push_back(id);
   }
@@ -98,10 +110,14 @@ Result<SortedJson> merges_by_score(const Json& metadata, const std::vector<std::
                            [&](std::size_t id) { return scores[id].get<double>(); });
 
   SortedJson merges = SortedJson::array();
+  std::size_t bytes = 0;
   for (const std::size_t id : order) {
     const std::string_view piece = tokens[id];
     for (std::size_t cut = 1; cut < piece.size(); ++cut) {
       if (!ids.contains(piece.substr(0, cut)) || !ids.contains(piece.substr(cut))) continue;
+      bytes += piece.size() + sizeof(SortedJson);
+      if (bytes > kMaxMergeBytes)
+        return fail(ErrorKind::kUnsupported, "its tokenizer has too many merges");
       merges.push_back(SortedJson::array({piece.substr(0, cut), piece.substr(cut)}));
     }
   }
@@ -113,7 +129,7 @@ void add_vocabulary(const Json& metadata, const std::vector<std::string>& tokens
   const Json& types = entry(metadata, "token_type");
   SortedJson& vocabulary = file["model"]["vocab"] = SortedJson::object();
   for (std::size_t id = 0; id < tokens.size(); ++id) {
-    const Json type = type_of(types, id);
+    const Json type = type_of(types, id, tokens[id]);
     const std::string& token = tokens[id];
     if (token.empty() || !vocabulary.emplace(token, id).second) continue;
     if (type != kControl && type != kUnknown && type != kUserDefined) continue;
@@ -159,7 +175,9 @@ void use_pieces(bool adds_space, SortedJson& file) {
 void add_boundaries(const Json& metadata, bool adds_bos, SortedJson& file) {
   SortedJson& processor = file["post_processor"] = {{"type", "TemplateProcessing"}};
   const auto add = [&](const std::string& role, bool by_default) {
-    const Json& wanted = entry(metadata, formatted("add_{}_token", role));
+    // Early Gemma 4 files say that it needs none, which is wrong.
+    const bool forced = role == "bos" && entry(metadata, "model") == "gemma4";
+    const Json wanted = forced ? Json(true) : entry(metadata, formatted("add_{}_token", role));
     if (special_token(metadata, role) == nullptr ||
         (wanted.is_null() ? !by_default : wanted != true))
       return;
@@ -219,15 +237,10 @@ Json gguf_chat_settings(const Json& metadata) {
     if (const Json* token = special_token(metadata, role)) settings[variable] = *token;
   }
 
-  // A file names one token that ends a reply, where a chat model often has a second.
-  constexpr std::string_view kEndings[] = {"<|im_end|>", "<|eot_id|>",    "<|eom_id|>",
-                                           "<|end|>",    "<end_of_turn>", "<turn|>",
-                                           "<eos>",      "<|endoftext|>", "<|end_of_text|>"};
   const Json& tokens = entry(metadata, "tokens");
-  const Json& types = entry(metadata, "token_type");
   for (std::size_t id = 0; id < tokens.size(); ++id) {
-    const bool ends = std::ranges::count(kEndings, tokens[id].get_ref<const std::string&>()) > 0;
-    if (ends && type_of(types, id) != kNormal) settings["eos_token_id"].push_back(id);
+    if (ends_a_reply(tokens[id].get_ref<const std::string&>()))
+      settings["eos_token_id"].push_back(id);
   }
   for (const std::string role : {"eos", "eot", "eom"}) {
     if (special_token(metadata, role) != nullptr)

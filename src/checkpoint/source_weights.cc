@@ -112,7 +112,7 @@ Result<SourceWeights> SourceWeights::make(const Graph& graph, const Checkpoint& 
     SEDUM_ASSIGN(weights.weights_[spec.name], SourceWeight::make(spec, checkpoint, adapter));
   }
   SEDUM_TRY(checkpoint.check_all_used(graph));
-  if (adapter != nullptr) SEDUM_TRY(adapter->check_all_used());
+  if (adapter != nullptr) SEDUM_TRY(adapter->check_all_used(graph));
   return weights;
 }
 

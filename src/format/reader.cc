@@ -6,31 +6,36 @@
 #include "base/checksum.h"
 
 namespace sedum {
+namespace {
+
+constexpr std::size_t kPieceBytes = 1 << 18;
+
+}  // namespace
 
 std::string_view ModelFile::Entry::encoding_name() const {
   return {encoding.data(), strnlen(encoding.data(), encoding.size())};
 }
 
 Error ModelFile::damaged(std::string_view how) const {
-  return fail(ErrorKind::kCorrupt, "{} is damaged: {}; download or convert it again", name_, how);
+  return fail(ErrorKind::kCorrupt, "{} is damaged: {}; {}", name_, how, kind_.if_damaged);
 }
 
-Result<ModelFile> ModelFile::open(Mapping mapping, const std::string& name) {
-  ModelFile file(std::move(mapping), name);
+Result<ModelFile> ModelFile::open(Mapping mapping, const std::string& name, FileKind kind) {
+  ModelFile file(std::move(mapping), name, kind);
   SEDUM_TRY(file.read_directory());
   file.mapping_.expect(file.section(Section::kStreamed), Mapping::Access::kStreamed);
   file.mapping_.expect(file.section(Section::kGathered), Mapping::Access::kScattered);
   for (const Entry& entry : file.entries_) {
-    if (entry.section == Section::kSmall) SEDUM_TRY(file.check_checksum(entry));
+    if (entry.section == Section::kSmall)
+      SEDUM_TRY(file.check_checksum(entry, checksum(entry.data)));
   }
   return file;
 }
 
 Status ModelFile::read_directory() {
   Bytes bytes = mapping_.bytes();
-  if (!text_of(bytes).starts_with({kMagic.data(), kMagic.size()})) {
-    return fail(ErrorKind::kCorrupt, "{} is not a .sedum file; make one with `sedum convert`",
-                name_);
+  if (!text_of(bytes).starts_with({kind_.magic.data(), kind_.magic.size()})) {
+    return fail(ErrorKind::kCorrupt, "{} is not {}", name_, kind_.if_foreign);
   }
   if (bytes.size() < sizeof(FileHeader)) return damaged("it is truncated inside its header");
   const auto header = read_unaligned<FileHeader>(bytes.data());
@@ -45,6 +50,7 @@ Status ModelFile::read_directory() {
   }
   bytes = bytes.first(header.file_bytes);
   version_ = header.version;
+  identity_ = header.checksum;
   size_ = bytes.size();
 
   const auto table =
@@ -73,14 +79,34 @@ Status ModelFile::read_directory() {
   return {};
 }
 
-Status ModelFile::check_checksum(const Entry& entry) const {
-  if (checksum(entry.data) == entry.checksum) return {};
+Status ModelFile::check_checksum(const Entry& entry, std::uint64_t found) const {
+  if (found == entry.checksum) return {};
   return damaged(formatted("`{}` fails its checksum", entry.name));
 }
 
+// Unless it `keeps` them, each piece is written over the last.
+Status ModelFile::read_in_pieces(const Entry& entry, std::uint8_t* out, bool keeps) const {
+  RunningChecksum sum;
+  for (std::size_t done = 0; done < entry.size; done += kPieceBytes) {
+    const Bytes piece = entry.data.subspan(done, std::min(kPieceBytes, entry.data.size() - done));
+    std::uint8_t* copy = keeps ? out + done : out;
+    if (!mapping_.read(piece, copy)) return fail(ErrorKind::kIo, "cannot read {}", name_);
+    sum.add({copy, piece.size()});
+  }
+  return check_checksum(entry, sum.value());
+}
+
 Status ModelFile::verify() const {
-  for (const Entry& entry : entries_) SEDUM_TRY(check_checksum(entry));
+  std::vector<std::uint8_t> piece(kPieceBytes);
+  for (const Entry& entry : entries_)
+    SEDUM_TRY(read_in_pieces(entry, piece.data(), /*keeps=*/false));
   return {};
+}
+
+Status ModelFile::read_blob(std::string_view name, std::uint8_t* out) const {
+  const Entry* entry = find(name);
+  if (entry == nullptr) return damaged(formatted("it has no `{}`", name));
+  return read_in_pieces(*entry, out, /*keeps=*/true);
 }
 
 Bytes ModelFile::section(Section section) const {

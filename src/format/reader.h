@@ -16,13 +16,20 @@ namespace sedum {
 class ModelFile : public TensorSource {
  public:
   // `name` stands for the file in messages.
-  static Result<ModelFile> open(Mapping mapping, const std::string& name);
+  static Result<ModelFile> open(Mapping mapping, const std::string& name,
+                                FileKind kind = kModelKind);
 
   Result<Tensor> tensor(std::string_view name) const override;
   std::optional<Bytes> blob(std::string_view name) const;
 
-  // Reads every entry and checks its checksum.
+  // Reads every entry and checks its checksum, in little memory.
   Status verify() const;
+  // Copies a blob into `out`, which has its size, and checks its checksum.
+  Status read_blob(std::string_view name, std::uint8_t* out) const;
+
+  // Differs between any two files that differ.
+  std::uint64_t identity() const { return identity_; }
+  const Mapping& mapping() const { return mapping_; }
 
   const std::string& name() const { return name_; }
   std::uint32_t version() const { return version_; }
@@ -36,11 +43,12 @@ class ModelFile : public TensorSource {
     std::string_view encoding_name() const;
   };
 
-  ModelFile(Mapping mapping, std::string name)
-      : mapping_(std::move(mapping)), name_(std::move(name)) {}
+  ModelFile(Mapping mapping, std::string name, FileKind kind)
+      : mapping_(std::move(mapping)), name_(std::move(name)), kind_(kind) {}
 
   Status read_directory();
-  Status check_checksum(const Entry& entry) const;
+  Status check_checksum(const Entry& entry, std::uint64_t found) const;
+  Status read_in_pieces(const Entry& entry, std::uint8_t* out, bool keeps) const;
   const Entry* find(std::string_view name) const;
   Result<Tensor> plain_tensor(const Entry& entry) const;
   Result<Tensor> companion(const Entry& owner, std::uint32_t index, Encoding encoding,
@@ -49,7 +57,9 @@ class ModelFile : public TensorSource {
 
   Mapping mapping_;
   std::string name_;
+  FileKind kind_;
   std::uint32_t version_ = 0;
+  std::uint64_t identity_ = 0;
   std::size_t size_ = 0;
   std::vector<Entry> entries_;
 };

@@ -13,6 +13,19 @@ static_assert(std::endian::native == std::endian::little);
 
 // The line ending shows up a transfer that took the file for text.
 inline constexpr std::array<char, 8> kMagic = {'\x89', 'S', 'E', 'D', 'U', 'M', '\r', '\n'};
+
+// Models and saved sessions share one container.
+struct FileKind {
+  std::array<char, 8> magic;
+  std::string_view if_foreign;  // These two end messages.
+  std::string_view if_damaged;
+};
+inline constexpr FileKind kModelKind{kMagic, "a .sedum file; make one with `sedum convert`",
+                                     "download or convert it again"};
+inline constexpr FileKind kSessionKind{{'\x89', 'S', 'E', 'D', 'S', 'N', '\r', '\n'},
+                                       "a saved session; choose another name",
+                                       "remove it to start afresh"};
+
 inline constexpr std::uint32_t kFormatVersion = 1;
 inline constexpr std::size_t kEntryAlignment = 64;
 inline constexpr std::size_t kSectionAlignment = 16384;

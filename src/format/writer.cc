@@ -46,9 +46,9 @@ class PagedOutput {
   std::vector<std::uint8_t> page_;
 };
 
-std::string directory_of(std::span<const FileEntry> entries, const std::string& names,
-                         std::uint64_t file_bytes) {
-  const FileHeader header{.magic = kMagic,
+std::string directory_of(const FileKind& kind, std::span<const FileEntry> entries,
+                         const std::string& names, std::uint64_t file_bytes) {
+  const FileHeader header{.magic = kind.magic,
                           .version = kFormatVersion,
                           .header_bytes = sizeof(FileHeader),
                           .entry_bytes = sizeof(FileEntry),
@@ -71,6 +71,13 @@ void ModelWriter::add_blob(std::string_view name, std::string content) {
       {{.name = std::string(name), .section = Section::kSmall, .produce = std::move(produce)},
        kBytesEncoding,
        size});
+}
+
+void ModelWriter::add_large_blob(std::string name, Bytes content) {
+  const auto produce = [content](const Sink& sink) { return sink(content); };
+  planned_.push_back({{.name = std::move(name), .section = Section::kStreamed, .produce = produce},
+                      kBytesEncoding,
+                      content.size()});
 }
 
 void ModelWriter::add_vector(const std::string& name, std::span<const float> values) {
@@ -99,7 +106,7 @@ std::uint64_t ModelWriter::size_bound() const {
   return size;
 }
 
-Status ModelWriter::write(const std::string& path) const {
+Status ModelWriter::write(const std::string& path, const FileKind& kind) const {
   std::map<std::string_view, std::uint32_t> index_of;
   for (const Planned& planned : planned_) index_of[planned.tensor.name] = 0;
   std::vector<FileEntry> entries;
@@ -116,7 +123,7 @@ Status ModelWriter::write(const std::string& path) const {
 
   SEDUM_ASSIGN(AtomicFile file, AtomicFile::create(path));
   PagedOutput output(file);
-  SEDUM_TRY(output.pad_to(directory_of(entries, names, 0).size()));
+  SEDUM_TRY(output.pad_to(directory_of(kind, entries, names, 0).size()));
   for (const Section section : {Section::kSmall, Section::kStreamed, Section::kGathered}) {
     std::size_t alignment = section == Section::kSmall ? kEntryAlignment : kSectionAlignment;
     for (const auto& [tensor, encoding, size] : planned_) {
@@ -147,7 +154,7 @@ Status ModelWriter::write(const std::string& path) const {
     }
   }
   SEDUM_TRY(output.flush());
-  SEDUM_TRY(file.write_at(0, bytes_of(directory_of(entries, names, output.position()))));
+  SEDUM_TRY(file.write_at(0, bytes_of(directory_of(kind, entries, names, output.position()))));
   return file.commit();
 }
 

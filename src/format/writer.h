@@ -32,6 +32,8 @@ class ModelWriter {
   };
 
   void add_blob(std::string_view name, std::string content);
+  // The bytes must outlive the writer. They are not checked when the file is opened.
+  void add_large_blob(std::string name, Bytes content);
   void add_vector(const std::string& name, std::span<const float> values);
   // Within a section, entries lie in the order in which they were added.
   void add_tensor(TensorEntry tensor);
@@ -39,7 +41,7 @@ class ModelWriter {
   // The most that the file can take, with all its padding.
   std::uint64_t size_bound() const;
   // The file appears whole or not at all.
-  Status write(const std::string& path) const;
+  Status write(const std::string& path, const FileKind& kind = kModelKind) const;
 
  private:
   struct Planned {

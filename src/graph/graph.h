@@ -4,6 +4,7 @@
 // are no transposes, no mask tensors and no control flow.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -147,6 +148,29 @@ struct Graph {
   std::size_t context_length = 0;
 
   std::size_t vocabulary_size() const { return nodes.back().columns; }
+
+  // The longest context that turns positions as the model was first trained to.
+  std::size_t default_context() const {
+    std::size_t length = context_length;
+    for (const RopeTable& table : ropes)
+      length = std::min(length, table.short_context == 0 ? length : table.short_context);
+    return length;
+  }
+
+  // Sessions can share what they computed only if they agree in this.
+  bool uses_long_rope(std::size_t context) const {
+    return std::ranges::any_of(ropes, [&](const RopeTable& table) {
+      return &table.frequencies_for(context) != &table.frequencies;
+    });
+  }
+
+  // How long a text can grow before any of its state is lost.
+  std::size_t lossless_length() const {
+    std::size_t length = recurrences.empty() ? context_length : 0;
+    for (const CacheSpec& cache : caches)
+      length = std::min(length, cache.window == 0 ? length : cache.window);
+    return length;
+  }
 
   std::size_t parameters() const {
     std::size_t count = 0;

@@ -47,12 +47,12 @@ std::size_t Config::size(const std::string& key) const { return size(key, Size()
 
 std::size_t Config::size(const std::string& key, const Size& rule) const {
   const Json* value = find(key, !rule.fallback);
-  if (value == nullptr) return rule.fallback.value_or(1);
+  if (value == nullptr) return rule.fallback.value_or(rule.least);
   if (value->is_number_unsigned() && *value >= rule.least && *value <= rule.most) {
     return *value;
   }
   mistyped(key, formatted("a whole number from {} to {}", rule.least, rule.most));
-  return 1;
+  return rule.least;
 }
 
 float Config::number(const std::string& key, std::optional<float> fallback) const {

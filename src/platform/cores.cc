@@ -69,8 +69,9 @@ BigCores big_cores_among(const std::vector<int>& cpus, const std::string& root) 
 
   BigCores big{};
   std::set<int> cores;  // Each is known by its first hardware thread.
+  if (cpus.empty()) return big;
+  const auto [least, most] = std::ranges::minmax(speeds);
   for (std::size_t index = 0; index < cpus.size(); ++index) {
-    const auto [least, most] = std::ranges::minmax(speeds);
     if (speeds[index] == least && least < little_share * most) continue;
     big.cpus.push_back(cpus[index]);
     cores.insert(cpu_figure(root, cpus[index], "topology/thread_siblings_list", cpus[index]));
@@ -115,7 +116,9 @@ std::size_t default_thread_count() {
 }
 
 // Apple's systems have no affinity, and place a thread by its class.
-void prefer_big_cores(std::size_t /*threads*/) {
+std::vector<int> preferred_cpus(std::size_t /*threads*/) { return {}; }
+
+void prefer_big_cores(const std::vector<int>& /*cpus*/) {
   pthread_set_qos_class_self_np(QOS_CLASS_USER_INITIATED, 0);
 }
 
@@ -126,13 +129,18 @@ std::size_t default_thread_count() {
   return std::min(cores, cgroup_cpu_quota().value_or(cores));
 }
 
-void prefer_big_cores(std::size_t threads) {
+std::vector<int> preferred_cpus(std::size_t threads) {
   const std::vector<int> allowed = allowed_cpus();
   const BigCores big = big_cores_among(allowed);
-  if (big.cpus.size() == allowed.size() || big.cpus.size() < threads) return;
+  if (big.cpus.size() == allowed.size() || big.cpus.size() < threads) return {};
+  return big.cpus;
+}
+
+void prefer_big_cores(const std::vector<int>& cpus) {
+  if (cpus.empty()) return;
   cpu_set_t wanted;
   CPU_ZERO(&wanted);
-  for (const int cpu : big.cpus) CPU_SET(cpu, &wanted);
+  for (const int cpu : cpus) CPU_SET(cpu, &wanted);
   sched_setaffinity(0, sizeof wanted, &wanted);
 }
 

@@ -21,6 +21,8 @@ class Mapping {
   // The same, paid for at once. A page that is read before it is written would take two faults, and
   // the second interrupts every thread.
   static Result<Mapping> committed(std::size_t size);
+  // The size of all such mappings that now exist.
+  static std::size_t committed_bytes();
 
   Mapping() = default;
   Mapping(Mapping&& other) noexcept { *this = std::move(other); }
@@ -36,6 +38,13 @@ class Mapping {
   };
   // A hint about part of a mapped file.
   void expect(Bytes part, Access access) const;
+  // Takes the pages that lie wholly in `part` out of this process's memory. A file's come back when
+  // they are next read, and others come back with any content.
+  void release(Bytes part) const;
+
+  // These two go to the file behind a part, and bring none of it into this process's memory.
+  [[nodiscard]] bool read(Bytes part, std::uint8_t* out) const;
+  void read_ahead(Bytes part) const;
 
  private:
   static Result<Mapping> anonymous(std::size_t size, int flags);
@@ -46,6 +55,9 @@ class Mapping {
   std::uint8_t* base_ = nullptr;
   std::size_t size_ = 0;
   std::size_t lead_ = 0;  // Bytes between the page boundary and the range that was asked for.
+  int descriptor_ = -1;   // Its own copy, for a file.
+  std::uint64_t file_offset_ = 0;  // Of `base_`.
+  bool committed_ = false;
 };
 
 }  // namespace sedum

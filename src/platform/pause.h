@@ -28,6 +28,8 @@ class Pause {
     changed_.notify_all();
   }
 
+  bool is_on() const { return is_set(&paused_); }
+
   // Sleeps until it is lifted or `cancelled` is set.
   void wait_out(const std::atomic<bool>* cancelled) {
     if (!is_set(&paused_)) return;

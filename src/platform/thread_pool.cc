@@ -150,7 +150,7 @@ void ThreadPool::work(std::size_t worker) {
 
 void ThreadPool::serve(std::size_t worker) {
   const auto called = [&] { return has_items(shares_[worker].range.load()) || stopping_.load(); };
-  prefer_big_cores(size());
+  prefer_big_cores(cpus_);
   while (!stopping_) {
     if (worker >= active()) {
       std::unique_lock lock(mutex_);
@@ -171,7 +171,7 @@ void ThreadPool::sleep() {
   --sleepers_;
   lock.unlock();
   // Android resets a thread's cores when its app goes to the background.
-  if (std::chrono::steady_clock::now() - start > std::chrono::seconds(1)) prefer_big_cores(size());
+  if (std::chrono::steady_clock::now() - start > std::chrono::seconds(1)) prefer_big_cores(cpus_);
 }
 
 }  // namespace sedum

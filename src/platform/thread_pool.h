@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "platform/cores.h"
 
 namespace sedum {
 
@@ -71,7 +72,8 @@ class ThreadPool {
     Call call = nullptr;
   };
 
-  explicit ThreadPool(std::size_t threads) : shares_(threads), active_(threads) {}
+  explicit ThreadPool(std::size_t threads)
+      : shares_(threads), cpus_(preferred_cpus(threads)), active_(threads) {}
 
   void run(std::size_t count, const void* context, Call call);
   void work(std::size_t worker);
@@ -79,6 +81,7 @@ class ThreadPool {
   void sleep();
 
   std::vector<Share> shares_;
+  std::vector<int> cpus_;
   std::vector<std::thread> threads_;
   std::atomic<std::size_t> active_;
   alignas(kLine) std::atomic<std::size_t> unfinished_{0};

@@ -31,7 +31,7 @@ static constexpr std::size_t low_bits_of(CodeKind kind) {
 }
 
 // What the codes of kTable stand for. Those of k8Bits are signed, and the rest are unsigned.
-inline constexpr std::int8_t kCodeTable[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
+static constexpr std::int8_t kCodeTable[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
                                                1,    13,   25,  38,  53,  69,  89,  113};
 
 inline constexpr std::size_t kLongBlock = 256;

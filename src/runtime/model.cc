@@ -9,6 +9,12 @@
 
 namespace sedum {
 
+Model::Model(ModelFile file)
+    : file_(std::move(file)),
+      pager_(file_.mapping(), file_.section(Section::kStreamed)),
+      batcher_(turns_, pause_, [this](std::span<const Step> steps) { return run_in_turn(steps); }) {
+}
+
 Result<std::shared_ptr<Model>> Model::open(Mapping mapping, const std::string& name,
                                            const ModelOptions& options) {
   SEDUM_ASSIGN(ModelFile file, ModelFile::open(std::move(mapping), name));
@@ -17,6 +23,10 @@ Result<std::shared_ptr<Model>> Model::open(Mapping mapping, const std::string& n
     return read.error().message.starts_with(name) ? read.error() : about(name, read.error());
   }
   SEDUM_TRY(model->start_backend(options));
+  model->costs_ = model->backend_->costs();
+  model->tenant_ = std::make_unique<Residency::Tenant>(Residency::Tenant::Needs{
+      model->pager_, model->fixed_bytes(), [open = model.get()] { open->shed(); }});
+  SEDUM_TRY(model->check_room(model->state_bytes(1)));
   return model;
 }
 
@@ -51,30 +61,113 @@ Status Model::start_backend(const ModelOptions& options) {
                 "the back end `{}` is not available; choose auto, cpu or reference",
                 options.backend);
   }
+  if (reference && Residency::shared().ceiling() != 0) {
+    return fail(ErrorKind::kUnsupported, "the reference back end cannot keep to a memory ceiling");
+  }
   SEDUM_ASSIGN(kernels_, select_kernels());
   SEDUM_ASSIGN(pool_, ThreadPool::create(reference ? 1 : options.threads));
   if (reference) {
     backend_ = make_reference_backend(graph_, weights_);
     return {};
   }
-  SEDUM_ASSIGN(backend_, make_cpu_backend(graph_, weights_, *kernels_, *pool_));
+  SEDUM_ASSIGN(backend_, make_cpu_backend(graph_, weights_, *kernels_, *pool_, {.pager = &pager_}));
   return {};
+}
+
+// A reply holds a row of logits for each guess, and its sampler a few more.
+std::size_t Model::logit_bytes() const {
+  return (kFewRows + 2) * graph_.vocabulary_size() * sizeof(float);
+}
+
+std::size_t Model::fixed_bytes() const {
+  return file_.section(Section::kSmall).size() + costs_.scratch_bytes + logit_bytes();
+}
+
+std::size_t Model::state_bytes(std::size_t length) const {
+  return costs_.fixed_state_bytes + round_up(length, kBlockPositions) * costs_.state_bytes;
+}
+
+std::size_t Model::longest_within(std::size_t bytes) const {
+  if (bytes < state_bytes(1)) return 0;
+  if (costs_.state_bytes == 0) return graph_.context_length;
+  return (bytes - costs_.fixed_state_bytes) / costs_.state_bytes / kBlockPositions *
+         kBlockPositions;
+}
+
+// A step that is running cannot lose its scratch, so it is told to let go of it when it ends.
+void Model::shed() {
+  static const std::atomic<bool> kWithoutWaiting = true;
+  snapshots_.clear();
+  const Turns::Turn turn(turns_, &kWithoutWaiting);
+  must_shed_ = !turn.granted();
+  if (!turn.granted()) return;
+  backend_->release_scratch();
+  batch_logits_ = {};
+}
+
+Status Model::in_turn(std::size_t bytes, const std::function<Status()>& body) {
+  SEDUM_TRY(tenant_->enter(bytes));
+  Status status = catching(body);
+  tenant_->leave();
+  if (must_shed_.exchange(false)) {
+    backend_->release_scratch();
+    batch_logits_ = {};
+  }
+  return status;
+}
+
+Status Model::with_room(std::size_t bytes, const std::function<Status()>& body) {
+  const Turns::Turn turn(turns_, nullptr);
+  return in_turn(bytes, body);
+}
+
+Status Model::run_in_turn(std::span<const Step> steps) {
+  return catching([&]() -> Status {
+    const auto measure_growth = [&] {
+      std::size_t bytes = 0;
+      for (const Step& step : steps)
+        bytes += step.state->growth(step.position, step.position + step.tokens.size());
+      return bytes;
+    };
+    std::size_t growth = measure_growth();
+    // Trying to make room drops the snapshots, and then there may be less to copy.
+    if (!check_room(growth).ok()) growth = measure_growth();
+    if (steps.size() == 1) return in_turn(growth, [&] { return backend_->run(steps[0]); });
+
+    std::size_t room = 0;
+    for (const Step& step : steps)
+      room += step.tokens.size() * graph_.vocabulary_size() * sizeof(float);
+    if (room > batch_logits_.bytes().size()) batch_logits_ = {};
+    return in_turn(growth + (batch_logits_.bytes().empty() ? room : 0), [&]() -> Status {
+      if (batch_logits_.bytes().empty()) {
+        SEDUM_ASSIGN(batch_logits_, Mapping::committed(room));
+      }
+      shared_steps_ += steps.size();
+      return backend_->run_together(steps, reinterpret_cast<float*>(batch_logits_.data()));
+    });
+  });
 }
 
 Status Model::run(Step step) {
   step.pause = &pause_;
+  // Under a tight ceiling a batch might not fit, and one session's lack of room would fail all.
+  const std::size_t batch_bytes =
+      Batcher::kMaxRows * graph_.vocabulary_size() * sizeof(float) + state_bytes(1);
+  const bool decodes = step.tokens.size() <= kFewRows && step.logit_rows > 0;
+  if (decodes && backend_->name() != "reference" && Residency::shared().has_spare(batch_bytes))
+    return batcher_.run(step);
   const Turns::Turn turn(turns_, step.cancelled);
-  return turn.granted() ? backend_->run(step) : may_go_on(step);
+  return turn.granted() ? run_in_turn({&step, 1}) : may_go_on(step);
 }
 
 Limits Model::measure_limits() {
   const Turns::Turn turn(turns_, nullptr);
   pause_.wait_out(nullptr);
-  return sedum::measure_limits(*kernels_, *pool_, file_.section(Section::kStreamed));
+  return sedum::measure_limits(*kernels_, *pool_, pager_.resident());
 }
 
 Json Model::describe() const {
-  const Costs costs = backend_->costs();
+  const Costs& costs = costs_;
   return {{"family", graph_.family},
           {"quant", settings_.quant},
           {"format_version", file_.version()},
@@ -88,6 +181,12 @@ Json Model::describe() const {
           {"state_bytes_per_token", costs.state_bytes},
           {"fixed_state_bytes", costs.fixed_state_bytes},
           {"scratch_bytes", costs.scratch_bytes},
+          {"overhead_bytes", Residency::kAllowance + fixed_bytes()},
+          {"margin_bytes", (Residency::kAllowance + logit_bytes()) / 2},
+          {"table_bytes", file_.section(Section::kSmall).size()},
+          {"streamed_bytes", pager_.size()},
+          {"resident_bytes", pager_.resident().size()},
+          {"shared_steps", shared_steps_.load()},
           {"macs",
            {{"body", costs.body_macs},
             {"head", costs.head_macs},

@@ -1,5 +1,5 @@
 // An open model: a mapped file, its graph and a back end. It serves any number of sessions, from
-// any threads, which take turns a step at a time.
+// any threads, which take turns a step at a time, and decode together.
 #pragma once
 
 #include <memory>
@@ -12,12 +12,25 @@
 #include "graph/weights.h"
 #include "kernels/table.h"
 #include "platform/thread_pool.h"
+#include "runtime/batcher.h"
 #include "runtime/limits.h"
+#include "runtime/prefix_cache.h"
+#include "runtime/residency.h"
 #include "runtime/turns.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
 
 namespace sedum {
+
+// Turns running out of memory into an error, for callers that have state to put right.
+template <typename Body>
+Status catching(const Body& body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    return Error{ErrorKind::kOutOfMemory, "out of memory"};
+  }
+}
 
 struct ModelOptions {
   std::string backend;  // Empty means "auto".
@@ -43,17 +56,32 @@ class Model {
   void set_paused(bool paused) { pause_.set(paused); }
   void set_threads(std::size_t threads) { pool_->set_active(threads); }
 
+  PrefixCache& snapshots() { return snapshots_; }
+  // What a conversation of this many tokens takes, and the longest that `bytes` would hold.
+  std::size_t state_bytes(std::size_t length) const;
+  std::size_t longest_within(std::size_t bytes) const;
+  // Refuses if the memory ceiling has no room for `bytes` more.
+  Status check_room(std::size_t bytes) const { return tenant_->check(bytes); }
+  // Makes that room, and runs `body` to fill it, in a turn of its own.
+  Status with_room(std::size_t bytes, const std::function<Status()>& body);
+
   Status run(Step step);
   Limits measure_limits();
   Json describe() const;
 
  private:
-  explicit Model(ModelFile file) : file_(std::move(file)) {}
+  explicit Model(ModelFile file);
 
   Status read_parts();
   Status start_backend(const ModelOptions& options);
+  std::size_t logit_bytes() const;
+  std::size_t fixed_bytes() const;
+  Status in_turn(std::size_t bytes, const std::function<Status()>& body);
+  Status run_in_turn(std::span<const Step> steps);
+  void shed();
 
   ModelFile file_;
+  Pager pager_;
   Graph graph_;
   Settings settings_;
   Weights weights_;
@@ -64,6 +92,13 @@ class Model {
   std::unique_ptr<Backend> backend_;
   Pause pause_;
   Turns turns_;  // At the pool and the back end's scratch.
+  Costs costs_;
+  PrefixCache snapshots_;
+  Batcher batcher_;
+  Mapping batch_logits_;
+  std::atomic<std::size_t> shared_steps_ = 0;
+  std::atomic<bool> must_shed_ = false;
+  std::unique_ptr<Residency::Tenant> tenant_;  // Last, since until it goes others may call shed().
 };
 
 }  // namespace sedum

@@ -15,7 +15,12 @@ Result<std::shared_ptr<Session>> Session::create(std::shared_ptr<Model> model,
                 "a context of {} tokens is more than the {} that the model was trained for",
                 context, most);
   }
-  return std::shared_ptr<Session>(new Session(std::move(model), context == 0 ? most : context));
+  const std::size_t asked = context == 0 ? model->graph().default_context() : context;
+  const std::optional<std::size_t> room = Residency::shared().room_for_state();
+  const std::size_t allowed = room ? model->longest_within(*room) : most;
+  const std::size_t least = std::max<std::size_t>(context, 1);
+  if (allowed < least) SEDUM_TRY(model->check_room(model->state_bytes(least)));
+  return std::shared_ptr<Session>(new Session(std::move(model), std::min(asked, allowed), asked));
 }
 
 Result<Session::Lease> Session::lease(const std::shared_ptr<Session>& session) {
@@ -25,10 +30,10 @@ Result<Session::Lease> Session::lease(const std::shared_ptr<Session>& session) {
   return Lease(session.get(), Release{session});
 }
 
-Status Session::check_fits(std::span<const Token> tokens) const {
-  if (tokens.size() > context_ - tokens_.size()) {
+Status Session::check_fits(std::span<const Token> tokens, std::size_t after) const {
+  if (tokens.size() > context_ - after) {
     return fail(ErrorKind::kContextFull, "{} tokens do not fit the context of {}",
-                tokens_.size() + tokens.size(), context_);
+                after + tokens.size(), context_);
   }
   const std::size_t vocabulary = model_->graph().vocabulary_size();
   for (const Token token : tokens) {
@@ -48,7 +53,7 @@ Status Session::check_finite(std::span<const float> logits) const {
 
 Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
                      const std::atomic<bool>* cancelled) {
-  SEDUM_TRY(check_fits(tokens));
+  SEDUM_TRY(check_fits(tokens, tokens_.size()));
   const std::size_t vocabulary = model_->graph().vocabulary_size();
   std::vector<Token> queue(tokens_.begin() + static_cast<std::ptrdiff_t>(computed_), tokens_.end());
   queue.insert(queue.end(), tokens.begin(), tokens.end());
@@ -65,7 +70,7 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
                            .logit_rows = wanted,
                            .logits = logits.data(),
                            .cancelled = cancelled,
-                           .context = context_}));
+                           .context = asked_context_}));
     SEDUM_TRY(check_finite(logits.first(wanted * vocabulary)));
     for (const Token token : tokens.first(rows)) {
       if (computed_++ == tokens_.size()) tokens_.push_back(token);
@@ -77,10 +82,59 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
   return {};
 }
 
+// Takes a snapshot's state if that holds more of `tokens` than its own, which has been cut to them.
+std::size_t Session::catch_up(std::span<const Token> tokens) {
+  const PrefixCache::Match match = model_->snapshots().find(tokens, long_rope());
+  if (match.length > computed_) {
+    state_ = match.state->share();
+    computed_ = state_->truncate(match.length);
+  }
+  return match.shared;
+}
+
 void Session::truncate(std::size_t length) {
   tokens_.resize(std::min(length, tokens_.size()));
   length_ = tokens_.size();
   computed_ = state_->truncate(std::min(computed_, tokens_.size()));
+  if (computed_ < tokens_.size()) catch_up(tokens_);
+  model_->snapshots().forget(this, tokens_.size());
+}
+
+std::size_t Session::start_from(std::span<const Token> tokens) {
+  const std::size_t own = common_length(tokens, tokens_);
+  tokens_.reserve(tokens.size());
+  computed_ = state_->truncate(std::min(computed_, own));
+  tokens_.resize(computed_);
+  const std::size_t shared = catch_up(tokens);
+  tokens_.assign(tokens.begin(), tokens.begin() + static_cast<std::ptrdiff_t>(computed_));
+  length_ = computed_;
+  model_->snapshots().forget(this, std::min(own, computed_));
+  return std::max(own, shared);
+}
+
+// One is enough if a state can go back to anywhere.
+std::size_t Session::most_snapshots() const {
+  constexpr std::size_t kBudget = 128 << 20;  // A snapshot has one of a session's two copies.
+  if (model_->graph().lossless_length() >= context_) return 1;
+  return std::clamp<std::size_t>(kBudget / model_->state_bytes(1), 2, 16);
+}
+
+void Session::remember(std::size_t length, Keeper keeper) {
+  constexpr std::size_t kSystemPrompts = 4;
+  if (length == 0 || length > computed_) return;
+  std::shared_ptr<State> state = state_->share();
+  if (state->truncate(length) != length) return;
+  const bool own = keeper == Keeper::kSession;
+  model_->snapshots().add({{tokens_.begin(), tokens_.begin() + static_cast<std::ptrdiff_t>(length)},
+                           std::move(state),
+                           long_rope(),
+                           own ? this : nullptr},
+                          own ? most_snapshots() : kSystemPrompts);
+}
+
+Status Session::check_room_for(std::size_t length) const {
+  return model_->check_room(model_->state_bytes(length) -
+                            (computed_ == 0 ? 0 : model_->state_bytes(computed_)));
 }
 
 }  // namespace sedum

@@ -10,20 +10,13 @@
 
 namespace sedum {
 
-// Turns running out of memory into an error, for callers that have state to put right.
-template <typename Body>
-Status catching(const Body& body) {
-  try {
-    return body();
-  } catch (const std::bad_alloc&) {
-    return Error{ErrorKind::kOutOfMemory, "out of memory"};
-  }
-}
-
 class Session {
  public:
-  // A context of zero means the model's own.
+  // A context of zero means the model's own, or as much of that as the memory ceiling allows.
   static Result<std::shared_ptr<Session>> create(std::shared_ptr<Model> model, std::size_t context);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { model_->snapshots().forget(this, 0); }
 
   // The right to use the session, which one holder has at a time.
   struct Release {
@@ -35,6 +28,7 @@ class Session {
 
   const Model& model() const { return *model_; }
   std::size_t context() const { return context_; }
+  bool is_bound_by_ceiling() const { return context_ < asked_context_; }
   std::span<const Token> tokens() const { return tokens_; }
   // Unlike tokens(), this needs no lease.
   std::size_t length() const { return length_; }
@@ -48,15 +42,37 @@ class Session {
               const std::atomic<bool>* cancelled = nullptr);
   void truncate(std::size_t length);
 
- private:
-  Session(std::shared_ptr<Model> model, std::size_t context)
-      : model_(std::move(model)), context_(context), state_(model_->backend().new_state()) {}
+  // Comes to hold the longest start of `tokens` that it, or any snapshot, has computed. Returns the
+  // longest that one of them had in common, which is more if a state could not go back there.
+  std::size_t start_from(std::span<const Token> tokens);
+  // Keeps a snapshot of the first `length` tokens, if the state can go back to them.
+  enum class Keeper { kSession, kModel };
+  void remember(std::size_t length, Keeper keeper);
+  // Refuses if the memory ceiling could not let it grow to this length.
+  Status check_room_for(std::size_t length) const;
 
-  Status check_fits(std::span<const Token> tokens) const;
+  // These two are in session_file.cc. `notes` is the app's own. A failure changes nothing.
+  Status save(const std::string& path, std::string_view notes) const;
+  Result<std::string> restore(const std::string& path);
+
+ private:
+  Session(std::shared_ptr<Model> model, std::size_t context, std::size_t asked_context)
+      : model_(std::move(model)),
+        context_(context),
+        asked_context_(asked_context),
+        state_(model_->backend().new_state()) {}
+
+  bool long_rope() const { return model_->graph().uses_long_rope(asked_context_); }
+  std::size_t most_snapshots() const;
+  std::size_t catch_up(std::span<const Token> tokens);
+  std::string numerics() const;
+  Status check_fits(std::span<const Token> tokens, std::size_t after) const;
   Status check_finite(std::span<const float> logits) const;
 
   std::shared_ptr<Model> model_;
   std::size_t context_;
+  std::size_t
+      asked_context_;  // This chooses among RoPE's tables, so that a ceiling changes no logit.
   std::unique_ptr<State> state_;
   std::vector<Token> tokens_;
   std::size_t computed_ = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "tasks/prefill.h"
+
 namespace sedum {
 namespace {
 
@@ -33,14 +35,16 @@ Result<std::unique_ptr<Reply>> Reply::start(const std::shared_ptr<Session>& sess
                                             std::string_view request_json) {
   const Clock::time_point started = Clock::now();
   SEDUM_ASSIGN(Session::Lease lease, Session::lease(session));
-  SEDUM_ASSIGN(Request request, parse_request(request_json, session->model()));
+  SEDUM_ASSIGN(Request request, parse_request(request_json, session->model(), session->context()));
   if (request.tokens.empty()) return fail(ErrorKind::kInvalidArgument, "the prompt is empty");
   if (request.tokens.size() > session->context()) {
-    return fail(
-        ErrorKind::kContextFull, "the prompt has {} tokens, but the context holds {}; shorten it{}",
-        request.tokens.size(), session->context(),
-        session->context() < session->model().graph().context_length ? " or raise the context size"
-                                                                     : "");
+    const bool can_grow = session->context() < session->model().graph().context_length;
+    return fail(ErrorKind::kContextFull,
+                "the prompt has {} tokens, but the context holds {}; shorten it{}",
+                request.tokens.size(), session->context(),
+                session->is_bound_by_ceiling() ? " or raise the memory ceiling"
+                : can_grow                     ? " or raise the context size"
+                                               : "");
   }
   return std::unique_ptr<Reply>(new Reply(std::move(lease), std::move(request), started));
 }
@@ -75,14 +79,7 @@ Result<Event> Reply::next() {
 
 Status Reply::prefill() {
   const Clock::time_point start = Clock::now();
-  // The last token is always fed, because its logits are needed.
-  const std::span<const Token> prompt = request_.tokens;
-  const std::span<const Token> reusable = prompt.first(prompt.size() - 1);
-  const std::size_t shared =
-      std::ranges::mismatch(reusable, session_->tokens()).in1 - reusable.begin();
-  session_->truncate(shared);
-  cached_tokens_ = session_->computed();
-  SEDUM_TRY(session_->feed(prompt.subspan(shared), logits_, &cancelled_));
+  SEDUM_TRY(sedum::prefill(*session_, request_, logits_, &cancelled_, cached_tokens_));
   prefill_time_ = Clock::now() - start;
   return {};
 }
@@ -111,6 +108,9 @@ Status Reply::decode() {
   }
   row_ = 0;
   const std::size_t size = fed_.size() * session_->model().graph().vocabulary_size();
+  // All at once, since growing would hold two copies for a moment.
+  if (size > logits_.capacity())
+    logits_.reserve(kFewRows * session_->model().graph().vocabulary_size());
   logits_.resize(std::max(size, logits_.size()));
   return session_->feed(fed_, std::span(logits_).first(size), &cancelled_);
 }
@@ -198,6 +198,7 @@ void Reply::finish(std::string_view reason) {
                   {"tool_calls", Json::array()},
                   {"finish_reason", reason},
                   {"context_full", reason == "length" && completion_tokens_ < request_.max_tokens},
+                  {"dropped_messages", request_.dropped_messages},
                   {"seed", request_.seed},
                   {"usage",
                    {{"prompt_tokens", prompt_tokens},
@@ -212,6 +213,10 @@ void Reply::finish(std::string_view reason) {
                   {"backend", session_->model().backend().name()}};
   events_.push_back({Event::Kind::kDone, dump_json(done)});
   if (last_token_) session_->truncate(known_tokens() - 1);  // Drops any guesses that are left.
+  // For other sessions. Where a state cannot go back, the landmarks serve them better.
+  if (session_->model().graph().lossless_length() >= session_->context()) {
+    session_->remember(session_->computed(), Session::Keeper::kSession);
+  }
   session_.reset();
 }
 

@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "tasks/conversation.h"
+
 namespace sedum {
 namespace {
 
@@ -42,6 +44,9 @@ Status read_option(const std::string& key, const Json& value, Request& request) 
   } else if (key == "ignore_eos" || key == "speculate") {
     if (!value.is_boolean()) return must_be(key, "true or false");
     (key == "speculate" ? request.speculate : request.ignore_eos) = value;
+  } else if (key == "truncation") {
+    if (value != "auto" && value != "disabled") return must_be(key, R"("auto" or "disabled")");
+    request.may_drop_turns = value == "auto";
   } else if (key == "logprobs") {
     if (!value.is_boolean()) return must_be(key, "true or false");
     if (value == true) request.top_logprobs = request.top_logprobs.value_or(0);
@@ -56,28 +61,9 @@ Status read_option(const std::string& key, const Json& value, Request& request) 
   return {};
 }
 
-Status render_chat(const Json& messages, const Json& extras, const Model& model, Request& request) {
-  if (!model.chat_template()) {
-    return fail(ErrorKind::kUnsupported,
-                "the model has no chat template; give it a raw prompt, or use an instruct model");
-  }
-  Json variables = Json::object();
-  for (const auto& [key, value] : model.settings().template_variables) variables[key] = value;
-  if (!extras.is_null() && !extras.is_object()) return must_be("chat_template_kwargs", "an object");
-  if (extras.is_object()) variables.update(extras);
-
-  SEDUM_ASSIGN(const Prompt prompt,
-               model.chat_template()->render({.messages = messages, .variables = &variables},
-                                             model.tokenizer()));
-  SEDUM_ASSIGN(request.tokens, model.tokenizer().encode(prompt));
-  request.text = prompt.text();
-  request.is_chat = true;
-  return {};
-}
-
 }  // namespace
 
-Result<Request> parse_request(std::string_view json, const Model& model) {
+Result<Request> parse_request(std::string_view json, const Model& model, std::size_t context) {
   if (json.size() > kMaxRequestBytes) {
     return fail(ErrorKind::kInvalidArgument, "the request has {} bytes; the limit is {}",
                 json.size(), kMaxRequestBytes);
@@ -108,12 +94,16 @@ Result<Request> parse_request(std::string_view json, const Model& model) {
     return fail(ErrorKind::kInvalidArgument, "the request needs one of `messages` and `prompt`");
   }
   if (prompt.is_null()) {
-    SEDUM_TRY(render_chat(messages, extras, model, request));
+    if (!extras.is_null() && !extras.is_object())
+      return must_be("chat_template_kwargs", "an object");
+    SEDUM_TRY(render_conversation(messages, extras, model, context, request));
   } else {
     if (!prompt.is_string()) return must_be("prompt", "a string");
     if (!extras.is_null()) return must_be("chat_template_kwargs", "left out for a raw prompt");
+    if (request.may_drop_turns) return must_be("truncation", "left out for a raw prompt");
     request.text = prompt;
     SEDUM_ASSIGN(request.tokens, model.tokenizer().encode(request.text, {.add_special = true}));
+    if (!request.tokens.empty()) request.landmarks = {request.tokens.size() - 1};
   }
   return request;
 }

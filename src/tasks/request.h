@@ -15,6 +15,10 @@ struct Request {
   std::string text;  // The prompt, after any chat template.
   std::vector<Token> tokens;
   bool is_chat = false;
+  std::size_t system_tokens = 0;       // How many would stay whatever the user said.
+  std::vector<std::size_t> landmarks;  // Lengths at which a later prompt is likely to differ.
+  bool may_drop_turns = false;
+  std::size_t dropped_messages = 0;
 
   Sampling sampling;
   std::uint64_t seed = 0;
@@ -25,6 +29,6 @@ struct Request {
   std::optional<std::size_t> top_logprobs;  // Set if log-probabilities are wanted.
 };
 
-Result<Request> parse_request(std::string_view json, const Model& model);
+Result<Request> parse_request(std::string_view json, const Model& model, std::size_t context);
 
 }  // namespace sedum

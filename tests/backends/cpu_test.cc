@@ -176,6 +176,34 @@ TEST_P(FusedBackend, KeepsEveryKindOfStateAlikeWhateverTheSteps) {
   }
 }
 
+TEST_P(FusedBackend, GivesStepsThatRunTogetherTheBitsThatTheyHaveAlone) {
+  for (const std::string_view config : kStatefulConfigs) {
+    load(must(build_graph(config)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
+    const auto pool = must(ThreadPool::create(2));
+    const auto backend = must(make_cpu_backend(graph_, weights_, kernels(), *pool));
+    const std::vector<Token> tokens = {3, 1, 4, 1, 5, 9, 2, 6};
+    std::vector<std::unique_ptr<State>> states;
+    std::vector<Step> steps;
+    std::vector<float> alone(3 * 2 * 70);
+    std::vector<float> together(alone.size());
+    for (std::size_t index = 0; index < 3; ++index) {
+      const std::vector<Token> earlier(1 + 40 * index, 7);
+      State* state = states.emplace_back(backend->new_state()).get();
+      must(backend->run({earlier, 0, state}));
+      Step step{std::span(tokens).first(2 + 2 * index), earlier.size(), state, 1 + index % 2,
+                &together[index * 140]};
+      steps.push_back(step);
+      const std::unique_ptr<State> copy = state->share();
+      step.state = copy.get();
+      step.logits = &alone[index * 140];
+      must(backend->run(step));
+    }
+    std::vector<float> room(12 * 70);
+    must(backend->run_together(steps, room.data()));
+    EXPECT_EQ(together, alone);
+  }
+}
+
 TEST_P(FusedBackend, IsNotSpoiltByANaNThatItWasToldToForget) {
   for (const auto precision :
        {CachePrecision::kF32, CachePrecision::kInt16, CachePrecision::kInt8}) {

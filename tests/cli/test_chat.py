@@ -110,5 +110,5 @@ def test_ctrl_c_stops_the_reply_and_keeps_the_chat(terminal, endless_model):
 def test_a_message_that_does_not_fit_is_refused_and_the_chat_goes_on(chat, one_shot):
     screen = chat("--context", 64)
     say(screen, "z" * 100)
-    screen.expect("sedum: .*/clear")
+    screen.expect("sedum: .*holds 64")
     assert essence(ask(screen, "hi")) == one_shot("hi")

@@ -23,8 +23,12 @@ def reference_ids(checkpoint, text):
 def test_info_gives_the_memory_for_a_context(sedum, tiny_model):
     result = sedum.json("info", tiny_model, "--context", 100)
     model, memory = result["model"], result["memory"]
-    assert memory["mapped_bytes"] == tiny_model.stat().st_size
-    assert memory["private_bytes"] == model["scratch_bytes"] + 100 * model["state_bytes_per_token"]
+    assert (
+        memory["mapped_bytes"]
+        == model["streamed_bytes"] + model["table_bytes"]
+        < tiny_model.stat().st_size
+    )
+    assert memory["private_bytes"] == model["scratch_bytes"] + 128 * model["state_bytes_per_token"]
     assert result["device"]["kernels"] in sedum.text("info")
     assert "llama" in sedum.text("info", tiny_model)
     assert "2048" in sedum.fails("info", tiny_model, "--context", 2049)

@@ -78,6 +78,30 @@ def test_the_tokenizer_template_and_defaults_come_along(tmp_path):
     assert (facts["sampling"]["temperature"], facts["sampling"]["top_k"]) == (0.5, 20)
 
 
+def test_quirks_of_published_files_are_put_right(tmp_path):
+    def edit(writer):
+        writer.add_token_types([2, 3, 3, 3, 1] + [6] * 256 + [1] * 7)
+        writer.add_chat_template("{{ raise_exception('This one only translates.') }}")
+
+    model = Model(
+        convert(
+            write_gguf(tmp_path / "a.gguf", random_tensors(Type.Q4_0), edit=edit),
+            tmp_path / "a.sedum",
+        )
+    )
+    assert model.tokenize("<|im_end|>") == [4]
+    assert 4 in model.describe()["stop_tokens"]
+
+
+def test_counts_that_leave_no_layer_are_refused(tmp_path):
+    def edit(writer):
+        writer.add_uint32("llama.nextn_predict_layers", 1)
+
+    source = write_gguf(tmp_path / "a.gguf", random_tensors(Type.Q4_0), edit=edit)
+    with pytest.raises(SedumError, match="nextn_predict_layers"):
+        convert(source, tmp_path / "a.sedum")
+
+
 def test_a_split_file_equals_a_whole_one_from_any_part(tmp_path):
     tensors = random_tensors(Type.Q4_K)
     whole = convert(write_gguf(tmp_path / "whole.gguf", tensors), tmp_path / "whole.sedum")

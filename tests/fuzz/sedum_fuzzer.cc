@@ -1,13 +1,17 @@
 // A .sedum file, from opening it to running it. Its checksums are put right first, as someone who
 // meant harm would, or no change would get past them.
-#include <sanitizer/asan_interface.h>
-
 #include <array>
 #include <cstring>
 #include <tuple>
 
 #include "base/checksum.h"
 #include "runtime/session.h"
+
+// Their header comes only with clang's runtime libraries.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" void __asan_poison_memory_region(const volatile void* start, std::size_t size);
+extern "C" void __asan_unpoison_memory_region(const volatile void* start, std::size_t size);
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace sedum {
 namespace {
@@ -33,6 +37,7 @@ void open_and_run(Mapping mapping) {
   if (!model.ok()) return;
   std::ignore = (*model)->tokenizer().encode("the fox é<|im_end|>", {.add_special = true});
   const auto session = Session::create(*model, 0);
+  if (!session.ok()) return;
   std::vector<float> logits((*model)->graph().vocabulary_size());
   const std::array<Token, 2> tokens = {0, static_cast<Token>(logits.size() - 1)};
   std::ignore = (*session)->feed(tokens, logits);
@@ -53,8 +58,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::uint8_t* file = mapping->data();
   std::memcpy(file, data, size);
   put_checksums_right({file, size});
-  ASAN_POISON_MEMORY_REGION(file + size, kMargin);
+  __asan_poison_memory_region(file + size, kMargin);
   open_and_run(*std::move(mapping));
-  ASAN_UNPOISON_MEMORY_REGION(file + size, kMargin);
+  __asan_unpoison_memory_region(file + size, kMargin);
   return 0;
 }

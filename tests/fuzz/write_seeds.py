@@ -30,7 +30,7 @@ def add_other_families_keys(writer):
         writer.add_uint32(f"{writer.arch}.{key}", 2)
     for key in ("attention.key_length_swa", "ssm.state_size", "ssm.inner_size"):
         writer.add_uint32(f"{writer.arch}.{key}", 64)
-    writer.add_sliding_window_pattern([False])
+    writer.add_array(f"{writer.arch}.attention.sliding_window_pattern", [False])
 
 
 def write_seeds(root):

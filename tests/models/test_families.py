@@ -124,10 +124,10 @@ def test_configs_are_read_as_older_checkpoints_write_them(variant, tmp_path):
     assert abs(model.logits(TOKENS) - expected).max() < 1e-3
 
 
-def test_a_short_context_takes_longropes_short_factors(tmp_path):
+def test_only_a_context_that_is_asked_to_be_long_takes_longropes_long_factors(tmp_path):
     expected = reference_logits(write_checkpoint(tmp_path, **FAMILIES["phi3"]), TOKENS[:128])
     model = Model(convert(tmp_path, tmp_path / "f32.sedum", "f32"))
-    assert abs(Session(model, context=128).feed(TOKENS[:128], 128) - expected).max() < 1e-3
+    assert abs(Session(model).feed(TOKENS[:128], 128) - expected).max() < 1e-3
     assert abs(Session(model, context=129).feed(TOKENS[:128], 128) - expected).max() > 0.1
 
 

@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from support import library
+from support.checkpoints import HELLO, SAMPLED
 from support.library import Model, SedumError, Session
-
-HELLO = [{"role": "user", "content": "why is the sky blue?"}]
-SAMPLED = {"messages": HELLO, "temperature": 1, "seed": 5, "max_tokens": 40, "ignore_eos": True}
 
 
 @pytest.fixture(scope="module")
@@ -175,6 +173,7 @@ def test_speculation_changes_nothing_but_the_steps(model, change, context):
     assert actual == expected
     assert len(guessing) == len(plain)
     assert slow["usage"].pop("guessed_tokens") == 0 < fast["usage"].pop("guessed_tokens")
+    del slow["usage"]["cached_tokens"], fast["usage"]["cached_tokens"]
     assert (fast["usage"], fast["finish_reason"]) == (slow["usage"], slow["finish_reason"])
 
 

@@ -6,10 +6,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
+from support.checkpoints import SAMPLED
 from support.library import Model, Session
 
-HELLO = [{"role": "user", "content": "why is the sky blue?"}]
-SAMPLED = {"messages": HELLO, "temperature": 1, "seed": 5, "max_tokens": 40, "ignore_eos": True}
 PATIENCE = 300
 LONG_PROMPT = [token % 333 for token in range(2000)]
 

@@ -13,6 +13,9 @@ CHATML = (
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"
 )
 
+HELLO = [{"role": "user", "content": "why is the sky blue?"}]
+SAMPLED = {"messages": HELLO, "temperature": 1, "seed": 5, "max_tokens": 40, "ignore_eos": True}
+
 # No size is a multiple of a tile, so every kernel meets its partial case.
 SHAPE = {
     "vocab_size": 333,

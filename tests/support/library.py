@@ -14,7 +14,7 @@ LIBRARY = ctypes.CDLL(str(BUILD / "libsedum.so"))
 
 DONE, TEXT, REASONING, LOGPROBS = range(4)
 INVALID_ARGUMENT, NOT_FOUND, CORRUPT, UNSUPPORTED = 1, 2, 3, 4
-CONTEXT_FULL, BUSY = 8, 10
+OUT_OF_MEMORY, CONTEXT_FULL, BUSY = 7, 8, 10
 
 
 class String(ctypes.Structure):
@@ -96,6 +96,18 @@ def convert(folder, destination, quant="", cache="", lora="", **numbers):
     return destination
 
 
+def set_ceiling(size):
+    call("memory_set_ceiling", c_uint64(size))
+
+
+def trim():
+    invoke("memory_trim", None)
+
+
+def memory():
+    return json.loads(fetch("device_describe"))["memory"]
+
+
 class Handle:
     handle = None
 
@@ -136,7 +148,7 @@ class Model(Handle):
         return json.loads(fetch("model_render", self.handle, string(json.dumps(request))))
 
     def logits(self, tokens):
-        return Session(self).feed(tokens, len(tokens))
+        return Session(self, context=len(tokens)).feed(tokens, len(tokens))
 
 
 class Session(Handle):
@@ -157,6 +169,15 @@ class Session(Handle):
 
     def truncate(self, length):
         call("session_truncate", self.handle, c_size_t(length))
+
+    def context(self):
+        return invoke("session_context", c_size_t, self.handle)
+
+    def save(self, path, notes=""):
+        call("session_save", self.handle, string(path), string(notes))
+
+    def restore(self, path):
+        return fetch("session_restore", self.handle, string(path)).decode()
 
     def start(self, **request):
         return Reply(create("session_generate", self.handle, string(json.dumps(request))))

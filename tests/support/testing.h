@@ -3,20 +3,13 @@
 
 #include <gtest/gtest.h>
 
-#include <stdexcept>
 #include <string>
 #include <string_view>
 
 #include "base/result.h"
+#include "support/must.h"
 
 namespace sedum {
-
-// The value. An error ends the test with its message.
-template <typename T>
-T must(Result<T> result) {
-  if (!result.ok()) throw std::runtime_error(result.error().message);
-  return *std::move(result);
-}
 
 template <typename T>
 testing::AssertionResult fails_with(const Result<T>& result, ErrorKind kind,

@@ -24,7 +24,7 @@ double median(std::vector<double> values) {
 class Workload {
  public:
   Workload(const Model& model, std::size_t depth, std::size_t longest_run)
-      : session_(model),
+      : session_(model, {.context = depth + longest_run}),
         depth_(depth),
         tokens_(depth + longest_run),
         logits_(model.vocabulary_size()) {
@@ -61,7 +61,7 @@ struct Samples {
 Samples take_samples(const Model& model, const BenchOptions& options) {
   const std::size_t prompt = options.prompt_tokens;
   const std::size_t decode = options.decode_tokens;
-  Workload workload(model, options.depth, std::max(prompt, decode));
+  Workload workload(model, options.depth, std::max<std::size_t>({prompt, decode, 1}));
   // Untimed, to bring in the pages of the weights and the scratch.
   workload.measure(std::max<std::size_t>(prompt, 1), std::max<std::size_t>(prompt, 1));
 

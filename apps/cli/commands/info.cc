@@ -8,19 +8,31 @@
 namespace sedum::cli {
 namespace {
 
-Json memory_needed(const Json& model, std::uint64_t context) {
-  const auto limit = model.at("context_length").get<std::uint64_t>();
-  if (context > limit) {
-    throw Failure("--context is {} tokens, but the model holds at most {}", context, limit);
+constexpr std::uint64_t kBlockTokens = 64;  // State grows in steps of this.
+
+// Without a context, it is for the longest that a session would be given.
+Json memory_needed(const LoadedModel& loaded, std::uint64_t context, std::uint64_t ceiling) {
+  const auto bytes = [&](const char* key) {
+    return loaded.description.at(key).get<std::uint64_t>();
+  };
+  if (context > bytes("context_length")) {
+    throw Failure("--context is {} tokens, but the model holds at most {}", context,
+                  bytes("context_length"));
   }
-  if (context == 0) context = limit;
-  const std::uint64_t state = context * model.at("state_bytes_per_token").get<std::uint64_t>() +
-                              model.at("fixed_state_bytes").get<std::uint64_t>();
+  context = Session(loaded.model, {.context = context}).context();
+  const std::uint64_t blocks = (context + kBlockTokens - 1) / kBlockTokens;
+  const std::uint64_t state =
+      blocks * kBlockTokens * bytes("state_bytes_per_token") + bytes("fixed_state_bytes");
+  const std::uint64_t least = bytes("overhead_bytes") + state;
+  const std::uint64_t bound =
+      std::min(least + bytes("streamed_bytes"), ceiling == 0 ? UINT64_MAX : ceiling);
   return {{"context", context},
-          {"mapped_bytes", model.at("file_bytes")},
-          {"scratch_bytes", model.at("scratch_bytes")},
+          {"scratch_bytes", bytes("scratch_bytes")},
           {"state_bytes", state},
-          {"private_bytes", model.at("scratch_bytes").get<std::uint64_t>() + state}};
+          {"private_bytes", bytes("scratch_bytes") + state},
+          {"mapped_bytes", bound - least + bytes("table_bytes")},
+          {"peak_bytes", bound - bytes("margin_bytes")},
+          {"least_ceiling_bytes", least}};
 }
 
 std::string plain(const Json& value) {
@@ -69,6 +81,9 @@ void print_memory(const Json& memory, const Json& model) {
             fmt::format("{} a token, up to {} at {} tokens",
                         format_bytes(model.at("state_bytes_per_token")),
                         format_bytes(memory.at("state_bytes")), plain(memory.at("context"))));
+  print_row("In all", fmt::format("{} at the peak; --memory can go down to {}",
+                                  format_bytes(memory.at("peak_bytes")),
+                                  format_bytes(memory.at("least_ceiling_bytes"))));
 }
 
 }  // namespace
@@ -81,7 +96,7 @@ void info(const InfoOptions& options) {
     loaded.description["path"] = loaded.path;
     loaded.description["verified"] = options.verify;
     result["model"] = loaded.description;
-    result["memory"] = memory_needed(loaded.description, options.context);
+    result["memory"] = memory_needed(loaded, options.context, options.model.memory);
   }
   if (options.json) return print_json(result);
 

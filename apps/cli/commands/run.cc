@@ -52,22 +52,38 @@ std::string read_prompt(const RunOptions& options) {
   return input + (input.empty() || argument.empty() || options.raw ? "" : "\n\n") + argument;
 }
 
+// --messages starts afresh, and --system replaces the saved system message.
+Json continued(const Responder& responder, const RunOptions& options, const Json& opening) {
+  if (options.messages_path) return opening;
+  Json messages = opening;
+  for (const Json& saved : responder.restored_messages()) {
+    const bool replaced = options.system && saved.contains("role") && saved["role"] == "system";
+    if (!replaced) messages.push_back(saved);
+  }
+  return messages;
+}
+
 }  // namespace
 
 void run(const RunOptions& options) {
-  Json messages = opening_messages(options);
+  const Json opening = opening_messages(options);
   if (!options.prompt && !options.messages_path && !options.raw && input_is_terminal()) {
     Responder responder(options);
-    return chat(responder, messages);
+    return chat(responder, continued(responder, options, opening));
   }
 
   const std::string prompt = read_prompt(options);
   if (prompt.empty() && !options.messages_path) {
     throw UsageError("the prompt is empty; give one as an argument, or pipe it in");
   }
-  if (!prompt.empty()) messages.push_back({{"role", "user"}, {"content", prompt}});
-  const Json request = options.raw ? Json{{"prompt", prompt}} : Json{{"messages", messages}};
-  if (Responder(options).respond(request).cancelled) throw Failure("interrupted");
+  Responder responder(options);
+  Json messages = continued(responder, options, opening);
+  if (!prompt.empty() && !options.raw) messages.push_back({{"role", "user"}, {"content", prompt}});
+  const Answer answer =
+      responder.respond(options.raw ? Json{{"prompt", prompt}} : Json{{"messages", messages}});
+  if (answer.cancelled) throw Failure("interrupted");
+  if (!options.raw) messages.push_back({{"role", "assistant"}, {"content", answer.text}});
+  responder.save(messages);
 }
 
 }  // namespace sedum::cli

@@ -47,14 +47,14 @@ void take_turn(Responder& responder, const std::string& message, Json& messages)
   Json extended = messages;
   extended.push_back({{"role", "user"}, {"content", message}});
   try {
-    const Answer answer = responder.respond({{"messages", extended}});
+    const Answer answer = responder.respond({{"messages", extended}, {"truncation", "auto"}});
     if (answer.cancelled) print_note("\n(Stopped.)\n");
     if (answer.cancelled && answer.text.empty()) return;
     extended.push_back({{"role", "assistant"}, {"content", answer.text}});
     messages = std::move(extended);
+    responder.save(messages);
   } catch (const Exception& error) {
-    const bool is_full = error.kind() == SEDUM_ERROR_CONTEXT_FULL;
-    print_failure(fmt::format("{}{}", error.what(), is_full ? " (/clear starts again)" : ""));
+    print_failure(error.what());
   }
 }
 
@@ -85,7 +85,9 @@ void chat(Responder& responder, const Json& opening) {
     if (*message == "/help") {
       print_note(kHelp);
     } else if (*message == "/clear") {
-      messages = opening;
+      const bool has_system =
+          !opening.empty() && opening[0].contains("role") && opening[0]["role"] == "system";
+      messages = has_system ? Json::array({opening[0]}) : Json::array();
       print_note("(New conversation.)\n");
     } else if (message->find_first_not_of(" \t\n") != std::string::npos && is_valid(*message)) {
       take_turn(responder, *message, messages);

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <filesystem>
 
+#include "failure.h"
 #include "input.h"
 #include "interrupt.h"
 #include "output.h"
@@ -78,14 +80,45 @@ class Display {
 Responder::Responder(const RunOptions& options)
     : options_(options),
       loaded_(load_model(options.model)),
-      session_(loaded_.model, {.context = options.context}) {}
+      session_(loaded_.model, {.context = options.context}) {
+  if (!options.session_path) return;
+  const std::string& path = *options.session_path;
+  // A new file is written now, so that a place that cannot be written to loses no reply.
+  if (std::error_code code;
+      !std::filesystem::exists(path, code) || std::filesystem::file_size(path, code) == 0) {
+    save(restored_);
+    return;
+  }
+  const std::string notes = session_.restore(path);
+  if (notes.empty()) return;
+  const Json saved = Json::parse(notes, nullptr, /*allow_exceptions=*/false);
+  if (!saved.is_object() || !saved.value("messages", Json()).is_array()) {
+    throw Failure("{} holds another program's notes, which saving would lose; choose another file",
+                  path);
+  }
+  restored_ = saved["messages"];
+}
+
+void Responder::save(const Json& messages) {
+  if (options_.session_path)
+    session_.save(*options_.session_path, Json{{"messages", messages}}.dump());
+}
+
+void Responder::report_dropped(const Json& result) {
+  const auto dropped = result.at("dropped_messages").get<std::size_t>();
+  if (std::exchange(dropped_messages_, dropped) >= dropped) return;
+  print_note(fmt::format("The oldest {} messages were left out, to fit the context of {} tokens.\n",
+                         dropped, session_.context()));
+}
 
 Answer Responder::respond(Json request) {
   add_sampling(options_.sampling, request);
+  if (options_.truncate) request["truncation"] = "auto";
   Reply reply = session_.generate(request.dump());
   const Json result = stream(reply);
   const bool cancelled = result.at("finish_reason") == "cancelled";
 
+  report_dropped(result);
   if (options_.json) {
     print_report(result);
   } else if (!cancelled) {

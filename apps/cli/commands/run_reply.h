@@ -21,16 +21,24 @@ class Responder {
   // `request` has the messages or the prompt. Ctrl-C ends the reply early.
   Answer respond(Json request);
 
+  // The conversation that --session held, which is none if its file is new.
+  const Json& restored_messages() const { return restored_; }
+  // Writes the file of --session, if there is one.
+  void save(const Json& messages);
+
   const Json& model_description() const { return loaded_.description; }
 
  private:
   Json stream(Reply& reply) const;
   void print_report(Json result) const;
   void print_statistics(const Json& result) const;
+  void report_dropped(const Json& result);
 
   const RunOptions& options_;
   LoadedModel loaded_;
   Session session_;
+  Json restored_ = Json::array();
+  std::size_t dropped_messages_ = 0;
 };
 
 }  // namespace sedum::cli

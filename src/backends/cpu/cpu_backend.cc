@@ -12,7 +12,7 @@ void compute_angles(const Pass& pass) {
     for (std::size_t index = 0; index < pass.graph.ropes.size(); ++index) {
       const RopeTable& table = pass.graph.ropes[index];
       const std::vector<float>& frequencies = table.frequencies_for(pass.step.context);
-      float* angles = pass.space.angles[index].row(row);
+      float* angles = pass.space.angles[index].row(pass.base + row);
       for (std::size_t pair = 0; pair < table.pairs(); ++pair) {
         const float angle = position * frequencies[pair];
         angles[pair] = std::cos(angle) * table.magnitude;
@@ -49,7 +49,7 @@ class CpuBackend : public Backend {
   std::string_view name() const override { return "cpu"; }
   std::size_t max_rows() const override { return options_.max_rows; }
   std::unique_ptr<State> new_state() const override {
-    return std::make_unique<CpuState>(graph_, layout_);
+    return std::make_unique<CpuState>(KvCache(layout_), RecurrentState(graph_));
   }
 
   Costs costs() const override {
@@ -78,22 +78,69 @@ class CpuBackend : public Backend {
   }
 
   Status run(const Step& step) override {
-    SEDUM_TRY(start_step(step));
-    Pass pass{graph_, weights_, plan_, layout_, kernels_, pool_, space_, step};
-    const std::size_t end = step.position + step.tokens.size();
-    SEDUM_TRY(pass.state().cache.reserve(step.position, end));
-    SEDUM_TRY(pass.state().recurrences.begin_step());
-    compute_angles(pass);
+    Pass pass = pass_over(step);
+    SEDUM_TRY(begin(pass));
     for (const Stage& stage : plan_.stages) {
       SEDUM_TRY(may_go_on(step));
       if (options_.observer) SEDUM_TRY(show(options_.observer, stage, pass));
       std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
     }
-    pass.state().recurrences.end_step(end);
+    return finish({&pass, 1});
+  }
+
+  // Stages that touch a state run for each step in turn, and all others on the rows of all at once.
+  Status run_together(std::span<const Step> steps, float* room) override {
+    std::vector<Token> tokens;
+    std::vector<Pass> parts;
+    for (const Step& step : steps) {
+      parts.push_back(pass_over(step, tokens.size()));
+      SEDUM_TRY(begin(parts.back()));
+      tokens.insert(tokens.end(), step.tokens.begin(), step.tokens.end());
+    }
+    const Step joined{.tokens = tokens, .logit_rows = tokens.size(), .logits = room};
+    Pass whole = pass_over(joined);
+    for (const Stage& stage : plan_.stages) {
+      const bool apart = std::holds_alternative<AttentionStage>(stage) ||
+                         std::holds_alternative<RecurrentStage>(stage);
+      for (Pass& pass : apart ? std::span(parts) : std::span(&whole, 1)) {
+        std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
+      }
+    }
+    const std::size_t width = graph_.vocabulary_size();
+    pool_.for_each(parts.size(), [&](std::size_t index, std::size_t /*worker*/) {
+      const Pass& part = parts[index];
+      const std::size_t wanted = part.step.logit_rows;
+      std::copy_n(room + (part.base + part.end_row() - wanted) * width, wanted * width,
+                  part.step.logits);
+    });
+    return finish(parts);
+  }
+
+  void release_scratch() override { space_.arena.release(space_.arena.bytes()); }
+
+ private:
+  Pass pass_over(const Step& step, std::size_t base = 0) const {
+    return {graph_, weights_, plan_, layout_, kernels_, pool_, space_, options_.pager, step, base};
+  }
+
+  static Status begin(const Pass& pass) {
+    const Step& step = pass.step;
+    SEDUM_TRY(start_step(step));
+    SEDUM_TRY(pass.state().cache.reserve(step.position, step.position + step.tokens.size()));
+    SEDUM_TRY(pass.state().recurrences.begin_step());
+    compute_angles(pass);
     return {};
   }
 
- private:
+  Status finish(std::span<const Pass> passes) const {
+    if (options_.pager != nullptr && options_.pager->take_failure()) {
+      return fail(ErrorKind::kIo, "the model's file can no longer be read");
+    }
+    for (const Pass& pass : passes)
+      pass.state().recurrences.end_step(pass.step.position + pass.end_row());
+    return {};
+  }
+
   const Graph& graph_;
   const Weights& weights_;
   const Kernels& kernels_;

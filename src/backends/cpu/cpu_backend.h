@@ -7,6 +7,7 @@
 #include "backends/backend.h"
 #include "graph/weights.h"
 #include "kernels/table.h"
+#include "platform/pager.h"
 #include "platform/thread_pool.h"
 
 namespace sedum {
@@ -20,6 +21,7 @@ struct CpuOptions {
   // With an observer, nothing is fused, every node runs on every row, and a step that wants no
   // logits still shows it the head's input. A state then serves for one step only.
   Observer observer;
+  Pager* pager = nullptr;  // Of the file that the weights lie in. It must outlive the back end.
 };
 
 Status check_cpu_support(const Graph& graph);

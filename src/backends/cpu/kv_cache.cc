@@ -34,19 +34,67 @@ CacheLayout::CacheLayout(const Graph& graph, const Weights& weights, const Kerne
 }
 
 Status KvCache::reserve(std::size_t first, std::size_t end) {
-  written_ = std::max(written_, end);
   for (std::size_t index = 0; index < chains_.size(); ++index) {
     const CacheLayout::Chain& shape = layout_.chains[index];
     Chain& chain = chains_[index];
     for (; chain.dropped < shape.first->first_seen(first) / kBlockPositions; ++chain.dropped) {
       chain.blocks.pop_front();
     }
-    while ((chain.dropped + chain.blocks.size()) * kBlockPositions < end) {
+    if (first % kBlockPositions != 0 && is_shared(chain.blocks.back())) {
+      SEDUM_ASSIGN(Mapping copy, Mapping::committed(shape.block_bytes));
+      std::ranges::copy(chain.blocks.back()->bytes(), copy.data());
+      chain.blocks.back() = std::make_shared<Mapping>(std::move(copy));
+    }
+    while (chain.end() * kBlockPositions < end) {
       SEDUM_ASSIGN(Mapping block, Mapping::committed(shape.block_bytes));
-      chain.blocks.push_back(std::move(block));
+      chain.blocks.push_back(std::make_shared<Mapping>(std::move(block)));
     }
   }
+  clear_from(first);
+  written_ = end;
   return {};
+}
+
+std::size_t KvCache::growth(std::size_t first, std::size_t end) const {
+  std::size_t bytes = 0;
+  for (std::size_t index = 0; index < chains_.size(); ++index) {
+    const Chain& chain = chains_[index];
+    const bool copies = first % kBlockPositions != 0 && is_shared(chain.blocks.back());
+    const CacheLayout::Chain& shape = layout_.chains[index];
+    std::size_t added =
+        divide_up(end, kBlockPositions) - divide_up(first, kBlockPositions) + (copies ? 1 : 0);
+    for (std::size_t block = chain.dropped;
+         block < shape.first->first_seen(first) / kBlockPositions; ++block) {
+      if (added > 0 && !is_shared(chain.blocks[block - chain.dropped])) --added;
+    }
+    bytes += added * shape.block_bytes;
+  }
+  return bytes;
+}
+
+std::vector<StatePiece> KvCache::pieces(std::size_t length) const {
+  std::vector<StatePiece> pieces;
+  for (std::size_t index = 0; index < chains_.size(); ++index) {
+    const Chain& chain = chains_[index];
+    std::size_t block = layout_.chains[index].first->first_seen(length) / kBlockPositions;
+    for (; block * kBlockPositions < length; ++block)
+      pieces.push_back(chain.blocks[block - chain.dropped]);
+  }
+  return pieces;
+}
+
+bool KvCache::adopt(std::size_t length, std::span<const StatePiece> pieces) {
+  written_ = round_up(length, kBlockPositions);
+  for (std::size_t index = 0; index < chains_.size(); ++index) {
+    const CacheLayout::Chain& shape = layout_.chains[index];
+    Chain& chain = chains_[index];
+    chain.dropped = shape.first->first_seen(length) / kBlockPositions;
+    for (; chain.end() * kBlockPositions < length; pieces = pieces.subspan(1)) {
+      if (pieces.empty() || pieces[0]->bytes().size() != shape.block_bytes) return false;
+      chain.blocks.push_back(pieces[0]);
+    }
+  }
+  return pieces.empty();
 }
 
 bool KvCache::reaches(std::size_t position) const {
@@ -63,19 +111,18 @@ void KvCache::truncate(std::size_t length) {
     chain.dropped = std::min(chain.dropped, blocks);
     chain.blocks.resize(std::min(chain.blocks.size(), blocks - chain.dropped));
   }
-  const std::size_t first = length % kBlockPositions;
-  const std::size_t stale = written_ - std::min(written_, length);
-  written_ -= stale;
-  if (first == 0 || stale == 0) return;
+}
 
-  // A masked position weighs zero, but a failed step may have left a NaN there to be multiplied by
-  // it.
-  const std::size_t count = std::min(stale, kBlockPositions - first);
+// A masked position weighs zero, but a failed step may have left a NaN there to be multiplied by
+// it.
+void KvCache::clear_from(std::size_t position) {
+  const std::size_t first = position % kBlockPositions;
+  if (first == 0 || written_ <= position) return;
+  const std::size_t count = std::min(written_ - position, kBlockPositions - first);
   for (std::size_t index = 0; index < layout_.layers.size(); ++index) {
     const CacheLayout::Layer& layer = layout_.layers[index];
     for (std::size_t head = 0; head < layer.heads; ++head) {
-      auto* floats = reinterpret_cast<float*>(block(index, head, length / kBlockPositions));
-      if (floats == nullptr) break;
+      auto* floats = reinterpret_cast<float*>(block(index, head, position / kBlockPositions));
       float* value_scales = floats + kBlockPositions;
       std::fill_n(value_scales + first, count, 0.0F);
       if (layer.kernels->element_bytes != sizeof(float)) continue;

@@ -148,20 +148,42 @@ class LinearRun {
     return out;
   }
 
-  // A whole run is one call, because even a short pause costs the stream of weights its lead.
+  // As much as is resident is one call, because even a short pause costs the stream of weights its
+  // lead. The bound lets a ceiling that falls in the middle of a step take effect.
   void multiply(NodeId layer, Panels panels, Buffer out, const float* addend,
                 const WorkerScratch& scratch) const {
+    constexpr std::size_t kMostBytesInPlace = 4 << 20;
     const Tensor& weight = weight_of(layer);
-    const std::size_t start = panels.first * kPanelRows;
     const float* bias = pass_.weights.vector(pass_.graph.nodes[layer].bias);
-    const Product product{
-        .weights = weight.data + encoded_bytes(weight.encoding, start, weight.columns),
-        .outputs = std::min(panels.end * kPanelRows, weight.rows) - start,
-        .out = out.data,
-        .stride = out.stride,
-        .bias = bias == nullptr ? nullptr : bias + start,
-        .addend = addend,
-        .panel = scratch.panel};
+    const std::size_t first = panels.first * kPanelRows;
+    const std::size_t end = std::min(panels.end * kPanelRows, weight.rows);
+    const std::size_t panel_size = encoded_bytes(weight.encoding, kPanelRows, weight.columns);
+    for (std::size_t start = first, outputs = 0; start < end; start += outputs) {
+      const auto slice_within = [&](std::size_t bytes) {
+        outputs = std::min(
+            std::max<std::size_t>(bytes / std::max(panel_size, kLineBytes), 1) * kPanelRows,
+            end - start);
+        return Bytes(weight.data + start / kPanelRows * panel_size,
+                     encoded_bytes(weight.encoding, outputs, weight.columns));
+      };
+      const Bytes in_place = slice_within(kMostBytesInPlace);
+      const bool is_resident = pass_.pager == nullptr || pass_.pager->is_resident(in_place);
+      const std::uint8_t* data =
+          is_resident ? in_place.data() : pass_.fetch(slice_within(kFetchedBytes), scratch.fetched);
+      multiply_slice(weight, start,
+                     {.weights = data,
+                      .outputs = outputs,
+                      .out = out.data + (start - first),
+                      .stride = out.stride,
+                      .bias = bias == nullptr ? nullptr : bias + start,
+                      .addend = addend == nullptr ? nullptr : addend + (start - first),
+                      .panel = scratch.panel},
+                     scratch);
+    }
+  }
+
+  void multiply_slice(const Tensor& weight, std::size_t start, const Product& product,
+                      const WorkerScratch& scratch) const {
     const Kernels& kernels = pass_.kernels;
     if (weight.encoding == Encoding::kInt4Tiles)
       return kernels.multiply_int4(product, activations_);
@@ -215,17 +237,14 @@ class LinearRun {
     const auto best = std::span(storage).first(std::min(kRefinedLogits, logits.size()));
     find_greatest(pass_.kernels, logits, best);
 
-    const Tensor plane = first_.residual_plane();
+    Tensor plane = first_.residual_plane();
     const std::size_t row_bytes = unit_bytes(plane.encoding, plane.columns);
-    for (const Scored& candidate : best) {
-      for (std::size_t offset = 0; offset < row_bytes; offset += kLineBytes) {
-        __builtin_prefetch(plane.data + candidate.token * row_bytes + offset);
-      }
-    }
     const std::size_t width = padded_width(plane.columns);
     const FloatRows input{rotated_input(row, scratch.row), 1, width, width};
     for (const Scored& candidate : best) {
-      decode_row(plane, candidate.token, scratch.second_row);
+      plane.data =
+          pass_.fetch({first_.residual + candidate.token * row_bytes, row_bytes}, scratch.fetched);
+      decode_row(plane, 0, scratch.second_row);
       float* logit = &logits[candidate.token];
       pass_.kernels.multiply_f32({.weights = reinterpret_cast<std::uint8_t*>(scratch.second_row),
                                   .outputs = 1,

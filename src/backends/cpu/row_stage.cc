@@ -8,14 +8,31 @@
 namespace sedum {
 namespace {
 
-void run_on_row(NodeId id, std::size_t row, const Pass& pass) {
+void embed(const Tensor& table, Token token, const Pass& pass, std::uint8_t* scratch, float* out) {
+  if (pass.pager == nullptr) return restore_row(table, token, out);
+  // A table of just the unit that holds the row.
+  Tensor unit = table;
+  const std::size_t lane = token % unit_rows(table.encoding);
+  const std::size_t bytes = unit_bytes(table.encoding, table.columns);
+  unit.data = pass.fetch({table.data + token / unit_rows(table.encoding) * bytes, bytes}, scratch);
+  if (table.residual != nullptr) {
+    const std::size_t row_bytes = unit_bytes(Encoding::kInt4Rows, table.columns);
+    const std::size_t lead = lane * row_bytes;
+    unit.residual =
+        pass.fetch({table.residual + token * row_bytes, row_bytes}, scratch + bytes + lead) - lead;
+  }
+  restore_row(unit, lane, out);
+}
+
+void run_on_row(NodeId id, std::size_t row, const Pass& pass, const WorkerScratch& scratch) {
   const Node& node = pass.graph.nodes[id];
   const Kernels& kernels = pass.kernels;
   const auto input = [&](std::size_t index) { return pass.buffer(node.inputs[index]).row(row); };
   float* out = pass.buffer(id).row(row);
   switch (node.op) {
     case Op::kEmbed:
-      return restore_row(pass.weights.tensors[*node.weight], pass.step.tokens[row], out);
+      return embed(pass.weights.tensors[*node.weight], pass.step.tokens[row], pass, scratch.fetched,
+                   out);
     case Op::kRmsNorm:
       for (std::size_t start = 0; start < node.columns; start += node.group) {
         pass.normalise(node, input(0) + start, out + start);
@@ -50,8 +67,8 @@ void run_on_row(NodeId id, std::size_t row, const Pass& pass) {
 }  // namespace
 
 void run_stage(const RowStage& stage, Pass& pass) {
-  pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
-    for (const NodeId id : stage.nodes) run_on_row(id, row, pass);
+  pass.each_row([&](std::size_t row, const WorkerScratch& scratch) {
+    for (const NodeId id : stage.nodes) run_on_row(id, row, pass, scratch);
   });
 }
 

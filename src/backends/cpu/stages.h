@@ -4,8 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/kv_cache.h"
+#include "backends/cpu/cpu_state.h"
 #include "backends/cpu/workspace.h"
+#include "platform/pager.h"
 #include "platform/thread_pool.h"
 
 namespace sedum {
@@ -27,14 +28,23 @@ struct Pass {
   const Kernels& kernels;
   ThreadPool& pool;
   const Workspace& space;
+  Pager* pager;  // Without one, every weight is read where it lies.
   const Step& step;
+  std::size_t base = 0;       // Where its rows start in the buffers, if it is one of a batch.
   std::size_t first_row = 0;  // Rows before it are no longer needed.
 
   std::size_t end_row() const { return step.tokens.size(); }
   std::size_t rows() const { return end_row() - first_row; }
   void keep_only_wanted_rows() { first_row = end_row() - step.logit_rows; }
   CpuState& state() const { return *static_cast<CpuState*>(step.state); }
-  const Buffer& buffer(NodeId node) const { return space.buffers[plan.buffer_of[node]]; }
+  Buffer buffer(NodeId node) const {
+    const Buffer& whole = space.buffers[plan.buffer_of[node]];
+    return {whole.row(base), whole.stride};
+  }
+
+  const std::uint8_t* fetch(Bytes weights_part, std::uint8_t* scratch) const {
+    return pager == nullptr ? weights_part.data() : pager->fetch(weights_part, scratch);
+  }
 
   // Calls body(row, scratch) for each row still needed, on all threads.
   template <typename Body>
@@ -53,7 +63,7 @@ struct Pass {
   }
 
   void turn(const Node& rope, std::size_t row, const float* values, float* out) const {
-    const float* cosines = space.angles[rope.index].row(row);
+    const float* cosines = space.angles[rope.index].row(base + row);
     const std::size_t pairs = graph.ropes[rope.index].pairs();
     kernels.rope(values, cosines, cosines + pairs, pairs, out);
     if (values != out) std::copy(values + 2 * pairs, values + rope.group, out + 2 * pairs);

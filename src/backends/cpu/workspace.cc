@@ -37,11 +37,18 @@ struct Extents {
   std::size_t decoded_input = 0;
   std::size_t output = 0;
   std::size_t head_dim = 0;
+  std::size_t fetched_bytes = kFetchedBytes;
   std::size_t query_bytes = 0;  // For one row.
 };
 
 Extents extents_of(const Graph& graph, const Weights& weights) {
   Extents most;
+  for (const Tensor& weight : weights.tensors) {
+    const std::size_t rest = encoded_bytes(Encoding::kInt4Rows, kTileRows, weight.columns);
+    const std::size_t panel =
+        encoded_bytes(weight.encoding, std::min(kPanelRows, weight.rows), weight.columns);
+    most.fetched_bytes = std::max(most.fetched_bytes, panel + rest);
+  }
   for (const Node& node : graph.nodes) {
     if (node.op == Op::kAttention) {
       most.head_dim = std::max(most.head_dim, node.group);
@@ -78,6 +85,7 @@ Result<Workspace> Workspace::create(const Graph& graph, const Weights& weights, 
           {.row = carver.take<float>(std::max(most.input, most.head_dim)),
            .second_row = carver.take<float>(std::max(most.input, most.head_dim)),
            .panel = carver.take<std::uint8_t>(panel_bytes(groups)),
+           .fetched = carver.take<std::uint8_t>(most.fetched_bytes),
            .gates = carver.take<float>(2 * max_rows * kPanelRows),
            .decoded = carver.take<float>(kPanelRows * padded_width(most.decoded_input)),
            .delta_gates = carver.take<DeltaGates>(max_rows),

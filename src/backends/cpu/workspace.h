@@ -16,6 +16,9 @@ inline constexpr std::size_t kQueriesPerItem = 48;
 // chunks are shared out instead.
 inline constexpr std::size_t kSharedPartials = 2048;
 
+// Weights that are not resident are fetched about this many bytes at a time.
+inline constexpr std::size_t kFetchedBytes = 1 << 18;
+
 struct Buffer {
   float* data;
   std::size_t stride;
@@ -27,6 +30,7 @@ struct WorkerScratch {
   float* row;               // As wide as any input or head, padded.
   float* second_row;        // The same.
   std::uint8_t* panel;      // For the kernels.
+  std::uint8_t* fetched;    // kFetchedBytes, or a panel of any weight if that is more.
   float* gates;             // 2 x rows x kPanelRows.
   float* decoded;           // A panel of weights that no kernel reads as they are.
   DeltaGates* delta_gates;  // One for each row.

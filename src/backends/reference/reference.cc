@@ -24,6 +24,9 @@ struct Cache {
 struct ReferenceState : State {
   explicit ReferenceState(const Graph& graph) : caches(graph.caches.size()), recurrences(graph) {}
 
+  std::size_t reach(std::size_t length) const override { return recurrences.reach(length); }
+  std::unique_ptr<State> share() const override { return std::make_unique<ReferenceState>(*this); }
+
   std::size_t truncate(std::size_t length) override {
     length = recurrences.truncate(length);
     for (Cache& cache : caches) {

@@ -121,8 +121,8 @@ struct BlockProduct {
         }
       }
       SEDUM_UNROLL
-      for (std::size_t row = 0; row < Rows && kNarrow; ++row) {
-        sums[row] = V::widen(narrow[row], V::narrow_scales(V::splat_int(1)));
+      for (std::size_t row = 0; row < Rows; ++row) {
+        if constexpr (kNarrow) sums[row] = V::widen(narrow[row], V::narrow_scales(V::splat_int(1)));
       }
     }
 
@@ -144,7 +144,7 @@ struct BlockProduct {
         const ScaledGroup& input = inputs[row];
         Floats total = V::fma(added[row], V::splat(input.scale), V::load(totals[row] + lane));
         SEDUM_UNROLL
-        for (std::size_t run = 0; run < kRuns && !kSigned; ++run) {
+        for (std::size_t run = 0; run < (kSigned ? 0 : kRuns); ++run) {
           total = V::fma(offsets[run], V::splat(input.sums[kRuns == 1 ? 2 : run]), total);
         }
         V::store(totals[row] + lane, total);

@@ -61,7 +61,15 @@ struct FloatProduct {
     const float* inputs = input.values + first_row * input.stride;
     Floats sums[kOutputs][Rows] = {};
     std::size_t column = 0;
-    for (; column + V::kLanes <= input.columns; column += V::kLanes) {
+    // A tile's rows lie end to end, so the next are fetched as one stream.
+    constexpr std::size_t kStep = kOutputs * V::kLanes * kWeightBytes;
+    const std::uint8_t* ahead =
+        weights[0] + kOutputs * input.columns * kWeightBytes + kPrefetchDistance / 2;
+    for (; column + V::kLanes <= input.columns; column += V::kLanes, ahead += kStep) {
+      SEDUM_UNROLL
+      for (std::size_t line = 0; line < kStep; line += kLineBytes) {
+        if (first_row == 0) __builtin_prefetch(ahead + line, 0, 2);
+      }
       accumulate(weights, inputs, input.stride, column, V::kLanes, sums);
     }
     if (column < input.columns) {

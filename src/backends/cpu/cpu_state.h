@@ -1,0 +1,24 @@
+// All that one conversation has computed on the CPU.
+#pragma once
+
+#include "backends/cpu/kv_cache.h"
+#include "backends/recurrent_state.h"
+
+namespace sedum {
+
+struct CpuState : State {
+  CpuState(KvCache keys, RecurrentState carried)
+      : cache(std::move(keys)), recurrences(std::move(carried)) {}
+
+  std::size_t reach(std::size_t length) const override;
+  std::size_t truncate(std::size_t length) override;
+  std::unique_ptr<State> share() const override;
+  std::size_t growth(std::size_t first, std::size_t end) const override;
+  std::vector<StatePiece> pieces(std::size_t length) const override;
+  bool adopt(std::size_t length, std::span<const StatePiece> pieces) override;
+
+  KvCache cache;
+  RecurrentState recurrences;
+};
+
+}  // namespace sedum

@@ -1,0 +1,67 @@
+#include "runtime/batcher.h"
+
+#include <algorithm>
+#include <array>
+
+namespace sedum {
+
+Status Batcher::run(const Step& step) {
+  Member member{step};
+  std::unique_lock lock(mutex_);
+  waiting_.push_back(&member);
+  arrived_.notify_one();
+  wait_or_cancel(changed_, lock, step.cancelled,
+                 [&] { return member.result || (!led_ && !member.taken); });
+  // Once its step is running, even a cancelled member must wait: the step writes to its memory.
+  if (member.taken) changed_.wait(lock, [&] { return member.result.has_value(); });
+  if (member.result) return *member.result;
+
+  waiting_.remove(&member);
+  if (led_) return fail(ErrorKind::kCancelled, "cancelled");
+  led_ = true;
+  // Whatever happens, another must be able to lead.
+  const auto resign = [&](Batcher* /*batcher*/) {
+    if (!lock.owns_lock()) lock.lock();
+    led_ = false;
+    changed_.notify_all();
+  };
+  const std::unique_ptr<Batcher, decltype(resign)> resigning(this, resign);
+  return lead(member, lock);
+}
+
+Status Batcher::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
+  // The others of the last batch are still choosing their tokens. Without this wait the first would
+  // go alone, and the sessions would settle into two batches.
+  arrived_.wait_for(lock, patience_, [&] { return waiting_.size() + 1 >= expected_; });
+  lock.unlock();
+  const Turns::Turn turn(turns_, leader.step.cancelled);
+  if (!turn.granted() || is_set(leader.step.cancelled))
+    return fail(ErrorKind::kCancelled, "cancelled");
+  lock.lock();
+
+  std::array<Step, kMaxRows> steps{leader.step};
+  std::array<Member*, kMaxRows> members{&leader};
+  std::size_t count = 1;
+  // A pause can be slept through, and cancelled out of, only by a step that runs alone.
+  for (std::size_t rows = leader.step.tokens.size(); !waiting_.empty() && !pause_.is_on();
+       ++count) {
+    Member& next = *waiting_.front();
+    rows += next.step.tokens.size();
+    if (rows > kMaxRows || is_set(next.step.cancelled)) break;
+    next.taken = true;
+    steps[count] = next.step;
+    members[count] = &next;
+    waiting_.pop_front();
+  }
+  lock.unlock();
+  const Clock::time_point start = Clock::now();
+  const Status status = run_(std::span(steps).first(count));
+
+  lock.lock();
+  patience_ = std::min<Clock::duration>((Clock::now() - start) / 2, std::chrono::milliseconds(10));
+  expected_ = count + waiting_.size();
+  for (Member* member : std::span(members).first(count)) member->result = status;
+  return status;
+}
+
+}  // namespace sedum

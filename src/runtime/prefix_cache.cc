@@ -1,0 +1,77 @@
+#include "runtime/prefix_cache.h"
+
+#include <algorithm>
+
+namespace sedum {
+
+std::size_t common_length(std::span<const Token> left, std::span<const Token> right) {
+  return std::ranges::mismatch(left, right).in1 - left.begin();
+}
+
+PrefixCache::Match PrefixCache::find(std::span<const Token> tokens, bool long_rope) {
+  const std::lock_guard lock(mutex_);
+  Match best;
+  for (auto next = snapshots_.begin(); next != snapshots_.end();) {
+    const auto snapshot = next++;
+    if (snapshot->long_rope != long_rope) continue;
+    const std::size_t shared = common_length(tokens, snapshot->tokens);
+    const std::size_t length = snapshot->state->reach(shared);
+    best.shared = std::max(best.shared, shared);
+    if (length > best.length) best = {best.shared, length, snapshot->state};
+    if (shared == snapshot->tokens.size())
+      snapshots_.splice(snapshots_.begin(), snapshots_, snapshot);
+  }
+  return best;
+}
+
+void PrefixCache::add(Snapshot snapshot, std::size_t most) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(snapshots_, [&](const Snapshot& other) {
+    return other.owner == snapshot.owner && other.long_rope == snapshot.long_rope &&
+           other.tokens == snapshot.tokens;
+  });
+  snapshots_.push_front(std::move(snapshot));
+
+  std::vector<std::list<Snapshot>::iterator> own;
+  for (auto each = snapshots_.begin(); each != snapshots_.end(); ++each) {
+    if (each->owner == snapshots_.front().owner) own.push_back(each);
+  }
+  if (own.size() <= most) return;
+  if (own[0]->owner == nullptr) {
+    snapshots_.erase(own.back());
+    return;
+  }
+  // Of a conversation's, the last two serve the next turn. Of the rest, the one nearest to the one
+  // before it is the cheapest to lose.
+  std::ranges::sort(own, {}, [](const auto& each) { return each->tokens.size(); });
+  const auto gap = [&](std::size_t index) {
+    return own[index]->tokens.size() - (index == 0 ? 0 : own[index - 1]->tokens.size());
+  };
+  std::size_t cheapest = 0;
+  for (std::size_t index = 1; index + 2 < own.size(); ++index) {
+    if (gap(index) < gap(cheapest)) cheapest = index;
+  }
+  snapshots_.erase(own[cheapest]);
+}
+
+void PrefixCache::forget(const void* owner, std::size_t length) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(snapshots_, [&](const Snapshot& snapshot) {
+    return snapshot.owner == owner && snapshot.tokens.size() > length;
+  });
+}
+
+void PrefixCache::clear() {
+  const std::lock_guard lock(mutex_);
+  snapshots_.clear();
+}
+
+std::vector<Snapshot> PrefixCache::owned_by(const void* owner) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Snapshot> owned;
+  std::ranges::copy_if(snapshots_, std::back_inserter(owned),
+                       [&](const Snapshot& snapshot) { return snapshot.owner == owner; });
+  return owned;
+}
+
+}  // namespace sedum

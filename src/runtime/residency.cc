@@ -1,0 +1,133 @@
+#include "runtime/residency.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace sedum {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t kMebibyte = 1 << 20;
+// Models that take turns within this time share the room, where they would else keep evicting each
+// other.
+constexpr auto kIdleAfter = std::chrono::seconds(1);
+
+}  // namespace
+
+Residency& Residency::shared() {
+  // Never destroyed, since a model may be released while the process exits.
+  static Residency& instance = *new Residency;
+  return instance;
+}
+
+std::size_t Residency::fixed_bytes() const {
+  std::size_t bytes = kAllowance;
+  for (const Tenant* tenant : tenants_) bytes += tenant->needs_.fixed_bytes;
+  return bytes;
+}
+
+std::size_t Residency::needed_bytes() const {
+  std::size_t bytes = fixed_bytes() + Mapping::committed_bytes();
+  for (const Tenant* tenant : tenants_) bytes += tenant->held_;
+  return bytes;
+}
+
+Status Residency::fit(std::size_t ceiling, std::size_t more) {
+  const auto fits = [&] { return ceiling == 0 || needed_bytes() + more <= ceiling; };
+  for (auto tenant = tenants_.rbegin(); tenant != tenants_.rend() && !fits(); ++tenant) {
+    (*tenant)->needs_.shed();
+  }
+  if (fits()) return {};
+  return fail(ErrorKind::kOutOfMemory,
+              "a memory ceiling of {} MiB is too low; the least that would do is {} MiB",
+              ceiling / kMebibyte, divide_up(needed_bytes() + more, kMebibyte));
+}
+
+// The tenants are in order of their last use, the latest first.
+void Residency::share_out() {
+  std::size_t spare = ceiling_ == 0 ? std::numeric_limits<std::size_t>::max()
+                                    : ceiling_ - std::min(ceiling_, needed_bytes());
+  const Clock::time_point recently = Clock::now() - kIdleAfter;
+  const auto is_active = [&](const Tenant* tenant) { return tenant->last_used_ > recently; };
+  double wanted = 0;
+  for (const Tenant* tenant : tenants_)
+    wanted += is_active(tenant) ? tenant->needs_.pager.size() : 0;
+  const double share = std::min(1.0, static_cast<double>(spare) / std::max(wanted, 1.0));
+  for (Tenant* tenant : tenants_) {
+    Pager& pager = tenant->needs_.pager;
+    const auto own = static_cast<std::size_t>(static_cast<double>(pager.size()) * share);
+    pager.keep_at_most(is_active(tenant) ? own : spare);
+    spare -= std::min(spare, pager.resident().size());
+  }
+}
+
+Status Residency::set_ceiling(std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (!tenants_.empty()) SEDUM_TRY(fit(bytes, 0));
+  ceiling_ = bytes;
+  share_out();
+  return {};
+}
+
+std::size_t Residency::ceiling() const {
+  const std::lock_guard lock(mutex_);
+  return ceiling_;
+}
+
+bool Residency::has_spare(std::size_t bytes) const {
+  const std::lock_guard lock(mutex_);
+  return ceiling_ == 0 || needed_bytes() + bytes <= ceiling_;
+}
+
+std::optional<std::size_t> Residency::room_for_state() const {
+  const std::lock_guard lock(mutex_);
+  if (ceiling_ == 0) return std::nullopt;
+  return ceiling_ - std::min(ceiling_, fixed_bytes());
+}
+
+void Residency::trim() {
+  const std::lock_guard lock(mutex_);
+  for (Tenant* tenant : tenants_) {
+    tenant->needs_.shed();
+    tenant->needs_.pager.release_all();
+  }
+}
+
+Residency::Tenant::Tenant(Needs needs) : needs_(std::move(needs)) {
+  const std::lock_guard lock(shared().mutex_);
+  shared().tenants_.push_back(this);
+  shared().share_out();
+}
+
+Residency::Tenant::~Tenant() {
+  const std::lock_guard lock(shared().mutex_);
+  shared().tenants_.remove(this);
+}
+
+Status Residency::Tenant::check(std::size_t bytes) const {
+  const std::lock_guard lock(shared().mutex_);
+  return shared().fit(shared().ceiling_, bytes);
+}
+
+Status Residency::Tenant::enter(std::size_t bytes) {
+  Residency& all = shared();
+  const std::lock_guard lock(all.mutex_);
+  SEDUM_TRY(all.fit(all.ceiling_, bytes));
+  held_ += bytes;
+  last_used_ = Clock::now();
+  all.tenants_.splice(all.tenants_.begin(), all.tenants_, std::ranges::find(all.tenants_, this));
+  all.share_out();
+  return {};
+}
+
+void Residency::Tenant::leave() {
+  const std::lock_guard lock(shared().mutex_);
+  held_ = 0;
+  last_used_ = Clock::now();
+  shared().tenants_.splice(shared().tenants_.begin(), shared().tenants_,
+                           std::ranges::find(shared().tenants_, this));
+  needs_.pager.settle();
+}
+
+}  // namespace sedum

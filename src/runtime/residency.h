@@ -1,0 +1,68 @@
+// The one memory ceiling that all open models share. Conversations and scratch are served first,
+// and whatever is left keeps weights resident: those of the models in use, and then the idle ones'.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <list>
+#include <mutex>
+
+#include "base/result.h"
+#include "platform/pager.h"
+
+namespace sedum {
+
+class Residency {
+ public:
+  // For the library's code, stacks and small allocations, and the pages that faults map unasked.
+  static constexpr std::size_t kAllowance = 12 << 20;
+
+  // An open model's claim, which lasts as long as this does.
+  class Tenant {
+   public:
+    struct Needs {
+      Pager& pager;
+      std::size_t fixed_bytes;     // With no weight resident, and no conversation.
+      std::function<void()> shed;  // Frees what can be computed again. It must not wait.
+    };
+    explicit Tenant(Needs needs);
+    Tenant(const Tenant&) = delete;
+    Tenant& operator=(const Tenant&) = delete;
+    ~Tenant();
+
+    // Refuses, with the least ceiling that would do, if `bytes` more would not fit.
+    Status check(std::size_t bytes) const;
+    // The same, and then holds that room, and marks the model as in use, until leave().
+    Status enter(std::size_t bytes);
+    void leave();
+
+   private:
+    friend class Residency;
+    Needs needs_;
+    std::size_t held_ = 0;
+    std::chrono::steady_clock::time_point last_used_;
+  };
+
+  static Residency& shared();
+
+  // Zero means none.
+  Status set_ceiling(std::size_t bytes);
+  std::size_t ceiling() const;
+  bool has_spare(std::size_t bytes) const;
+  // What conversations could take between them, if there is a ceiling.
+  std::optional<std::size_t> room_for_state() const;
+  // Frees all that can be had back later, which is everything but the conversations.
+  void trim();
+
+ private:
+  std::size_t fixed_bytes() const;
+  std::size_t needed_bytes() const;
+  Status fit(std::size_t ceiling, std::size_t more);
+  void share_out();
+
+  mutable std::mutex mutex_;
+  std::size_t ceiling_ = 0;
+  std::list<Tenant*> tenants_;
+};
+
+}  // namespace sedum

@@ -1,0 +1,157 @@
+// Saving and restoring a session. docs/format.md describes the file.
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "format/writer.h"
+#include "runtime/session.h"
+
+namespace sedum {
+namespace {
+
+constexpr std::string_view kIndexEntry = "session";
+constexpr std::string_view kTokensEntry = "tokens";
+constexpr std::string_view kNotesEntry = "notes";
+
+std::string piece_name(std::size_t number) { return formatted("piece.{}", number); }
+std::string identity_of(const Model& model) {
+  return formatted("{:016x}", model.file().identity());
+}
+
+struct SavedState {
+  std::size_t length;
+  std::vector<std::size_t> pieces;
+};
+
+struct SavedSession {
+  std::string model;
+  std::string numerics;
+  std::vector<SavedState> states;  // The session's own, and then its snapshots.
+  std::vector<Token> tokens;
+};
+
+Error damaged_session(const ModelFile& file) {
+  return fail(ErrorKind::kCorrupt, "{} is damaged: its parts do not fit together; {}", file.name(),
+              kSessionKind.if_damaged);
+}
+
+Result<SavedSession> read_index(const ModelFile& file) {
+  const std::optional<Bytes> tokens = file.blob(kTokensEntry);
+  const Result<Json> index = parse_json(text_of(file.blob(kIndexEntry).value_or(Bytes())));
+  if (!tokens || tokens->size() % sizeof(Token) != 0 || !index.ok()) return damaged_session(file);
+  try {
+    SavedSession saved{index->at("model"), index->at("numerics")};
+    for (const Json& state : index->at("states"))
+      saved.states.push_back({state.at("length"), state.at("pieces")});
+    saved.tokens.resize(tokens->size() / sizeof(Token));
+    std::ranges::copy(*tokens, reinterpret_cast<std::uint8_t*>(saved.tokens.data()));
+    return saved;
+  } catch (const Json::exception&) {
+    return damaged_session(file);
+  }
+}
+
+// Reads the pieces that no earlier state has.
+Result<std::unique_ptr<State>> read_state(const ModelFile& file, const SavedState& saved,
+                                          Model& model, std::map<std::size_t, StatePiece>& known) {
+  std::size_t bytes = 0;
+  for (const std::size_t number : saved.pieces) {
+    if (!known.contains(number)) bytes += file.blob(piece_name(number)).value_or(Bytes()).size();
+  }
+  if (bytes > file.size()) return damaged_session(file);
+  std::vector<StatePiece> pieces;
+  const auto read_pieces = [&]() -> Status {
+    for (const std::size_t number : saved.pieces) {
+      if (!known.contains(number)) {
+        const std::optional<Bytes> stored = file.blob(piece_name(number));
+        if (!stored) return damaged_session(file);
+        SEDUM_ASSIGN(Mapping piece, Mapping::committed(stored->size()));
+        SEDUM_TRY(file.read_blob(piece_name(number), piece.data()));
+        known[number] = std::make_shared<Mapping>(std::move(piece));
+      }
+      pieces.push_back(known[number]);
+    }
+    return {};
+  };
+  SEDUM_TRY(model.with_room(bytes, read_pieces));
+  std::unique_ptr<State> state = model.backend().new_state();
+  if (!state->adopt(saved.length, pieces)) return damaged_session(file);
+  return state;
+}
+
+}  // namespace
+
+// All that must be the same for a saved state to be the one that this session would compute.
+std::string Session::numerics() const {
+  return formatted("{} {} {}{}", kNumericsVersion, model_->backend().name(), model_->kernels().name,
+                   long_rope() ? " long" : "");
+}
+
+Status Session::save(const std::string& path, std::string_view notes) const {
+  if (const Result<Mapping> there = Mapping::of_file(path);
+      there.ok() && text_of(there->bytes()).starts_with({kMagic.data(), kMagic.size()})) {
+    return fail(ErrorKind::kInvalidArgument, "{} is a model; save the session under another name",
+                path);
+  }
+  ModelWriter writer;
+  std::map<StatePiece, std::size_t> numbers;
+  Json states = Json::array();
+  const auto add = [&](const State& state, std::size_t length) {
+    Json listed = Json::array();
+    for (const StatePiece& piece : state.pieces(length)) {
+      const auto [known, is_new] = numbers.try_emplace(piece, numbers.size());
+      if (is_new) writer.add_large_blob(piece_name(known->second), piece->bytes());
+      listed.push_back(known->second);
+    }
+    if (!listed.empty()) states.push_back({{"length", length}, {"pieces", listed}});
+  };
+  if (computed_ > 0) add(*state_, computed_);
+  for (const Snapshot& snapshot : model_->snapshots().owned_by(this)) {
+    if (snapshot.tokens.size() < computed_ && most_snapshots() > 1)
+      add(*snapshot.state, snapshot.tokens.size());
+  }
+  writer.add_blob(
+      kIndexEntry,
+      dump_json({{"model", identity_of(*model_)}, {"numerics", numerics()}, {"states", states}}));
+  writer.add_blob(kTokensEntry, std::string(text_of(bytes_of(std::span(tokens_)))));
+  writer.add_blob(kNotesEntry, std::string(notes));
+  return writer.write(path, kSessionKind);
+}
+
+Result<std::string> Session::restore(const std::string& path) {
+  SEDUM_ASSIGN(Mapping mapping, Mapping::of_file(path));
+  SEDUM_ASSIGN(const ModelFile file, ModelFile::open(std::move(mapping), path, kSessionKind));
+  SEDUM_ASSIGN(SavedSession saved, read_index(file));
+  if (saved.model != identity_of(*model_)) {
+    return fail(ErrorKind::kInvalidArgument,
+                "{} was saved with another model, or another conversion of it, than {}", path,
+                model_->file().name());
+  }
+  if (const Status fits = check_fits(saved.tokens, 0); !fits.ok()) return about(path, fits.error());
+  if (saved.numerics != numerics()) saved.states.clear();
+
+  std::map<std::size_t, StatePiece> known;
+  std::vector<std::unique_ptr<State>> states;
+  for (const SavedState& each : saved.states) {
+    if (each.length == 0 || each.length > saved.tokens.size()) return damaged_session(file);
+    Result<std::unique_ptr<State>> state = read_state(file, each, *model_, known);
+    // Snapshots only save time, so those that a ceiling has no room for are left out.
+    if (!state.ok() && !states.empty() && state.error().kind == ErrorKind::kOutOfMemory) break;
+    SEDUM_ASSIGN(states.emplace_back(), std::move(state));
+  }
+  std::string notes(text_of(file.blob(kNotesEntry).value_or(Bytes())));
+
+  model_->snapshots().forget(this, 0);
+  state_ = states.empty() ? model_->backend().new_state() : std::move(states[0]);
+  computed_ = states.empty() ? 0 : saved.states[0].length;
+  tokens_ = std::move(saved.tokens);
+  length_ = tokens_.size();
+  for (std::size_t index = 1; index < states.size(); ++index) {
+    const auto end = tokens_.begin() + static_cast<std::ptrdiff_t>(saved.states[index].length);
+    model_->snapshots().add({{tokens_.begin(), end}, std::move(states[index]), long_rope(), this},
+                            most_snapshots());
+  }
+  return notes;
+}
+
+}  // namespace sedum

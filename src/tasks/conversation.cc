@@ -1,0 +1,134 @@
+#include "tasks/conversation.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace sedum {
+namespace {
+
+bool has_role(const Json& message, std::string_view role) {
+  return message.is_object() && message.value("role", Json()) == role;
+}
+
+// How many messages at the start are instructions.
+std::size_t opening_of(const Json& messages) {
+  const auto instructs = [](const Json& message) {
+    return has_role(message, "system") || has_role(message, "developer");
+  };
+  return std::find_if_not(messages.begin(), messages.end(), instructs) - messages.begin();
+}
+
+Json part_of(const Json& messages, std::size_t first, std::size_t end) {
+  return Json::array_t(messages.begin() + static_cast<std::ptrdiff_t>(first),
+                       messages.begin() + static_cast<std::ptrdiff_t>(end));
+}
+
+class Renderer {
+ public:
+  Renderer(const Model& model, Json variables) : model_(model), variables_(std::move(variables)) {}
+
+  Status render(const Json& messages, Request& request) const {
+    SEDUM_ASSIGN(const Prompt prompt,
+                 model_.chat_template()->render({.messages = messages, .variables = &variables_},
+                                                model_.tokenizer()));
+    SEDUM_ASSIGN(request.tokens, model_.tokenizer().encode(prompt));
+    request.text = prompt.text();
+    return {};
+  }
+
+  // Templates differ in where they put things, so this asks the template: how many of the prompt's
+  // tokens would stay if the messages from `kept` on were others, with these roles?
+  std::size_t branch_point(const Json& messages, std::size_t kept,
+                           std::initializer_list<const char*> roles, const Request& request) const {
+    Json other = part_of(messages, 0, kept);
+    for (const char* role : roles) other.push_back({{"role", role}, {"content", "~"}});
+    Request branch;
+    if (!render(other, branch).ok()) return 0;
+    return std::min(common_length(request.tokens, branch.tokens), request.tokens.size() - 1);
+  }
+
+ private:
+  const Model& model_;
+  Json variables_;
+};
+
+// Where the kept part of a conversation may start: at user messages about a quarter of the context
+// apart, and at the last. They depend only on what is before them, so that one cut serves for
+// several turns, and so does what has been computed after it.
+std::vector<std::size_t> cuts_in(const Json& messages, std::size_t context) {
+  std::vector<std::size_t> cuts;
+  std::size_t last_turn = 0;
+  std::size_t bytes = 0;  // About four make a token.
+  for (std::size_t index = opening_of(messages); index < messages.size(); ++index) {
+    if (has_role(messages[index], "user") && bytes > 0) {
+      last_turn = index;
+      if (bytes >= context) cuts.push_back(index);
+      if (bytes >= context) bytes = 0;
+    }
+    bytes += dump_json(messages[index]).size();
+  }
+  if (last_turn > 0 && (cuts.empty() || cuts.back() != last_turn)) cuts.push_back(last_turn);
+  return cuts;
+}
+
+// Leaves the request with the longest end of the conversation that fits, or else the shortest.
+Result<Json> drop_oldest_turns(const Json& messages, const Renderer& renderer, std::size_t context,
+                               std::size_t most_tokens, Request& request) {
+  const std::vector<std::size_t> cuts = cuts_in(messages, context);
+  if (cuts.empty()) return messages;
+  const std::size_t opening = opening_of(messages);
+  const auto cut_at = [&](std::size_t cut) {
+    Json kept = part_of(messages, 0, opening);
+    for (Json& message : part_of(messages, cut, messages.size()))
+      kept.push_back(std::move(message));
+    return kept;
+  };
+  const std::size_t cut =
+      *std::partition_point(cuts.begin(), cuts.end() - 1, [&](std::size_t candidate) {
+        return !renderer.render(cut_at(candidate), request).ok() ||
+               request.tokens.size() > most_tokens;
+      });
+  Json kept = cut_at(cut);
+  SEDUM_TRY(renderer.render(kept, request));
+  request.dropped_messages = cut - opening;
+  return kept;
+}
+
+void find_landmarks(const Json& messages, const Renderer& renderer, const Model& model,
+                    std::size_t context, Request& request) {
+  if (const std::size_t opening = opening_of(messages); opening > 0) {
+    request.system_tokens = renderer.branch_point(messages, opening, {"user"}, request);
+  }
+  if (model.graph().lossless_length() >= context || !has_role(messages.back(), "user")) return;
+  request.landmarks = {
+      renderer.branch_point(messages, messages.size() - 1, {"user"}, request),
+      renderer.branch_point(messages, messages.size(), {"assistant", "user"}, request)};
+}
+
+}  // namespace
+
+Status render_conversation(const Json& messages, const Json& variables, const Model& model,
+                           std::size_t context, Request& request) {
+  if (!model.chat_template()) {
+    return fail(ErrorKind::kUnsupported,
+                "the model has no chat template; give it a raw prompt, or use an instruct model");
+  }
+  Json all = Json::object();
+  for (const auto& [key, value] : model.settings().template_variables) all[key] = value;
+  if (variables.is_object()) all.update(variables);
+  const Renderer renderer(model, std::move(all));
+  SEDUM_TRY(renderer.render(messages, request));
+  request.is_chat = true;
+
+  const std::size_t most_tokens = context - std::min(request.max_tokens, context / 4);
+  Json kept;
+  if (request.may_drop_turns && request.tokens.size() > most_tokens) {
+    SEDUM_ASSIGN(kept, drop_oldest_turns(messages, renderer, context, most_tokens, request));
+  }
+  if (!request.tokens.empty() && request.tokens.size() <= context && !messages.empty()) {
+    find_landmarks(kept.is_null() ? messages : kept, renderer, model, context, request);
+  }
+  return {};
+}
+
+}  // namespace sedum

@@ -1,0 +1,54 @@
+"""--memory, --session and --truncate."""
+
+import json
+import re
+
+SAMPLING = ["--temperature", 1, "--seed", 1, "--max-tokens", 8, "--ignore-eos"]
+
+
+def test_a_ceiling_changes_no_token_and_one_too_low_says_what_would_do(sedum, tiny_model):
+    least = re.search(
+        r"would do is (\d+) MiB", sedum.fails("run", tiny_model, "hi", "--memory", "1M")
+    )[1]
+    bounded = sedum.json("run", tiny_model, "hi", *SAMPLING, "--memory", f"{least}MiB")
+    assert bounded["text"] == sedum.json("run", tiny_model, "hi", *SAMPLING)["text"]
+    assert bounded["memory"]["ceiling_bytes"] == int(least) << 20
+    memory = sedum.json("info", tiny_model, "--memory", "0.5 GB")["memory"]
+    assert memory["private_bytes"] < memory["peak_bytes"] < 2 * memory["least_ceiling_bytes"] < 5e8
+    for size in ("lots", "-1G", "12X", "nan"):
+        assert "not a size" in sedum.fails("info", tiny_model, f"--memory={size}", status=2)
+
+
+def test_a_session_file_carries_a_conversation_on(sedum, tiny_model, tmp_path):
+    session = ["--session", tmp_path / "chat"]
+    first = sedum.json("run", tiny_model, "why", "--system", "be brief", *SAMPLING, *session)
+    second = sedum.json("run", tiny_model, "and then", *SAMPLING, *session)
+    assert second["usage"]["cached_tokens"] >= first["usage"]["prompt_tokens"]
+
+    roles, texts = (
+        ["system", "user", "assistant", "user"],
+        ["be brief", "why", first["text"], "and then"],
+    )
+    messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
+    whole = sedum.json(
+        "run", tiny_model, "--messages", "-", *SAMPLING, stdin=json.dumps(messages).encode()
+    )
+    assert (second["text"], second["usage"]["prompt_tokens"]) == (
+        whole["text"],
+        whole["usage"]["prompt_tokens"],
+    )
+
+
+def test_a_file_that_is_not_a_session_is_left_alone(sedum, tiny_model, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("my notes")
+    assert "not a saved session" in sedum.fails("run", tiny_model, "hi", "--session", notes)
+    assert notes.read_text() == "my notes"
+    assert "absent" in sedum.fails("run", tiny_model, "hi", "--session", tmp_path / "absent/chat")
+
+
+def test_truncating_says_so(sedum, tiny_model):
+    messages = [{"role": role, "content": "0" * 30} for role in ["user", "assistant"] * 3]
+    arguments = ["run", tiny_model, "hi", "--messages", "-", "--context", 128, *SAMPLING]
+    given = json.dumps(messages).encode()
+    assert "holds 128" in sedum.fails(*arguments, stdin=given)
+    assert b"messages were left out" in sedum.run(*arguments, "--truncate", stdin=given).stderr

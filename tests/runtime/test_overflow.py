@@ -1,0 +1,42 @@
+"""A chat that outgrows its context."""
+
+import pytest
+from support import library
+from support.library import Model, SedumError, Session
+
+REQUEST = {"temperature": 1, "seed": 1, "max_tokens": 8, "ignore_eos": True}
+SYSTEM = {"role": "system", "content": "be brief"}
+
+
+def turn(number):
+    return [
+        {"role": "user", "content": f"why {number}"},
+        {"role": "assistant", "content": "so " * 6},
+    ]
+
+
+def test_the_oldest_turns_are_dropped_only_when_asked_and_the_system_prompt_stays(tiny_model):
+    model = Model(tiny_model)
+    session, history, dropped = Session(model, context=600), [], []
+    for number in range(40):
+        messages = [SYSTEM, *history, turn(number)[0]]
+        done = session.generate(**REQUEST, messages=messages, truncation="auto")
+        dropped.append(done["dropped_messages"])
+        kept = [SYSTEM, *messages[1 + dropped[-1] :]]
+        assert kept[1]["role"] == "user"
+        assert done["usage"]["prompt_tokens"] == len(model.render(messages=kept)["tokens"]) <= 592
+        assert done["text"] == Session(model).generate(**REQUEST, messages=kept)["text"]
+        history += turn(number)
+    # One cut serves for several turns, so that they need not be computed again.
+    assert dropped == sorted(dropped) and 2 < len(set(dropped)) < 10
+
+    size = len(model.render(messages=messages)["tokens"])
+    with pytest.raises(SedumError, match=f"{size} tokens.* 600") as refusal:
+        session.generate(**REQUEST, messages=messages)
+    assert refusal.value.kind == library.CONTEXT_FULL
+
+
+def test_the_last_turn_is_never_cut(tiny_model):
+    messages = [SYSTEM, *turn(0), {"role": "user", "content": "0" * 100}]
+    with pytest.raises(SedumError, match=r"tokens.* 100"):
+        Session(Model(tiny_model), context=100).generate(messages=messages, truncation="auto")
