@@ -11,7 +11,7 @@ from support.gguf_files import VOCABULARY, Type, random_tensors, write_gguf
 from support.library import convert
 
 SMALL = {
-    "hidden_size": 32,
+    "hidden_size": 64,
     "intermediate_size": 32,
     "num_attention_heads": 2,
     "num_key_value_heads": 1,

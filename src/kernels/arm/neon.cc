@@ -38,15 +38,11 @@ struct PlainNeon : Neon<PlainNeon> {
     return {vreinterpretq_s16_u32(starts), vreinterpretq_s16_u32(starts)};
   }
 
-  static SEDUM_INLINE Ints narrow_scales(Ints scales) {
-    const int16x8_t halves = vreinterpretq_s16_u32(scales);
-    return vreinterpretq_u32_s16(vuzp1q_s16(halves, halves));
-  }
+  static SEDUM_INLINE Ints narrow_scales(Ints scales) { return scales; }
 
+  // Half of a group's products fit 16 bits even when its codes are not centred, but all may not.
   static SEDUM_INLINE Ints widen(Narrow sums, Ints scales) {
-    const int16x8_t pairs = vpaddq_s16(sums.low, sums.high);
-    return ints(vmull_s16(vget_low_s16(vpaddq_s16(pairs, pairs)),
-                          vget_low_s16(vreinterpretq_s16_u32(scales))));
+    return ints(vpaddlq_s16(vpaddq_s16(sums.low, sums.high))) * scales;
   }
 
   // No code is -128, so a pair of products fits 16 bits.
