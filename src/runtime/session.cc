@@ -71,7 +71,10 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
                            .logits = logits.data(),
                            .cancelled = cancelled,
                            .context = asked_context_}));
-    SEDUM_TRY(check_finite(logits.first(wanted * vocabulary)));
+    if (Status finite = check_finite(logits.first(wanted * vocabulary)); !finite.ok()) {
+      truncate(tokens_.size());  // The step did finish, so the state has gone past the tokens.
+      return finite;
+    }
     for (const Token token : tokens.first(rows)) {
       if (computed_++ == tokens_.size()) tokens_.push_back(token);
     }

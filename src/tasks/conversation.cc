@@ -62,8 +62,10 @@ std::vector<std::size_t> cuts_in(const Json& messages, std::size_t context) {
   for (std::size_t index = opening_of(messages); index < messages.size(); ++index) {
     if (has_role(messages[index], "user") && bytes > 0) {
       last_turn = index;
-      if (bytes >= context) cuts.push_back(index);
-      if (bytes >= context) bytes = 0;
+      if (bytes >= context) {
+        cuts.push_back(index);
+        bytes = 0;
+      }
     }
     bytes += dump_json(messages[index]).size();
   }
