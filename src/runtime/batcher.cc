@@ -55,13 +55,19 @@ Status Batcher::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
   }
   lock.unlock();
   const Clock::time_point start = Clock::now();
-  const Status status = run_(std::span(steps).first(count));
+  std::array<Status, kMaxRows> results;
+  results.fill(run_(std::span(steps).first(count)));
+  // Some may have room, even if not all have at once.
+  if (count > 1 && !results[0].ok() && results[0].error().kind == ErrorKind::kOutOfMemory) {
+    for (std::size_t index = 0; index < count; ++index) results[index] = run_({&steps[index], 1});
+  }
 
   lock.lock();
   patience_ = std::min<Clock::duration>((Clock::now() - start) / 2, std::chrono::milliseconds(10));
   expected_ = count + waiting_.size();
-  for (Member* member : std::span(members).first(count)) member->result = status;
-  return status;
+  for (std::size_t index = 1; index < count; ++index)
+    members[index]->result = std::move(results[index]);
+  return results[0];
 }
 
 }  // namespace sedum

@@ -1,5 +1,6 @@
 #include "runtime/model.h"
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "backends/cpu/cpu_backend.h"
@@ -116,9 +117,13 @@ Status Model::in_turn(std::size_t bytes, const std::function<Status()>& body) {
   return status;
 }
 
-Status Model::with_room(std::size_t bytes, const std::function<Status()>& body) {
-  const Turns::Turn turn(turns_, nullptr);
-  return in_turn(bytes, body);
+Result<Residency::Claim> Model::claim_for_reply() {
+  const bool is_first = replies_++ == 0;
+  const Residency::Claim counted(this, [](Model* model) { --model->replies_; });
+  SEDUM_ASSIGN(const Residency::Claim room,
+               Residency::shared().claim(is_first ? 0 : logit_bytes()));
+  return Residency::Claim(
+      std::make_shared<std::array<Residency::Claim, 2>>(std::array{counted, room}));
 }
 
 Status Model::run_in_turn(std::span<const Step> steps) {
@@ -131,7 +136,10 @@ Status Model::run_in_turn(std::span<const Step> steps) {
     };
     std::size_t growth = measure_growth();
     // Trying to make room drops the snapshots, and then there may be less to copy.
-    if (!check_room(growth).ok()) growth = measure_growth();
+    if (!check_room(growth).ok()) {
+      batch_logits_ = {};
+      growth = measure_growth();
+    }
     if (steps.size() == 1) return in_turn(growth, [&] { return backend_->run(steps[0]); });
 
     std::size_t room = 0;
@@ -150,7 +158,7 @@ Status Model::run_in_turn(std::span<const Step> steps) {
 
 Status Model::run(Step step) {
   step.pause = &pause_;
-  // Under a tight ceiling a batch might not fit, and one session's lack of room would fail all.
+  // Under a tight ceiling a batch would only be tried in vain.
   const std::size_t batch_bytes =
       Batcher::kMaxRows * graph_.vocabulary_size() * sizeof(float) + state_bytes(1);
   const bool decodes = step.tokens.size() <= kFewRows && step.logit_rows > 0;

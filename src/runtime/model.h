@@ -62,8 +62,8 @@ class Model {
   std::size_t longest_within(std::size_t bytes) const;
   // Refuses if the memory ceiling has no room for `bytes` more.
   Status check_room(std::size_t bytes) const { return tenant_->check(bytes); }
-  // Makes that room, and runs `body` to fill it, in a turn of its own.
-  Status with_room(std::size_t bytes, const std::function<Status()>& body);
+  // For a reply's logits. The model's own share has room for one reply at a time.
+  Result<Residency::Claim> claim_for_reply();
 
   Status run(Step step);
   Limits measure_limits();
@@ -97,6 +97,7 @@ class Model {
   Batcher batcher_;
   Mapping batch_logits_;
   std::atomic<std::size_t> shared_steps_ = 0;
+  std::atomic<std::size_t> replies_ = 0;
   std::atomic<bool> must_shed_ = false;
   std::unique_ptr<Residency::Tenant> tenant_;  // Last, since until it goes others may call shed().
 };

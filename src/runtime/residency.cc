@@ -28,7 +28,7 @@ std::size_t Residency::fixed_bytes() const {
 }
 
 std::size_t Residency::needed_bytes() const {
-  std::size_t bytes = fixed_bytes() + Mapping::committed_bytes();
+  std::size_t bytes = fixed_bytes() + Mapping::committed_bytes() + claimed_;
   for (const Tenant* tenant : tenants_) bytes += tenant->held_;
   return bytes;
 }
@@ -68,6 +68,15 @@ Status Residency::set_ceiling(std::size_t bytes) {
   ceiling_ = bytes;
   share_out();
   return {};
+}
+
+Result<Residency::Claim> Residency::claim(std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  SEDUM_TRY(fit(ceiling_, bytes));
+  claimed_ += bytes;
+  Claim claim(this, [this, bytes](void* /*self*/) { claimed_ -= bytes; });
+  share_out();
+  return claim;
 }
 
 std::size_t Residency::ceiling() const {

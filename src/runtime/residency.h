@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
 
 #include "base/result.h"
@@ -45,6 +46,10 @@ class Residency {
 
   static Residency& shared();
 
+  // Room that is held for as long as any copy of this lasts.
+  using Claim = std::shared_ptr<void>;
+  Result<Claim> claim(std::size_t bytes);
+
   // Zero means none.
   Status set_ceiling(std::size_t bytes);
   std::size_t ceiling() const;
@@ -62,6 +67,7 @@ class Residency {
 
   mutable std::mutex mutex_;
   std::size_t ceiling_ = 0;
+  std::atomic<std::size_t> claimed_ = 0;
   std::list<Tenant*> tenants_;
 };
 

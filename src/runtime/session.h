@@ -27,6 +27,7 @@ class Session {
   static Result<Lease> lease(const std::shared_ptr<Session>& session);
 
   const Model& model() const { return *model_; }
+  Result<Residency::Claim> claim_for_reply() { return model_->claim_for_reply(); }
   std::size_t context() const { return context_; }
   bool is_bound_by_ceiling() const { return context_ < asked_context_; }
   std::span<const Token> tokens() const { return tokens_; }

@@ -59,21 +59,19 @@ Result<std::unique_ptr<State>> read_state(const ModelFile& file, const SavedStat
     if (!known.contains(number)) bytes += file.blob(piece_name(number)).value_or(Bytes()).size();
   }
   if (bytes > file.size()) return damaged_session(file);
+  SEDUM_TRY(model.check_room(bytes));
   std::vector<StatePiece> pieces;
-  const auto read_pieces = [&]() -> Status {
-    for (const std::size_t number : saved.pieces) {
-      if (!known.contains(number)) {
-        const std::optional<Bytes> stored = file.blob(piece_name(number));
-        if (!stored) return damaged_session(file);
-        SEDUM_ASSIGN(Mapping piece, Mapping::committed(stored->size()));
-        SEDUM_TRY(file.read_blob(piece_name(number), piece.data()));
-        known[number] = std::make_shared<Mapping>(std::move(piece));
-      }
-      pieces.push_back(known[number]);
+  for (const std::size_t number : saved.pieces) {
+    if (!known.contains(number)) {
+      const std::optional<Bytes> stored = file.blob(piece_name(number));
+      if (!stored) return damaged_session(file);
+      SEDUM_ASSIGN(const Residency::Claim room, Residency::shared().claim(stored->size()));
+      SEDUM_ASSIGN(Mapping piece, Mapping::committed(stored->size()));
+      SEDUM_TRY(file.read_blob(piece_name(number), piece.data()));
+      known[number] = std::make_shared<Mapping>(std::move(piece));
     }
-    return {};
-  };
-  SEDUM_TRY(model.with_room(bytes, read_pieces));
+    pieces.push_back(known[number]);
+  }
   std::unique_ptr<State> state = model.backend().new_state();
   if (!state->adopt(saved.length, pieces)) return damaged_session(file);
   return state;

@@ -46,11 +46,15 @@ Result<std::unique_ptr<Reply>> Reply::start(const std::shared_ptr<Session>& sess
                 : can_grow                     ? " or raise the context size"
                                                : "");
   }
-  return std::unique_ptr<Reply>(new Reply(std::move(lease), std::move(request), started));
+  SEDUM_ASSIGN(Residency::Claim room, lease->claim_for_reply());
+  return std::unique_ptr<Reply>(
+      new Reply(std::move(lease), std::move(room), std::move(request), started));
 }
 
-Reply::Reply(Session::Lease session, Request request, Clock::time_point started)
+Reply::Reply(Session::Lease session, Residency::Claim room, Request request,
+             Clock::time_point started)
     : session_(std::move(session)),
+      room_(std::move(room)),
       request_(std::move(request)),
       sampler_(session_->model().kernels(), request_.sampling, request_.seed, request_.tokens),
       stream_(stream_options(request_, session_->model().settings())),
@@ -58,6 +62,12 @@ Reply::Reply(Session::Lease session, Request request, Clock::time_point started)
       // A raw prompt is continued, so there the space belongs to the text.
       drop_leading_space_(request_.is_chat && session_->model().tokenizer().strips_leading_space()),
       started_(started) {}
+
+void Reply::let_go() {
+  logits_ = std::vector<float>();
+  room_.reset();
+  session_.reset();
+}
 
 Result<Event> Reply::next() {
   while (events_.empty() && !failure_) {
@@ -67,7 +77,7 @@ Result<Event> Reply::next() {
       finish("cancelled");
     } else {
       failure_ = status.error();
-      session_.reset();
+      let_go();
     }
   }
   if (events_.empty()) return *failure_;
@@ -217,7 +227,7 @@ void Reply::finish(std::string_view reason) {
   if (session_->model().graph().lossless_length() >= session_->context()) {
     session_->remember(session_->computed(), Session::Keeper::kSession);
   }
-  session_.reset();
+  let_go();
 }
 
 }  // namespace sedum

@@ -37,7 +37,7 @@ class Reply {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Reply(Session::Lease session, Request request, Clock::time_point started);
+  Reply(Session::Lease session, Residency::Claim room, Request request, Clock::time_point started);
 
   Status advance();
   Status prefill();
@@ -47,8 +47,10 @@ class Reply {
   std::string_view text_of(Token token);
   void publish(std::vector<Piece>& pieces);
   void finish(std::string_view reason);
+  void let_go();
 
   Session::Lease session_;  // Null once the reply is over.
+  Residency::Claim room_;   // After the session, which keeps its model alive.
   Request request_;
   Sampler sampler_;
   OutputStream stream_;

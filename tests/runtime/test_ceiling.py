@@ -93,6 +93,15 @@ def test_the_least_ceiling_for_a_context_lets_replies_fill_it(family_file, famil
         assert done["usage"]["completion_tokens"] == 8
 
 
+def test_each_reply_in_progress_counts(tiny_model):
+    model = Model(tiny_model)
+    library.set_ceiling(model.describe()["overhead_bytes"] + MIB)
+    replies = []
+    least_ceiling(lambda: replies.extend(Session(model).start(**SAMPLED) for _ in range(100)))
+    del replies[1:]
+    assert replies[0].events()[-1][1]["text"] == Session(model).generate(**SAMPLED)["text"]
+
+
 def test_an_idle_model_gives_way(wide_model):
     models = [Model(wide_model), Model(wide_model)]
     facts = models[0].describe()

@@ -51,6 +51,16 @@ def test_a_paused_reply_stands_still_and_then_ends_as_it_would_have(model, backg
     assert [first, *rest.result(PATIENCE)[:-1]] == expected[:-1]
 
 
+def test_a_session_is_restored_while_another_sleeps_in_a_step(model, background, tmp_path):
+    session = Session(model)
+    session.feed([1, 2, 3])
+    session.save(tmp_path / "saved")
+    model.pause()
+    sleeping = background.submit(Session(model).feed, [1])
+    assert not wait([sleeping], timeout=0.1).done
+    background.submit(session.restore, tmp_path / "saved").result(PATIENCE)
+
+
 def test_a_pause_stops_a_long_prompt_part_of_the_way(model, background):
     session = Session(model)
     for _ in range(50):
