@@ -1,0 +1,107 @@
+// The server's HTTP API. Every failure is thrown as an Error whose message can be shown as it is.
+
+import { askForKey, authorization } from "./key.js";
+
+/**
+ * @typedef {{private_bytes: number, mapped_bytes: number, peak_bytes: number, state_bytes: number,
+ *   ceiling_bytes: number, device_bytes: number}} Memory
+ * @typedef {{id: string, loaded: false} | {id: string, loaded: true, family: string, quant: string,
+ *   parameters: number, context_length: number, file_bytes: number, backend: string}} ServedModel
+ * @typedef {{name: string, quant: string, bytes: number, complete: boolean}} InstalledModel
+ * @typedef {{name: string, repository: string, task: string, parameters: number,
+ *   file_bytes: number, memory_bytes: number, licence: string, gated: boolean, fits: boolean,
+ *   installed: boolean}} CatalogueModel
+ *
+ * @typedef {object} Status
+ * @property {string} version
+ * @property {{processor: string, kernels: string, threads: number, memory: Memory}} device
+ * @property {{active: number, queued: number}} requests
+ * @property {ServedModel[]} models
+ * @property {InstalledModel[]} installed
+ * @property {CatalogueModel[]} catalogue
+ *
+ * @typedef {{first_token_ms?: number, prefill_tps?: number, decode_tps?: number}} Timings
+ * @typedef {{prompt_tokens: number, completion_tokens: number,
+ *   prompt_tokens_details?: {cached_tokens: number}}} Usage
+ * @typedef {{content?: string, reasoning_content?: string}} Delta
+ *
+ * @typedef {object} Chunk
+ * @property {{delta?: Delta, finish_reason?: string | null}[]} [choices]
+ * @property {Timings} [timings]
+ * @property {number} [dropped_messages]
+ * @property {Usage} [usage]
+ * @property {{message: string}} [error]
+ */
+
+const BROKEN = "The connection broke before the reply was finished.";
+
+/**
+ * @param {string} path
+ * @param {{method?: string, headers?: Record<string, string>, body?: string,
+ *   signal?: AbortSignal}} options
+ * @returns {Promise<Response>}
+ */
+async function request(path, options = {}) {
+  const headers = { ...options.headers, ...authorization() };
+  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch(() => {
+    throw new Error("The server cannot be reached. Check that sedum serve is still running.");
+  });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => null);
+  if (response.status === 401 && (await askForKey())) return request(path, options);
+  throw new Error(body?.error?.message || `The server answered with status ${response.status}.`);
+}
+
+/** @returns {Promise<Status>} */
+export async function fetchStatus() {
+  return (await request("api/status")).json();
+}
+
+/**
+ * The data of each server-sent event. The server writes each one on a single line.
+ * @param {Response} response
+ */
+async function* events(response) {
+  if (!response.body) return;
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  try {
+    for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+      const lines = (unfinished + piece.value).split("\n");
+      unfinished = lines.pop() ?? "";
+      for (const line of lines) {
+        if (line.startsWith("data:")) yield line.slice("data:".length).trim();
+      }
+    }
+  } catch {
+    throw new Error(BROKEN);
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}
+
+/**
+ * Streams a chat completion, and throws unless it reaches a finish_reason.
+ * @param {object} body
+ * @param {AbortSignal} signal
+ * @returns {AsyncGenerator<Chunk>}
+ */
+export async function* streamChat(body, signal) {
+  const response = await request("v1/chat/completions", {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ ...body, stream: true, stream_options: { include_usage: true } }),
+    signal,
+  });
+  let finished = false;
+  for await (const data of events(response)) {
+    // Reading on to the end of the body lets the browser use the connection again.
+    if (data === "[DONE]") continue;
+    /** @type {Chunk} */
+    const chunk = JSON.parse(data);
+    if (chunk.error) throw new Error(chunk.error.message || "The server could not reply.");
+    finished ||= Boolean(chunk.choices?.[0]?.finish_reason);
+    yield chunk;
+  }
+  if (!finished) throw new Error(BROKEN);
+}

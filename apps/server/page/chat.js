@@ -1,0 +1,169 @@
+// The chat view: the composer, the model picker, and the one reply that may be streaming.
+
+import { command } from "./clipboard.js";
+import { chatRequest, newExchange, receiveReply } from "./conversation.js";
+import { announce, element, fill, find, patch } from "./dom.js";
+import { exchangeView } from "./exchange.js";
+import { bytes, figure } from "./format.js";
+import { keepingPlace, scrollToEnd } from "./scroll.js";
+import { settings } from "./settings.js";
+import { onStatus, refreshStatus } from "./status.js";
+import { recall, remember } from "./storage.js";
+
+// The browser often shares its cores with the model, so it draws far less often than tokens come.
+const DRAW_MILLISECONDS = 50;
+
+const list = find("exchanges", HTMLElement);
+const prompt = find("prompt", HTMLTextAreaElement);
+const picker = find("model", HTMLSelectElement);
+const sendButton = find("send", HTMLButtonElement);
+const stopButton = find("stop", HTMLButtonElement);
+const actions = { regenerate, edit };
+
+/** @type {import("./conversation.js").Exchange[]} */
+const exchanges = recall("conversation", []);
+/** @type {AbortController | null} */
+let streaming = null;
+
+function save() {
+  remember("conversation", exchanges);
+  remember("draft", prompt.value);
+}
+
+function showControls() {
+  find("welcome", HTMLElement).hidden = exchanges.length > 0 || !picker.value;
+  sendButton.disabled = !picker.value || !prompt.value.trim();
+  sendButton.hidden = streaming !== null;
+  stopButton.hidden = streaming === null;
+  prompt.style.height = "auto";
+  if (prompt.value && prompt.scrollHeight) prompt.style.height = `${prompt.scrollHeight}px`;
+}
+
+function focusPrompt() {
+  // On a phone this would raise the keyboard over the reply.
+  if (!matchMedia("(pointer: coarse)").matches) prompt.focus();
+}
+
+/** @param {string} text */
+async function ask(text) {
+  const exchange = newExchange(text, picker.value);
+  const request = chatRequest(exchanges, exchange, settings());
+  const view = exchangeView(exchange, actions);
+  const controller = new AbortController();
+  streaming = controller;
+  exchanges.push(exchange);
+  list.append(view.node);
+  save();
+  showControls();
+  scrollToEnd();
+  focusPrompt();
+  announce("Replying");
+
+  let timer = 0;
+  const draw = () => {
+    clearTimeout(timer);
+    timer = 0;
+    keepingPlace(view.update);
+  };
+  const onProgress = () => {
+    timer ||= setTimeout(draw, DRAW_MILLISECONDS);
+  };
+  await receiveReply(exchange, { request, signal: controller.signal, onProgress });
+
+  streaming = null;
+  draw();
+  save();
+  showControls();
+  announce(exchange.error ?? `Reply ${exchange.state}. ${exchange.content}`);
+  refreshStatus();
+}
+
+function send() {
+  const text = prompt.value.trim();
+  if (streaming || !text || !picker.value) return;
+  prompt.value = "";
+  ask(text);
+}
+
+/** Removes the last exchange, and gives its message. */
+function takeBack() {
+  list.lastElementChild?.remove();
+  return exchanges.pop()?.prompt ?? "";
+}
+
+function regenerate() {
+  if (!streaming && picker.value) ask(takeBack());
+}
+
+function edit() {
+  if (streaming) return;
+  prompt.value = [takeBack(), prompt.value].filter(Boolean).join("\n\n");
+  save();
+  showControls();
+  prompt.focus();
+}
+
+function newChat() {
+  streaming?.abort();
+  exchanges.length = 0;
+  list.replaceChildren();
+  save();
+  showControls();
+  location.hash = "#chat";
+  focusPrompt();
+}
+
+/** @param {import("./api.js").Status} status */
+function showStatus({ models, device: { memory } }) {
+  const ids = models.map((model) => model.id);
+  const chosen = recall("model", picker.value);
+  const options = ids.map((id) => element("option", { value: id }, [id]));
+  patch(picker, ids.length ? options : [element("option", { value: "" }, ["No model"])]);
+  picker.value = ids.includes(chosen) ? chosen : (ids[0] ?? "");
+  picker.disabled = ids.length === 0;
+  prompt.disabled = ids.length === 0;
+  find("no-models", HTMLElement).hidden = ids.length > 0;
+  fill(find("memory", HTMLElement), [
+    figure(bytes(memory.private_bytes), "private"),
+    figure(bytes(memory.mapped_bytes), "mapped"),
+    figure(memory.ceiling_bytes ? bytes(memory.ceiling_bytes) : "No", "ceiling"),
+  ]);
+  showControls();
+}
+
+function listen() {
+  find("composer", HTMLFormElement).addEventListener("submit", (event) => {
+    event.preventDefault();
+    send();
+  });
+  prompt.addEventListener("keydown", (event) => {
+    // Safari ends a composition before the Enter that confirms it, and tells only by keyCode 229.
+    const composing = event.isComposing || event.keyCode === 229;
+    if (event.key !== "Enter" || event.shiftKey || composing) return;
+    event.preventDefault();
+    send();
+  });
+  prompt.addEventListener("input", showControls);
+  picker.addEventListener("change", () => remember("model", picker.value));
+  stopButton.addEventListener("click", () => {
+    streaming?.abort();
+    focusPrompt();
+  });
+  find("new-chat", HTMLButtonElement).addEventListener("click", newChat);
+  for (const button of find("suggestions", HTMLElement).children) {
+    button.addEventListener("click", () => streaming || ask(button.textContent ?? ""));
+  }
+  addEventListener("pagehide", save);
+  onStatus(showStatus);
+}
+
+export function startChat() {
+  for (const exchange of exchanges) {
+    if (exchange.state === "streaming") exchange.state = "stopped";
+    list.append(exchangeView(exchange, actions).node);
+  }
+  prompt.value = recall("draft", "");
+  fill(find("serve-command", HTMLElement), [command("sedum serve smollm2:360m")]);
+  listen();
+  focusPrompt();
+}

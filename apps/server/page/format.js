@@ -1,0 +1,35 @@
+// Numbers for people.
+
+import { element } from "./dom.js";
+
+/** @param {number} value */
+export function count(value) {
+  return value.toLocaleString("en", { maximumFractionDigits: value < 100 ? 1 : 0 });
+}
+
+/** @param {number} value Such as "12.3 MiB", in the command line's units. */
+export function bytes(value) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(Math.floor(Math.log2(Math.max(value, 1)) / 10), units.length - 1);
+  return `${count(value / 1024 ** power)} ${units[power]}`;
+}
+
+/** @param {number} value Such as "135M". */
+export function parameters(value) {
+  return value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+}
+
+/** @param {number} milliseconds */
+export function duration(milliseconds) {
+  if (milliseconds >= 1000) return `${count(milliseconds / 1000)} s`;
+  return `${Math.round(milliseconds)} ms`;
+}
+
+/**
+ * An item of a `.figures` list.
+ * @param {string} value
+ * @param {string} label
+ */
+export function figure(value, label) {
+  return element("li", {}, [element("b", {}, [value]), ` ${label}`]);
+}

@@ -1,0 +1,22 @@
+// Starts the page, and shows the view that the address names.
+
+import { startChat } from "./chat.js";
+import { showDashboard } from "./dashboard.js";
+import { find } from "./dom.js";
+import { onStatus, refreshStatus } from "./status.js";
+
+const VIEWS = ["chat", "models"];
+
+function showView() {
+  const current = VIEWS.find((view) => location.hash === `#${view}`) ?? VIEWS[0];
+  for (const view of VIEWS) {
+    find(`${view}-view`, HTMLElement).hidden = view !== current;
+    find(`${view}-tab`, HTMLElement).setAttribute("aria-current", String(view === current));
+  }
+  refreshStatus();
+}
+
+startChat();
+onStatus(showDashboard);
+addEventListener("hashchange", showView);
+showView();

@@ -1,0 +1,27 @@
+// What the tab remembers across a reload. The page still works where storage is off or full.
+
+/**
+ * @template Value
+ * @param {string} name
+ * @param {Value} fallback
+ * @returns {Value}
+ */
+export function recall(name, fallback) {
+  try {
+    return JSON.parse(sessionStorage.getItem(`sedum.${name}`) ?? "null") ?? fallback;
+  } catch {
+    return fallback;
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} value
+ */
+export function remember(name, value) {
+  try {
+    sessionStorage.setItem(`sedum.${name}`, JSON.stringify(value));
+  } catch (error) {
+    console.warn(`The ${name} will not survive a reload:`, error);
+  }
+}

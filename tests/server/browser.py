@@ -1,0 +1,166 @@
+"""Drives the web page in a headless Chromium, as a person would."""
+
+import json
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.wait import WebDriverWait
+
+# Only there to turn a hang into a failure.
+PATIENCE = 60
+
+FLAGS = [
+    "--headless",
+    "--no-sandbox",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+# Hands each chat request to the test, which then writes the response.
+SCRIPTED_FETCH = """
+const realFetch = window.fetch;
+window.chats = [];
+window.fetch = async (path, options) => {
+  if (!path.includes("chat/completions")) return realFetch(path, options);
+  const chat = { body: JSON.parse(options.body), signal: options.signal };
+  const stream = new ReadableStream({ start: (controller) => { chat.stream = controller; } });
+  options.signal.addEventListener("abort", () => chat.stream.error(options.signal.reason));
+  window.chats.push(chat);
+  return new Response(stream);
+};
+"""
+
+
+def start_chromium(profile):
+    """Both paths are given, so that Selenium never goes looking for a download."""
+    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not binary or not driver:
+        pytest.skip("the page's tests need chromium and chromedriver on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = binary
+    for flag in [*FLAGS, f"--user-data-dir={profile}"]:
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    chromium = webdriver.Chrome(options, webdriver.ChromeService(driver))
+    chromium.set_script_timeout(PATIENCE)
+    return chromium
+
+
+def delta(finish_reason=None, **fields):
+    return {"choices": [{"delta": fields, "finish_reason": finish_reason}]}
+
+
+class Page:
+    """A new tab, and so an empty sessionStorage."""
+
+    def __init__(self, driver):
+        self.driver = driver
+        self.first_tab = driver.current_window_handle
+        driver.switch_to.new_window("tab")
+        self.resize(1280, 800)
+        self.console()
+        self.requests()
+
+    def close(self):
+        self.driver.close()
+        self.driver.switch_to.window(self.first_tab)
+
+    def open(self, server):
+        self.driver.get(server.url)
+        self.see("#memory", "private")
+
+    def reload(self):
+        self.driver.refresh()
+        self.see("#memory", "private")
+
+    def resize(self, width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def prefer(self, scheme):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+    def run(self, script, *arguments):
+        return self.driver.execute_script(script, *arguments)
+
+    def wait(self, condition, description="a condition"):
+        waiting = WebDriverWait(self.driver, PATIENCE, poll_frequency=0.02)
+        return waiting.until(lambda _: condition(), f"gave up waiting for {description}")
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def texts(self, selector):
+        """The text of each match that is on show."""
+        script = """return [...document.querySelectorAll(arguments[0])]
+            .filter((node) => node.checkVisibility()).map((node) => node.innerText)"""
+        return self.run(script, selector)
+
+    def see(self, selector, text=""):
+        description = f"{text!r} in {selector}"
+        self.wait(lambda: any(text in each for each in self.texts(selector)), description)
+
+    def click(self, selector):
+        self.find(selector).click()
+
+    def send(self, message):
+        self.find("#prompt").send_keys(message, Keys.ENTER)
+
+    def settle(self, state="finished"):
+        self.see(f".exchange:last-child[data-state={state}]")
+
+    def configure(self, **values):
+        self.click("#open-settings")
+        for name, value in values.items():
+            field = self.find("#" + name.replace("_", "-"))
+            field.clear()
+            field.send_keys(str(value))
+        self.click("#settings-save")
+
+    def script_replies(self):
+        self.run(SCRIPTED_FETCH)
+
+    def chat_requests(self):
+        return self.run("return chats.map((chat) => chat.body)")
+
+    def stream(self, *chunks):
+        """Writes events to the latest request in pieces that split lines and characters."""
+        text = "".join(
+            f": ping\n\ndata: {json.dumps(chunk, ensure_ascii=False)}\n\n" for chunk in chunks
+        )
+        script = """const bytes = new TextEncoder().encode(arguments[0]);
+            for (let start = 0; start < bytes.length; start += 3) {
+              chats.at(-1).stream.enqueue(bytes.slice(start, start + 3));
+            }"""
+        self.run(script, text)
+
+    def hang_up(self):
+        self.run("chats.at(-1).stream.close()")
+
+    def reply(self, content):
+        self.stream(delta(content=content), delta("stop"))
+        self.hang_up()
+        self.settle()
+
+    def console(self):
+        """The warnings and errors since the last call, which include breaches of the CSP."""
+        entries = self.driver.get_log("browser")
+        return [entry["message"] for entry in entries if entry["level"] in ("WARNING", "SEVERE")]
+
+    def requests(self):
+        """The addresses that this tab has asked for since the last call."""
+        tab = self.driver.current_window_handle
+        entries = [json.loads(entry["message"]) for entry in self.driver.get_log("performance")]
+        return [
+            entry["message"]["params"]["request"]["url"]
+            for entry in entries
+            if entry["webview"] == tab and entry["message"]["method"] == "Network.requestWillBeSent"
+        ]
