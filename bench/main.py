@@ -9,6 +9,8 @@ sections (default: speed, speculation and, given --text, quality):
   large        the memory that converting takes, on llama-2-7b (needs 21 GB of disk)
   ceiling      speed and peak memory under --memory, on llama-3.2-1b (makes a memory cgroup)
   sessions     restoring, decoding together, trimming and 1,000 requests
+  tools        accuracy of tool calls with and without constraints, on 1.7B (needs --data)
+  constraints  decode with and without a constraint, on 135M and 1.7B
   report       measures nothing
 
 parts (default: all):
@@ -25,6 +27,7 @@ from pathlib import Path
 
 import ceiling
 import chart
+import constraints
 import footprint
 import imported
 import large
@@ -36,6 +39,7 @@ import sessions
 import shapes
 import speculation
 import speed
+import tools
 from checkpoints import REAL_MODELS
 from rows import load_rows
 from tuning import Contest
@@ -50,6 +54,8 @@ DEFAULT_MODELS = {
     "quality": REAL_MODELS,
     "speculation": ("360M",),
     "openvino": ("360M",),
+    "tools": ("1.7B",),
+    "constraints": ("135M", "1.7B"),
     "report": (),
 }
 MODELS = (*REAL_MODELS, *shapes.SHAPES)
@@ -97,6 +103,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--long-model", choices=MODELS, default="qwen3-0.6b", metavar="MODEL", help="for `long`")
     add("--llama-bench", type=shlex.split, metavar="'PATH [FLAGS]'", help="time this binary too")
     add("--text", type=absolute, help="the text that quality is measured on")
+    add("--data", type=absolute, help="a folder with tools/*.jsonl")
     add("--windows", type=positive, default=3, help="512-token windows of it (default: 3)")
     add("--calibration", type=absolute, help="more text for the peer's importance matrix")
     add("--only", choices=("sedum", "peer"), help="measure the quality of one engine")
@@ -110,7 +117,11 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"there is no section named {section}")
         if section == "quality" and not options.text:
             parser.error("quality needs --text")
-        if section in ("quality", "speculation") and set(options.models or ()) & set(shapes.SHAPES):
+        if section == "tools" and not options.data:
+            parser.error("tools needs --data")
+        if section in ("quality", "speculation", "tools") and set(options.models or ()) & set(
+            shapes.SHAPES
+        ):
             parser.error(f"{section} needs real weights: {', '.join(REAL_MODELS)}")
     return options
 
@@ -157,6 +168,10 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
         ceiling.measure(workspace, model, options.rounds)
     elif section == "sessions":
         sessions.measure(workspace, model, options.rounds)
+    elif section == "tools":
+        tools.measure(workspace, model, options.data / "tools")
+    elif section == "constraints":
+        constraints.measure(workspace, model, options.rounds)
     elif section == "large":
         large.measure(workspace, model)
     elif section == "openvino":

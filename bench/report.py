@@ -1,6 +1,7 @@
 """All results so far, as Markdown tables."""
 
 import statistics
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from checkpoints import REAL_MODELS, title
@@ -151,6 +152,21 @@ def session_cells(result: Json) -> Cells:
     ]
 
 
+def tool_cells(result: Json) -> list[str]:
+    sides = [Counter(result[side]) for side in ("constrained", "free")]
+    return [
+        *(title(result["model"]), result["set"], str(sides[0]["items"])),
+        *(f"{side['right'] / side['items']:.0%}" for side in sides),
+        *(f"{side['valid']} of {side['calls']}" for side in sides),
+        str(sides[0]["cut_off"]),
+    ]
+
+
+def constraint_cells(result: Json) -> list[str]:
+    ratios = (ratio_with_spread(result[sampling]) for sampling in ("greedy", "sampled"))
+    return [title(result["model"]), result["case"], f"{result['forced']:.0%}", *ratios]
+
+
 def markdown(workspace: Workspace) -> str:
     quality = workspace.load("quality")
     parts = [
@@ -190,6 +206,17 @@ def markdown(workspace: Workspace) -> str:
             "Model | Four at once, over one | 4,000 tokens: compute, s | Save | Restore | File, MB "
             "| Trim, ms | Private MB after 100 and 1,000 requests",
             map(session_cells, workspace.load("sessions").values()),
+        ),
+        table(
+            "Tool calls",
+            "Model | Set | Items | Right, constrained | Free | Valid calls, constrained | Free "
+            "| Cut off",
+            map(tool_cells, workspace.load("tools").values()),
+        ),
+        table(
+            "Decode under a constraint, over decode without",
+            "Model | Constraint | Forced tokens | Greedy | Sampled",
+            map(constraint_cells, workspace.load("constraints").values()),
         ),
         table(
             "Large models",

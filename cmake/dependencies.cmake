@@ -57,4 +57,9 @@ if(SEDUM_BUILD_CLI)
     HEADER CLI/Version.hpp ACCEPT "CLI11_VERSION \"2\\.[4-9]" CONDA cli11=2.7.2 SUBDIR include
     URL https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
     SHA256 46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
+
+  sedum_header_library(httplib
+    HEADER httplib.h ACCEPT "CPPHTTPLIB_VERSION \"0\\.43\\." CONDA cpp-httplib=0.43.2 SUBDIR .
+    URL https://github.com/yhirose/cpp-httplib/archive/refs/tags/v0.43.2.tar.gz
+    SHA256 c2aba52598df7b2169a0510497fdd95c843421040b0997db82fefa22f9d50a5b)
 endif()

@@ -14,12 +14,15 @@ block()
   if(SEDUM_CARGO_TARGET)
     set(target_option --target ${SEDUM_CARGO_TARGET})
   endif()
+  if(SEDUM_CHAT_ONLY)
+    set(feature_option --no-default-features)
+  endif()
 
   # Each build links its own copy, which another build that shares cargo's folder cannot replace.
   add_custom_command(
     OUTPUT "${library}"
     COMMAND "${SEDUM_CARGO}" build --quiet --release --locked --target-dir "${SEDUM_CARGO_DIR}"
-            ${target_option}
+            ${target_option} ${feature_option}
     COMMAND "${CMAKE_COMMAND}" -E copy
             "${SEDUM_CARGO_DIR}/${SEDUM_CARGO_TARGET}/release/${name}" "${library}"
     DEPENDS ${rust_sources} "${source}/Cargo.toml" "${source}/Cargo.lock"

@@ -83,6 +83,7 @@ install_test_tools() {
   have_header gtest/gtest.h || missing+=(libgtest-dev)
   have_header simde/simde-common.h || missing+=(libsimde-dev)
   have shellcheck || missing+=(shellcheck)
+  have chromedriver || missing+=(chromium chromium-driver)
   apt_install "${missing[@]}"
   if ! have clang-format-22 || ! have clang-tidy-22; then
     (apt_install clang-format-22 clang-tidy-22) || say "the steps that need clang's tools will fail"
@@ -92,7 +93,7 @@ install_test_tools() {
   fi
 
   local packages=("transformers==5.*" tokenizers safetensors jinja2 numpy peft gguf sentencepiece
-    pytest "ruff==0.16.*" "mypy==1.*")
+    openai jsonschema selenium pytest "ruff==0.16.*" "mypy==1.*")
   if [[ $(cat "$deps/python/packages" 2>/dev/null) != "${packages[*]}" ]]; then
     say "installing Transformers and the Python tools"
     rm -rf "$deps/python"
@@ -102,6 +103,17 @@ install_test_tools() {
       make_venv "$deps/python" torch "${packages[@]}"
     fi
     echo "${packages[*]}" >"$deps/python/packages"
+  fi
+}
+
+# The page's linter and type checker.
+run_web_tool() {
+  if have micromamba; then
+    [[ -x $deps/web/bin/tsc ]] || conda_install "$deps/web" "typescript=5.9" "biome=2.4"
+    CONDA_PREFIX=$deps/web PATH=$deps/web/bin:$PATH "$@"
+  else
+    have npm || apt_install npm
+    npm exec --yes --package typescript@5.9 --package @biomejs/biome@2.4 -- "$@"
   fi
 }
 

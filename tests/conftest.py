@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -46,3 +47,20 @@ def smollm2_checkpoint():
     except OSError as error:
         pytest.skip(f"{name} cannot be downloaded: {error}")
     return Path(paths[0]).parent
+
+
+@pytest.fixture(scope="session")
+def endless_model(sedum_binary, tiny_checkpoint, tmp_path_factory):
+    """The tiny model with so long a context that a reply that ignores stop tokens never ends."""
+    folder = shutil.copytree(tiny_checkpoint, tmp_path_factory.mktemp("endless") / "checkpoint")
+    config = folder / "config.json"
+    config.write_text(config.read_text().replace("2048", "131072"))
+    subprocess.run([sedum_binary, "convert", folder, "-o", folder / "model.sedum"], check=True)
+    return folder / "model.sedum"
+
+
+@pytest.fixture(scope="session")
+def smol_model(sedum_binary, smollm2_checkpoint, tmp_path_factory):
+    path = tmp_path_factory.mktemp("converted") / "smol.sedum"
+    subprocess.run([sedum_binary, "convert", smollm2_checkpoint, "-o", path], check=True)
+    return path

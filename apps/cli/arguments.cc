@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -133,15 +134,49 @@ CLI::Option* add_model_name(CLI::App& app, ModelChoice& model) {
       ->required();
 }
 
-CLI::Option* add_model(CLI::App& app, ModelChoice& model) {
-  CLI::Option* name = add_model_name(app, model);
+void add_running(CLI::App& app, ModelChoice& model) {
   add_conversion(app, model);
   add_choice(app, "--backend", model.backend, "What computes the model (default: auto)",
              {"auto", "cpu", "reference"});
   add_count(app, "--memory", model.memory, "Most memory to use, weights included, such as 512M",
             byte_size())
       ->type_name("SIZE");
+}
+
+CLI::Option* add_model(CLI::App& app, ModelChoice& model) {
+  CLI::Option* name = add_model_name(app, model);
+  add_running(app, model);
   return name;
+}
+
+CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<std::string>& target,
+                          const char* help) {
+  const auto add = [&target](const std::string& text) { target.push_back(text); };
+  return add_text(app, name, add, help)->trigger_on_parse();
+}
+
+void add_structure(CLI::App& app, Structure& structure, CLI::Option* raw) {
+  app.option_defaults()->group("STRUCTURE");
+  const std::array formats{
+      add_text(app, "--schema", structure.schema_path, "Answer in JSON that fits this JSON Schema")
+          ->type_name("FILE"),
+      app.add_flag("--any-json", structure.any_json, "Answer with a JSON object"),
+      add_text(app, "--regex", structure.regex, "Answer with a match of this")
+          ->type_name("PATTERN"),
+      add_text(app, "--grammar", structure.grammar_path, "Answer in this Lark grammar")
+          ->type_name("FILE")};
+  for (CLI::Option* format : formats) {
+    for (CLI::Option* other : formats) {
+      if (other != format) format->excludes(other);
+    }
+  }
+  CLI::Option* tools =
+      add_text(app, "--tools", structure.tools_path, "Functions to offer, as OpenAI's JSON tools")
+          ->type_name("FILE")
+          ->excludes(raw);
+  add_text(app, "--tool-choice", structure.tool_choice, "auto, none, required or a tool's name")
+      ->type_name("CHOICE")
+      ->needs(tools);
 }
 
 void add_sampling(CLI::App& app, Sampling& sampling, CLI::Option* json) {
@@ -163,10 +198,8 @@ void add_sampling(CLI::App& app, Sampling& sampling, CLI::Option* json) {
            "Subtract this for each time a token was generated", real_number(-2, 2));
   add_count(app, "--seed", sampling.seed, "Make the reply repeatable",
             whole_number(0, std::numeric_limits<std::uint64_t>::max()));
-  const auto add_stop = [&sampling](const std::string& text) { sampling.stop.push_back(text); };
-  add_text(app, "--stop", add_stop, "Stop before this text; can be repeated")
-      ->type_name("TEXT")
-      ->trigger_on_parse();
+  add_repeated(app, "--stop", sampling.stop, "Stop before this text; can be repeated")
+      ->type_name("TEXT");
   app.add_flag("--ignore-eos", sampling.ignore_eos, "Go on past the end of the reply");
   add_count(app, "--logprobs", sampling.logprobs,
             "Report each token's log-probability, and its N likeliest rivals", whole_number(0, 64))
@@ -197,6 +230,37 @@ void add_run(CLI::App& parent) {
                "Decode one token at a time; the reply is the same");
   app.add_flag("-q,--quiet", options->quiet, "Print no statistics and no reasoning");
   add_sampling(app, options->sampling, add_json(app, options->json));
+  add_structure(app, options->structure, raw);
+}
+
+void add_serve(CLI::App& parent) {
+  auto [app, options] =
+      Command(parent, "serve", "Serve OpenAI's API, and a page to chat on", serve);
+  server::Options& server = options->server;
+  app.add_option("MODEL", options->names, "The models to serve (default: all in the store)")
+      ->type_name("");
+  add_running(app, options->model);
+  add_count(app, "--context", server.context, "Most tokens to hold (default: the model's limit)",
+            whole_number(1));
+  add_repeated(app, "--alias", server.aliases, "Another name for the first model")
+      ->type_name("NAME");
+  app.add_option("--api-key", server.api_key, "What clients must send (default: $SEDUM_API_KEY)")
+      ->type_name("KEY");
+  add_repeated(app, "--allow-host", server.allowed_hosts, "A name that clients reach it by")
+      ->type_name("NAME");
+  add_repeated(app, "--allow-origin", server.allowed_origins, "A web site that may use it")
+      ->type_name("ORIGIN");
+  add_json(app, options->json);
+  app.option_defaults()->always_capture_default();
+  app.add_option("--host", server.host, "The address to listen at; beyond loopback, needs a key")
+      ->type_name("ADDRESS");
+  add_count(app, "--port", server.port, "0 takes any that is free", whole_number(0, 65535));
+  add_count(app, "--parallel", server.parallel, "Requests that compute at once",
+            whole_number(1, 256));
+  add_count(app, "--queue", server.queue, "Requests that may wait; more get 429",
+            whole_number(0, 4096));
+  add_count(app, "--ping", server.ping_seconds,
+            "Seconds of silence before a stream gets a comment; 0 for none", whole_number(0));
 }
 
 void add_pull(CLI::App& parent) {
@@ -309,8 +373,8 @@ void run_command_line(int argc, char** argv) {
   CLI::App app("Runs language models on this device.", "sedum");
   app.set_version_flag("--version", fmt::format("sedum {}", version()));
   app.require_subcommand(1);
-  for (const auto add : {add_run, add_models, add_pull, add_list, add_rm, add_convert, add_info,
-                         add_tokenize, add_eval, add_bench}) {
+  for (const auto add : {add_run, add_serve, add_models, add_pull, add_list, add_rm, add_convert,
+                         add_info, add_tokenize, add_eval, add_bench}) {
     add(app);
   }
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "server/server.h"
+
 namespace sedum::cli {
 
 // Which model, and how to run it. Empty and zero mean the library's default.
@@ -39,6 +41,16 @@ struct Sampling {
   bool no_speculate = false;
 };
 
+// What an answer may be. Those that are paths name files.
+struct Structure {
+  std::optional<std::string> schema_path;
+  std::optional<std::string> regex;
+  std::optional<std::string> grammar_path;
+  bool any_json = false;
+  std::optional<std::string> tools_path;
+  std::optional<std::string> tool_choice;
+};
+
 struct RunOptions {
   ModelChoice model;
   std::optional<std::string> prompt;
@@ -49,10 +61,19 @@ struct RunOptions {
   bool truncate = false;
   std::size_t context = 0;
   Sampling sampling;
+  Structure structure;
   bool json = false;
   bool quiet = false;
 };
 void run(const RunOptions& options);
+
+struct ServeOptions {
+  std::vector<std::string> names;
+  ModelChoice model;  // Without a name.
+  server::Options server;
+  bool json = false;
+};
+void serve(const ServeOptions& options);
 
 struct PullOptions {
   ModelChoice model;

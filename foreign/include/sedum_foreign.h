@@ -70,6 +70,22 @@ bool sedum_foreign_template_render(const sedum_foreign_template* jinja,
                                    sedum_foreign_text variables, sedum_foreign_buffer* out);
 void sedum_foreign_template_free(sedum_foreign_template* jinja);
 
+// Grammars. A matcher follows one text, a byte at a time, on one thread at a time.
+
+typedef struct sedum_foreign_matcher sedum_foreign_matcher;
+
+// `kind` is "json_schema", "regex" or "lark".
+sedum_foreign_matcher* sedum_foreign_matcher_new(sedum_foreign_text kind, sedum_foreign_text source,
+                                                 sedum_foreign_buffer* out);
+sedum_foreign_matcher* sedum_foreign_matcher_copy(const sedum_foreign_matcher* matcher);
+// Whether the text could go on with these bytes.
+bool sedum_foreign_matcher_allows(sedum_foreign_matcher* matcher, const uint8_t* data, size_t size);
+// Goes on with them. The result is 256 bits, the lowest first: one for each byte that may come
+// next, but the last says whether the text may end.
+bool sedum_foreign_matcher_take(sedum_foreign_matcher* matcher, const uint8_t* data, size_t size,
+                                sedum_foreign_buffer* out);
+void sedum_foreign_matcher_free(sedum_foreign_matcher* matcher);
+
 #ifdef __cplusplus
 }
 #endif

@@ -2,8 +2,11 @@
 //! `include/sedum_foreign.h` declares these functions and says what they expect of pointers.
 
 mod boundary;
+#[cfg_attr(not(feature = "grammars"), path = "no_grammar.rs")]
+mod grammar;
 mod hash;
 mod jinja;
+mod matcher;
 mod python_json;
 mod python_methods;
 mod regex;

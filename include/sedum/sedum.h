@@ -272,7 +272,8 @@ enum {
   SEDUM_EVENT_DONE = 0,      /* JSON: the whole reply, its finish reason, usage and timings. */
   SEDUM_EVENT_TEXT = 1,      /* The next piece of the answer, in whole characters. */
   SEDUM_EVENT_REASONING = 2, /* The next piece of the model's reasoning. */
-  SEDUM_EVENT_LOGPROBS = 3   /* JSON: one token's log-probability and its rivals', if asked for. */
+  SEDUM_EVENT_LOGPROBS = 3,  /* JSON: one token's log-probability and its rivals', if asked for. */
+  SEDUM_EVENT_TOOL_CALL = 4  /* JSON: the start of a call, or the next piece of its arguments. */
 };
 
 /* Computes until there is an event. `data` is valid until the next call. The last event is

@@ -357,6 +357,7 @@ enum class EventKind : sedum_event_kind {
   kText = SEDUM_EVENT_TEXT,            // The next piece of the answer.
   kReasoning = SEDUM_EVENT_REASONING,  // The next piece of the model's reasoning.
   kLogprobs = SEDUM_EVENT_LOGPROBS,    // JSON: one token's log-probability and its rivals'.
+  kToolCall = SEDUM_EVENT_TOOL_CALL,   // JSON: the start of a call, or a piece of its arguments.
 };
 
 struct Event {

@@ -172,6 +172,9 @@ struct Graph {
     return length;
   }
 
+  // Whether a state can go back to any token of a text this long.
+  bool can_rewind_within(std::size_t context) const { return lossless_length() >= context; }
+
   std::size_t parameters() const {
     std::size_t count = 0;
     for (const WeightSpec& weight : weights) count += weight.rows * weight.columns;

@@ -118,7 +118,7 @@ std::size_t Session::start_from(std::span<const Token> tokens) {
 // One is enough if a state can go back to anywhere.
 std::size_t Session::most_snapshots() const {
   constexpr std::size_t kBudget = 128 << 20;  // A snapshot has one of a session's two copies.
-  if (model_->graph().lossless_length() >= context_) return 1;
+  if (model_->graph().can_rewind_within(context_)) return 1;
   return std::clamp<std::size_t>(kBudget / model_->state_bytes(1), 2, 16);
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "constraints/tool_prompt.h"
+
 namespace sedum {
 namespace {
 
@@ -25,12 +27,27 @@ Json part_of(const Json& messages, std::size_t first, std::size_t end) {
 
 class Renderer {
  public:
-  Renderer(const Model& model, Json variables) : model_(model), variables_(std::move(variables)) {}
+  Renderer(const Model& model, const Conversation& conversation)
+      : model_(model),
+        variables_(Json::object()),
+        tools_(conversation.tool_choice == "none" ? Json::array() : conversation.tools) {
+    for (const auto& [key, value] : model.settings().template_variables) variables_[key] = value;
+    if (conversation.variables.is_object()) variables_.update(conversation.variables);
+    if (shows_tools() || speaks_of_tools(conversation.messages)) {
+      convention_ = find_convention(*model.chat_template(), variables_, model.tokenizer());
+    }
+  }
+
+  bool shows_tools() const { return !tools_.empty(); }
+  const CallSyntax* syntax() const { return convention_ ? convention_->syntax : nullptr; }
 
   Status render(const Json& messages, Request& request) const {
+    const ChatTemplate& chat_template = *model_.chat_template();
+    const ChatInput input{.messages = messages, .tools = &tools_, .variables = &variables_};
     SEDUM_ASSIGN(const Prompt prompt,
-                 model_.chat_template()->render({.messages = messages, .variables = &variables_},
-                                                model_.tokenizer()));
+                 convention_
+                     ? render_with_tools(chat_template, input, *convention_, model_.tokenizer())
+                     : chat_template.render(input, model_.tokenizer()));
     SEDUM_ASSIGN(request.tokens, model_.tokenizer().encode(prompt));
     request.text = prompt.text();
     return {};
@@ -50,6 +67,8 @@ class Renderer {
  private:
   const Model& model_;
   Json variables_;
+  Json tools_;
+  std::optional<ToolConvention> convention_;
 };
 
 // Where the kept part of a conversation may start: at user messages about a quarter of the context
@@ -98,10 +117,10 @@ Result<Json> drop_oldest_turns(const Json& messages, const Renderer& renderer, s
 
 void find_landmarks(const Json& messages, const Renderer& renderer, const Model& model,
                     std::size_t context, Request& request) {
-  if (const std::size_t opening = opening_of(messages); opening > 0) {
+  if (const std::size_t opening = opening_of(messages); opening > 0 || renderer.shows_tools()) {
     request.system_tokens = renderer.branch_point(messages, opening, {"user"}, request);
   }
-  if (model.graph().lossless_length() >= context || !has_role(messages.back(), "user")) return;
+  if (model.graph().can_rewind_within(context) || !has_role(messages.back(), "user")) return;
   request.landmarks = {
       renderer.branch_point(messages, messages.size() - 1, {"user"}, request),
       renderer.branch_point(messages, messages.size(), {"assistant", "user"}, request)};
@@ -109,16 +128,16 @@ void find_landmarks(const Json& messages, const Renderer& renderer, const Model&
 
 }  // namespace
 
-Status render_conversation(const Json& messages, const Json& variables, const Model& model,
+Status render_conversation(const Conversation& conversation, const Model& model,
                            std::size_t context, Request& request) {
   if (!model.chat_template()) {
     return fail(ErrorKind::kUnsupported,
                 "the model has no chat template; give it a raw prompt, or use an instruct model");
   }
-  Json all = Json::object();
-  for (const auto& [key, value] : model.settings().template_variables) all[key] = value;
-  if (variables.is_object()) all.update(variables);
-  const Renderer renderer(model, std::move(all));
+  const Json& messages = conversation.messages;
+  const Renderer renderer(model, conversation);
+  request.rules.syntax = renderer.syntax();
+  SEDUM_TRY(read_tool_choice(conversation.tools, conversation.tool_choice, request.rules));
   SEDUM_TRY(renderer.render(messages, request));
   request.is_chat = true;
 

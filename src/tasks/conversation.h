@@ -6,8 +6,16 @@
 
 namespace sedum {
 
-// `variables` are the request's own for the chat template, or null.
-Status render_conversation(const Json& messages, const Json& variables, const Model& model,
+// Parts of a request, of which all but the messages may be null. The tools have been checked.
+struct Conversation {
+  const Json& messages;
+  const Json& variables;  // For the chat template.
+  const Json& tools;
+  const Json& tool_choice;
+};
+
+// Also gives the request its rules for calls, whose syntax depends on the template.
+Status render_conversation(const Conversation& conversation, const Model& model,
                            std::size_t context, Request& request);
 
 }  // namespace sedum

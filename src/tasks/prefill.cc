@@ -21,7 +21,7 @@ Status prefill(Session& session, const Request& request, std::span<float> logits
 
   const Graph& graph = session.model().graph();
   std::map<std::size_t, Session::Keeper> landmarks;
-  if (graph.lossless_length() < session.context()) {
+  if (!graph.can_rewind_within(session.context())) {
     for (const std::size_t place : request.landmarks) landmarks[place] = Session::Keeper::kSession;
     // Where one request has branched, the next may well.
     if (shared > cached) landmarks[shared] = Session::Keeper::kSession;

@@ -10,13 +10,16 @@ namespace {
 
 OutputStream::Options stream_options(const Request& request, const Settings& settings) {
   if (!request.is_chat || settings.reasoning_close.empty()) return {.stop = request.stop};
-  const std::string_view prompt = request.text;
-  return {
-      .stop = request.stop,
-      .reasoning_open = settings.reasoning_open,
-      .reasoning_close = settings.reasoning_close,
-      .starts_in_reasoning =
-          prompt.substr(0, prompt.find_last_not_of(" \n") + 1).ends_with(settings.reasoning_open)};
+  std::string_view prompt = request.text;
+  prompt = prompt.substr(0, prompt.find_last_not_of(" \n") + 1);
+  // A template that turns reasoning off closes it, and a constraint then starts at once.
+  if (!request.rules.allows_any_text() && prompt.ends_with(settings.reasoning_close)) {
+    return {.stop = request.stop};
+  }
+  return {.stop = request.stop,
+          .reasoning_open = settings.reasoning_open,
+          .reasoning_close = settings.reasoning_close,
+          .starts_in_reasoning = prompt.ends_with(settings.reasoning_open)};
 }
 
 template <typename Duration>
@@ -47,30 +50,46 @@ Result<std::unique_ptr<Reply>> Reply::start(const std::shared_ptr<Session>& sess
                                                : "");
   }
   SEDUM_ASSIGN(Residency::Claim room, lease->claim_for_reply());
-  return std::unique_ptr<Reply>(
-      new Reply(std::move(lease), std::move(room), std::move(request), started));
+  const Model& model = session->model();
+  const OutputStream::Options stream = stream_options(request, model.settings());
+  std::unique_ptr<Reply> reply(
+      new Reply(std::move(lease), std::move(room), std::move(request), stream, started));
+  if (Rules& rules = reply->request_.rules; rules.constrains()) {
+    SEDUM_ASSIGN(reply->constraint_,
+                 Constraint::create(std::move(rules), model.tokenizer(), stream,
+                                    {.stop_tokens = model.settings().stop_tokens,
+                                     .ignores_stop_tokens = reply->request_.ignore_eos}));
+  }
+  return reply;
 }
 
 Reply::Reply(Session::Lease session, Residency::Claim room, Request request,
-             Clock::time_point started)
+             const OutputStream::Options& stream, Clock::time_point started)
     : session_(std::move(session)),
       room_(std::move(room)),
       request_(std::move(request)),
-      sampler_(session_->model().kernels(), request_.sampling, request_.seed, request_.tokens),
-      stream_(stream_options(request_, session_->model().settings())),
+      sampler_(session_->model().kernels(), request_.sampling, request_.seed, request_.tokens,
+               request_.logit_bias),
+      // A raw prompt is continued, so there the space belongs to the text. So it does to a format.
+      output_({.stream = stream,
+               .drops_leading_space = request_.is_chat && !request_.rules.format &&
+                                      session_->model().tokenizer().strips_leading_space(),
+               .may_call = !request_.rules.tools.empty()}),
+      markup_(session_->model().settings().reasoning_open + ' ' +
+              session_->model().settings().reasoning_close),
       logits_(session_->model().graph().vocabulary_size()),
-      // A raw prompt is continued, so there the space belongs to the text.
-      drop_leading_space_(request_.is_chat && session_->model().tokenizer().strips_leading_space()),
       started_(started) {}
 
 void Reply::let_go() {
   logits_ = std::vector<float>();
+  constraint_.reset();
   room_.reset();
   session_.reset();
 }
 
 Result<Event> Reply::next() {
-  while (events_.empty() && !failure_) {
+  std::deque<Event>& events = output_.events();
+  while (events.empty() && !failure_) {
     const Status status = catching([&] { return advance(); });
     if (status.ok()) continue;
     if (status.error().kind == ErrorKind::kCancelled) {
@@ -80,10 +99,10 @@ Result<Event> Reply::next() {
       let_go();
     }
   }
-  if (events_.empty()) return *failure_;
-  if (events_.front().kind == Event::Kind::kDone) return events_.front();
-  Event event = std::move(events_.front());
-  events_.pop_front();
+  if (events.empty()) return *failure_;
+  if (events.front().kind == Event::Kind::kDone) return events.front();
+  Event event = std::move(events.front());
+  events.pop_front();
   return event;
 }
 
@@ -96,59 +115,62 @@ Status Reply::prefill() {
 
 // Leaves the logits that follow the last token in the current row.
 Status Reply::decode() {
-  if (request_.speculate) {
-    if (!drafter_) drafter_.emplace(request_.tokens);
-    drafter_->add(*last_token_);
+  if (request_.speculate && !drafter_) drafter_.emplace(request_.tokens);
+  if (drafter_) {
+    for (const Token token : unfed_) drafter_->add(token);
   }
-  ++row_;
-  if (row_ < fed_.size() && fed_[row_] == *last_token_) {
-    ++guessed_tokens_;
-    return {};
-  }
+  const std::size_t right = common_length(unfed_, std::span(guesses_).subspan(row_));
+  guessed_tokens_ += right;
+  row_ += right;
+  std::vector<Token> fed = std::exchange(unfed_, {});
+  fed.erase(fed.begin(), fed.begin() + static_cast<std::ptrdiff_t>(right));
+  if (fed.empty()) return {};
 
-  session_->truncate(known_tokens() - 1);
-  fed_ = {*last_token_};
+  session_->truncate(known_tokens() - fed.size());
   // After a wrong guess, a recurrent model takes the right ones again, in the same step.
-  const std::size_t repeated = session_->length() - session_->computed();
-  if (drafter_ && repeated < kFewRows) {
-    const std::vector<Token> guesses =
-        drafter_->draft(std::min({kFewRows - 1 - repeated, session_->context() - known_tokens(),
-                                  request_.max_tokens - completion_tokens_ - 1}));
-    fed_.insert(fed_.end(), guesses.begin(), guesses.end());
+  const std::size_t rows = known_tokens() - session_->computed();
+  guesses_.clear();
+  if (drafter_ && rows < kFewRows) {
+    guesses_ = drafter_->draft(std::min({kFewRows - rows, session_->context() - known_tokens(),
+                                         request_.max_tokens - completion_tokens_ - 1}));
+    fed.insert(fed.end(), guesses_.begin(), guesses_.end());
   }
   row_ = 0;
-  const std::size_t size = fed_.size() * session_->model().graph().vocabulary_size();
+  const std::size_t width = session_->model().graph().vocabulary_size();
+  const std::size_t size = (guesses_.size() + 1) * width;
   // All at once, since growing would hold two copies for a moment.
-  if (size > logits_.capacity())
-    logits_.reserve(kFewRows * session_->model().graph().vocabulary_size());
+  if (size > logits_.capacity()) logits_.reserve(kFewRows * width);
   logits_.resize(std::max(size, logits_.size()));
-  return session_->feed(fed_, std::span(logits_).first(size), &cancelled_);
+  return session_->feed(fed, std::span(logits_).first(size), &cancelled_);
 }
 
 Status Reply::advance() {
+  if (is_set(&cancelled_)) return fail(ErrorKind::kCancelled, "cancelled");
   const Clock::time_point start = Clock::now();
-  SEDUM_TRY(last_token_ ? decode() : prefill());
-  if (request_.max_tokens == 0) {
-    finish("length");
+  const std::optional<Token> forced = constraint_ ? constraint_->forced() : std::nullopt;
+  // Forced tokens need no logits, so a run of them waits to be fed in one step.
+  if (completion_tokens_ == 0) {
+    SEDUM_TRY(prefill());
+  } else if (!forced || request_.top_logprobs) {
+    SEDUM_TRY(decode());
+  }
+  if (const bool is_empty = constraint_ && constraint_->is_over();
+      is_empty || request_.max_tokens == 0) {
+    finish(is_empty ? "stop" : "length");
     return {};
   }
 
   const std::size_t width = session_->model().graph().vocabulary_size();
-  const Token token = pick(std::span(logits_).subspan(row_ * width, width));
-  if (last_token_) {
+  SEDUM_ASSIGN(const Token token, pick(std::span(logits_).subspan(row_ * width, width), forced));
+  unfed_.push_back(token);
+  SEDUM_ASSIGN(const bool ended, take(token));
+  if (completion_tokens_++ > 0) {
     decode_time_ += Clock::now() - start;
   } else {
     first_token_time_ = Clock::now() - started_;
   }
-  last_token_ = token;
-  ++completion_tokens_;
 
-  const std::vector<Token>& stops = session_->model().settings().stop_tokens;
-  const bool ended = !request_.ignore_eos && std::ranges::count(stops, token) > 0;
-  std::vector<Piece> pieces;
-  if (!ended) stream_.push(text_of(token), pieces);
-  publish(pieces);
-  if (ended || stream_.stopped()) {
+  if (ended || output_.has_met_stop_string()) {
     finish("stop");
   } else if (completion_tokens_ == request_.max_tokens || known_tokens() > session_->context()) {
     finish("length");
@@ -156,13 +178,28 @@ Status Reply::advance() {
   return {};
 }
 
-Token Reply::pick(std::span<float> logits) {
-  if (!request_.top_logprobs) return sampler_.pick(logits);
+Result<Token> Reply::pick(std::span<float> logits, std::optional<Token> forced) {
+  std::vector<float> original;
+  if (request_.top_logprobs) original.assign(logits.begin(), logits.end());
+  std::optional<Token> token = forced;
+  if (forced) {
+    sampler_.count(*forced);
+    ++forced_tokens_;
+  } else if (constraint_) {
+    token = sampler_.pick(logits, [&](Token candidate) { return constraint_->allows(candidate); });
+  } else {
+    token = sampler_.pick(logits);
+  }
+  if (!token) {
+    return fail(ErrorKind::kInvalidArgument, "the model has no token that the grammar allows next");
+  }
+  if (request_.top_logprobs) report_logprobs(original, *token);
+  return *token;
+}
 
+void Reply::report_logprobs(std::span<const float> logits, Token token) {
   const Model& model = session_->model();
   const auto [shift, best] = log_probabilities(model.kernels(), logits, *request_.top_logprobs);
-  std::vector<float> changed(logits.begin(), logits.end());
-  const Token token = sampler_.pick(changed);
   const auto describe = [&](Scored scored) {
     const std::string_view piece = model.tokenizer().piece(scored.token);
     return Json{{"token", piece},
@@ -173,58 +210,59 @@ Token Reply::pick(std::span<float> logits) {
   Json event = describe({logits[token] + shift, token});
   Json& rivals = event["top_logprobs"] = Json::array();
   for (const Scored& rival : best) rivals.push_back(describe(rival));
-  events_.push_back({Event::Kind::kLogprobs, dump_json(event)});
-  return token;
+  output_.add({Event::Kind::kLogprobs, dump_json(event)});
 }
 
-std::string_view Reply::text_of(Token token) {
-  const Model& model = session_->model();
-  std::string_view piece = model.tokenizer().piece(token);
-  const bool marks_reasoning = model.settings().reasoning_open.starts_with(piece) ||
-                               piece == model.settings().reasoning_close;
-  if (model.tokenizer().is_control(token) && !marks_reasoning) return {};
-  if (std::exchange(drop_leading_space_, false) && piece.starts_with(' ')) piece.remove_prefix(1);
-  return piece;
-}
-
-void Reply::publish(std::vector<Piece>& pieces) {
-  for (Piece& piece : pieces) {
-    const bool is_answer = piece.kind == Piece::kText;
-    (is_answer ? text_ : reasoning_) += piece.text;
-    events_.push_back(
-        {is_answer ? Event::Kind::kText : Event::Kind::kReasoning, std::move(piece.text)});
+// Gives whether the token ends the reply.
+Result<bool> Reply::take(Token token) {
+  if (constraint_) {
+    std::vector<AnswerPart> parts;
+    SEDUM_TRY(constraint_->take(token, parts));
+    for (const AnswerPart& part : parts) output_.add(part);
+    return constraint_->is_over();
   }
+  const Model& model = session_->model();
+  if (!request_.ignore_eos && std::ranges::count(model.settings().stop_tokens, token) > 0)
+    return true;
+  output_.add(
+      {AnswerPart::Kind::kText, std::string(spoken_text(model.tokenizer(), token, markup_))});
+  return false;
 }
 
 void Reply::finish(std::string_view reason) {
-  std::vector<Piece> pieces;
-  stream_.finish(pieces);
-  publish(pieces);
+  std::vector<AnswerPart> parts;
+  if (constraint_) constraint_->finish(parts);
+  for (const AnswerPart& part : parts) output_.add(part);
+  Json done = output_.finish();
+  if (reason == "stop" && !done["tool_calls"].empty()) reason = "tool_calls";
 
   const std::size_t prompt_tokens = request_.tokens.size();
   const std::size_t decoded = std::max<std::size_t>(completion_tokens_, 1) - 1;
-  const Json done{{"text", text_},
-                  {"reasoning", reasoning_.empty() ? Json() : Json(reasoning_)},
-                  {"tool_calls", Json::array()},
-                  {"finish_reason", reason},
-                  {"context_full", reason == "length" && completion_tokens_ < request_.max_tokens},
-                  {"dropped_messages", request_.dropped_messages},
-                  {"seed", request_.seed},
-                  {"usage",
-                   {{"prompt_tokens", prompt_tokens},
-                    {"cached_tokens", cached_tokens_},
-                    {"completion_tokens", completion_tokens_},
-                    {"guessed_tokens", guessed_tokens_}}},
-                  {"timings",
-                   {{"first_token_ms", milliseconds(first_token_time_)},
-                    {"prefill_ms", milliseconds(prefill_time_)},
-                    {"prefill_tps", per_second(prompt_tokens - cached_tokens_, prefill_time_)},
-                    {"decode_tps", per_second(decoded, decode_time_)}}},
-                  {"backend", session_->model().backend().name()}};
-  events_.push_back({Event::Kind::kDone, dump_json(done)});
-  if (last_token_) session_->truncate(known_tokens() - 1);  // Drops any guesses that are left.
+  done.update(Json{{"finish_reason", reason},
+                   {"context_full", reason == "length" && completion_tokens_ < request_.max_tokens},
+                   {"dropped_messages", request_.dropped_messages},
+                   {"seed", request_.seed},
+                   {"usage",
+                    {{"prompt_tokens", prompt_tokens},
+                     {"cached_tokens", cached_tokens_},
+                     {"completion_tokens", completion_tokens_},
+                     {"guessed_tokens", guessed_tokens_},
+                     {"forced_tokens", forced_tokens_}}},
+                   {"timings",
+                    {{"first_token_ms", milliseconds(first_token_time_)},
+                     {"prefill_ms", milliseconds(prefill_time_)},
+                     {"prefill_tps", per_second(prompt_tokens - cached_tokens_, prefill_time_)},
+                     {"decode_tps", per_second(decoded, decode_time_)}}},
+                   {"backend", session_->model().backend().name()}});
+  output_.add({Event::Kind::kDone, dump_json(done)});
+  // Drops any guesses that are left.
+  if (completion_tokens_ > 0) {
+    const std::size_t right = common_length(unfed_, std::span(guesses_).subspan(row_));
+    const std::size_t fed = known_tokens() - unfed_.size() + right;
+    session_->truncate(std::min(fed, known_tokens() - 1));
+  }
   // For other sessions. Where a state cannot go back, the landmarks serve them better.
-  if (session_->model().graph().lossless_length() >= session_->context()) {
+  if (session_->model().graph().can_rewind_within(session_->context())) {
     session_->remember(session_->computed(), Session::Keeper::kSession);
   }
   let_go();

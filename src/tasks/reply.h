@@ -4,24 +4,17 @@
 
 #include <atomic>
 #include <chrono>
-#include <deque>
 #include <memory>
 #include <string>
 
+#include "constraints/constraint.h"
 #include "runtime/session.h"
 #include "tasks/drafter.h"
+#include "tasks/reply_output.h"
 #include "tasks/request.h"
 #include "tasks/sampler.h"
-#include "text/output_stream.h"
 
 namespace sedum {
-
-struct Event {
-  // The numbers are those of sedum_event_kind in the C ABI.
-  enum class Kind { kDone = 0, kText = 1, kReasoning = 2, kLogprobs = 3 };
-  Kind kind;
-  std::string data;
-};
 
 class Reply {
  public:
@@ -37,15 +30,16 @@ class Reply {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Reply(Session::Lease session, Residency::Claim room, Request request, Clock::time_point started);
+  Reply(Session::Lease session, Residency::Claim room, Request request,
+        const OutputStream::Options& stream, Clock::time_point started);
 
   Status advance();
   Status prefill();
   Status decode();
   std::size_t known_tokens() const { return request_.tokens.size() + completion_tokens_; }
-  Token pick(std::span<float> logits);
-  std::string_view text_of(Token token);
-  void publish(std::vector<Piece>& pieces);
+  Result<Token> pick(std::span<float> logits, std::optional<Token> forced);
+  void report_logprobs(std::span<const float> logits, Token token);
+  Result<bool> take(Token token);
   void finish(std::string_view reason);
   void let_go();
 
@@ -53,22 +47,21 @@ class Reply {
   Residency::Claim room_;   // After the session, which keeps its model alive.
   Request request_;
   Sampler sampler_;
-  OutputStream stream_;
+  ReplyOutput output_;
+  std::string markup_;  // The control tokens that a reply with no constraint shows.
+  std::unique_ptr<Constraint> constraint_;
   std::optional<Drafter> drafter_;
-  std::vector<Token> fed_;  // By the last step of decoding: the last token, and guesses after it.
-  std::vector<float> logits_;  // A row for each of them.
-  std::size_t row_ = 0;        // The row to pick from next.
-  std::size_t guessed_tokens_ = 0;
+  std::vector<Token> unfed_;    // The last tokens of the reply, which no logits have followed yet.
+  std::vector<Token> guesses_;  // Fed by the last step of decoding, after the tokens that it had.
+  std::vector<float> logits_;   // A row before each guess, and one after the last.
+  std::size_t row_ = 0;         // The row to pick from next.
   std::atomic<bool> cancelled_ = false;
-
-  std::deque<Event> events_;
   std::optional<Error> failure_;
-  std::string text_;
-  std::string reasoning_;
-  std::optional<Token> last_token_;
-  bool drop_leading_space_;
+
   std::size_t cached_tokens_ = 0;
   std::size_t completion_tokens_ = 0;
+  std::size_t guessed_tokens_ = 0;
+  std::size_t forced_tokens_ = 0;
 
   Clock::time_point started_;
   Clock::duration first_token_time_{};

@@ -1,5 +1,7 @@
 #include "tasks/request.h"
 
+#include <algorithm>
+#include <charconv>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -11,6 +13,8 @@ namespace {
 constexpr std::size_t kMaxRequestBytes = 64 << 20;
 constexpr std::size_t kMaxStopStrings = 256;
 constexpr std::size_t kMaxTopLogprobs = 64;
+constexpr std::string_view kKeysReadLater[] = {"messages", "prompt",      "chat_template_kwargs",
+                                               "tools",    "tool_choice", "logit_bias"};
 
 Error must_be(std::string_view key, std::string_view wanted) {
   return fail(ErrorKind::kInvalidArgument, "`{}` must be {}", key, wanted);
@@ -29,10 +33,45 @@ Status read_stop(const Json& value, Request& request) {
   return {};
 }
 
+Status read_logit_bias(const Json& biases, std::size_t vocabulary, Request& request) {
+  const Error wrong = must_be(
+      "logit_bias",
+      formatted("an object of token ids below {}, with numbers from -100 to 100", vocabulary));
+  if (biases.is_null()) return {};
+  if (!biases.is_object()) return wrong;
+  for (const auto& [key, bias] : biases.items()) {
+    std::size_t token = vocabulary;
+    const char* end = key.data() + key.size();
+    if (std::from_chars(key.data(), end, token).ptr != end || token >= vocabulary ||
+        !bias.is_number() || bias < -100 || bias > 100) {
+      return wrong;
+    }
+    request.logit_bias.push_back({bias, static_cast<Token>(token)});
+  }
+  return {};
+}
+
+Status read_raw_prompt(const Json& prompt, const Model& model, Request& request) {
+  const auto is_token = [&](const Json& id) {
+    return id.is_number_unsigned() && id < model.graph().vocabulary_size();
+  };
+  if (prompt.is_string()) {
+    request.text = prompt;
+    SEDUM_ASSIGN(request.tokens, model.tokenizer().encode(request.text, {.add_special = true}));
+  } else if (prompt.is_array() && std::all_of(prompt.begin(), prompt.end(), is_token)) {
+    prompt.get_to(request.tokens);
+    request.text = model.tokenizer().decode(request.tokens);
+  } else {
+    return must_be("prompt", "a string, or a list of the model's token ids");
+  }
+  if (!request.tokens.empty()) request.landmarks = {request.tokens.size() - 1};
+  return {};
+}
+
 Status read_option(const std::string& key, const Json& value, Request& request) {
   SEDUM_ASSIGN(const bool is_sampling, request.sampling.set(key, value));
-  if (is_sampling || key == "messages" || key == "prompt" || key == "chat_template_kwargs")
-    return {};
+  if (is_sampling || std::ranges::count(kKeysReadLater, key) > 0) return {};
+  if (key == "response_format") return read_format(value, request.rules);
   if (key == "stop") return read_stop(value, request);
 
   if (key == "max_tokens") {
@@ -44,6 +83,9 @@ Status read_option(const std::string& key, const Json& value, Request& request) 
   } else if (key == "ignore_eos" || key == "speculate") {
     if (!value.is_boolean()) return must_be(key, "true or false");
     (key == "speculate" ? request.speculate : request.ignore_eos) = value;
+  } else if (key == "parallel_tool_calls") {
+    if (!value.is_boolean()) return must_be(key, "true or false");
+    request.rules.allows_several_calls = value;
   } else if (key == "truncation") {
     if (value != "auto" && value != "disabled") return must_be(key, R"("auto" or "disabled")");
     request.may_drop_turns = value == "auto";
@@ -87,23 +129,26 @@ Result<Request> parse_request(std::string_view json, const Model& model, std::si
     return must_be("logprobs", "true for `top_logprobs`");
   }
 
+  SEDUM_TRY(read_logit_bias(take("logit_bias"), model.graph().vocabulary_size(), request));
+
   const Json messages = take("messages");
   const Json prompt = take("prompt");
-  const Json extras = take("chat_template_kwargs");
   if (messages.is_null() == prompt.is_null()) {
     return fail(ErrorKind::kInvalidArgument, "the request needs one of `messages` and `prompt`");
   }
   if (prompt.is_null()) {
-    if (!extras.is_null() && !extras.is_object())
+    const Json variables = take("chat_template_kwargs");
+    if (!variables.is_null() && !variables.is_object())
       return must_be("chat_template_kwargs", "an object");
-    SEDUM_TRY(render_conversation(messages, extras, model, context, request));
+    SEDUM_ASSIGN(const Json tools, check_tools(take("tools")));
+    SEDUM_TRY(render_conversation({messages, variables, tools, take("tool_choice")}, model, context,
+                                  request));
   } else {
-    if (!prompt.is_string()) return must_be("prompt", "a string");
-    if (!extras.is_null()) return must_be("chat_template_kwargs", "left out for a raw prompt");
+    for (const char* key : {"chat_template_kwargs", "tools", "tool_choice"}) {
+      if (!take(key).is_null()) return must_be(key, "left out for a raw prompt");
+    }
     if (request.may_drop_turns) return must_be("truncation", "left out for a raw prompt");
-    request.text = prompt;
-    SEDUM_ASSIGN(request.tokens, model.tokenizer().encode(request.text, {.add_special = true}));
-    if (!request.tokens.empty()) request.landmarks = {request.tokens.size() - 1};
+    SEDUM_TRY(read_raw_prompt(prompt, model, request));
   }
   return request;
 }

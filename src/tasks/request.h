@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "constraints/rules.h"
 #include "runtime/model.h"
+#include "tasks/sampler.h"
 
 namespace sedum {
 
@@ -20,7 +22,9 @@ struct Request {
   bool may_drop_turns = false;
   std::size_t dropped_messages = 0;
 
+  Rules rules;
   Sampling sampling;
+  std::vector<Scored> logit_bias;
   std::uint64_t seed = 0;
   std::size_t max_tokens = std::numeric_limits<std::size_t>::max();
   std::vector<std::string> stop;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
+#include <utility>
 
 #include "base/checksum.h"
 
@@ -11,6 +13,11 @@ namespace {
 
 // Below this, all but the best token have no weight in f32 anyway.
 constexpr float kLeastTemperature = 1e-6F;
+constexpr float kRuledOut = -std::numeric_limits<float>::infinity();
+// Under a filter, how many of the likeliest tokens are looked at together.
+constexpr std::size_t kShortList = 64;
+// In logits at a temperature of one: a ten-thousandth of the best token's weight.
+constexpr float kNegligible = 9.2F;
 
 Token greatest(const Kernels& kernels, std::span<const float> logits) {
   Scored best{};
@@ -33,19 +40,26 @@ std::size_t index_at(std::size_t count, double target, const WeightOf& weight_of
 }  // namespace
 
 Sampler::Sampler(const Kernels& kernels, const Sampling& settings, std::uint64_t seed,
-                 std::span<const Token> prompt)
-    : kernels_(kernels), settings_(settings), seed_(seed), position_(prompt.size()) {
+                 std::span<const Token> prompt, std::vector<Scored> biases)
+    : kernels_(kernels),
+      settings_(settings),
+      seed_(seed),
+      position_(prompt.size()),
+      biases_(std::move(biases)) {
   if (settings.repetition_penalty == 1) return;
   for (const Token token : prompt) reply_counts_[token] = 0;
 }
 
-double Sampler::uniform() const {
-  const std::array<std::uint64_t, 2> key{seed_, position_};
+bool Sampler::is_greedy() const { return settings_.temperature < kLeastTemperature; }
+
+double Sampler::uniform(std::uint64_t attempt) const {
+  const std::array<std::uint64_t, 2> key{seed_, position_ | attempt << 48};
   return static_cast<double>(checksum(bytes_of(std::span<const std::uint64_t>(key))) >> 11) *
          0x1p-53;
 }
 
 void Sampler::penalise(std::span<float> logits) const {
+  for (const Scored& bias : biases_) logits[bias.token] += bias.score;
   for (const auto& [token, count] : reply_counts_) {
     float& logit = logits[token];
     logit = logit > 0 ? logit / settings_.repetition_penalty : logit * settings_.repetition_penalty;
@@ -55,15 +69,15 @@ void Sampler::penalise(std::span<float> logits) const {
   }
 }
 
-Token Sampler::sample(std::span<float> logits) {
+// The weights may take the place of the logits.
+Token Sampler::sample(std::span<const float> logits, std::span<float> weights, double noise) {
   // The best token's weight is one.
-  const std::span<float> weights = logits;
   double total = kernels_.exponentials(logits.data(), logits[greatest(kernels_, logits)],
                                        1 / settings_.temperature, logits.size(), weights.data());
   const bool has_top_k = settings_.top_k > 0 && settings_.top_k < weights.size();
   if (!has_top_k && settings_.top_p == 1 && settings_.min_p == 0) {
     const auto weight_of = [&](std::size_t index) { return weights[index]; };
-    return static_cast<Token>(index_at(weights.size(), uniform() * total, weight_of));
+    return static_cast<Token>(index_at(weights.size(), noise * total, weight_of));
   }
 
   // Sorting the whole vocabulary would take as long as a small model's step, so more candidates are
@@ -83,17 +97,84 @@ Token Sampler::sample(std::span<float> logits) {
     }
     if (has_top_k || kept < candidates_.size() || kept == weights.size()) {
       const auto weight_of = [&](std::size_t index) { return candidates_[index].score; };
-      return candidates_[index_at(kept, uniform() * mass, weight_of)].token;
+      return candidates_[index_at(kept, noise * mass, weight_of)].token;
     }
   }
 }
 
-Token Sampler::pick(std::span<float> logits) {
-  penalise(logits);
-  const Token token =
-      settings_.temperature < kLeastTemperature ? greatest(kernels_, logits) : sample(logits);
+void Sampler::count(Token token) {
   ++reply_counts_[token];
   ++position_;
+}
+
+Token Sampler::pick(std::span<float> logits) {
+  penalise(logits);
+  const Token token = is_greedy() ? greatest(kernels_, logits) : sample(logits, logits, uniform());
+  count(token);
+  return token;
+}
+
+// Rules out those of the likeliest tokens that are not allowed, so that they take up no room under
+// a cut-off. Gives the best that is allowed, if it is among them.
+std::optional<Token> Sampler::screen(std::span<float> logits, const Filter& allows) {
+  candidates_.resize(std::min(kShortList, logits.size()));
+  find_greatest(kernels_, logits, candidates_);
+  std::optional<Token> best;
+  for (const auto [logit, token] : candidates_) {
+    if (best && logit <= logits[*best] - kNegligible * settings_.temperature) break;
+    if (!allows(token)) {
+      logits[token] = kRuledOut;
+    } else if (!best) {
+      best = token;
+    }
+  }
+  return best;
+}
+
+// Rules out all but the best few that are allowed. Most tokens need not be asked about, since they
+// could not be among those.
+bool Sampler::keep_best_allowed(std::span<float> logits, const Filter& allows) {
+  const std::size_t most = is_greedy() ? 1 : kShortList;
+  const auto better = [](Scored a, Scored b) { return a.score > b.score; };
+  candidates_.clear();
+  for (Token token = 0; std::cmp_less(token, logits.size()); ++token) {
+    const float logit = std::exchange(logits[token], kRuledOut);
+    const bool is_full = candidates_.size() == most;
+    if (logit <= (is_full ? candidates_.back().score : kRuledOut) || !allows(token)) continue;
+    if (is_full) candidates_.pop_back();
+    const Scored scored{logit, token};
+    candidates_.insert(std::ranges::upper_bound(candidates_, scored, better), scored);
+  }
+  for (const auto [logit, token] : candidates_) logits[token] = logit;
+  return !candidates_.empty();
+}
+
+std::optional<Token> Sampler::pick_allowed(std::span<float> logits, const Filter& allows) {
+  if (is_greedy()) {
+    if (const Token best = greatest(kernels_, logits); allows(best)) return best;
+    if (const std::optional<Token> best = screen(logits, allows)) return best;
+    return keep_best_allowed(logits, allows) ? std::optional(candidates_[0].token) : std::nullopt;
+  }
+  // Drawing again until a token is allowed gives the same distribution as a mask would.
+  weights_.resize(logits.size());
+  std::uint64_t attempt = 0;
+  const auto draw = [&] { return sample(logits, weights_, uniform(attempt++)); };
+  if (settings_.top_k == 0 && settings_.top_p == 1 && settings_.min_p == 0) {
+    if (const Token token = draw(); allows(token)) return token;
+  }
+  if (screen(logits, allows)) {
+    if (const Token token = draw(); allows(token)) return token;
+  }
+  if (!keep_best_allowed(logits, allows)) return std::nullopt;
+  const Token best = candidates_[0].token;
+  const Token token = draw();
+  return logits[token] == kRuledOut ? best : token;
+}
+
+std::optional<Token> Sampler::pick(std::span<float> logits, const Filter& allows) {
+  penalise(logits);
+  const std::optional<Token> token = pick_allowed(logits, allows);
+  if (token) count(*token);
   return token;
 }
 

@@ -43,10 +43,11 @@ void parse_arguments(Json& call) {
 }
 
 Status prepare_message(Json& message) {
-  const Json* role = find(message, "role");
+  Json* role = find(message, "role");
   if (role == nullptr || !role->is_string()) {
     return fail(ErrorKind::kInvalidArgument, R"(it must be an object with a string "role")");
   }
+  if (*role == "developer") *role = "system";  // OpenAI's newer name, which few templates know.
   Json* content = find(message, "content");
   if (content == nullptr) {
     if (*role != "assistant") return fail(ErrorKind::kInvalidArgument, R"(it has no "content")");

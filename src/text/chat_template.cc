@@ -54,7 +54,7 @@ class Protector {
 
   // The model's own replies keep the markers that replies show, since templates look for
   // "</think>" in them. Control tokens are never shown, so one that is spelled there is a quote.
-  Result<Json> protect_message(const Json& message) const {
+  Result<Json> protect_message(const Json& message, std::string_view spoken_markup) const {
     SEDUM_ASSIGN(Json result, protect(message));
     const auto content = message.find("content");
     if (message["role"] != "assistant" || content == message.end() || !content->is_string()) {
@@ -64,7 +64,8 @@ class Protector {
     std::vector<TextRange> ranges = tokenizer_.find_markup(text);
     std::erase_if(ranges, [&](TextRange range) {
       const std::optional<Token> token = tokenizer_.find(range.of(text));
-      return token && !tokenizer_.is_control(*token);
+      return token && (!tokenizer_.is_control(*token) ||
+                       spoken_markup.find(range.of(text)) != std::string_view::npos);
     });
     result["content"] = marks_.mark(text, ranges);
     return result;
@@ -111,7 +112,7 @@ Result<Prompt> ChatTemplate::render(const ChatInput& input, const Tokenizer& tok
   SEDUM_ASSIGN(const ContentMarks marks, ContentMarks::choose(dump_json(variables)));
   const Protector protector(tokenizer, marks);
   for (Json& message : variables["messages"]) {
-    SEDUM_ASSIGN(message, protector.protect_message(message));
+    SEDUM_ASSIGN(message, protector.protect_message(message, input.spoken_markup));
   }
   for (const char* name : {"tools", "documents"}) {
     SEDUM_ASSIGN(variables[name], protector.protect(variables[name]));

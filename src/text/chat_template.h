@@ -18,6 +18,8 @@ struct ChatInput {
   const Json* tools = nullptr;      // An array in OpenAI's shape.
   const Json* variables = nullptr;  // An object: bos_token, eos_token, enable_thinking, ...
   bool add_generation_prompt = true;
+  // Control tokens that are spelled here stay tokens in an assistant's content.
+  std::string_view spoken_markup;
 };
 
 // Cheap to copy, and safe to render from many threads at once.

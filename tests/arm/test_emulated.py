@@ -57,7 +57,7 @@ def test_unit_tests_pass_on_that_set(core):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_files_from_x86_match_transformers_and_are_exact_everywhere(family, tmp_path):
     expected = reference_logits(write_checkpoint(tmp_path, **FAMILIES[family]), TOKENS)
-    for quant, bound in (("f32", 1e-7), ("int8", 2e-3), ("int4", 0.05)):
+    for quant, bound in (("f32", 1e-7), ("int8", 1e-3), ("int4", 0.05)):
         path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
         first = logits("cortex-a53", path, 1)
         assert divergence(expected, first) < bound

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -17,16 +16,6 @@ def sedum(sedum_binary, tmp_path):
     }
     environment |= {"SEDUM_HOME": str(tmp_path / "store 模型"), "HF_HUB_OFFLINE": "1"}
     return Sedum(sedum_binary, environment)
-
-
-@pytest.fixture(scope="session")
-def endless_model(sedum_binary, tiny_checkpoint, tmp_path_factory):
-    """The tiny model with so long a context that only Ctrl-C ends a reply under --ignore-eos."""
-    folder = shutil.copytree(tiny_checkpoint, tmp_path_factory.mktemp("endless") / "checkpoint")
-    config = folder / "config.json"
-    config.write_text(config.read_text().replace("2048", "131072"))
-    subprocess.run([sedum_binary, "convert", folder, "-o", folder / "model.sedum"], check=True)
-    return folder / "model.sedum"
 
 
 @pytest.fixture

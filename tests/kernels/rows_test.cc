@@ -46,10 +46,11 @@ TEST_P(RowKernel, Adds) {
 }
 
 TEST_P(RowKernel, AppliesActivations) {
-  const auto check_one = [&](Activation activation, double (*exact)(double)) {
+  const auto check_one = [&](Activation activation, double (*exact)(double),
+                             double margin = 1e-12) {
     check([=](auto& set, auto a, auto b, auto size,
               auto out) { set.activate(activation, a, b, size, out); },
-          [=](double a, double b) { return exact(a) * b; }, 5e-6, /*margin=*/1e-6);
+          [=](double a, double b) { return exact(a) * b; }, 5e-6, margin);
     const Guarded values(std::vector<float>{NAN, 1e6, -1e6});
     kernels().activate(activation, values.data(), nullptr, 3, values.data());
     EXPECT_TRUE(std::isnan(values.values()[0]));
@@ -58,7 +59,7 @@ TEST_P(RowKernel, AppliesActivations) {
   };
   check_one(Activation::kSilu, [](double x) { return x / (1 + std::exp(-x)); });
   check_one(Activation::kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); });
-  check_one(Activation::kTanh, [](double x) { return std::tanh(x); });
+  check_one(Activation::kTanh, [](double x) { return std::tanh(x); }, /*margin=*/1e-6);
   check_one(Activation::kGelu, [](double x) {
     return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
   });

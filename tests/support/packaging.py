@@ -27,4 +27,6 @@ def check_packaging(library, prefix=""):
 
     with tempfile.NamedTemporaryFile() as stripped:
         subprocess.run([f"{prefix}strip", "-o", stripped.name, library], check=True)
-        assert Path(stripped.name).stat().st_size < 5_000_000
+        options = (Path(library).parent / "CMakeCache.txt").read_text()
+        limit = 5_000_000 if "SEDUM_CHAT_ONLY:BOOL=ON" in options else 12_000_000
+        assert Path(stripped.name).stat().st_size < limit

@@ -40,6 +40,35 @@ void expect_shares(const Sampling& settings, const std::vector<double>& weights)
   }
 }
 
+TEST(Sampler, AFilterComesBeforeTheCutOffs) {
+  constexpr std::size_t kDraws = 4000;
+  // The tokens that are allowed are the second likeliest, and one past the short list.
+  std::vector<float> logits(200, 1);
+  logits[0] = 30;
+  for (const float far : {-5.0F, 0.0F}) {
+    logits[1] = far + std::log(3.0F);
+    logits[199] = far;
+    const auto share_of_best = [&](const Sampling& settings) {
+      Sampler sampler(kernels(), settings, 1, {});
+      double count = 0;
+      for (std::size_t draw = 0; draw < kDraws; ++draw) {
+        std::vector<float> copy = logits;
+        const Token token = sampler.pick(copy, [](Token t) { return t == 1 || t == 199; }).value();
+        EXPECT_TRUE(token == 1 || token == 199);
+        count += token == 1 ? 1 : 0;
+      }
+      return count / kDraws;
+    };
+    EXPECT_EQ(share_of_best({}), 1);
+    EXPECT_EQ(share_of_best({.temperature = 1, .top_k = 1}), 1);
+    EXPECT_EQ(share_of_best({.temperature = 1, .min_p = 0.5}), 1);
+    EXPECT_NEAR(share_of_best({.temperature = 1}), 0.75, 0.03);
+    EXPECT_NEAR(share_of_best({.temperature = 1, .top_p = 0.9}), 0.75, 0.03);
+  }
+  EXPECT_FALSE(
+      Sampler(kernels(), {.temperature = 1}, 1, {}).pick(logits, [](Token) { return false; }));
+}
+
 TEST(Sampler, DrawsFromTheDistributionThatItsSettingsLeave) {
   expect_shares({}, {0, 1, 0, 0});
   expect_shares({.temperature = 1}, {1, 4, 2, 3});

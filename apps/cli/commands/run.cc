@@ -82,7 +82,7 @@ void run(const RunOptions& options) {
   const Answer answer =
       responder.respond(options.raw ? Json{{"prompt", prompt}} : Json{{"messages", messages}});
   if (answer.cancelled) throw Failure("interrupted");
-  if (!options.raw) messages.push_back({{"role", "assistant"}, {"content", answer.text}});
+  if (!options.raw) messages.push_back(answer.message);
   responder.save(messages);
 }
 

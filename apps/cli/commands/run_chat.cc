@@ -49,8 +49,8 @@ void take_turn(Responder& responder, const std::string& message, Json& messages)
   try {
     const Answer answer = responder.respond({{"messages", extended}, {"truncation", "auto"}});
     if (answer.cancelled) print_note("\n(Stopped.)\n");
-    if (answer.cancelled && answer.text.empty()) return;
-    extended.push_back({{"role", "assistant"}, {"content", answer.text}});
+    if (answer.cancelled && answer.message["content"] == "") return;
+    extended.push_back(answer.message);
     messages = std::move(extended);
     responder.save(messages);
   } catch (const Exception& error) {

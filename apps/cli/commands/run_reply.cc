@@ -37,6 +37,49 @@ void add_sampling(const Sampling& sampling, Json& request) {
   if (sampling.no_think) request["chat_template_kwargs"]["enable_thinking"] = false;
 }
 
+// A file may hold a list of tools, one tool, or an object with the list as `tools`.
+Json read_tools(const std::string& path) {
+  const Json tools = read_json_file(path);
+  if (!tools.is_object()) return tools;
+  return tools.contains("tools") ? tools["tools"] : Json::array({tools});
+}
+
+Json read_structure(const Structure& structure) {
+  Json keys = Json::object();
+  if (structure.schema_path) {
+    keys["response_format"] = {
+        {"type", "json_schema"},
+        {"json_schema", {{"schema", read_json_file(*structure.schema_path)}}}};
+  } else if (structure.regex) {
+    require_utf8(*structure.regex, "--regex");
+    keys["response_format"] = {{"type", "regex"}, {"regex", *structure.regex}};
+  } else if (structure.grammar_path) {
+    keys["response_format"] = {{"type", "grammar"},
+                               {"grammar", read_text_file(*structure.grammar_path)}};
+  } else if (structure.any_json) {
+    keys["response_format"] = {{"type", "json_object"}};
+  }
+  if (structure.tools_path) keys["tools"] = read_tools(*structure.tools_path);
+  if (const std::optional<std::string>& choice = structure.tool_choice) {
+    require_utf8(*choice, "--tool-choice");
+    const bool is_mode = choice == "auto" || choice == "none" || choice == "required";
+    keys["tool_choice"] =
+        is_mode ? Json(*choice) : Json{{"type", "function"}, {"function", {{"name", *choice}}}};
+  }
+  return keys;
+}
+
+Json message_of(const Json& result) {
+  Json message{{"role", "assistant"}, {"content", result.at("text")}};
+  for (const Json& call : result.at("tool_calls")) {
+    message["tool_calls"].push_back(
+        {{"id", call.at("id")},
+         {"type", "function"},
+         {"function", {{"name", call.at("name")}, {"arguments", call.at("arguments")}}}});
+  }
+  return message;
+}
+
 // Sets reasoning and statistics apart from the answer.
 void print_faint_note(std::string_view text) {
   const char* no_color = std::getenv("NO_COLOR");
@@ -79,6 +122,7 @@ class Display {
 
 Responder::Responder(const RunOptions& options)
     : options_(options),
+      structure_(read_structure(options.structure)),
       loaded_(load_model(options.model)),
       session_(loaded_.model, {.context = options.context}) {
   if (!options.session_path) return;
@@ -113,6 +157,7 @@ void Responder::report_dropped(const Json& result) {
 
 Answer Responder::respond(Json request) {
   add_sampling(options_.sampling, request);
+  request.update(structure_);
   if (options_.truncate) request["truncation"] = "auto";
   Reply reply = session_.generate(request.dump());
   const Json result = stream(reply);
@@ -122,9 +167,12 @@ Answer Responder::respond(Json request) {
   if (options_.json) {
     print_report(result);
   } else if (!cancelled) {
+    for (const Json& call : result.at("tool_calls")) {
+      print_json({{"name", call.at("name")}, {"arguments", call.at("arguments")}});
+    }
     print_statistics(result);
   }
-  return {result.at("text").get<std::string>(), cancelled};
+  return {message_of(result), cancelled};
 }
 
 Json Responder::stream(Reply& reply) const {
@@ -160,6 +208,8 @@ void Responder::print_report(Json result) const {
 void Responder::print_statistics(const Json& result) const {
   if (result.at("context_full").get<bool>()) {
     print_note("The reply stopped early because the context is full.\n");
+  } else if (result.at("finish_reason") == "length" && !structure_.empty()) {
+    print_note("The reply was cut off by --max-tokens, so it may be incomplete.\n");
   }
   if (options_.quiet) return;
 

@@ -9,7 +9,7 @@
 namespace sedum::cli {
 
 struct Answer {
-  std::string text;
+  Json message;  // As a later request takes it.
   bool cancelled;
 };
 
@@ -35,6 +35,7 @@ class Responder {
   void report_dropped(const Json& result);
 
   const RunOptions& options_;
+  Json structure_;  // Keys of every request. They are read before the model, which takes longer.
   LoadedModel loaded_;
   Session session_;
   Json restored_ = Json::array();

@@ -1,0 +1,19 @@
+add_library(sedum_server STATIC access.cc api_error.cc completion.cc model_shelf.cc
+                                openai_request.cc openai_response.cc page.cc server.cc slots.cc)
+target_include_directories(sedum_server PUBLIC .. PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(sedum_server PRIVATE FMT_HEADER_ONLY CPPHTTPLIB_LISTEN_BACKLOG=256)
+target_link_libraries(sedum_server PRIVATE sedum_core sedum_fmt sedum_httplib sedum_json)
+set_target_properties(sedum_server PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# A request's time goes to the engine, and the HTTP library is slow to optimise.
+target_compile_options(sedum_server PRIVATE $<$<CONFIG:Release>:-O1>)
+
+# The page's files become string literals.
+file(GLOB page_files CONFIGURE_DEPENDS page/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+set(entries "")
+foreach(path IN LISTS page_files)
+  cmake_path(GET path FILENAME name)
+  file(READ "${path}" text)
+  string(APPEND entries "{\"/${name}\", R\"page(${text})page\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT page.inc CONTENT "@entries@" @ONLY)

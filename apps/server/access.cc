@@ -1,0 +1,81 @@
+#include "server/access.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <strings.h>
+
+#include <algorithm>
+
+#include "server/api_error.h"
+
+namespace sedum::server {
+namespace {
+
+// Without a port, and without the brackets of an IPv6 address.
+std::string name_in(const std::string& host) {
+  return host.starts_with('[') ? host.substr(1, host.find(']') - 1)
+                               : host.substr(0, host.find(':'));
+}
+
+// In a time that says nothing of where they differ.
+bool is_same_secret(std::string_view given, std::string_view secret) {
+  std::size_t difference = given.size() ^ secret.size();
+  for (std::size_t index = 0; index < given.size(); ++index) {
+    difference |= static_cast<unsigned char>(given[index] ^ secret[index % secret.size()]);
+  }
+  return difference == 0;
+}
+
+}  // namespace
+
+bool is_loopback(const std::string& host) {
+  in_addr address{};
+  return strcasecmp(host.c_str(), "localhost") == 0 || host == "::1" ||
+         (inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24 == 127);
+}
+
+void check_host(const httplib::Request& request, const Options& options) {
+  const std::string name = name_in(request.get_header_value("Host"));
+  const auto is_name = [&](const std::string& known) {
+    return strcasecmp(name_in(known).c_str(), name.c_str()) == 0;
+  };
+  // A socket that takes both kinds of address gives those of IPv4 with a prefix.
+  const bool is_own_address = name == request.local_addr || "::ffff:" + name == request.local_addr;
+  if (request.get_header_value_count("Host") == 1 && !name.empty() &&
+      (is_loopback(name) || is_own_address || is_name(options.host) ||
+       std::ranges::any_of(options.allowed_hosts, is_name))) {
+    return;
+  }
+  throw ApiError(
+      403, fmt::format("the host `{:.100}` is not allowed; see the server's --allow-host", name),
+      "host_not_allowed");
+}
+
+void check_origin(const httplib::Request& request, httplib::Response& response,
+                  const Options& options) {
+  response.set_header("Vary", "Origin");
+  if (!request.has_header("Origin")) return;
+  const std::string origin = request.get_header_value("Origin");
+  if (origin == "http://" + request.get_header_value("Host")) return;
+  if (std::ranges::count(options.allowed_origins, origin) == 0) {
+    throw ApiError(
+        403,
+        fmt::format("the origin `{:.100}` is not allowed; see the server's --allow-origin", origin),
+        "origin_not_allowed");
+  }
+  response.set_header("Access-Control-Allow-Origin", origin);
+}
+
+void check_key(const httplib::Request& request, const Options& options) {
+  constexpr std::string_view kScheme = "Bearer ";
+  if (options.api_key.empty()) return;
+  const std::string given = request.get_header_value("Authorization");
+  if (strncasecmp(given.c_str(), kScheme.data(), kScheme.size()) == 0 &&
+      is_same_secret(std::string_view(given).substr(kScheme.size()), options.api_key)) {
+    return;
+  }
+  throw ApiError(401, "the API key is missing or wrong; send it as `Authorization: Bearer KEY`",
+                 "invalid_api_key");
+}
+
+}  // namespace sedum::server

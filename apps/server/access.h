@@ -1,0 +1,18 @@
+// Who may use the server. A web page can reach a local port, by a form or by pointing its own name
+// at it, so being local proves nothing.
+#pragma once
+
+#include <httplib.h>
+
+#include "server/server.h"
+
+namespace sedum::server {
+
+// These throw an ApiError.
+void check_host(const httplib::Request& request, const Options& options);
+// Also tells the browser of an allowed origin that it may read the response.
+void check_origin(const httplib::Request& request, httplib::Response& response,
+                  const Options& options);
+void check_key(const httplib::Request& request, const Options& options);
+
+}  // namespace sedum::server

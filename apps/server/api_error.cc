@@ -1,0 +1,58 @@
+#include "server/api_error.h"
+
+#include <fmt/format.h>
+
+#include "sedum/sedum.hpp"
+
+namespace sedum::server {
+namespace {
+
+// The library starts a message about one part of a request with its name.
+std::string param_named_in(std::string_view message) {
+  constexpr std::string_view kUnknown = "the request has the unknown key ";
+  if (message.starts_with("messages")) return "messages";
+  if (message.starts_with("the parameters of the tool")) return "tools";
+  if (message.starts_with(kUnknown)) message.remove_prefix(kUnknown.size());
+  return message.starts_with('`') ? std::string(message.substr(1, message.find('`', 1) - 1)) : "";
+}
+
+}  // namespace
+
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+ApiError ApiError::from(const std::exception& exception) {
+  if (const auto* ours = dynamic_cast<const ApiError*>(&exception)) return *ours;
+  const auto* library = dynamic_cast<const Exception*>(&exception);
+  const std::string message = exception.what();
+  switch (library == nullptr ? SEDUM_ERROR_INTERNAL : library->kind()) {
+    case SEDUM_ERROR_INVALID_ARGUMENT:
+    case SEDUM_ERROR_UNSUPPORTED:
+      return {400, message, "", param_named_in(message)};
+    case SEDUM_ERROR_CONTEXT_FULL:
+      return {400, message, "context_length_exceeded"};
+    case SEDUM_ERROR_OUT_OF_MEMORY:
+      return {503, message, "out_of_memory"};
+    default:
+      return {500, message};
+  }
+}
+
+ApiError ApiError::must_be(const std::string& param, std::string_view wanted) {
+  return {400, fmt::format("`{}` must be {}", param, wanted), "invalid_value", param};
+}
+
+Json ApiError::body() const {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  const char* type = status_ == 429   ? "rate_limit_error"
+                     : status_ >= 500 ? "server_error"
+                                      : "invalid_request_error";
+  return {{"error",
+           {{"message", what()},
+            {"type", type},
+            {"param", or_null(param_)},
+            {"code", or_null(code_)}}}};
+}
+
+}  // namespace sedum::server

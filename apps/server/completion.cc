@@ -1,0 +1,95 @@
+#include "server/completion.h"
+
+#include <atomic>
+#include <chrono>
+#include <future>
+
+namespace sedum::server {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Calls `look` now and then, on a thread of its own, since a long prompt gives no event to act on.
+class Watch {
+ public:
+  explicit Watch(const std::function<void()>& look)
+      : looking_(std::async(std::launch::async, [look, over = over_.get_future()] {
+          constexpr std::chrono::milliseconds kPeriod(20);
+          while (over.wait_for(kPeriod) == std::future_status::timeout) look();
+        })) {}
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch() { over_.set_value(); }
+
+ private:
+  std::promise<void> over_;
+  std::future<void> looking_;  // Destroying it waits for the thread.
+};
+
+}  // namespace
+
+Completion::Completion(OpenAiRequest request, std::shared_ptr<const OpenModel> model,
+                       Slots::Lease slot, const Options& options, std::function<bool()> has_gone)
+    : request_(std::move(request)),
+      model_(std::move(model)),
+      slot_(std::move(slot)),
+      options_(options),
+      has_gone_(std::move(has_gone)),
+      session_(slot_->session_for(model_, options.context)),
+      reply_(session_.generate(request_.for_choice(0))) {}
+
+// False if the client has gone.
+bool Completion::run(OpenAiResponse& response, const std::function<void()>& tick) {
+  std::atomic<bool> is_abandoned = false;
+  for (std::size_t index = 0; index < request_.choices(); ++index) {
+    if (index > 0) reply_ = session_.generate(request_.for_choice(index));
+    response.start_choice(index);
+    const Watch watch([&] {
+      if (!has_gone_()) return tick();
+      is_abandoned = true;
+      reply_->cancel();
+    });
+    for (const Event& event : *reply_) {
+      if (is_abandoned) return false;
+      response.add(event);
+    }
+  }
+  return true;
+}
+
+Json Completion::whole() {
+  OpenAiResponse response(request_, *model_, nullptr);
+  return run(response, [] {}) ? response.finish() : Json();
+}
+
+void Completion::stream(const std::function<bool(std::string_view)>& write) {
+  std::mutex writing;
+  Clock::time_point last_write = Clock::now();
+  bool is_stalled = false;  // A client that has stopped reading must not keep its slot.
+  const auto send_text = [&](const std::string& text) {
+    const std::lock_guard lock(writing);
+    is_stalled = is_stalled || !write(text);
+    last_write = Clock::now();
+    return !is_stalled;
+  };
+  const auto send = [&](const Json& chunk) {
+    if (!send_text("data: " + dump(chunk) + "\n\n")) throw ApiError(400, "the client has gone");
+  };
+  const auto ping_if_silent = [&] {
+    std::unique_lock lock(writing);
+    const bool is_due = Clock::now() - last_write >= std::chrono::seconds(options_.ping_seconds);
+    lock.unlock();
+    if (options_.ping_seconds > 0 && is_due) send_text(": ping\n\n");
+  };
+
+  try {
+    OpenAiResponse response(request_, *model_, send);
+    if (!run(response, ping_if_silent)) return;
+    response.finish();
+    send_text("data: [DONE]\n\n");
+  } catch (const std::exception& exception) {
+    send_text("data: " + dump(ApiError::from(exception).body()) + "\n\n");
+  }
+}
+
+}  // namespace sedum::server

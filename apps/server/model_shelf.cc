@@ -1,0 +1,118 @@
+#include "server/model_shelf.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace sedum::server {
+namespace {
+
+// So that a program that was written for OpenAI needs only another URL.
+bool is_openai_name(std::string_view name) {
+  const bool is_o_series = name.size() >= 2 && name[0] == 'o' && name[1] >= '1' && name[1] <= '9';
+  return is_o_series || name.starts_with("gpt-") || name.starts_with("chatgpt-");
+}
+
+Json stored_models() { return Json::parse(Store().list()); }
+
+}  // namespace
+
+OpenModel::OpenModel(NamedModel named)
+    : id(std::move(named.id)),
+      model(std::move(named.model)),
+      description(Json::parse(model.describe())) {}
+
+ModelShelf::ModelShelf(const Options& options, std::vector<NamedModel> models) : options_(options) {
+  for (NamedModel& named : models) {
+    named_.push_back({.id = named.id});
+    open_[named_.back().id] = std::make_shared<OpenModel>(std::move(named));
+  }
+}
+
+// The store is read each time, so that a model that is pulled meanwhile is offered too.
+std::vector<ModelShelf::Offer> ModelShelf::offers() const {
+  if (!named_.empty()) return named_;
+  std::vector<Offer> offers;
+  for (const Json& stored : stored_models()) {
+    if (stored["complete"] == false) continue;
+    const Offer offer{stored["name"], stored["path"]};
+    const auto same = std::ranges::find(offers, offer.id, &Offer::id);
+    if (same == offers.end()) {
+      offers.push_back(offer);
+    } else if (stored["quant"] == "int4") {
+      *same = offer;
+    }
+  }
+  return offers;
+}
+
+ModelShelf::Offer ModelShelf::find(const std::string& name) const {
+  const std::vector<Offer> all = offers();
+  if (const auto found = std::ranges::find(all, name, &Offer::id); found != all.end())
+    return *found;
+  const bool means_first = name.empty() || name == "default" || is_openai_name(name) ||
+                           std::ranges::count(options_.aliases, name) > 0;
+  if (means_first && !all.empty()) return all[0];
+  for (const Json& entry : Json::parse(describe_catalogue())) {
+    if (entry["name"] != name && entry["repository"] != name) continue;
+    for (const Offer& offer : all) {
+      if (entry["name"] == offer.id || entry["repository"] == offer.id) return offer;
+    }
+  }
+
+  std::string known;
+  for (const Offer& offer : all) known += (known.empty() ? "" : ", ") + offer.id;
+  throw ApiError(404,
+                 fmt::format("the model `{:.100}` is not served; {}", name,
+                             all.empty() ? "add one with `sedum pull`" : "choose from " + known),
+                 "model_not_found", "model");
+}
+
+std::shared_ptr<const OpenModel> ModelShelf::open(const std::string& name) {
+  const Offer offer = find(name);
+  const std::lock_guard lock(mutex_);
+  if (const auto found = open_.find(offer.id); found != open_.end()) return found->second;
+  auto opened =
+      std::make_shared<OpenModel>(NamedModel{offer.id, Model(offer.path, options_.model)});
+  open_[offer.id] = opened;
+  return opened;
+}
+
+Json ModelShelf::entry_for(const Offer& offer) const {
+  return {{"id", offer.id}, {"object", "model"}, {"created", started_}, {"owned_by", "sedum"}};
+}
+
+Json ModelShelf::list() const {
+  Json data = Json::array();
+  for (const Offer& offer : offers()) data.push_back(entry_for(offer));
+  return {{"object", "list"}, {"data", std::move(data)}};
+}
+
+Json ModelShelf::describe(const std::string& name) const { return entry_for(find(name)); }
+
+Json ModelShelf::dashboard() const {
+  Json models = Json::array();
+  for (const Offer& offer : offers()) {
+    const std::lock_guard lock(mutex_);
+    const auto found = open_.find(offer.id);
+    models.push_back({{"id", offer.id}, {"loaded", found != open_.end()}});
+    if (found == open_.end()) continue;
+    const Json now = Json::parse(found->second->model.describe());
+    for (const char* key : {"family", "quant", "parameters", "context_length", "file_bytes",
+                            "backend", "shared_steps"}) {
+      models.back()[key] = now[key];
+    }
+  }
+
+  Json installed = stored_models();
+  Json catalogue = Json::parse(describe_catalogue());
+  for (Json& stored : installed) stored.erase("path");
+  for (Json& entry : catalogue) {
+    entry["installed"] = std::any_of(installed.begin(), installed.end(), [&](const Json& stored) {
+      return stored["complete"] == true && stored["name"] == entry["repository"];
+    });
+  }
+  return {{"models", models}, {"installed", installed}, {"catalogue", catalogue}};
+}
+
+}  // namespace sedum::server

@@ -1,0 +1,204 @@
+#include "server/openai_request.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace sedum::server {
+namespace {
+
+constexpr std::size_t kMaxDepth = 100;
+constexpr std::size_t kMaxValues = 1'000'000;
+// An object that keeps its keys in order compares each with all before it.
+constexpr std::size_t kMaxKeyComparisons = 1 << 26;
+constexpr std::size_t kMaxChoices = 128;
+
+// These concern OpenAI's billing, storage and speed, and cannot change an answer.
+constexpr const char* kWithoutEffect[] = {"user",
+                                          "metadata",
+                                          "store",
+                                          "service_tier",
+                                          "prediction",
+                                          "safety_identifier",
+                                          "prompt_cache_key",
+                                          "prompt_cache_retention"};
+
+// Refuses JSON that is malformed, or that would be too costly to build.
+class Limits : public Json::json_sax_t {
+ public:
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(number_integer_t /*value*/) override { return count(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
+  bool string(string_t& /*value*/) override { return count(); }
+  bool binary(binary_t& /*value*/) override { return count(); }
+  bool start_object(std::size_t /*size*/) override { return enter(); }
+  bool start_array(std::size_t /*size*/) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+
+  bool key(string_t& /*value*/) override {
+    comparisons_ += keys_.back()++;
+    return within(comparisons_ <= kMaxKeyComparisons, "has objects of over about 11,000 keys");
+  }
+
+  bool parse_error(std::size_t position, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return within(false, fmt::format("is not valid JSON, at byte {}", position));
+  }
+
+ private:
+  static bool within(bool holds, std::string_view fault) {
+    if (!holds) throw ApiError(400, fmt::format("the body {}", fault), "invalid_json");
+    return true;
+  }
+  bool count() { return within(++values_ <= kMaxValues, "has over a million values"); }
+  bool enter() {
+    keys_.push_back(0);
+    return count() && within(keys_.size() <= kMaxDepth, "is nested more than 100 levels deep");
+  }
+  bool leave() {
+    keys_.pop_back();
+    return true;
+  }
+
+  std::vector<std::size_t> keys_;
+  std::size_t values_ = 0;
+  std::size_t comparisons_ = 0;
+};
+
+Json take(Json& body, const char* key) {
+  Json value = std::move(body[key]);
+  body.erase(key);
+  return value;
+}
+
+bool take_flag(Json& body, const char* key) {
+  const Json value = take(body, key);
+  if (!value.is_null() && !value.is_boolean()) throw ApiError::must_be(key, "true or false");
+  return value == true;
+}
+
+void check_range(const Json& body, const char* key, int least, int most) {
+  const Json value = body.value(key, Json());
+  if (value.is_null() || (value.is_number() && value >= least && value <= most)) return;
+  throw ApiError::must_be(key, fmt::format("a number from {} to {}", least, most));
+}
+
+std::optional<std::size_t> take_count(Json& body, const char* key, std::size_t least,
+                                      std::size_t most = std::numeric_limits<int>::max()) {
+  const Json value = take(body, key);
+  if (value.is_null()) return std::nullopt;
+  if (value.is_number_unsigned() && value >= least && value <= most) return value;
+  throw ApiError::must_be(key, fmt::format("a whole number from {} to {}", least, most));
+}
+
+// For a feature that only its default can be honoured of.
+void take_default(Json& body, const char* key, const Json& only) {
+  const Json value = take(body, key);
+  if (value.is_null() || value == only) return;
+  throw ApiError(400, fmt::format("`{}` is not supported, but for {}", key, dump(only)),
+                 "unsupported_value", key);
+}
+
+void check_messages(const Json& body) {
+  constexpr std::string_view kRoles[] = {"system", "developer", "user", "assistant", "tool"};
+  if (!body.contains("messages") || !body["messages"].is_array() || body["messages"].empty()) {
+    throw ApiError::must_be("messages", "a list of one or more messages");
+  }
+  std::size_t index = 0;
+  for (const Json& message : body["messages"]) {
+    const Json role = message.is_object() ? message.value("role", Json()) : Json();
+    if (!role.is_string() || std::ranges::count(kRoles, role.get<std::string>()) == 0) {
+      throw ApiError::must_be(fmt::format("messages[{}].role", index),
+                              "system, developer, user, assistant or tool");
+    }
+    ++index;
+  }
+}
+
+void read_reasoning_effort(Json& body) {
+  constexpr std::string_view kEfforts[] = {"none", "minimal", "low", "medium", "high", "xhigh"};
+  const Json effort = take(body, "reasoning_effort");
+  if (effort.is_null()) return;
+  if (!effort.is_string() || std::ranges::count(kEfforts, effort.get<std::string>()) == 0) {
+    throw ApiError::must_be("reasoning_effort", "none, minimal, low, medium, high or xhigh");
+  }
+  Json& variables = body["chat_template_kwargs"];
+  if (!variables.is_null() && !variables.is_object()) return;  // The library says so.
+  variables.emplace("enable_thinking", effort != "none" && effort != "minimal");
+}
+
+void read_chat(Json& body) {
+  check_messages(body);
+  check_range(body, "top_logprobs", 0, 20);
+  take_default(body, "modalities", Json::array({"text"}));
+  take_default(body, "verbosity", "medium");
+  read_reasoning_effort(body);
+  const auto older = take_count(body, "max_tokens", 1);
+  const auto newer = take_count(body, "max_completion_tokens", 1);
+  if (older || newer) body["max_tokens"] = newer ? *newer : *older;
+}
+
+void read_text(Json& body, OpenAiRequest& request) {
+  Json prompt = take(body, "prompt");
+  if (prompt.is_null()) throw ApiError::must_be("prompt", "given");
+  if (prompt.is_array() && !prompt.empty() && !prompt[0].is_number()) {
+    request.prompts = std::move(prompt.get_ref<Json::array_t&>());
+  } else {
+    request.prompts.push_back(std::move(prompt));
+  }
+  body["max_tokens"] = take_count(body, "max_tokens", 0).value_or(16);
+  take_default(body, "best_of", request.samples);
+  take_default(body, "suffix", "");
+  request.echoes = take_flag(body, "echo");
+  if (const auto rivals = take_count(body, "logprobs", 0, 20)) {
+    if (request.echoes) throw ApiError::must_be("logprobs", "left out with `echo`");
+    body["top_logprobs"] = *rivals;
+  }
+}
+
+}  // namespace
+
+std::string OpenAiRequest::for_choice(std::size_t index) const {
+  Json request = shared;
+  if (!prompts.empty()) request["prompt"] = prompts[index / samples];
+  if (Json& seed = request["seed"]; seed.is_number_integer()) {
+    seed = seed.get<std::uint64_t>() + index % samples;
+  }
+  return dump(request);
+}
+
+OpenAiRequest read_request(Endpoint endpoint, std::string_view text) {
+  Limits limits;
+  Json::sax_parse(text, &limits);
+  Json body = Json::parse(text);
+  if (!body.is_object()) throw ApiError(400, "the body must be a JSON object", "invalid_json");
+
+  OpenAiRequest request{.endpoint = endpoint};
+  const Json model = take(body, "model");
+  if (!model.is_null() && !model.is_string()) throw ApiError::must_be("model", "a string");
+  if (model.is_string()) request.model = model;
+  request.streams = take_flag(body, "stream");
+  if (Json options = take(body, "stream_options"); !options.is_null()) {
+    if (!options.is_object() || !request.streams) {
+      throw ApiError::must_be("stream_options", "an object, and is only for `stream`");
+    }
+    request.streams_usage = take_flag(options, "include_usage");
+  }
+  request.samples = take_count(body, "n", 1, kMaxChoices).value_or(1);
+  check_range(body, "temperature", 0, 2);
+  check_range(body, "presence_penalty", -2, 2);
+  check_range(body, "frequency_penalty", -2, 2);
+  for (const char* key : kWithoutEffect) body.erase(key);
+
+  endpoint == Endpoint::kChat ? read_chat(body) : read_text(body, request);
+  if (request.choices() > kMaxChoices) {
+    throw ApiError::must_be("prompt", fmt::format("for at most {} choices in all", kMaxChoices));
+  }
+  request.shared = std::move(body);
+  return request;
+}
+
+}  // namespace sedum::server

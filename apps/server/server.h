@@ -1,0 +1,48 @@
+// An OpenAI-compatible HTTP server and its page, over the C ABI.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sedum/sedum.hpp"
+
+namespace sedum::server {
+
+struct Options {
+  std::string host = "127.0.0.1";
+  int port = 8080;  // Zero takes any that is free.
+  std::string api_key;
+  std::vector<std::string> allowed_hosts;
+  std::vector<std::string> allowed_origins;
+  std::vector<std::string> aliases;  // Of the first model.
+  std::size_t parallel = 4;
+  std::size_t queue = 64;
+  std::size_t context = 0;
+  std::size_t ping_seconds = 15;  // Zero sends none.
+  ModelOptions model;             // For those that are opened from the store.
+};
+
+struct NamedModel {
+  std::string id;
+  Model model;
+};
+
+bool is_loopback(const std::string& host);
+
+class Server {
+ public:
+  // It answers from now on. Without models, it offers all that the store has.
+  Server(const Options& options, std::vector<NamedModel> models);
+  // Refuses new requests, and waits for those that it has taken.
+  ~Server();
+
+  std::string url() const;
+
+ private:
+  class Routes;
+  std::unique_ptr<Routes> routes_;
+};
+
+}  // namespace sedum::server

@@ -1,0 +1,49 @@
+//! Following a text through a JSON Schema, a regular expression or a Lark grammar.
+
+use crate::boundary::{Out, Text, free_handle, into_handle, return_bytes, return_handle, slice};
+use crate::grammar::Grammar;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sedum_foreign_matcher_new(
+    kind: Text,
+    source: Text,
+    out: &mut Out,
+) -> *mut Grammar {
+    return_handle(out, || unsafe {
+        Grammar::compile(kind.as_str()?, source.as_str()?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sedum_foreign_matcher_copy(grammar: &Grammar) -> *mut Grammar {
+    into_handle(grammar.copy())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sedum_foreign_matcher_allows(
+    grammar: &mut Grammar,
+    data: *const u8,
+    size: usize,
+) -> bool {
+    grammar.allows(unsafe { slice(data, size) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sedum_foreign_matcher_take(
+    grammar: &mut Grammar,
+    data: *const u8,
+    size: usize,
+    out: &mut Out,
+) -> bool {
+    return_bytes(out, || {
+        if size > 0 {
+            grammar.take(unsafe { slice(data, size) })?;
+        }
+        grammar.next()
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sedum_foreign_matcher_free(grammar: *mut Grammar) {
+    unsafe { free_handle(grammar) }
+}

@@ -1,0 +1,27 @@
+//! What stands for `grammar.rs` in a build for chat alone, where no grammar can exist.
+
+use crate::boundary::Fallible;
+
+pub enum Grammar {}
+
+impl Grammar {
+    pub fn compile(_kind: &str, _source: &str) -> Fallible<Self> {
+        Err("this library was built for chat alone; build it with SEDUM_CHAT_ONLY=OFF".into())
+    }
+
+    pub fn copy(&self) -> Self {
+        match *self {}
+    }
+
+    pub fn allows(&mut self, _bytes: &[u8]) -> bool {
+        match *self {}
+    }
+
+    pub fn take(&mut self, _bytes: &[u8]) -> Fallible<()> {
+        match *self {}
+    }
+
+    pub fn next(&mut self) -> Fallible<Vec<u8>> {
+        match *self {}
+    }
+}

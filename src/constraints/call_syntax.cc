@@ -1,0 +1,133 @@
+#include "constraints/call_syntax.h"
+
+#include <nlohmann/json.hpp>
+
+namespace sedum {
+namespace {
+
+constexpr Notation kJsonNotation{.has_python_words = false};
+
+constexpr CallSyntax kPlain{.name = "plain",
+                            .open = "<tool_call>",
+                            .before_name = R"([{"name": ")",
+                            .after_name = R"(", "arguments": {)",
+                            .notation = kJsonNotation,
+                            .between = R"(}, {"name": ")",
+                            .close = "}]</tool_call>",
+                            .none = "[]</tool_call>"};
+
+constexpr std::array kNative{
+    CallSyntax{.name = "python",
+               .open = "<|tool_call_start|>",
+               .before_name = "[",
+               .after_name = "(",
+               .notation = {.end = ")", .assign = "=", .quotes = {"\"", "'"}},
+               .between = ", ",
+               .close = "]<|tool_call_end|>"},
+    CallSyntax{.name = "hermes",
+               .open = "<tool_call>",
+               .before_name = "\n{\"name\": \"",
+               .after_name = R"(", "arguments": {)",
+               .notation = kJsonNotation,
+               .close = "}\n</tool_call>",
+               .repeats = true,
+               .gap = "\n"},
+    CallSyntax{.name = "tags",
+               .open = "<tool_call>",
+               .before_name = "\n<function=",
+               .after_name = ">\n",
+               .notation = {.end = "</function>", .assign = ">", .is_tagged = true},
+               .close = "\n</tool_call>",
+               .repeats = true,
+               .gap = "\n"},
+    CallSyntax{.name = "gemma",
+               .open = "<|tool_call>",
+               .before_name = "call:",
+               .after_name = "{",
+               .notation = {.assign = ":",
+                            .comma = ",",
+                            .colon = ":",
+                            .quotes = {R"(<|"|>)"},
+                            .has_escapes = false,
+                            .has_bare_keys = true,
+                            .is_sorted = true},
+               .close = "<tool_call|>",
+               .repeats = true,
+               .yields = "<|tool_response>"},
+    CallSyntax{.name = "llama",
+               .open = R"({"name")",
+               .before_name = R"(: ")",
+               .after_name = R"(", "parameters": {)",
+               .notation = kJsonNotation,
+               .close = "}",
+               .only_at_start = true},
+};
+
+std::string write_value(const Notation& notation, const Json& value) {
+  if (value.is_string() && !notation.has_escapes) {
+    return formatted("{0}{1}{0}", notation.quotes[0], value.get_ref<const std::string&>());
+  }
+  if (notation.has_python_words && notation.has_escapes && !notation.is_tagged) {
+    if (value.is_null()) return "None";
+    if (value.is_boolean()) return value == true ? "True" : "False";
+  }
+  if (!value.is_structured()) return dump_json(value);
+
+  std::string text;
+  for (const auto& [key, item] : value.items()) {
+    if (!text.empty()) text += notation.comma;
+    if (value.is_object()) {
+      text += formatted("{}{}", notation.has_bare_keys ? key : dump_json(key), notation.colon);
+    }
+    text += write_value(notation, item);
+  }
+  return value.is_object() ? "{" + text + "}" : "[" + text + "]";
+}
+
+std::string write_arguments(const Notation& notation, const Json& arguments) {
+  std::string text;
+  for (const auto& [key, value] : arguments.items()) {
+    if (notation.is_tagged) {
+      text += formatted("{}{}{}\n{}{}\n", kParameterOpen, key, notation.assign,
+                        value.is_string() ? value.get<std::string>() : write_json(value),
+                        kParameterClose);
+      continue;
+    }
+    if (!text.empty()) text += notation.comma;
+    text += notation.assign.empty() ? dump_json(key).append(notation.colon)
+                                    : formatted("{}{}", key, notation.assign);
+    text += write_value(notation, value);
+  }
+  return text.append(notation.end);
+}
+
+}  // namespace
+
+std::string CallSyntax::markup() const {
+  return formatted("{} {} {}", open, close, notation.quotes[0]);
+}
+
+std::span<const CallSyntax> native_syntaxes() { return kNative; }
+const CallSyntax& python_syntax() { return kNative[0]; }
+const CallSyntax& plain_syntax() { return kPlain; }
+
+std::string write_calls(const CallSyntax& syntax, const Json& calls) {
+  const std::string start = formatted("{}{}", syntax.open, syntax.before_name);
+  const std::string between = syntax.between.empty()
+                                  ? formatted("{}{}{}", syntax.close, syntax.gap, start)
+                                  : std::string(syntax.between);
+  std::string text;
+  for (const Json& call : calls) {
+    const Json function = call.is_object() ? call.value("function", call) : Json();
+    if (!function.is_object() || !function.value("name", Json()).is_string()) continue;
+    const Json arguments = function.value("arguments", Json());
+    text += formatted("{}{}{}{}", text.empty() ? start : between,
+                      function["name"].get_ref<const std::string&>(), syntax.after_name,
+                      write_arguments(syntax.notation, arguments.is_object() ? arguments : Json()));
+  }
+  return text.empty() ? text : text.append(syntax.close);
+}
+
+std::string write_json(const Json& value) { return write_value(kJsonNotation, value); }
+
+}  // namespace sedum

@@ -1,0 +1,66 @@
+// A reply's events, and the whole that they add up to.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "constraints/answer_reader.h"
+#include "text/output_stream.h"
+
+namespace sedum {
+
+struct Event {
+  // The numbers are those of sedum_event_kind in the C ABI.
+  enum class Kind { kDone = 0, kText = 1, kReasoning = 2, kLogprobs = 3, kToolCall = 4 };
+  Kind kind;
+  std::string data;
+};
+
+class ReplyOutput {
+ public:
+  struct Options {
+    OutputStream::Options stream;
+    bool drops_leading_space = false;
+    bool may_call = false;
+  };
+  explicit ReplyOutput(Options options);
+
+  void add(const AnswerPart& part);
+  void add(Event event) { events_.push_back(std::move(event)); }
+  bool has_met_stop_string() const { return stream_.stopped(); }
+
+  // Gives out what was held back, and returns `text`, `reasoning` and `tool_calls`.
+  Json finish();
+
+  std::deque<Event>& events() { return events_; }
+
+ private:
+  struct Call {
+    std::string id;
+    std::string name;
+    std::string arguments;
+    bool is_finished = false;
+  };
+
+  void add_text(std::string_view text);
+  void flush_text();
+  void publish_text();
+  void start_call(const std::string& name);
+  void add_arguments(std::string_view json);
+
+  OutputStream stream_;
+  OutputStream arguments_{{}};  // Only makes whole characters.
+  bool drops_leading_space_;
+  bool may_call_;
+  std::string spaces_;  // They are only layout if a call comes next.
+  std::vector<Piece> pieces_;
+
+  std::deque<Event> events_;
+  std::string text_;
+  std::string reasoning_;
+  std::vector<Call> calls_;
+};
+
+}  // namespace sedum
