@@ -11,6 +11,8 @@ sections (default: speed, speculation and, given --text, quality):
   sessions     restoring, decoding together, trimming and 1,000 requests
   tools        accuracy of tool calls with and without constraints, on 1.7B (needs --data)
   constraints  decode with and without a constraint, on 135M and 1.7B
+  calibration  the router's AUROC once calibrated, on 1.7B (needs --data)
+  router       the default probe on fresh requests, and the time that routing adds
   report       measures nothing
 
 parts (default: all):
@@ -35,6 +37,7 @@ import openvino_peer
 import programs
 import quality
 import report
+import routing
 import sessions
 import shapes
 import speculation
@@ -56,9 +59,12 @@ DEFAULT_MODELS = {
     "openvino": ("360M",),
     "tools": ("1.7B",),
     "constraints": ("135M", "1.7B"),
+    "calibration": ("1.7B",),
+    "router": REAL_MODELS,
     "report": (),
 }
 MODELS = (*REAL_MODELS, *shapes.SHAPES)
+NEED_REAL_WEIGHTS = ("quality", "speculation", "tools", "calibration", "router")
 PARTS = ("int4", "int8", "avx2", "start", "long", "bits", "cache")
 
 
@@ -103,7 +109,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--long-model", choices=MODELS, default="qwen3-0.6b", metavar="MODEL", help="for `long`")
     add("--llama-bench", type=shlex.split, metavar="'PATH [FLAGS]'", help="time this binary too")
     add("--text", type=absolute, help="the text that quality is measured on")
-    add("--data", type=absolute, help="a folder with tools/*.jsonl")
+    add("--data", type=absolute, help="a folder with tools/*.jsonl and routing/*.jsonl")
     add("--windows", type=positive, default=3, help="512-token windows of it (default: 3)")
     add("--calibration", type=absolute, help="more text for the peer's importance matrix")
     add("--only", choices=("sedum", "peer"), help="measure the quality of one engine")
@@ -117,11 +123,9 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"there is no section named {section}")
         if section == "quality" and not options.text:
             parser.error("quality needs --text")
-        if section == "tools" and not options.data:
-            parser.error("tools needs --data")
-        if section in ("quality", "speculation", "tools") and set(options.models or ()) & set(
-            shapes.SHAPES
-        ):
+        if section in ("tools", "calibration") and not options.data:
+            parser.error(f"{section} needs --data")
+        if section in NEED_REAL_WEIGHTS and set(options.models or ()) & set(shapes.SHAPES):
             parser.error(f"{section} needs real weights: {', '.join(REAL_MODELS)}")
     return options
 
@@ -172,6 +176,10 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
         tools.measure(workspace, model, options.data / "tools")
     elif section == "constraints":
         constraints.measure(workspace, model, options.rounds)
+    elif section == "calibration":
+        routing.measure_calibrated(workspace, model, options.data / "routing")
+    elif section == "router":
+        routing.measure_default(workspace, model, options.rounds)
     elif section == "large":
         large.measure(workspace, model)
     elif section == "openvino":

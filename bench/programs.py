@@ -104,7 +104,7 @@ def compiled(workspace: Workspace, name: str, options: Command, *headers: Path) 
 
 def sedum_driver(workspace: Workspace) -> Path:
     options: Command = ["-I", ROOT / "include", "-L", workspace.build, "-lsedum"]
-    return compiled(workspace, "sedum_driver", options, *(ROOT / "include" / "sedum").iterdir())
+    return compiled(workspace, "sedum_driver", options, *(ROOT / "include").rglob("*.h*"))
 
 
 def peer_program(workspace: Workspace, name: str) -> Path:

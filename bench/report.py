@@ -167,6 +167,28 @@ def constraint_cells(result: Json) -> list[str]:
     return [title(result["model"]), result["case"], f"{result['forced']:.0%}", *ratios]
 
 
+def calibration_rows(results: Json) -> Iterator[list[str]]:
+    scores = ("probe", "before_text", "whole_answer", "entropy")
+    for result in results.values():
+        sources = result["sources"]
+        for name, source in sources.items():
+            counts = [str(source["items"]), f"{source['wrong']:.0%}"]
+            yield [title(result["model"]), name, *counts, *(f"{source[s]:.3f}" for s in scores)]
+        own = [source for name, source in sources.items() if name != "mix"]
+        means = (statistics.mean(source[score] for source in own) for score in scores)
+        yield [title(result["model"]), "mean within", "", "", *(f"{mean:.3f}" for mean in means)]
+
+
+def default_router_cells(result: Json) -> list[str]:
+    return [
+        *(title(result["model"]), f"{result['fit_seconds']:.0f}"),
+        f"{1 - statistics.mean(result['everyday']):.0%}",
+        f"{statistics.mean(result['multi_step']):.0%}",
+        "yes" if not result["everyday"][0] and result["multi_step"][0] else "no",
+        ", ".join(f"{statistics.median(added):.1f}" for added in result["added_ms"].values()),
+    ]
+
+
 def markdown(workspace: Workspace) -> str:
     quality = workspace.load("quality")
     parts = [
@@ -217,6 +239,17 @@ def markdown(workspace: Workspace) -> str:
             "Decode under a constraint, over decode without",
             "Model | Constraint | Forced tokens | Greedy | Sampled",
             map(constraint_cells, workspace.load("constraints").values()),
+        ),
+        table(
+            "The calibrated router's AUROC",
+            "Model | Source | Held out | Wrong | Probe | Before any text | Whole answer | Entropy",
+            calibration_rows(workspace.load("routing")),
+        ),
+        table(
+            "The default router",
+            "Model | Fitting, s | Everyday, kept | Multi-step, sent | The first of each "
+            "| Added ms: 1, 8 and 128 tokens",
+            map(default_router_cells, workspace.load("default_router").values()),
         ),
         table(
             "Large models",

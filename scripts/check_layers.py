@@ -10,7 +10,17 @@ ROOT = Path(__file__).parent.parent
 
 # An include may point only at an earlier layer, or its own.
 LAYERS = ["base", "platform", "quant", "format", "kernels", "graph", "nn", "models", "backends"]
-LAYERS += ["text", "constraints", "checkpoint", "convert", "store", "runtime", "tasks", "capi"]
+LAYERS += [
+    "text",
+    "constraints",
+    "checkpoint",
+    "convert",
+    "store",
+    "runtime",
+    "tasks",
+    "router",
+    "capi",
+]
 # Families know no back end or kernel, and back ends know no family.
 FORBIDDEN = {"nn": {"kernels"}, "models": {"kernels"}, "backends": {"nn", "models"}}
 SYSTEM_TEST = re.compile(r"^\s*#\s*(?:if|elif).*\b(__linux__|__APPLE__|__ANDROID__|_WIN32)\b", re.M)

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cli.harness import Sedum
 
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ.get("SEDUM_BUILD_DIR", ROOT / "build")).resolve()
@@ -64,3 +65,15 @@ def smol_model(sedum_binary, smollm2_checkpoint, tmp_path_factory):
     path = tmp_path_factory.mktemp("converted") / "smol.sedum"
     subprocess.run([sedum_binary, "convert", smollm2_checkpoint, "-o", path], check=True)
     return path
+
+
+@pytest.fixture
+def sedum(sedum_binary, tmp_path):
+    """The command, with a store of its own, and offline until a test gives it a mock Hub."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("HF_") and not name.lower().endswith("_proxy")
+    }
+    environment |= {"SEDUM_HOME": str(tmp_path / "store 模型"), "HF_HUB_OFFLINE": "1"}
+    return Sedum(sedum_binary, environment)

@@ -3,9 +3,9 @@ find_path(SEDUM_CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 find_path(SEDUM_EDIT_INCLUDE_DIR histedit.h REQUIRED)
 
 add_executable(sedum_cli
-  arguments.cc curl_transport.cc input.cc interrupt.cc json.cc line_editor.cc loading.cc main.cc
+  arguments.cc cloud.cc curl_transport.cc input.cc interrupt.cc json.cc line_editor.cc loading.cc main.cc
   output.cc progress_bar.cc shared_library.cc
-  commands/bench.cc commands/convert.cc commands/eval.cc commands/info.cc commands/list.cc
+  commands/bench.cc commands/calibrate.cc commands/convert.cc commands/eval.cc commands/info.cc commands/list.cc
   commands/models.cc commands/pull.cc commands/rm.cc commands/run.cc commands/tokenize.cc
   commands/run_chat.cc commands/run_reply.cc commands/serve.cc)
 target_include_directories(sedum_cli PRIVATE .)

@@ -1,118 +1,18 @@
 // The whole command line, in the one file that pays for compiling CLI11.
 #include "arguments.h"
 
-#include <fmt/ranges.h>
-
-#include <CLI/CLI.hpp>
 #include <array>
-#include <charconv>
-#include <cmath>
-#include <limits>
-#include <memory>
 
 #include "commands.h"
 #include "failure.h"
+#include "option_kinds.h"
 #include "output.h"
 #include "sedum/sedum.hpp"
 
 namespace sedum::cli {
 namespace {
 
-constexpr std::uint64_t kMaxCount = std::numeric_limits<std::int32_t>::max();
 constexpr std::uint64_t kMaxThreads = 256;
-constexpr double kUnbounded = std::numeric_limits<double>::infinity();
-
-// Decimal only, where CLI11 would read 010 as eight and wrap -1 around.
-CLI::Validator whole_number(std::uint64_t least, std::uint64_t most = kMaxCount) {
-  const auto check = [=](std::string& text) -> std::string {
-    std::uint64_t value = 0;
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, value);
-    if (error != std::errc() || stop != end || value < least || value > most) {
-      return fmt::format("'{}' is not a whole number from {} to {}", text, least, most);
-    }
-    text = std::to_string(value);
-    return "";
-  };
-  return {check, ""};
-}
-
-CLI::Validator real_number(double least, double most) {
-  const auto check = [=](const std::string& text) -> std::string {
-    char* stop = nullptr;
-    const double value = std::strtod(text.c_str(), &stop);
-    if (!text.empty() && *stop == '\0' && std::isfinite(value) && value >= least && value <= most) {
-      return "";
-    }
-    if (most == kUnbounded) return fmt::format("'{}' is not a number of {} or more", text, least);
-    return fmt::format("'{}' is not a number from {} to {}", text, least, most);
-  };
-  return {check, ""};
-}
-
-// Such as 140M, 1.5GiB or 800MB. A bare letter is a power of 1,024.
-CLI::Validator byte_size() {
-  const auto check = [](std::string& text) -> std::string {
-    constexpr std::pair<std::string_view, double> kUnits[] = {
-        {"", 1},         {"k", 0x1p10}, {"kib", 0x1p10}, {"kb", 1e3},     {"m", 0x1p20},
-        {"mib", 0x1p20}, {"mb", 1e6},   {"g", 0x1p30},   {"gib", 0x1p30}, {"gb", 1e9}};
-    char* stop = nullptr;
-    const double number = std::strtod(text.c_str(), &stop);
-    const std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(stop));
-    for (const auto& [name, bytes] : kUnits) {
-      const bool in_range = number * bytes >= 1 && number * bytes < 0x1p60;
-      if (name != unit || !in_range) continue;
-      text = std::to_string(static_cast<std::uint64_t>(number * bytes));
-      return "";
-    }
-    return fmt::format("'{}' is not a size, such as 512M or 2G", text);
-  };
-  return {check, ""};
-}
-
-// A command, with the options that parsing fills in before it is called.
-template <typename Options>
-struct Command {
-  Command(CLI::App& parent, const char* name, const char* summary, void (*body)(const Options&))
-      : app(*parent.add_subcommand(name, summary)) {
-    app.callback([body, filled = options] { body(*filled); });
-  }
-
-  CLI::App& app;
-  std::shared_ptr<Options> options = std::make_shared<Options>();
-};
-
-CLI::Option* add_count(CLI::App& app, const char* names, auto& target, const char* help,
-                       const CLI::Validator& range) {
-  return app.add_option(names, target, help)->type_name("N")->transform(range);
-}
-
-void add_real(CLI::App& app, const char* name, std::optional<double>& target, const char* help,
-              const CLI::Validator& range) {
-  app.add_option(name, target, help)->type_name("X")->check(range);
-}
-
-// Free text. CLI11's own conversions would read [a,b] as a list, and "" or {} as no value.
-CLI::Option* add_text(CLI::App& app, const char* name, std::function<void(const std::string&)> take,
-                      const char* help) {
-  const CLI::callback_t callback = [take = std::move(take)](const CLI::results_t& given) {
-    take(given.front());
-    return true;
-  };
-  return app.add_option(name, callback, help);
-}
-
-CLI::Option* add_text(CLI::App& app, const char* name, std::optional<std::string>& target,
-                      const char* help) {
-  return add_text(app, name, [&target](const std::string& text) { target = text; }, help);
-}
-
-void add_choice(CLI::App& app, const char* name, std::string& target, const char* help,
-                const std::vector<std::string>& choices) {
-  app.add_option(name, target, help)
-      ->type_name(fmt::to_string(fmt::join(choices, "|")))
-      ->check(CLI::Validator(CLI::IsMember(choices)).description(""));
-}
 
 CLI::Option* add_json(CLI::App& app, bool& json) {
   return app.add_flag("--json", json, "Print the result as JSON");
@@ -149,12 +49,6 @@ CLI::Option* add_model(CLI::App& app, ModelChoice& model) {
   return name;
 }
 
-CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<std::string>& target,
-                          const char* help) {
-  const auto add = [&target](const std::string& text) { target.push_back(text); };
-  return add_text(app, name, add, help)->trigger_on_parse();
-}
-
 void add_structure(CLI::App& app, Structure& structure, CLI::Option* raw) {
   app.option_defaults()->group("STRUCTURE");
   const std::array formats{
@@ -177,6 +71,32 @@ void add_structure(CLI::App& app, Structure& structure, CLI::Option* raw) {
   add_text(app, "--tool-choice", structure.tool_choice, "auto, none, required or a tool's name")
       ->type_name("CHOICE")
       ->needs(tools);
+}
+
+void add_cloud(CLI::App& app, CloudChoice& cloud) {
+  app.option_defaults()
+      ->group("CLOUD (its key comes from $SEDUM_CLOUD_API_KEY)")
+      ->always_capture_default(false);
+  CLI::Option* url =
+      app.add_option("--cloud-url", cloud.url, "An OpenAI-compatible API to hand hard requests to")
+          ->type_name("URL");
+  add_choice(app, "--route", cloud.route, "Where to answer (default: auto)",
+             {"local", "auto", "cloud"});
+  app.add_option("--cloud-model", cloud.model, "The model to ask for there")
+      ->type_name("NAME")
+      ->needs(url);
+  app.add_option("--calibration", cloud.calibration_path, "From `sedum calibrate -o`")
+      ->type_name("FILE")
+      ->needs(url);
+  add_count(app, "--cloud-budget", cloud.budget, "Most cloud tokens to use, in and out",
+            whole_number(1, std::numeric_limits<std::int64_t>::max()))
+      ->needs(url);
+  add_real(app, "--cloud-timeout", cloud.timeout, "Seconds of silence to bear (default: 20)",
+           real_number(0.01, 3600))
+      ->needs(url);
+  app.add_flag("--no-redact", cloud.no_redact,
+               "Send e-mail addresses, phone and card numbers as they are")
+      ->needs(url);
 }
 
 void add_sampling(CLI::App& app, Sampling& sampling, CLI::Option* json) {
@@ -231,6 +151,8 @@ void add_run(CLI::App& parent) {
   app.add_flag("-q,--quiet", options->quiet, "Print no statistics and no reasoning");
   add_sampling(app, options->sampling, add_json(app, options->json));
   add_structure(app, options->structure, raw);
+  add_cloud(app, options->cloud);
+  app.add_flag("--private", options->is_private, "Never leave the device");
 }
 
 void add_serve(CLI::App& parent) {
@@ -261,6 +183,27 @@ void add_serve(CLI::App& parent) {
             whole_number(0, 4096));
   add_count(app, "--ping", server.ping_seconds,
             "Seconds of silence before a stream gets a comment; 0 for none", whole_number(0));
+  add_cloud(app, options->cloud);
+}
+
+void add_calibrate(CLI::App& parent) {
+  auto [app, options] =
+      Command<FitOptions>(parent, "calibrate", "Fit the router to your own examples", calibrate);
+  add_model(app, options->model);
+  add_repeated(app, "--data", options->data_paths,
+               "JSON lines of prompt and answer; can be repeated")
+      ->type_name("FILE")
+      ->required();
+  CLI::Option* share = add_real(app, "--cloud-share", options->cloud_share,
+                                "Hand off this share of requests", real_number(0, 1));
+  add_real(app, "--error-rate", options->error_rate, "Hand off as few as leave this share wrong",
+           real_number(0, 1))
+      ->excludes(share);
+  add_count(app, "--max-tokens", options->max_tokens, "For each reply (default: 384)",
+            whole_number(1));
+  app.add_option("-o,--output", options->destination, "The file to write (default: in the store)")
+      ->type_name("FILE");
+  add_json(app, options->json);
 }
 
 void add_pull(CLI::App& parent) {
@@ -374,7 +317,7 @@ void run_command_line(int argc, char** argv) {
   app.set_version_flag("--version", fmt::format("sedum {}", version()));
   app.require_subcommand(1);
   for (const auto add : {add_run, add_serve, add_models, add_pull, add_list, add_rm, add_convert,
-                         add_info, add_tokenize, add_eval, add_bench}) {
+                         add_info, add_tokenize, add_eval, add_bench, add_calibrate}) {
     add(app);
   }
 

@@ -41,6 +41,17 @@ struct Sampling {
   bool no_speculate = false;
 };
 
+// Without a URL, nothing leaves the device.
+struct CloudChoice {
+  std::string route;
+  std::string url;
+  std::string model;
+  std::string calibration_path;
+  std::uint64_t budget = 0;
+  std::optional<double> timeout;
+  bool no_redact = false;
+};
+
 // What an answer may be. Those that are paths name files.
 struct Structure {
   std::optional<std::string> schema_path;
@@ -62,6 +73,8 @@ struct RunOptions {
   std::size_t context = 0;
   Sampling sampling;
   Structure structure;
+  CloudChoice cloud;
+  bool is_private = false;
   bool json = false;
   bool quiet = false;
 };
@@ -71,6 +84,7 @@ struct ServeOptions {
   std::vector<std::string> names;
   ModelChoice model;  // Without a name.
   server::Options server;
+  CloudChoice cloud;
   bool json = false;
 };
 void serve(const ServeOptions& options);
@@ -122,6 +136,17 @@ struct EvalOptions {
   bool json = false;
 };
 void eval(const EvalOptions& options);
+
+struct FitOptions {
+  ModelChoice model;
+  std::vector<std::string> data_paths;
+  std::string destination;
+  std::optional<double> cloud_share;
+  std::optional<double> error_rate;
+  std::size_t max_tokens = 0;
+  bool json = false;
+};
+void calibrate(const FitOptions& options);
 
 struct BenchOptions {
   ModelChoice model;

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 
 #include "failure.h"
 #include "shared_library.h"
@@ -32,7 +33,7 @@ struct Curl {
 const Curl& curl() {
   static const Curl loaded;
   if (!loaded.library.usable()) {
-    throw Failure("downloading needs libcurl, which is not installed (on Debian: libcurl4)");
+    throw Failure("the network needs libcurl, which is not installed (on Debian: libcurl4)");
   }
   return loaded;
 }
@@ -90,7 +91,7 @@ int on_tick(void* delivery, curl_off_t, curl_off_t, curl_off_t, curl_off_t) noex
   return static_cast<Delivery*>(delivery)->response.wanted() ? 0 : 1;
 }
 
-void set_connection_options(CURL* handle) {
+void set_connection_options(CURL* handle, const HttpRequest& request) {
   const auto set = curl().set;
   set(handle, CURLOPT_USERAGENT, fmt::format("sedum/{}", version()).c_str());
   set(handle, CURLOPT_NOSIGNAL, 1L);
@@ -98,7 +99,8 @@ void set_connection_options(CURL* handle) {
   set(handle, CURLOPT_BUFFERSIZE, kBufferBytes);
   set(handle, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   set(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(handle, CURLOPT_LOW_SPEED_TIME, stall_seconds());
+  // A router, which posts, keeps its own time.
+  set(handle, CURLOPT_LOW_SPEED_TIME, request.method == "POST" ? 0 : stall_seconds());
   // The curl command reads these and the library does not. Company proxies depend on them.
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
     const char* bundle = std::getenv(variable);
@@ -117,7 +119,7 @@ void perform(CURL* handle, const HttpRequest& request, HttpResponse& response) {
   Delivery delivery{handle, response};
   std::array<char, CURL_ERROR_SIZE> reason{};
   const auto set = curl().set;
-  set_connection_options(handle);
+  set_connection_options(handle, request);
   set(handle, CURLOPT_URL, request.url.c_str());
   set(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   set(handle, CURLOPT_HTTPHEADER, headers.get());
@@ -143,11 +145,21 @@ void perform(CURL* handle, const HttpRequest& request, HttpResponse& response) {
 }  // namespace
 
 Transport curl_transport() {
-  return [handle = std::shared_ptr<CURL>()](const HttpRequest& request,
-                                            HttpResponse& response) mutable {
-    if (!handle) handle.reset(curl().init(), curl().cleanup);
+  // A handle keeps its connections open, and serves one request at a time.
+  struct Idle {
+    std::mutex mutex;
+    std::vector<std::shared_ptr<CURL>> handles;
+  };
+  return [idle = std::make_shared<Idle>()](const HttpRequest& request, HttpResponse& response) {
+    std::unique_lock lock(idle->mutex);
+    if (idle->handles.empty()) idle->handles.emplace_back(curl().init(), curl().cleanup);
+    const std::shared_ptr<CURL> handle = std::move(idle->handles.back());
+    idle->handles.pop_back();
+    lock.unlock();
     if (!handle) throw Failure("libcurl failed to start");
     perform(handle.get(), request, response);
+    lock.lock();
+    idle->handles.push_back(handle);
   };
 }
 

@@ -9,27 +9,32 @@
 
 namespace sedum::cli {
 
-void with_progress(const ModelChoice& choice,
-                   const std::function<void(const ConvertOptions&)>& job) {
+void with_progress(const std::function<void(const ProgressCallback&)>& job,
+                   const char* if_interrupted) {
   ProgressBar bar;
   const InterruptScope scope(InterruptScope::Repeat::kEndsProcess);
-  const auto show = [&](const ProgressReport& report) {
-    bar.update(report);
-    return !InterruptScope::interrupted();
-  };
   try {
-    job({.quant = choice.quant,
-         .threads = choice.threads,
-         .progress = show,
-         .bits = choice.bits.value_or(0),
-         .cache = choice.cache,
-         .lora = choice.lora});
+    job([&](const ProgressReport& report) {
+      bar.update(report);
+      return !InterruptScope::interrupted();
+    });
   } catch (const Exception& error) {
     if (error.kind() != SEDUM_ERROR_CANCELLED) throw;
   }
-  if (InterruptScope::interrupted()) {
-    throw Failure("interrupted; a download will resume where it stopped");
-  }
+  if (InterruptScope::interrupted()) throw Failure("{}", if_interrupted);
+}
+
+void with_progress(const ModelChoice& choice,
+                   const std::function<void(const ConvertOptions&)>& job) {
+  const auto with_options = [&](const ProgressCallback& progress) {
+    job({.quant = choice.quant,
+         .threads = choice.threads,
+         .progress = progress,
+         .bits = choice.bits.value_or(0),
+         .cache = choice.cache,
+         .lora = choice.lora});
+  };
+  with_progress(with_options, "interrupted; a download will resume where it stopped");
 }
 
 std::string locate_model(const ModelChoice& choice) {

@@ -10,7 +10,11 @@
 
 namespace sedum::cli {
 
-// Runs a download or a conversion with a progress bar, and lets Ctrl-C cancel it.
+// Runs a long job with a progress bar, and lets Ctrl-C cancel it. `if_interrupted` is the message
+// then.
+void with_progress(const std::function<void(const ProgressCallback&)>& job,
+                   const char* if_interrupted = "interrupted");
+// The same for a download or a conversion.
 void with_progress(const ModelChoice& choice,
                    const std::function<void(const ConvertOptions&)>& job);
 

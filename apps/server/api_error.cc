@@ -32,6 +32,8 @@ ApiError ApiError::from(const std::exception& exception) {
       return {400, message, "", param_named_in(message)};
     case SEDUM_ERROR_CONTEXT_FULL:
       return {400, message, "context_length_exceeded"};
+    case SEDUM_ERROR_NETWORK:
+      return {502, message, "cloud_failed"};
     case SEDUM_ERROR_OUT_OF_MEMORY:
       return {503, message, "out_of_memory"};
     default:

@@ -36,13 +36,19 @@ Completion::Completion(OpenAiRequest request, std::shared_ptr<const OpenModel> m
       options_(options),
       has_gone_(std::move(has_gone)),
       session_(slot_->session_for(model_, options.context)),
-      reply_(session_.generate(request_.for_choice(0))) {}
+      reply_(start(0)) {}
+
+Reply Completion::start(std::size_t choice) {
+  const std::string request = request_.for_choice(choice);
+  return options_.router ? options_.router->generate(session_, request)
+                         : session_.generate(request);
+}
 
 // False if the client has gone.
 bool Completion::run(OpenAiResponse& response, const std::function<void()>& tick) {
   std::atomic<bool> is_abandoned = false;
   for (std::size_t index = 0; index < request_.choices(); ++index) {
-    if (index > 0) reply_ = session_.generate(request_.for_choice(index));
+    if (index > 0) reply_ = start(index);
     response.start_choice(index);
     const Watch watch([&] {
       if (!has_gone_()) return tick();

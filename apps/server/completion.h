@@ -21,6 +21,7 @@ class Completion {
   void stream(const std::function<bool(std::string_view)>& write);
 
  private:
+  Reply start(std::size_t choice);
   bool run(OpenAiResponse& response, const std::function<void()>& tick);
 
   OpenAiRequest request_;

@@ -68,12 +68,23 @@ ModelShelf::Offer ModelShelf::find(const std::string& name) const {
                  "model_not_found", "model");
 }
 
+std::shared_ptr<const OpenModel> ModelShelf::if_open(const std::string& id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = open_.find(id);
+  return found == open_.end() ? nullptr : found->second;
+}
+
 std::shared_ptr<const OpenModel> ModelShelf::open(const std::string& name) {
   const Offer offer = find(name);
-  const std::lock_guard lock(mutex_);
-  if (const auto found = open_.find(offer.id); found != open_.end()) return found->second;
+  if (auto known = if_open(offer.id)) return known;
+  // Preparing a router can take a minute, which must not hold up the models that are open.
+  const std::lock_guard one_at_a_time(opening_);
+  if (auto known = if_open(offer.id)) return known;
   auto opened =
       std::make_shared<OpenModel>(NamedModel{offer.id, Model(offer.path, options_.model)});
+  if (options_.router && opened->description["has_chat_template"] == true)
+    options_.router->prepare(opened->model);
+  const std::lock_guard lock(mutex_);
   open_[offer.id] = opened;
   return opened;
 }
@@ -93,11 +104,10 @@ Json ModelShelf::describe(const std::string& name) const { return entry_for(find
 Json ModelShelf::dashboard() const {
   Json models = Json::array();
   for (const Offer& offer : offers()) {
-    const std::lock_guard lock(mutex_);
-    const auto found = open_.find(offer.id);
-    models.push_back({{"id", offer.id}, {"loaded", found != open_.end()}});
-    if (found == open_.end()) continue;
-    const Json now = Json::parse(found->second->model.describe());
+    const std::shared_ptr<const OpenModel> opened = if_open(offer.id);
+    models.push_back({{"id", offer.id}, {"loaded", opened != nullptr}});
+    if (!opened) continue;
+    const Json now = Json::parse(opened->model.describe());
     for (const char* key : {"family", "quant", "parameters", "context_length", "file_bytes",
                             "backend", "shared_steps"}) {
       models.back()[key] = now[key];

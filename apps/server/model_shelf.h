@@ -40,11 +40,13 @@ class ModelShelf {
 
   std::vector<Offer> offers() const;
   Offer find(const std::string& name) const;
+  std::shared_ptr<const OpenModel> if_open(const std::string& id) const;
   Json entry_for(const Offer& offer) const;
 
   const Options& options_;
   std::vector<Offer> named_;
   std::time_t started_ = std::time(nullptr);
+  std::mutex opening_;
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const OpenModel>> open_;
 };

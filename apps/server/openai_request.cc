@@ -143,11 +143,14 @@ void read_chat(Json& body) {
 
 void read_text(Json& body, OpenAiRequest& request) {
   Json prompt = take(body, "prompt");
-  if (prompt.is_null()) throw ApiError::must_be("prompt", "given");
   if (prompt.is_array() && !prompt.empty() && !prompt[0].is_number()) {
     request.prompts = std::move(prompt.get_ref<Json::array_t&>());
   } else {
     request.prompts.push_back(std::move(prompt));
+  }
+  for (const Json& each : request.prompts) {
+    if (!each.is_string() && !each.is_array())
+      throw ApiError::must_be("prompt", "text or token ids, or a list of either");
   }
   body["max_tokens"] = take_count(body, "max_tokens", 0).value_or(16);
   take_default(body, "best_of", request.samples);
@@ -197,6 +200,8 @@ OpenAiRequest read_request(Endpoint endpoint, std::string_view text) {
   if (request.choices() > kMaxChoices) {
     throw ApiError::must_be("prompt", fmt::format("for at most {} choices in all", kMaxChoices));
   }
+  // A response that is sent whole can always be replaced before then.
+  if (!request.streams && body["restart"].is_null()) body["restart"] = true;
   request.shared = std::move(body);
   return request;
 }

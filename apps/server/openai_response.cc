@@ -101,6 +101,9 @@ void OpenAiResponse::add(const Event& event) {
     if (std::count(stops.begin(), stops.end(), token["id"]) == 0) {
       choice_.logprobs.push_back(std::move(token));
     }
+  } else if (event.kind == EventKind::kRestart) {
+    choice_ = {.index = choice_.index};
+    send({{"restart", Json::parse(event.data)}});
   } else if (event.kind == EventKind::kDone) {
     finish_choice(Json::parse(event.data));
   }
@@ -114,7 +117,8 @@ void OpenAiResponse::add_call_piece(const Json& piece) {
     choice_.arguments.emplace_back();
   }
   call["function"]["arguments"] = piece["arguments"];
-  choice_.arguments.back() += piece["arguments"].get_ref<const std::string&>();
+  if (piece.contains("extra_content")) call["extra_content"] = piece["extra_content"];
+  choice_.arguments.at(piece["index"]) += piece["arguments"].get_ref<const std::string&>();
   send({{"tool_calls", Json::array({std::move(call)})}});
 }
 
@@ -128,6 +132,8 @@ Json OpenAiResponse::message_for(const Json& done) const {
         {{"id", call["id"]},
          {"type", "function"},
          {"function", {{"name", call["name"]}, {"arguments", choice_.arguments[index++]}}}});
+    if (call.contains("extra_content"))
+      message["tool_calls"].back()["extra_content"] = call["extra_content"];
   }
   if (index > 0 && done["text"].get_ref<const std::string&>().empty()) message["content"] = nullptr;
   return message;
@@ -140,7 +146,9 @@ void OpenAiResponse::finish_choice(const Json& done) {
     prompt_tokens_ += usage["prompt_tokens"].get<std::size_t>();
     cached_tokens_ += usage["cached_tokens"].get<std::size_t>();
   }
-  extras_ = {{"timings", done["timings"]}, {"dropped_messages", done["dropped_messages"]}};
+  extras_ = {{"timings", done["timings"]},
+             {"dropped_messages", done["dropped_messages"]},
+             {"route", done["route"]}};
 
   if (!send_) {
     choices_.push_back(choice_with(

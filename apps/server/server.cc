@@ -196,6 +196,7 @@ class Server::Routes {
     Json status{{"version", version()},
                 {"device", Json::parse(describe_device())},
                 {"requests", slots_.describe()}};
+    status["cloud"] = options_.router ? Json::parse(options_.router->describe()) : Json();
     status.update(shelf_.dashboard());
     return status;
   }
@@ -215,6 +216,9 @@ class Server::Routes {
                 const httplib::ContentReader& read) {
     OpenAiRequest asked = receive(endpoint, read, response);
     const bool streams = asked.streams;
+    if (Json& route = asked.shared["route"]; route.is_null() && !options_.route.empty()) {
+      if (endpoint == Endpoint::kChat && asked.shared["private"] != true) route = options_.route;
+    }
     std::shared_ptr<const OpenModel> model = shelf_.open(asked.model);
     Slots::Lease slot = slots_.take(request.is_connection_closed);
     if (!slot) throw ApiError(400, "the client closed its side of the connection");

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Options {
   std::size_t context = 0;
   std::size_t ping_seconds = 15;  // Zero sends none.
   ModelOptions model;             // For those that are opened from the store.
+  std::optional<Router> router;   // Prepared for the models that are given by name.
+  std::string route;              // For requests that state none.
 };
 
 struct NamedModel {

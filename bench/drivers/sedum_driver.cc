@@ -2,6 +2,10 @@
 //
 // Its own commands are `describe`, `limits`, `device`, `trim`, `render REQUEST`, `save FILE`,
 // `restore FILE`, `together SESSIONS TOKENS` and `serve REQUEST`, which answers in a new session.
+// `prepare FOLDER` fits a default router afresh there; its cloud is never given consent. `route
+// REQUEST` times a reply through it, and `reply REQUEST` one without.
+#include <filesystem>
+#include <optional>
 #include <thread>
 
 #include "protocol.h"
@@ -40,6 +44,8 @@ class SedumEngine final : public Engine {
     if (command == "render") return model_.render(argument);
     if (command == "device") return sedum::describe_device();
     if (command == "serve") return sedum::Session(model_).generate(argument).finish();
+    if (command == "prepare") return timed([&] { prepare_router(argument); });
+    if (command == "route" || command == "reply") return timed_reply(argument, command == "route");
     if (command == "trim") return timed(sedum::trim_memory);
     if (command == "save") return timed([&] { session_.save(argument); });
     if (command == "restore") return timed([&] { session_.restore(argument); });
@@ -53,6 +59,23 @@ class SedumEngine final : public Engine {
     work();
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     return R"({"seconds": )" + std::to_string(took.count()) + "}";
+  }
+
+  void prepare_router(const std::string& folder) {
+    std::filesystem::remove_all(folder + "/calibrations");
+    router_.emplace(sedum::RouterOptions{.url = "https://cloud.invalid",
+                                         .transport = [](const auto&, auto&) {},
+                                         .consent = [](std::string_view) { return false; },
+                                         .folder = folder});
+    router_->prepare(model_);
+  }
+
+  std::string timed_reply(const std::string& request, bool routed) {
+    std::string done;
+    const std::string time = timed([&] {
+      done = (routed ? router_->generate(session_, request) : session_.generate(request)).finish();
+    });
+    return R"({"done": )" + done + ", " + time.substr(1);
   }
 
   // Whole replies, each sampled on a thread of its own.
@@ -73,6 +96,7 @@ class SedumEngine final : public Engine {
 
   sedum::Model model_;
   sedum::Session session_;
+  std::optional<sedum::Router> router_;
   std::vector<float> logits_;
 };
 

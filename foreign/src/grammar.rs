@@ -28,12 +28,21 @@ fn factory() -> Fallible<ParserFactory> {
     let mut factory = ParserFactory::new(&bytes, InferenceCapabilities::default(), &[])?;
     let limits = factory.quiet().limits_mut();
     limits.verbose_errors = false;
+    limits.step_lexer_fuel = 2_000_000; // A step here also tries out many tokens.
     limits.precompute_large_lexemes = false;
     Ok(factory)
 }
 
 fn tokens_of(bytes: &[u8]) -> Vec<u32> {
     bytes.iter().map(|&byte| byte.into()).collect()
+}
+
+fn plainly(error: impl ToString) -> String {
+    error
+        .to_string()
+        .replace("<non-verbose/>", "")
+        .trim_end()
+        .into()
 }
 
 impl Grammar {
@@ -57,12 +66,12 @@ impl Grammar {
     }
 
     pub fn take(&mut self, bytes: &[u8]) -> Fallible<()> {
-        Ok(self.0.consume_tokens(&tokens_of(bytes))?)
+        Ok(self.0.consume_tokens(&tokens_of(bytes)).map_err(plainly)?)
     }
 
     /// The bytes that may come next, as a set of bits, with `END` if the text may end here.
     pub fn next(&mut self) -> Fallible<Vec<u8>> {
-        let words = self.0.compute_mask_or_eos()?;
+        let words = self.0.compute_mask_or_eos().map_err(plainly)?;
         Ok(words.as_slice()[..8]
             .iter()
             .flat_map(|word| word.to_le_bytes())

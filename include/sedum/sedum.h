@@ -273,7 +273,10 @@ enum {
   SEDUM_EVENT_TEXT = 1,      /* The next piece of the answer, in whole characters. */
   SEDUM_EVENT_REASONING = 2, /* The next piece of the model's reasoning. */
   SEDUM_EVENT_LOGPROBS = 3,  /* JSON: one token's log-probability and its rivals', if asked for. */
-  SEDUM_EVENT_TOOL_CALL = 4  /* JSON: the start of a call, or the next piece of its arguments. */
+  SEDUM_EVENT_TOOL_CALL = 4, /* JSON: the start of a call, or the next piece of its arguments. */
+  /* JSON: why all earlier events are void, and another answer follows. Only a request with
+   * `"restart": true` gets it. */
+  SEDUM_EVENT_RESTART = 5
 };
 
 /* Computes until there is an event. `data` is valid until the next call. The last event is
@@ -287,6 +290,85 @@ SEDUM_API void sedum_reply_retain(sedum_reply* reply);
 /* Drops a count. Dropping the last cancels the reply, and waits for a sedum_reply_next that another
  * thread is inside, which then fails with SEDUM_ERROR_CANCELLED. */
 SEDUM_API void sedum_reply_release(sedum_reply* reply);
+
+/* ---- Routing between the device and a cloud ---- */
+
+/* Without a router, no request ever leaves the device. One can be used from any number of threads,
+ * and for any number of models. */
+typedef struct sedum_router sedum_router;
+
+/* Asked before a request leaves, on the thread that pulls its reply. `question` is JSON: the `url`,
+ * the `reason`, and the very `body` that would be sent. Return non-zero to allow it. */
+typedef int32_t (*sedum_consent_callback)(void* context, sedum_string question);
+
+typedef struct sedum_router_options {
+  size_t size;
+  sedum_string url; /* Of an OpenAI-compatible API, such as https://api.openai.com/v1 */
+  sedum_string model;
+  sedum_string api_key;
+  sedum_transport transport;      /* It is called on threads of Sedum's own, several at once. */
+  sedum_consent_callback consent; /* Without one, every hand-off is allowed. */
+  void* context;                  /* For these three callbacks. */
+  /* Called once when they will be called no more, also if creating the router fails. */
+  void (*dispose)(void* context);
+  sedum_string folder;     /* Where calibrations are kept. Default: as for a store. */
+  uint64_t budget_tokens;  /* The most that this router may use, in and out. Default: no limit. */
+  double timeout_seconds;  /* Of silence from the cloud. Default: 20. */
+  double deadline_seconds; /* For it to start an answer, over all attempts. Default: 45. */
+  uint32_t flags;
+} sedum_router_options;
+
+enum {
+  SEDUM_ROUTER_NO_REDACTION = 1 /* Send e-mail addresses, phone and card numbers as they are. */
+};
+
+SEDUM_API sedum_error* sedum_router_create(const sedum_router_options* options,
+                                           sedum_router** router);
+/* A reply keeps its router alive. The last to go waits for the transport to return. */
+SEDUM_API void sedum_router_release(sedum_router* router);
+
+typedef struct sedum_prepare_options {
+  size_t size;
+  sedum_string calibration; /* The path of a file from sedum_model_calibrate. */
+  sedum_progress_callback progress;
+  void* progress_context;
+} sedum_prepare_options;
+
+/* Readies the router to judge a model's replies. Without a path, it takes the calibration that its
+ * folder has for the model. If there is none, it fits a default one, which can take a minute. */
+SEDUM_API sedum_error* sedum_router_prepare(sedum_router* router, const sedum_model* model,
+                                            const sedum_prepare_options* options);
+/* As sedum_session_generate, but the reply may come from the cloud. */
+SEDUM_API sedum_error* sedum_router_generate(sedum_router* router, sedum_session* session,
+                                             sedum_string request, sedum_reply** reply);
+/* For the system's word on the network. A router starts out online. */
+SEDUM_API void sedum_router_set_online(sedum_router* router, int32_t online);
+/* JSON: its cloud, the tokens used, and anything that now keeps requests on the device. */
+SEDUM_API sedum_error* sedum_router_describe(const sedum_router* router, sedum_buffer** json);
+
+typedef int32_t sedum_calibration_goal;
+enum {
+  SEDUM_GOAL_EVEN_ODDS = 0,   /* Hand off what the device is likelier to get wrong than right. */
+  SEDUM_GOAL_CLOUD_SHARE = 1, /* Hand off the share `target` of requests. */
+  SEDUM_GOAL_ERROR_RATE = 2   /* Hand off as few as leave the share `target` of answers wrong. */
+};
+
+typedef struct sedum_calibrate_options {
+  size_t size;
+  sedum_string path;   /* The file to write. Default: the model's own place in the folder. */
+  sedum_string folder; /* Default: as for a store. */
+  sedum_calibration_goal goal;
+  double target;
+  size_t max_tokens; /* Of each reply. Default: 384. */
+  sedum_progress_callback progress;
+  void* progress_context;
+} sedum_calibrate_options;
+
+/* Answers each example on the device, fits a calibration to seven in ten, and picks its threshold
+ * on the rest. `examples` has a JSON object on each line, and `report` is JSON. */
+SEDUM_API sedum_error* sedum_model_calibrate(const sedum_model* model, sedum_string examples,
+                                             const sedum_calibrate_options* options,
+                                             sedum_buffer** report);
 
 #ifdef __cplusplus
 }

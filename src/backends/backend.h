@@ -56,6 +56,7 @@ struct Step {
   const std::atomic<bool>* cancelled = nullptr;
   Pause* pause = nullptr;
   std::size_t context = 0;  // The session's, which some kinds of RoPE depend on.
+  float* hidden = nullptr;  // Gets the last token's value at each tap. It needs a row of logits.
 };
 
 // For each token, unless it says otherwise.

@@ -1,2 +1,2 @@
-target_sources(sedum_core PRIVATE basics.cc model.cc session.cc store.cc)
+target_sources(sedum_core PRIVATE basics.cc model.cc network.cc router.cc session.cc store.cc)
 target_compile_definitions(sedum_core PRIVATE SEDUM_VERSION="${PROJECT_VERSION}")

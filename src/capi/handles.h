@@ -17,7 +17,7 @@ struct sedum_session {
 };
 
 struct sedum_reply {
-  std::unique_ptr<sedum::Reply> reply;
+  std::unique_ptr<sedum::EventSource> reply;
   std::atomic<std::size_t> holders = 1;
   std::mutex pulling;
   std::string data;  // Of the last event.

@@ -28,6 +28,10 @@ AnswerReader::AnswerReader(Rules rules, const OutputStream::Options& stream)
       readings_{{.place = stream.starts_in_reasoning ? Place::kThought : Place::kStart}} {}
 
 bool AnswerReader::allows(std::string_view bytes) {
+  // A format alone needs no readings, which saves asking about each byte in turn.
+  const Reading& first = readings_.front();
+  if (readings_.size() == 1 && first.place == Place::kFormatted)
+    return rules_.format->allows(bytes);
   try_out(bytes);
   return !trial_.empty();
 }
@@ -217,7 +221,10 @@ bool AnswerReader::is_free() const {
 }
 
 Status AnswerReader::take(std::string_view bytes, std::vector<AnswerPart>& settled) {
-  if (!allows(bytes)) return fail(ErrorKind::kInternal, "the reply has left its grammar");
+  try_out(bytes);
+  // They were allowed a moment ago, so a matcher has since run into one of its limits.
+  if (trial_.empty())
+    return fail(ErrorKind::kInvalidArgument, "the grammar is too complex to follow; simplify it");
   std::swap(readings_, trial_);
   return readings_.size() == 1 ? settle(settled) : Status();
 }

@@ -117,6 +117,7 @@ void ArgumentReader::read_key(Offers& offers) const {
   if (is_in_tag()) {
     offers.marker({kParameterOpen, place_ == Place::kNextTag ? ", \"" : "\""}, Place::kBareKey);
   } else if (brackets_.size() == 1 ? !notation_->assign.empty() : notation_->has_bare_keys) {
+    if (offers.byte() == (brackets_.size() == 1 ? notation_->end[0] : '}')) return;
     offers.take('"' + escaped(offers.byte()), Place::kBareKey);
   } else {
     offer_quotes(offers, Place::kColon);

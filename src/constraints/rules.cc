@@ -1,15 +1,18 @@
 #include "constraints/rules.h"
 
 #include <algorithm>
-#include <cctype>
 #include <nlohmann/json.hpp>
 #include <set>
+
+#include "base/ascii.h"
 
 namespace sedum {
 namespace {
 
 constexpr std::size_t kMaxTools = 512;
 constexpr std::size_t kMaxNameBytes = 128;
+// Compiling one expression can take memory by the square of its length.
+constexpr std::size_t kMaxExpressionBytes = 8 << 10;
 
 // Null if `object` is not one, or lacks the key.
 const Json& member(const Json& object, const char* key) {
@@ -18,10 +21,29 @@ const Json& member(const Json& object, const char* key) {
   return found == object.end() ? kNull : *found;
 }
 
+Status check_expression(std::string_view text) {
+  if (text.size() <= kMaxExpressionBytes) return {};
+  return fail(ErrorKind::kInvalidArgument, "a pattern or a line has {} bytes; the limit is {}",
+              text.size(), kMaxExpressionBytes);
+}
+
+// Keys are looked at too, for those of `patternProperties`.
+Status check_patterns(const Json& schema) {
+  if (!schema.is_structured()) return {};
+  for (const auto& [key, part] : schema.items()) {
+    SEDUM_TRY(check_expression(key));
+    if (key == "pattern" && part.is_string())
+      SEDUM_TRY(check_expression(part.get_ref<const std::string&>()));
+    SEDUM_TRY(check_patterns(part));
+  }
+  return {};
+}
+
 // Fixed spacing cannot run on, and makes the text between two values one forced run.
 Result<GrammarMatcher> compile_schema(Json schema) {
   if (schema == true) schema = Json::object();
   if (!schema.is_object()) return fail(ErrorKind::kInvalidArgument, "it must be an object");
+  SEDUM_TRY(check_patterns(schema));
   schema["x-guidance"] = {{"item_separator", ", "},
                           {"key_separator", ": "},
                           {"whitespace_flexible", false},
@@ -31,7 +53,12 @@ Result<GrammarMatcher> compile_schema(Json schema) {
 
 Result<GrammarMatcher> compile_text(std::string_view kind, const Json& source) {
   if (!source.is_string()) return fail(ErrorKind::kInvalidArgument, "it must be a string");
-  return GrammarMatcher::compile(kind, source.get_ref<const std::string&>());
+  const std::string_view text = source.get_ref<const std::string&>();
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = kind == "regex" ? text.size() : std::min(text.find('\n', start), text.size());
+    SEDUM_TRY(check_expression(text.substr(start, end - start)));
+  }
+  return GrammarMatcher::compile(kind, text);
 }
 
 // In the order of Jinja's `dictsort`, which ignores case.
@@ -42,8 +69,7 @@ void sort_properties(Json& schema) {
 
   std::vector<std::pair<std::string, std::string>> keys;
   for (const auto& [key, value] : schema["properties"].items()) {
-    std::string& lower = keys.emplace_back(key, key).first;
-    for (char& letter : lower) letter = std::tolower(static_cast<unsigned char>(letter));
+    keys.emplace_back(lower_case(key), key);
   }
   std::ranges::sort(keys);
   Json sorted = Json::object();
@@ -80,9 +106,9 @@ Result<Tool> compile_tool(const Json& function, const CallSyntax& syntax) {
 }
 
 Status check_function(const Json& function) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("_-.:/").find(static_cast<char>(letter)) != std::string_view::npos;
+  const auto is_plain = [](char letter) {
+    return is_alphanumeric(letter) ||
+           std::string_view("_-.:/").find(letter) != std::string_view::npos;
   };
   const Json& name = member(function, "name");
   const std::string text = name.is_string() ? name.get<std::string>() : "";

@@ -96,20 +96,27 @@ Result<Prompt> render_with_tools(const ChatTemplate& chat_template, const ChatIn
     append_to(message, "\n", write_calls(*convention.syntax, message["tool_calls"]));
     message.erase("tool_calls");
   }
-  if (!convention.template_shows_tools) {
-    messages = with_results_as_turns(std::move(messages));
-    if (!input.tools->empty()) {
-      if (messages[0]["role"] != "system")
-        messages.insert(messages.begin(), Json{{"role", "system"}});
-      append_to(messages[0], "\n\n", instructions_for(*input.tools));
-    }
-  }
   const std::string markup = convention.syntax->markup();
-  return chat_template.render({.messages = messages,
-                               .tools = convention.template_shows_tools ? input.tools : nullptr,
-                               .variables = input.variables,
-                               .spoken_markup = markup},
-                              tokenizer);
+  ChatInput adapted{.messages = messages,
+                    .tools = input.tools,
+                    .variables = input.variables,
+                    .spoken_markup = markup};
+  if (convention.template_shows_tools) return chat_template.render(adapted, tokenizer);
+
+  messages = with_results_as_turns(std::move(messages));
+  adapted.tools = nullptr;
+  if (input.tools->empty()) return chat_template.render(adapted, tokenizer);
+  const std::string instructions = instructions_for(*input.tools);
+  if (messages[0]["role"] == "system") {
+    append_to(messages[0], "\n\n", instructions);
+    return chat_template.render(adapted, tokenizer);
+  }
+  messages.insert(messages.begin(), Json{{"role", "system"}, {"content", instructions}});
+  if (Result<Prompt> prompt = chat_template.render(adapted, tokenizer); prompt.ok()) return prompt;
+  // Some templates have no system role.
+  messages.erase(0);
+  messages[0]["content"] = formatted("{}\n\n{}", instructions, text_in(messages[0]));
+  return chat_template.render(adapted, tokenizer);
 }
 
 }  // namespace sedum

@@ -20,6 +20,7 @@ class Builder {
   std::size_t recurrence(std::size_t floats);
   void ignore(std::string tensor) { graph_.ignored.push_back(std::move(tensor)); }
   void set_extent(std::size_t layers, std::size_t context_length);
+  void end_layer(NodeId residual) { graph_.layer_ends.push_back(residual); }
   void require(bool condition, const std::string& problem);
 
   Result<Graph> finish() &&;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -143,11 +144,22 @@ struct Graph {
   std::vector<RopeTable> ropes;
   std::vector<std::size_t> recurrences;  // How many floats each carries from token to token.
   std::vector<std::string> ignored;      // Tensors that a checkpoint may hold to no purpose.
+  std::vector<NodeId> layer_ends;        // The residual stream, after each layer.
   std::string family;
   std::size_t layers = 0;
   std::size_t context_length = 0;
 
   std::size_t vocabulary_size() const { return nodes.back().columns; }
+
+  // Where a step can show the residual stream: half-way, at three quarters and at the end. Stored
+  // calibrations depend on this choice.
+  std::array<NodeId, 3> taps() const {
+    const auto after = [&](std::size_t quarters) {
+      return layer_ends[(layer_ends.size() * quarters - 1) / 4];
+    };
+    return {after(2), after(3), after(4)};
+  }
+  std::size_t width() const { return nodes[layer_ends.back()].columns; }
 
   // The longest context that turns positions as the model was first trained to.
   std::size_t default_context() const {

@@ -51,6 +51,7 @@ void build_gemma3(Builder& builder, const Config& given) {
     y = rms_norm(x, w / "pre_feedforward_layernorm", shape.norm);
     y = gated_mlp(y, w / "mlp", {.outputs = shape.mlp_width}, Activation::kGelu);
     x = x + rms_norm(y, w / "post_feedforward_layernorm", shape.norm);
+    builder.end_layer(x.node);
   }
   output_logits(rms_norm(x, {"model.norm"}, global.norm), config);
 }

@@ -122,6 +122,7 @@ void build_gemma4(Builder& builder, const Config& given) {
       x = x + rms_norm(y, w / "post_per_layer_input_norm", shape.norm);
     }
     x = scaled_by(x, w / "layer_scalar");
+    builder.end_layer(x.node);
   }
   output_logits(rms_norm(x, {"model.norm"}, shape.norm), config);
 }

@@ -73,6 +73,7 @@ void build_lfm2(Builder& builder, const Config& given) {
     x = x + (attends[index] ? self_attention(normed, w / "self_attn", shape)
                             : short_convolution(normed, w / "conv", convolution));
     x = x + mlp(rms_norm(x, w / "ffn_norm", shape.norm), w / "feed_forward", hidden);
+    builder.end_layer(x.node);
   }
   output_logits(rms_norm(x, {"model.embedding_norm"}, shape.norm), config);
 }

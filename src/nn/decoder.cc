@@ -91,6 +91,7 @@ void decoder_stack(Builder& builder, const Config& config, const DecoderShape& s
   Value x = embed_tokens(builder, config, shape);
   for (std::size_t index = 0; index < shape.layers; ++index) {
     x = layer(x, layer_scope(index), index);
+    builder.end_layer(x.node);
   }
   output_logits(rms_norm(x, {"model.norm"}, shape.norm), config);
 }

@@ -52,7 +52,7 @@ Status Session::check_finite(std::span<const float> logits) const {
 }
 
 Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
-                     const std::atomic<bool>* cancelled) {
+                     const std::atomic<bool>* cancelled, float* hidden) {
   SEDUM_TRY(check_fits(tokens, tokens_.size()));
   const std::size_t vocabulary = model_->graph().vocabulary_size();
   std::vector<Token> queue(tokens_.begin() + static_cast<std::ptrdiff_t>(computed_), tokens_.end());
@@ -70,7 +70,8 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
                            .logit_rows = wanted,
                            .logits = logits.data(),
                            .cancelled = cancelled,
-                           .context = asked_context_}));
+                           .context = asked_context_,
+                           .hidden = later_rows == 0 ? hidden : nullptr}));
     if (Status finite = check_finite(logits.first(wanted * vocabulary)); !finite.ok()) {
       truncate(tokens_.size());  // The step did finish, so the state has gone past the tokens.
       return finite;

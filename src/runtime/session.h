@@ -38,9 +38,9 @@ class Session {
   std::size_t computed() const { return computed_; }
 
   // Appends tokens. `logits` has a whole number of rows, and gets those that follow the last
-  // tokens. After a failure, the session holds the steps that were finished.
+  // tokens, and `hidden` is as in a Step. After a failure, it holds the steps that were finished.
   Status feed(std::span<const Token> tokens, std::span<float> logits,
-              const std::atomic<bool>* cancelled = nullptr);
+              const std::atomic<bool>* cancelled = nullptr, float* hidden = nullptr);
   void truncate(std::size_t length);
 
   // Comes to hold the longest start of `tokens` that it, or any snapshot, has computed. Returns the

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "store/ascii.h"
+#include "base/ascii.h"
 
 namespace sedum::store {
 namespace {

@@ -4,9 +4,9 @@
 #include <set>
 #include <vector>
 
+#include "base/ascii.h"
 #include "checkpoint/gguf_file.h"
 #include "platform/folder.h"
-#include "store/ascii.h"
 #include "store/transfer.h"
 
 namespace sedum::store {

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/checksum.h"
 #include "base/json.h"
 #include "platform/folder.h"
-#include "store/ascii.h"
 
 namespace sedum::store {
 namespace {

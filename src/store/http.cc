@@ -3,7 +3,7 @@
 #include <optional>
 #include <thread>
 
-#include "store/ascii.h"
+#include "base/ascii.h"
 
 namespace sedum::store {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "store/ascii.h"
+#include "base/ascii.h"
 
 namespace sedum::store {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "store/ascii.h"
+#include "base/ascii.h"
 
 namespace sedum::store {
 namespace {

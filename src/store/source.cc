@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "base/ascii.h"
 #include "base/checksum.h"
 #include "checkpoint/gguf_file.h"
 #include "platform/folder.h"
-#include "store/ascii.h"
 #include "store/catalogue.h"
 
 namespace sedum::store {

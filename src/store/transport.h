@@ -20,6 +20,7 @@ struct HttpRequest {
   std::string method;
   std::string url;
   std::vector<Header> headers;
+  std::string body;
 };
 
 struct HttpHead {

@@ -1,6 +1,6 @@
 #include "store/url.h"
 
-#include "store/ascii.h"
+#include "base/ascii.h"
 
 namespace sedum::store {
 

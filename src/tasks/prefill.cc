@@ -11,12 +11,12 @@ constexpr std::size_t kLeastGain = 8;
 
 }  // namespace
 
-Status prefill(Session& session, const Request& request, std::span<float> logits,
-               const std::atomic<bool>* cancelled, std::size_t& cached) {
+Status prefill(Session& session, const Request& request, const PrefillOutput& out,
+               const std::atomic<bool>* cancelled) {
   const std::span<const Token> prompt = request.tokens;
   // The last token is always fed, because its logits are needed.
   const std::size_t shared = session.start_from(prompt.first(prompt.size() - 1));
-  cached = session.computed();
+  out.cached = session.computed();
   SEDUM_TRY(session.check_room_for(prompt.size()));
 
   const Graph& graph = session.model().graph();
@@ -24,7 +24,7 @@ Status prefill(Session& session, const Request& request, std::span<float> logits
   if (!graph.can_rewind_within(session.context())) {
     for (const std::size_t place : request.landmarks) landmarks[place] = Session::Keeper::kSession;
     // Where one request has branched, the next may well.
-    if (shared > cached) landmarks[shared] = Session::Keeper::kSession;
+    if (shared > out.cached) landmarks[shared] = Session::Keeper::kSession;
   }
   if (request.system_tokens >= kLeastGain)
     landmarks[request.system_tokens] = Session::Keeper::kModel;
@@ -44,7 +44,7 @@ Status prefill(Session& session, const Request& request, std::span<float> logits
       SEDUM_TRY(session.feed(prompt.subspan(here, place - here), {}, cancelled));
     session.remember(std::min(place, session.computed()), keeper);
   }
-  SEDUM_TRY(session.feed(prompt.subspan(session.computed()), logits, cancelled));
+  SEDUM_TRY(session.feed(prompt.subspan(session.computed()), out.logits, cancelled, out.hidden));
   for (const auto& [place, keeper] : afterwards) session.remember(place, keeper);
   return {};
 }

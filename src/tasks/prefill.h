@@ -5,9 +5,15 @@
 
 namespace sedum {
 
+struct PrefillOutput {
+  std::span<float> logits;
+  float* hidden;        // As in a Step.
+  std::size_t& cached;  // How many tokens did not have to be computed.
+};
+
 // Brings the session to the end of the prompt, computing only what nothing has computed yet, and
-// leaves snapshots on the way. `cached` gets how many tokens that spared.
-Status prefill(Session& session, const Request& request, std::span<float> logits,
-               const std::atomic<bool>* cancelled, std::size_t& cached);
+// leaves snapshots on the way.
+Status prefill(Session& session, const Request& request, const PrefillOutput& out,
+               const std::atomic<bool>* cancelled);
 
 }  // namespace sedum

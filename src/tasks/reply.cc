@@ -35,10 +35,13 @@ double per_second(std::size_t count, Duration duration) {
 }  // namespace
 
 Result<std::unique_ptr<Reply>> Reply::start(const std::shared_ptr<Session>& session,
-                                            std::string_view request_json) {
+                                            std::string_view request_json, Evidence* evidence) {
   const Clock::time_point started = Clock::now();
   SEDUM_ASSIGN(Session::Lease lease, Session::lease(session));
   SEDUM_ASSIGN(Request request, parse_request(request_json, session->model(), session->context()));
+  if (request.needs_cloud && evidence == nullptr) {
+    return fail(ErrorKind::kInvalidArgument, "`route` is \"cloud\", but no cloud is configured");
+  }
   if (request.tokens.empty()) return fail(ErrorKind::kInvalidArgument, "the prompt is empty");
   if (request.tokens.size() > session->context()) {
     const bool can_grow = session->context() < session->model().graph().context_length;
@@ -54,6 +57,9 @@ Result<std::unique_ptr<Reply>> Reply::start(const std::shared_ptr<Session>& sess
   const OutputStream::Options stream = stream_options(request, model.settings());
   std::unique_ptr<Reply> reply(
       new Reply(std::move(lease), std::move(room), std::move(request), stream, started));
+  reply->evidence_ = evidence;
+  if (evidence != nullptr)
+    evidence->hidden.resize(model.graph().taps().size() * model.graph().width());
   if (Rules& rules = reply->request_.rules; rules.constrains()) {
     SEDUM_ASSIGN(reply->constraint_,
                  Constraint::create(std::move(rules), model.tokenizer(), stream,
@@ -87,6 +93,10 @@ void Reply::let_go() {
   session_.reset();
 }
 
+void Reply::abandon() {
+  if (session_) finish("cancelled");
+}
+
 Result<Event> Reply::next() {
   std::deque<Event>& events = output_.events();
   while (events.empty() && !failure_) {
@@ -108,7 +118,8 @@ Result<Event> Reply::next() {
 
 Status Reply::prefill() {
   const Clock::time_point start = Clock::now();
-  SEDUM_TRY(sedum::prefill(*session_, request_, logits_, &cancelled_, cached_tokens_));
+  float* hidden = evidence_ == nullptr ? nullptr : evidence_->hidden.data();
+  SEDUM_TRY(sedum::prefill(*session_, request_, {logits_, hidden, cached_tokens_}, &cancelled_));
   prefill_time_ = Clock::now() - start;
   return {};
 }
@@ -185,10 +196,11 @@ Result<Token> Reply::pick(std::span<float> logits, std::optional<Token> forced) 
   if (forced) {
     sampler_.count(*forced);
     ++forced_tokens_;
-  } else if (constraint_) {
-    token = sampler_.pick(logits, [&](Token candidate) { return constraint_->allows(candidate); });
   } else {
-    token = sampler_.pick(logits);
+    Sampler::Filter allows;
+    if (constraint_) allows = [&](Token candidate) { return constraint_->allows(candidate); };
+    if (evidence_ != nullptr) evidence_->add(session_->model().kernels(), logits, allows);
+    token = allows ? sampler_.pick(logits, allows) : sampler_.pick(logits);
   }
   if (!token) {
     return fail(ErrorKind::kInvalidArgument, "the model has no token that the grammar allows next");
@@ -233,6 +245,7 @@ void Reply::finish(std::string_view reason) {
   std::vector<AnswerPart> parts;
   if (constraint_) constraint_->finish(parts);
   for (const AnswerPart& part : parts) output_.add(part);
+  if (evidence_ != nullptr) evidence_->has_broken_call = output_.is_in_call();
   Json done = output_.finish();
   if (reason == "stop" && !done["tool_calls"].empty()) reason = "tool_calls";
 
@@ -253,7 +266,12 @@ void Reply::finish(std::string_view reason) {
                      {"prefill_ms", milliseconds(prefill_time_)},
                      {"prefill_tps", per_second(prompt_tokens - cached_tokens_, prefill_time_)},
                      {"decode_tps", per_second(decoded, decode_time_)}}},
-                   {"backend", session_->model().backend().name()}});
+                   {"backend", session_->model().backend().name()},
+                   {"route",
+                    {{"served_by", "device"},
+                     {"confidence", nullptr},
+                     {"reason", "no cloud is configured"},
+                     {"code", "no_cloud"}}}});
   output_.add({Event::Kind::kDone, dump_json(done)});
   // Drops any guesses that are left.
   if (completion_tokens_ > 0) {

@@ -10,22 +10,25 @@
 #include "constraints/constraint.h"
 #include "runtime/session.h"
 #include "tasks/drafter.h"
+#include "tasks/evidence.h"
 #include "tasks/reply_output.h"
 #include "tasks/request.h"
 #include "tasks/sampler.h"
 
 namespace sedum {
 
-class Reply {
+class Reply : public EventSource {
  public:
-  // The session is busy until the reply is done, has failed or is destroyed.
+  // The session is busy until the reply is done, has failed or is destroyed. `evidence` is filled
+  // in as the reply goes, for a router.
   static Result<std::unique_ptr<Reply>> start(const std::shared_ptr<Session>& session,
-                                              std::string_view request_json);
+                                              std::string_view request_json,
+                                              Evidence* evidence = nullptr);
 
-  // The last event or error is repeated.
-  Result<Event> next();
-  // Safe from any thread and from a signal handler.
-  void cancel() { cancelled_ = true; }
+  Result<Event> next() override;
+  void cancel() override { cancelled_ = true; }
+  // Frees the session now, for a caller that wants no more events.
+  void abandon();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -50,6 +53,7 @@ class Reply {
   ReplyOutput output_;
   std::string markup_;  // The control tokens that a reply with no constraint shows.
   std::unique_ptr<Constraint> constraint_;
+  Evidence* evidence_ = nullptr;
   std::optional<Drafter> drafter_;
   std::vector<Token> unfed_;    // The last tokens of the reply, which no logits have followed yet.
   std::vector<Token> guesses_;  // Fed by the last step of decoding, after the tokens that it had.

@@ -6,6 +6,11 @@
 
 namespace sedum {
 
+std::string new_call_id() {
+  std::random_device random;
+  return formatted("call_{:08x}{:08x}{:08x}", random(), random(), random());
+}
+
 ReplyOutput::ReplyOutput(Options options)
     : stream_(std::move(options.stream)),
       drops_leading_space_(options.drops_leading_space),
@@ -53,9 +58,7 @@ void ReplyOutput::publish_text() {
 void ReplyOutput::start_call(const std::string& name) {
   spaces_.clear();
   flush_text();
-  std::random_device random;
-  calls_.push_back(
-      {.id = formatted("call_{:08x}{:08x}{:08x}", random(), random(), random()), .name = name});
+  calls_.push_back({.id = new_call_id(), .name = name});
   add({Event::Kind::kToolCall, dump_json({{"index", calls_.size() - 1},
                                           {"id", calls_.back().id},
                                           {"name", name},

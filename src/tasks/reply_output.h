@@ -7,16 +7,12 @@
 
 #include "base/json.h"
 #include "constraints/answer_reader.h"
+#include "tasks/event.h"
 #include "text/output_stream.h"
 
 namespace sedum {
 
-struct Event {
-  // The numbers are those of sedum_event_kind in the C ABI.
-  enum class Kind { kDone = 0, kText = 1, kReasoning = 2, kLogprobs = 3, kToolCall = 4 };
-  Kind kind;
-  std::string data;
-};
+std::string new_call_id();
 
 class ReplyOutput {
  public:
@@ -30,6 +26,8 @@ class ReplyOutput {
   void add(const AnswerPart& part);
   void add(Event event) { events_.push_back(std::move(event)); }
   bool has_met_stop_string() const { return stream_.stopped(); }
+
+  bool is_in_call() const { return !calls_.empty() && !calls_.back().is_finished; }
 
   // Gives out what was held back, and returns `text`, `reasoning` and `tool_calls`.
   Json finish();

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 #include <random>
+#include <utility>
 
 #include "tasks/conversation.h"
 
@@ -86,6 +87,13 @@ Status read_option(const std::string& key, const Json& value, Request& request) 
   } else if (key == "parallel_tool_calls") {
     if (!value.is_boolean()) return must_be(key, "true or false");
     request.rules.allows_several_calls = value;
+  } else if (key == "private" || key == "restart") {
+    if (!value.is_boolean()) return must_be(key, "true or false");
+  } else if (key == "route") {
+    if (value != "local" && value != "auto" && value != "cloud") {
+      return must_be(key, R"("local", "auto" or "cloud")");
+    }
+    request.needs_cloud = value == "cloud";
   } else if (key == "truncation") {
     if (value != "auto" && value != "disabled") return must_be(key, R"("auto" or "disabled")");
     request.may_drop_turns = value == "auto";
@@ -125,10 +133,13 @@ Result<Request> parse_request(std::string_view json, const Model& model, std::si
       !take("top_k").is_null() || !take("top_p").is_null() || !take("min_p").is_null();
   if (cuts && take("temperature").is_null() && request.sampling.temperature == 0)
     request.sampling.temperature = 1;
-  if (take("logprobs") == false && request.top_logprobs) {
+  if (take("logprobs") == false && std::exchange(request.top_logprobs, {}) > 0) {
     return must_be("logprobs", "true for `top_logprobs`");
   }
 
+  if (request.needs_cloud && take("private") == true) {
+    return must_be("route", "\"local\" or \"auto\" for a private request");
+  }
   SEDUM_TRY(read_logit_bias(take("logit_bias"), model.graph().vocabulary_size(), request));
 
   const Json messages = take("messages");

@@ -30,6 +30,7 @@ struct Request {
   std::vector<std::string> stop;
   bool ignore_eos = false;
   bool speculate = true;
+  bool needs_cloud = false;
   std::optional<std::size_t> top_logprobs;  // Set if log-probabilities are wanted.
 };
 

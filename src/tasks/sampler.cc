@@ -117,16 +117,20 @@ Token Sampler::pick(std::span<float> logits) {
 // Rules out those of the likeliest tokens that are not allowed, so that they take up no room under
 // a cut-off. Gives the best that is allowed, if it is among them.
 std::optional<Token> Sampler::screen(std::span<float> logits, const Filter& allows) {
-  candidates_.resize(std::min(kShortList, logits.size()));
+  const std::size_t wanted =
+      settings_.top_k > 0 ? std::min(settings_.top_k, kShortList) : kShortList;
+  candidates_.resize(std::min({2 * wanted, kShortList, logits.size()}));
   find_greatest(kernels_, logits, candidates_);
   std::optional<Token> best;
+  std::size_t found = 0;
   for (const auto [logit, token] : candidates_) {
     if (best && logit <= logits[*best] - kNegligible * settings_.temperature) break;
     if (!allows(token)) {
       logits[token] = kRuledOut;
-    } else if (!best) {
-      best = token;
+      continue;
     }
+    best = best.value_or(token);
+    if (++found == wanted) break;
   }
   return best;
 }

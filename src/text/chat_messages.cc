@@ -17,7 +17,7 @@ Status join_parts(Json& content) {
   for (Json& part : content) {
     const Json* type = find(part, "type");
     if (type != nullptr && *type != "text") {
-      return fail(ErrorKind::kInvalidArgument, "content of the type {} is not supported, only text",
+      return fail(ErrorKind::kUnsupported, "content of the type {} is not supported, only text",
                   dump_json(*type));
     }
     const Json* text = find(part, "text");
@@ -31,10 +31,14 @@ Status join_parts(Json& content) {
   return {};
 }
 
+Json* arguments_of(Json& call) {
+  Json* function = find(call, "function");
+  return find(function != nullptr ? *function : call, "arguments");
+}
+
 // Arguments that were cut short stay a string, so that a reply can always be sent back as history.
 void parse_arguments(Json& call) {
-  Json* function = find(call, "function");
-  Json* arguments = find(function != nullptr ? *function : call, "arguments");
+  Json* arguments = arguments_of(call);
   if (arguments == nullptr || !arguments->is_string()) return;
 
   const auto& text = arguments->get_ref<const std::string&>();
@@ -80,6 +84,21 @@ Result<Json> prepare_messages(const Json& messages) {
     if (!status.ok()) return about(formatted("messages[{}]", i), status.error());
   }
   return prepared;
+}
+
+bool drop_cut_arguments(Json& messages) {
+  bool dropped = false;
+  for (Json& message : messages) {
+    Json* calls = find(message, "tool_calls");
+    if (calls == nullptr) continue;
+    for (Json& call : *calls) {
+      Json* arguments = arguments_of(call);
+      if (arguments == nullptr || arguments->is_object()) continue;
+      *arguments = Json::object();
+      dropped = true;
+    }
+  }
+  return dropped;
 }
 
 bool fill_missing_content(Json& messages) {

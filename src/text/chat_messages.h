@@ -14,4 +14,7 @@ Result<Json> prepare_messages(const Json& messages);
 // Gives empty content to each message that has none, and says whether there was such a message.
 bool fill_missing_content(Json& messages);
 
+// Replaces arguments that are not an object with an empty one, and says whether there were any.
+bool drop_cut_arguments(Json& messages);
+
 }  // namespace sedum

@@ -118,10 +118,12 @@ Result<Prompt> ChatTemplate::render(const ChatInput& input, const Tokenizer& tok
     SEDUM_ASSIGN(variables[name], protector.protect(variables[name]));
   }
 
-  // A turn that only calls tools has null content. Some templates test for that; others fail on it.
+  // A turn that only calls tools has null content, and a call that was cut off has a string for its
+  // arguments. Some templates test for these; others fail on them.
   Result<std::string> rendered = jinja_->render(dump_json(variables));
-  if (!rendered.ok() && fill_missing_content(variables["messages"])) {
-    rendered = jinja_->render(dump_json(variables));
+  for (const auto mend : {fill_missing_content, drop_cut_arguments}) {
+    if (!rendered.ok() && mend(variables["messages"]))
+      rendered = jinja_->render(dump_json(variables));
   }
   if (!rendered.ok()) {
     return fail(ErrorKind::kInvalidArgument, "the chat template rejected the messages: {}",

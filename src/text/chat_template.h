@@ -29,7 +29,8 @@ class ChatTemplate {
   static Result<ChatTemplate> compile(std::string_view source);
 
   // Whatever spells one of the tokenizer's added tokens in a user, system or tool message, or in a
-  // tool's description, comes back in a content span. Errors are of kind kInvalidArgument.
+  // tool's description, comes back in a content span. Media is kUnsupported, and other
+  // errors are of kind kInvalidArgument.
   Result<Prompt> render(const ChatInput& input, const Tokenizer& tokenizer) const;
 
  private:

@@ -79,6 +79,7 @@ Result<GrammarMatcher> GrammarMatcher::compile(std::string_view kind, std::strin
   Buffer buffer;
   GrammarMatcher matcher(sedum_foreign_matcher_new(borrow(kind), borrow(source), buffer.out()));
   if (!matcher.handle_) return buffer.error(ErrorKind::kInvalidArgument);
+  if (kind == "json_schema") matcher.cursor_.emplace();
   SEDUM_TRY(matcher.take(""));
   return matcher;
 }
@@ -86,6 +87,7 @@ Result<GrammarMatcher> GrammarMatcher::compile(std::string_view kind, std::strin
 GrammarMatcher GrammarMatcher::copy() const {
   GrammarMatcher matcher(sedum_foreign_matcher_copy(handle_.get()));
   matcher.next_ = next_;
+  matcher.cursor_ = cursor_;
   return matcher;
 }
 
@@ -93,6 +95,8 @@ bool GrammarMatcher::allows(std::string_view bytes) const {
   if (bytes.empty()) return true;
   const auto first = static_cast<std::uint8_t>(bytes[0]);
   if (first == kEnd || !has_next(first)) return false;
+  if (cursor_ && bytes.find('u') != std::string_view::npos && !JsonCursor(*cursor_).take(bytes))
+    return false;
   return bytes.size() == 1 ||
          sedum_foreign_matcher_allows(handle_.get(), bytes_of(bytes).data(), bytes.size());
 }
@@ -104,6 +108,7 @@ Status GrammarMatcher::take(std::string_view bytes) {
     return about("the grammar cannot go on", buffer.error(ErrorKind::kInvalidArgument));
   }
   std::ranges::copy(buffer.bytes(), next_.begin());
+  if (cursor_) cursor_->take(bytes);
   return {};
 }
 

@@ -7,11 +7,13 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/result.h"
+#include "text/json_cursor.h"
 #include "text/text_range.h"
 
 namespace sedum {
@@ -64,6 +66,7 @@ class GrammarMatcher {
 
   std::unique_ptr<sedum_foreign_matcher, void (*)(sedum_foreign_matcher*)> handle_;
   std::array<std::uint8_t, 32> next_{};  // A bit for each byte that may come next.
+  std::optional<JsonCursor> cursor_;     // For a schema.
 };
 
 // `form` is SEDUM_FOREIGN_NFC or one of its siblings.

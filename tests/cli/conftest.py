@@ -1,21 +1,8 @@
-import os
 import subprocess
 
 import pytest
-from cli.harness import Sedum, Terminal
+from cli.harness import Terminal
 from cli.mock_hub import MockHub
-
-
-@pytest.fixture
-def sedum(sedum_binary, tmp_path):
-    """The command, with a store of its own, and offline until a test gives it a mock Hub."""
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("HF_") and not name.lower().endswith("_proxy")
-    }
-    environment |= {"SEDUM_HOME": str(tmp_path / "store 模型"), "HF_HUB_OFFLINE": "1"}
-    return Sedum(sedum_binary, environment)
 
 
 @pytest.fixture

@@ -214,6 +214,7 @@ TEST(ToolCalls, WhatBreaksTheSchemaIsRefusedWhereItStarts) {
   };
   EXPECT_TRUE(refuses("hermes", "<tool_call>\n{\"name\": \"no", "p"));
   EXPECT_TRUE(refuses("python", "<|tool_call_start|>[note(", ")"));
+  EXPECT_TRUE(refuses("gemma", "<|tool_call>call:note{extra:{a:1,", "}"));
   EXPECT_TRUE(refuses("python", "<|tool_call_start|>[note(text='', ", "z"));
   EXPECT_TRUE(refuses("python", "<|tool_call_start|>[sign(name='ab", "'"));
   EXPECT_TRUE(refuses("gemma", "<|tool_call>call:sign{name:<|\"|>a<|\"|", ">"));
@@ -281,6 +282,14 @@ TEST(Formats, StartAfterTheReasoningAndKeepTheDeclaredOrder) {
   EXPECT_FALSE(Script(setting).say("</think>{\n"));
   // With tools, a call may take the answer's place.
   EXPECT_TRUE(Script(setting).say("</think><tool_call>\n"));
+}
+
+TEST(Formats, AnEscapeCannotDisguiseAKey) {
+  const Setting setting{.choice = "none", .format = Json::parse(R"({"type": "json_schema",
+      "json_schema": {"schema": {"properties": {"é": {"type": "null"}}}}})")};
+  EXPECT_TRUE(Script(setting).spell(R"({"é": null, "u\\u": ["\u00e9", {"a": "\u00e9"}], "\n)"));
+  EXPECT_FALSE(Script(setting).spell(R"({"\u)"));
+  EXPECT_FALSE(Script(setting).spell(R"({"a": [{"b": "}"}], "\u)"));
 }
 
 TEST(Formats, ForceWhatHasNoAlternativeInTheTokenizersOwnTokens) {

@@ -170,6 +170,19 @@ def test_calls_are_written_for_a_template_that_shows_only_the_tools(model_for):
     assert model.tokenize("<|tool_call_start|>")[0] in prompt["tokens"]
 
 
+def test_a_call_that_was_cut_off_can_be_history_in_any_syntax(model_for):
+    for syntax in CALLS:
+        assert "two" in model_for(syntax).render(messages=HISTORY, tools=TOOLS)["text"]
+
+
+def test_a_grammar_that_outgrows_its_limits_is_the_requests_fault(model):
+    request = {"response_format": {"type": "regex", "regex": "(.{1,50} ?){1,100}"}, "top_p": 0.9}
+    try:
+        assert sample(library.Session(model), 35, ignore_eos=True, **request)["text"]
+    except library.SedumError as error:
+        assert error.kind == library.INVALID_ARGUMENT and "<" not in str(error)
+
+
 def test_a_bias_changes_the_reply(model):
     (token,) = model.tokenize("z")
     done = library.Session(model).generate(prompt=[5, 6], max_tokens=3, logit_bias={token: 100})
@@ -190,7 +203,13 @@ def function(name="f", **parameters):
         ({"response_format": schema_format({"$ref": "#"})}, "response_format"),
         ({"response_format": schema_format(False)}, "must be an object"),
         ({"response_format": {"type": "regex", "regex": "(a"}}, "response_format.regex"),
-        ({"response_format": {"type": "regex", "regex": "a" * 300_000}}, "the limit is 262144"),
+        ({"response_format": {"type": "regex", "regex": "a?" * 60_000}}, "the limit is 8192"),
+        ({"response_format": schema_format({"items": {"pattern": "a?" * 60_000}})}, "is 8192"),
+        (
+            {"response_format": {"type": "grammar", "grammar": "start: " + '"a"? ' * 9000}},
+            "is 8192",
+        ),
+        ({"response_format": schema_format({"title": "a" * 300_000})}, "the limit is 262144"),
         ({"response_format": {"type": "grammar", "grammar": 'start: ("a"'}}, ".grammar"),
         ({"response_format": {"type": "grammar", "grammar": 'start: "a" start'}}, None),
         ({"response_format": {"type": "yaml"}}, "json_object"),

@@ -62,6 +62,12 @@ def test_a_bad_request_names_its_fault(tiny_server, body, param):
     assert refusal(tiny_server.ask(body), 400)["param"] == param
 
 
+def test_a_text_completion_needs_a_prompt(tiny_server):
+    for prompt in (None, [None], {}):
+        response = tiny_server.ask(chat(prompt=prompt, echo=True), "/v1/completions")
+        assert refusal(response, 400)["param"] == "prompt"
+
+
 def test_bodies_are_taken_as_people_send_them(tiny_server):
     body = b'\xef\xbb\xbf{"max_tokens": 1,\r\n"prompt": "a"}' + b"\r\n" * 5000
     form = "application/x-www-form-urlencoded"

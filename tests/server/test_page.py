@@ -186,6 +186,8 @@ def test_settings_are_sent_only_when_they_are_set(scripted):
         "stream": True,
         "stream_options": {"include_usage": True},
         "truncation": "auto",
+        "restart": True,
+        "private": False,
     }
     assert (configured["temperature"], configured["max_tokens"]) == (0, 5)
     assert conversation(configured) == [("system", "Be brief."), ("user", "Hi")]
@@ -374,3 +376,29 @@ def test_pathological_markdown_ends_and_stays_shallow(page):
     ]
     for text in texts:
         assert page.run(MEASURE_DEPTH, text) <= 80, text[:20]
+
+
+def test_a_reply_says_where_it_was_served(tab, serve, tiny_model, smol_server):
+    server = serve(tiny_model, "--cloud-url", smol_server.url, "--route", "cloud")
+    tab.open(server)
+    tab.configure(max_tokens=8)
+    tab.send("What is the capital of France?")
+    tab.see(".route", "Cloud: smol")
+    tab.click("#private")
+    tab.send("And mine?")
+    tab.see(".exchange:last-child .route", "The request is private")
+    # The conversation now holds a private message.
+    tab.click("#private")
+    tab.send("Go on.")
+    tab.see(".exchange:nth-child(3) .route", "On this device")
+    tab.click("a[href='#models']")
+    tab.see("#device", "Cloud: 127.0.0.1")
+
+
+def test_a_restart_replaces_what_was_shown(scripted):
+    scripted.send("Hi")
+    scripted.stream(delta(content="Wrong"))
+    scripted.see(".content", "Wrong")
+    scripted.stream(delta(restart={"code": "unsure"}))
+    scripted.reply("Right")
+    assert scripted.texts(".content") == ["Right"]

@@ -12,9 +12,9 @@ ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("SEDUM_BUILD_DIR", ROOT / "build")).resolve()
 LIBRARY = ctypes.CDLL(str(BUILD / "libsedum.so"))
 
-DONE, TEXT, REASONING, LOGPROBS, TOOL_CALL = range(5)
+DONE, TEXT, REASONING, LOGPROBS, TOOL_CALL, RESTART = range(6)
 INVALID_ARGUMENT, NOT_FOUND, CORRUPT, UNSUPPORTED = 1, 2, 3, 4
-OUT_OF_MEMORY, CONTEXT_FULL, BUSY = 7, 8, 10
+NETWORK, OUT_OF_MEMORY, CONTEXT_FULL, BUSY = 6, 7, 8, 10
 
 
 class String(ctypes.Structure):
@@ -193,7 +193,7 @@ class Reply(Handle):
     def next(self):
         kind, data = c_int32(), String()
         call("reply_next", self.handle, byref(kind), byref(data))
-        is_json = kind.value in (DONE, LOGPROBS, TOOL_CALL)
+        is_json = kind.value in (DONE, LOGPROBS, TOOL_CALL, RESTART)
         return kind.value, json.loads(data.text()) if is_json else data.text()
 
     def events(self):

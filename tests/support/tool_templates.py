@@ -3,7 +3,7 @@
 CALLS = {
     "hermes": "<tool_call>\n"
     '{"name": "{{ call.name }}", "arguments": {{ call.arguments | tojson }}}\n</tool_call>',
-    "tags": "<tool_call>\n<function={{ call.name }}>\n{% for key in call.arguments %}"
+    "tags": "<tool_call>\n<function={{ call.name }}>\n{% for key, _ in call.arguments | items %}"
     "<parameter={{ key }}>\n{{ call.arguments[key] }}\n</parameter>\n{% endfor %}"
     "</function>\n</tool_call>",
     "python": "<|tool_call_start|>[{{ call.name }}({% for key in call.arguments %}"

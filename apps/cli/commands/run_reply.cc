@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "cloud.h"
 #include "failure.h"
 #include "input.h"
 #include "interrupt.h"
@@ -76,6 +77,8 @@ Json message_of(const Json& result) {
         {{"id", call.at("id")},
          {"type", "function"},
          {"function", {{"name", call.at("name")}, {"arguments", call.at("arguments")}}}});
+    if (call.contains("extra_content"))
+      message["tool_calls"].back()["extra_content"] = call["extra_content"];
   }
   return message;
 }
@@ -123,8 +126,12 @@ class Display {
 Responder::Responder(const RunOptions& options)
     : options_(options),
       structure_(read_structure(options.structure)),
+      router_(make_router(options.cloud)),
       loaded_(load_model(options.model)),
       session_(loaded_.model, {.context = options.context}) {
+  const bool judges =
+      !options.is_private && (options.cloud.route.empty() || options.cloud.route == "auto");
+  if (router_ && judges) prepare_router(*router_, loaded_.model, options.cloud);
   if (!options.session_path) return;
   const std::string& path = *options.session_path;
   // A new file is written now, so that a place that cannot be written to loses no reply.
@@ -159,7 +166,11 @@ Answer Responder::respond(Json request) {
   add_sampling(options_.sampling, request);
   request.update(structure_);
   if (options_.truncate) request["truncation"] = "auto";
-  Reply reply = session_.generate(request.dump());
+  if (!options_.cloud.route.empty()) request["route"] = options_.cloud.route;
+  request["private"] = options_.is_private;
+  request["restart"] = options_.json;  // Then nothing is printed before the end.
+  Reply reply =
+      router_ ? router_->generate(session_, request.dump()) : session_.generate(request.dump());
   const Json result = stream(reply);
   const bool cancelled = result.at("finish_reason") == "cancelled";
 
@@ -184,6 +195,7 @@ Json Responder::stream(Reply& reply) const {
     for (const auto& [kind, data] : reply) {
       if (kind == EventKind::kDone) result = Json::parse(data);
       if (kind == EventKind::kLogprobs) logprobs.push_back(Json::parse(data));
+      if (kind == EventKind::kRestart) logprobs.clear();
       if (options_.json) continue;
       if (kind == EventKind::kText) display.show_answer(data);
       if (kind == EventKind::kReasoning && !options_.quiet) display.show_reasoning(data);
@@ -200,8 +212,6 @@ Json Responder::stream(Reply& reply) const {
 void Responder::print_report(Json result) const {
   result["timings"]["load_ms"] = loaded_.load_ms;
   result["memory"] = Json::parse(describe_device()).at("memory");
-  result["route"] = {
-      {"served_by", "device"}, {"confidence", nullptr}, {"reason", "no other route is configured"}};
   print_json(result);
 }
 
@@ -213,6 +223,14 @@ void Responder::print_statistics(const Json& result) const {
   }
   if (options_.quiet) return;
 
+  if (const Json& route = result.at("route"); router_) {
+    const Json& confidence = route.at("confidence");
+    print_faint_note(fmt::format(
+        "[{}: {}{}]\n", route.at("served_by").get<std::string>(),
+        route.at("reason").get<std::string>(),
+        confidence.is_null() ? "" : fmt::format("; confidence {:.2f}", confidence.get<double>())));
+  }
+  if (result.at("backend") == "cloud") return;
   const Json& usage = result.at("usage");
   const Json& timings = result.at("timings");
   const auto cached = usage.at("cached_tokens").get<std::size_t>();

@@ -36,6 +36,7 @@ class Responder {
 
   const RunOptions& options_;
   Json structure_;  // Keys of every request. They are read before the model, which takes longer.
+  std::optional<Router> router_;
   LoadedModel loaded_;
   Session session_;
   Json restored_ = Json::array();

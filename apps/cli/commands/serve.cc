@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "cloud.h"
 #include "commands.h"
 #include "failure.h"
 #include "loading.h"
@@ -73,7 +74,17 @@ void serve(const ServeOptions& options) {
     throw UsageError("--quant needs a MODEL; without one, the store is served as it is");
   }
   set_memory_ceiling(options.model.memory);
+  if (options.names.size() != 1 && !options.cloud.calibration_path.empty()) {
+    throw UsageError("--calibration needs exactly one MODEL");
+  }
+  settings.router = make_router(options.cloud);
+  settings.route = options.cloud.route;
   std::vector<server::NamedModel> models = load_models(options);
+  for (const server::NamedModel& named : models) {
+    // A model that cannot chat is only ever given raw prompts, which stay on the device.
+    const bool chats = Json::parse(named.model.describe()).at("has_chat_template");
+    if (settings.router && chats) prepare_router(*settings.router, named.model, options.cloud);
+  }
 
   listen_for_stop();
   const server::Server server(settings, std::move(models));

@@ -11,11 +11,16 @@ import { askForKey, authorization } from "./key.js";
  * @typedef {{name: string, repository: string, task: string, parameters: number,
  *   file_bytes: number, memory_bytes: number, licence: string, gated: boolean, fits: boolean,
  *   installed: boolean}} CatalogueModel
+ * @typedef {{host: string, model: string, redacts: boolean, used_tokens: number,
+ *   budget_tokens: number, obstacle: string | null}} Cloud
+ * @typedef {{served_by: "device" | "cloud", confidence: number | null, reason: string,
+ *   code: string, model?: string}} Route
  *
  * @typedef {object} Status
  * @property {string} version
  * @property {{processor: string, kernels: string, threads: number, memory: Memory}} device
  * @property {{active: number, queued: number}} requests
+ * @property {Cloud | null} cloud
  * @property {ServedModel[]} models
  * @property {InstalledModel[]} installed
  * @property {CatalogueModel[]} catalogue
@@ -23,12 +28,13 @@ import { askForKey, authorization } from "./key.js";
  * @typedef {{first_token_ms?: number, prefill_tps?: number, decode_tps?: number}} Timings
  * @typedef {{prompt_tokens: number, completion_tokens: number,
  *   prompt_tokens_details?: {cached_tokens: number}}} Usage
- * @typedef {{content?: string, reasoning_content?: string}} Delta
+ * @typedef {{content?: string, reasoning_content?: string, restart?: object}} Delta
  *
  * @typedef {object} Chunk
  * @property {{delta?: Delta, finish_reason?: string | null}[]} [choices]
  * @property {Timings} [timings]
  * @property {number} [dropped_messages]
+ * @property {Route} [route]
  * @property {Usage} [usage]
  * @property {{message: string}} [error]
  */

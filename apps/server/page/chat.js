@@ -16,6 +16,7 @@ const DRAW_MILLISECONDS = 50;
 const list = find("exchanges", HTMLElement);
 const prompt = find("prompt", HTMLTextAreaElement);
 const picker = find("model", HTMLSelectElement);
+const privately = find("private", HTMLInputElement);
 const sendButton = find("send", HTMLButtonElement);
 const stopButton = find("stop", HTMLButtonElement);
 const actions = { regenerate, edit };
@@ -46,7 +47,7 @@ function focusPrompt() {
 
 /** @param {string} text */
 async function ask(text) {
-  const exchange = newExchange(text, picker.value);
+  const exchange = newExchange(text, picker.value, privately.checked);
   const request = chatRequest(exchanges, exchange, settings());
   const view = exchangeView(exchange, actions);
   const controller = new AbortController();
@@ -114,7 +115,8 @@ function newChat() {
 }
 
 /** @param {import("./api.js").Status} status */
-function showStatus({ models, device: { memory } }) {
+function showStatus({ models, cloud, device: { memory } }) {
+  find("private-choice", HTMLElement).hidden = !cloud;
   const ids = models.map((model) => model.id);
   const chosen = recall("model", picker.value);
   const options = ids.map((id) => element("option", { value: id }, [id]));
@@ -144,6 +146,7 @@ function listen() {
     send();
   });
   prompt.addEventListener("input", showControls);
+  privately.addEventListener("change", () => remember("private", privately.checked));
   picker.addEventListener("change", () => remember("model", picker.value));
   stopButton.addEventListener("click", () => {
     streaming?.abort();
@@ -163,6 +166,7 @@ export function startChat() {
     list.append(exchangeView(exchange, actions).node);
   }
   prompt.value = recall("draft", "");
+  privately.checked = recall("private", false);
   fill(find("serve-command", HTMLElement), [command("sedum serve smollm2:360m")]);
   listen();
   focusPrompt();

@@ -13,6 +13,8 @@ import { streamChat } from "./api.js";
  * @property {string} [finishReason]
  * @property {string} [error]
  * @property {number} [droppedMessages]
+ * @property {boolean} isPrivate
+ * @property {import("./api.js").Route} [route]
  * @property {import("./api.js").Timings} [timings]
  * @property {import("./api.js").Usage} [usage]
  */
@@ -20,10 +22,11 @@ import { streamChat } from "./api.js";
 /**
  * @param {string} prompt
  * @param {string} model
+ * @param {boolean} isPrivate
  * @returns {Exchange}
  */
-export function newExchange(prompt, model) {
-  return { prompt, model, content: "", reasoning: "", state: "streaming" };
+export function newExchange(prompt, model, isPrivate) {
+  return { prompt, model, isPrivate, content: "", reasoning: "", state: "streaming" };
 }
 
 /**
@@ -39,8 +42,16 @@ export function chatRequest(earlier, exchange, { systemPrompt, temperature, maxT
     messages.push({ role: "user", content: prompt }, { role: "assistant", content });
   }
   messages.push({ role: "user", content: exchange.prompt });
-  const { model } = exchange;
-  return { model, messages, truncation: "auto", temperature, max_tokens: maxTokens };
+  return {
+    model: exchange.model,
+    messages,
+    truncation: "auto",
+    temperature,
+    max_tokens: maxTokens,
+    restart: true,
+    // Every request carries the whole conversation, so one private message keeps it all here.
+    private: [...earlier, exchange].some(({ isPrivate }) => isPrivate),
+  };
 }
 
 /**
@@ -52,6 +63,8 @@ export async function receiveReply(exchange, { request, signal, onProgress }) {
   try {
     for await (const chunk of streamChat(request, signal)) {
       const choice = chunk.choices?.[0];
+      if (choice?.delta?.restart) Object.assign(exchange, { content: "", reasoning: "" });
+      exchange.route = chunk.route ?? exchange.route;
       exchange.content += choice?.delta?.content ?? "";
       exchange.reasoning += choice?.delta?.reasoning_content ?? "";
       exchange.finishReason = choice?.finish_reason ?? exchange.finishReason;

@@ -61,6 +61,18 @@ function processorCard({ version, device, requests }) {
   return card(device.processor || "Processor", [], [facts(values)]);
 }
 
+/** @param {import("./api.js").Cloud} cloud */
+function cloudCard({ host, model, redacts, used_tokens, budget_tokens, obstacle }) {
+  const values = {
+    Model: model || "Its default",
+    "Tokens used": count(used_tokens),
+    Budget: budget_tokens ? count(budget_tokens) : "None",
+    Redaction: redacts ? "On" : "Off",
+  };
+  const state = obstacle ? badge(obstacle.replace("_", " "), "caution") : badge("Ready", "good");
+  return card(`Cloud: ${host}`, [state], [facts(values)]);
+}
+
 /** @param {import("./api.js").Memory} memory */
 function memoryCard(memory) {
   const used = memory.private_bytes + memory.mapped_bytes;
@@ -129,6 +141,7 @@ export function showDashboard(status) {
     section({ id: "device", title: "This device" }, [
       processorCard(status),
       memoryCard(status.device.memory),
+      ...(status.cloud ? [cloudCard(status.cloud)] : []),
     ]),
     section(
       { id: "served", title: "Being served", empty: "No model is being served." },

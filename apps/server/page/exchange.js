@@ -37,6 +37,19 @@ function figures({ timings, usage }) {
   ]);
 }
 
+/** @param {Exchange} exchange */
+function whereServed({ route }) {
+  if (!route || route.code === "no_cloud") return null;
+  const inCloud = route.served_by === "cloud";
+  const place = inCloud ? `Cloud${route.model ? `: ${route.model}` : ""}` : "On this device";
+  const sureness =
+    route.confidence === null ? "" : ` Device confidence ${Math.round(route.confidence * 100)}%.`;
+  return element("p", { class: "route" }, [
+    element("span", { class: `badge ${inCloud ? "caution" : "plain"}` }, [place]),
+    ` ${route.reason.charAt(0).toUpperCase()}${route.reason.slice(1)}.${sureness}`,
+  ]);
+}
+
 /**
  * @param {Exchange} exchange
  * @param {Actions} actions
@@ -53,6 +66,7 @@ function ending(exchange, actions) {
   return [
     exchange.state === "failed" ? element("div", { class: "problem" }, problem) : null,
     ...notices(exchange),
+    whereServed(exchange),
     element("div", { class: "summary" }, [buttons, figures(exchange)]),
   ];
 }

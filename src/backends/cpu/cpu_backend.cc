@@ -33,6 +33,21 @@ Status show(const Observer& observer, const Stage& stage, const Pass& pass) {
   return observer(pass.graph.nodes[id], inputs);
 }
 
+// Straight after the stage that writes a tap, since its buffer will be used again.
+void copy_taps(const Stage& stage, const Pass& pass) {
+  float* out = pass.step.hidden;
+  if (out == nullptr) return;
+  const auto* linear = std::get_if<LinearStage>(&stage);
+  const auto* rows = std::get_if<RowStage>(&stage);
+  for (const NodeId tap : pass.graph.taps()) {
+    if ((linear != nullptr && linear->result == tap) ||
+        (rows != nullptr && std::ranges::count(rows->nodes, tap) > 0)) {
+      std::copy_n(pass.buffer(tap).row(pass.end_row() - 1), pass.graph.width(), out);
+    }
+    out += pass.graph.width();
+  }
+}
+
 class CpuBackend : public Backend {
  public:
   CpuBackend(const Graph& graph, const Weights& weights, const Kernels& kernels, ThreadPool& pool,
@@ -84,6 +99,7 @@ class CpuBackend : public Backend {
       SEDUM_TRY(may_go_on(step));
       if (options_.observer) SEDUM_TRY(show(options_.observer, stage, pass));
       std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
+      copy_taps(stage, pass);
     }
     return finish({&pass, 1});
   }
@@ -105,6 +121,7 @@ class CpuBackend : public Backend {
       for (Pass& pass : apart ? std::span(parts) : std::span(&whole, 1)) {
         std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
       }
+      for (const Pass& part : parts) copy_taps(stage, part);
     }
     const std::size_t width = graph_.vocabulary_size();
     pool_.for_each(parts.size(), [&](std::size_t index, std::size_t /*worker*/) {

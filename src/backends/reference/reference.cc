@@ -270,6 +270,10 @@ class ReferenceBackend : public Backend {
       values.push_back(evaluate(node, values, step));
     }
     recurrences.end_step(step.position + step.tokens.size());
+    if (float* hidden = step.hidden) {
+      for (const NodeId tap : graph_.taps())
+        hidden = std::ranges::copy(values[tap].back(), hidden).out;
+    }
     float* out = step.logits;
     for (const Row& row : values.back()) out = std::ranges::copy(row, out).out;
     return {};

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace sedum::store {
+namespace sedum {
 
 inline std::string lower_case(std::string_view text) {
   std::string lowered(text);
@@ -38,4 +38,4 @@ inline bool is_plain_name(std::string_view name) {
          });
 }
 
-}  // namespace sedum::store
+}  // namespace sedum

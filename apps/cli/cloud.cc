@@ -1,0 +1,34 @@
+#include "cloud.h"
+
+#include <cstdlib>
+
+#include "curl_transport.h"
+#include "failure.h"
+#include "loading.h"
+
+namespace sedum::cli {
+
+std::optional<Router> make_router(const CloudChoice& choice) {
+  constexpr double kTimeoutsInDeadline = 2.25;  // As with the library's defaults.
+  if (choice.url.empty()) {
+    if (choice.route == "cloud") throw UsageError("--route cloud needs --cloud-url");
+    return std::nullopt;
+  }
+  const char* key = std::getenv("SEDUM_CLOUD_API_KEY");
+  return Router({.url = choice.url,
+                 .model = choice.model,
+                 .api_key = key == nullptr ? "" : key,
+                 .transport = curl_transport(),
+                 .budget_tokens = choice.budget,
+                 .timeout_seconds = choice.timeout.value_or(0),
+                 .deadline_seconds = choice.timeout.value_or(0) * kTimeoutsInDeadline,
+                 .redacts = !choice.no_redact});
+}
+
+void prepare_router(const Router& router, const Model& model, const CloudChoice& choice) {
+  with_progress([&](const ProgressCallback& progress) {
+    router.prepare(model, choice.calibration_path, progress);
+  });
+}
+
+}  // namespace sedum::cli

@@ -1,0 +1,113 @@
+// Routing between the device and a cloud. Include sedum/sedum.hpp instead.
+#pragma once
+
+#include "sedum/cpp/model.hpp"
+#include "sedum/cpp/store.hpp"
+
+namespace sedum {
+inline namespace v1 {
+
+// Empty and zero mean the defaults of sedum_router_options.
+struct RouterOptions {
+  std::string url;
+  std::string model;
+  std::string api_key;
+  Transport transport;  // It is called from several threads at once.
+  // Gets JSON with the `url`, the `reason` and the `body` to be sent. An exception refuses.
+  std::function<bool(std::string_view question)> consent;
+  std::string folder;
+  std::uint64_t budget_tokens = 0;
+  double timeout_seconds = 0;
+  double deadline_seconds = 0;
+  bool redacts = true;
+};
+
+// Copies share one router.
+class Router {
+ public:
+  explicit Router(const RouterOptions& options) {
+    const sedum_router_options raw{sizeof raw,
+                                   detail::to_c(options.url),
+                                   detail::to_c(options.model),
+                                   detail::to_c(options.api_key),
+                                   options.transport ? perform : nullptr,
+                                   options.consent ? ask : nullptr,
+                                   new RouterOptions(options),
+                                   [](void* copy) { delete static_cast<RouterOptions*>(copy); },
+                                   detail::to_c(options.folder),
+                                   options.budget_tokens,
+                                   options.timeout_seconds,
+                                   options.deadline_seconds,
+                                   options.redacts ? 0 : std::uint32_t{SEDUM_ROUTER_NO_REDACTION}};
+    handle_.reset(detail::receive<sedum_router>(sedum_router_create, &raw), sedum_router_release);
+  }
+
+  // Without the path of a calibration, it takes the model's own, or fits a default one.
+  void prepare(const Model& model, std::string_view calibration = {},
+               const ProgressCallback& progress = {}) const {
+    detail::run_with_progress(progress, [&](sedum_progress_callback callback, void* context) {
+      const sedum_prepare_options raw{sizeof raw, detail::to_c(calibration), callback, context};
+      return sedum_router_prepare(get(), model.get(), &raw);
+    });
+  }
+
+  [[nodiscard]] Reply generate(Session& session, std::string_view request) const {
+    return Reply(detail::receive<sedum_reply>(sedum_router_generate, get(), session.get(),
+                                              detail::to_c(request)));
+  }
+
+  void set_online(bool online) const noexcept { sedum_router_set_online(get(), online ? 1 : 0); }
+  // JSON: its cloud, the tokens used, and anything that now keeps requests on the device.
+  std::string describe() const { return detail::read_buffer(sedum_router_describe, get()); }
+
+  sedum_router* get() const noexcept { return handle_.get(); }
+
+ private:
+  static void perform(void* options, const sedum_http_request* request,
+                      sedum_http_response* response) noexcept {
+    detail::perform(&static_cast<RouterOptions*>(options)->transport, request, response);
+  }
+
+  static std::int32_t ask(void* options, sedum_string question) noexcept {
+    try {
+      return static_cast<RouterOptions*>(options)->consent(detail::from_c(question)) ? 1 : 0;
+    } catch (...) {
+      return 0;
+    }
+  }
+
+  std::shared_ptr<sedum_router> handle_;
+};
+
+// As in sedum_calibrate_options.
+struct CalibrateOptions {
+  std::string path;
+  std::string folder;
+  sedum_calibration_goal goal = SEDUM_GOAL_EVEN_ODDS;
+  double target = 0;
+  std::size_t max_tokens = 0;
+  ProgressCallback progress;
+};
+
+// Fits a model's calibration to JSON lines of `prompt` and `answer`, and gives a report as JSON.
+inline std::string calibrate(const Model& model, std::string_view examples,
+                             const CalibrateOptions& options = {}) {
+  return detail::read_buffer([&](sedum_buffer** report) -> sedum_error* {
+    detail::run_with_progress(
+        options.progress, [&](sedum_progress_callback callback, void* context) {
+          const sedum_calibrate_options raw{sizeof raw,
+                                            detail::to_c(options.path),
+                                            detail::to_c(options.folder),
+                                            options.goal,
+                                            options.target,
+                                            options.max_tokens,
+                                            callback,
+                                            context};
+          return sedum_model_calibrate(model.get(), detail::to_c(examples), &raw, report);
+        });
+    return nullptr;
+  });
+}
+
+}  // namespace v1
+}  // namespace sedum

@@ -1,0 +1,12 @@
+// The app's transport, as the library's own.
+#pragma once
+
+#include "sedum/sedum.h"
+#include "store/transport.h"
+
+namespace sedum::capi {
+
+// Empty if there is none.
+store::Transport read_transport(sedum_transport transport, void* context);
+
+}  // namespace sedum::capi

@@ -1,0 +1,153 @@
+// Routers and calibration, in the C ABI.
+#include <nlohmann/json.hpp>
+
+#include "capi/handles.h"
+#include "capi/network.h"
+#include "router/calibrate.h"
+#include "router/routed_reply.h"
+#include "store/settings.h"
+
+struct sedum_router {
+  std::shared_ptr<sedum::router::Router> router;
+};
+
+namespace sedum::capi {
+namespace {
+
+Result<std::string> read_folder(sedum_string given) {
+  SEDUM_ASSIGN(std::string folder, read_path(given, "folder"));
+  return store::with_environment({.folder = std::move(folder)}).folder;
+}
+
+Result<router::Clock::duration> read_seconds(double given, double fallback, std::string_view name) {
+  constexpr double kDay = 86400;
+  if (given >= 0 && given <= kDay) {
+    return std::chrono::duration_cast<router::Clock::duration>(
+        std::chrono::duration<double>(given == 0 ? fallback : given));
+  }
+  return fail(ErrorKind::kInvalidArgument, "`{}` must be from 0 to {}", name, kDay);
+}
+
+Result<router::CloudSettings> read_cloud(const sedum_router_options& options) {
+  const std::shared_ptr<void> context(options.context, [dispose = options.dispose](void* unused) {
+    if (dispose != nullptr) dispose(unused);
+  });
+  if (options.flags > SEDUM_ROUTER_NO_REDACTION)
+    return fail(ErrorKind::kUnsupported, "`flags` has one that this version does not know");
+  router::CloudSettings settings{.redacts = options.flags == 0, .budget = options.budget_tokens};
+  SEDUM_ASSIGN(settings.url, read_text(options.url, "url"));
+  SEDUM_ASSIGN(settings.model, read_text(options.model, "model"));
+  SEDUM_ASSIGN(settings.api_key, read_text(options.api_key, "api_key"));
+  SEDUM_ASSIGN(settings.timeout, read_seconds(options.timeout_seconds, 20, "timeout_seconds"));
+  SEDUM_ASSIGN(settings.deadline, read_seconds(options.deadline_seconds, 45, "deadline_seconds"));
+  if (options.transport != nullptr) {
+    settings.transport = [context, transport = read_transport(options.transport, options.context)](
+                             const store::HttpRequest& request, store::HttpResponse& response) {
+      transport(request, response);
+    };
+  }
+  if (options.consent != nullptr) {
+    settings.consent = [context, consent = options.consent](const std::string& question) {
+      return consent(context.get(), to_c(question)) != 0;
+    };
+  }
+  return settings;
+}
+
+Result<router::CalibrateOptions> read_calibrate_options(const sedum_calibrate_options* given,
+                                                        const Model& model) {
+  constexpr std::size_t kDefaultMaxTokens = 384;
+  SEDUM_ASSIGN(const sedum_calibrate_options options, read_options(given));
+  router::CalibrateOptions calibrate{
+      .max_tokens = options.max_tokens == 0 ? kDefaultMaxTokens : options.max_tokens,
+      .progress = read_progress(options.progress, options.progress_context)};
+  const bool is_share = options.target >= 0 && options.target <= 1;
+  if (options.goal < 0 || options.goal > SEDUM_GOAL_ERROR_RATE || !is_share) {
+    return fail(ErrorKind::kInvalidArgument,
+                "`goal` must be a SEDUM_GOAL_, and `target` from 0 to 1");
+  }
+  if (options.goal == SEDUM_GOAL_CLOUD_SHARE) calibrate.cloud_share = options.target;
+  if (options.goal == SEDUM_GOAL_ERROR_RATE) calibrate.error_rate = options.target;
+  SEDUM_ASSIGN(calibrate.path, read_path(options.path, "path"));
+  if (!calibrate.path.empty()) return calibrate;
+
+  SEDUM_ASSIGN(const std::string folder, read_folder(options.folder));
+  if (folder.empty())
+    return fail(ErrorKind::kInvalidArgument, "there is no store; set SEDUM_HOME, or give a path");
+  calibrate.path = router::calibration_path(folder, model);
+  return calibrate;
+}
+
+}  // namespace
+}  // namespace sedum::capi
+
+using namespace sedum;
+using namespace sedum::capi;
+
+sedum_error* sedum_router_create(const sedum_router_options* options, sedum_router** router) {
+  return guarded([&]() -> Status {
+    SEDUM_ASSIGN(const sedum_router_options given, read_options(options));
+    SEDUM_ASSIGN(router::CloudSettings settings, read_cloud(given));
+    SEDUM_TRY(require(router, "router"));
+    SEDUM_ASSIGN(std::string folder, read_folder(given.folder));
+    SEDUM_ASSIGN(auto cloud, router::Cloud::create(std::move(settings)));
+    *router =
+        new sedum_router{std::make_shared<router::Router>(std::move(cloud), std::move(folder))};
+    return {};
+  });
+}
+
+void sedum_router_release(sedum_router* router) { delete router; }
+
+sedum_error* sedum_router_prepare(sedum_router* router, const sedum_model* model,
+                                  const sedum_prepare_options* options) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(router, "router"));
+    SEDUM_TRY(require(model, "model"));
+    SEDUM_ASSIGN(const sedum_prepare_options given, read_options(options));
+    SEDUM_ASSIGN(const std::string path, read_path(given.calibration, "calibration"));
+    // Copies, since a callback may release the handles.
+    return sedum_router(*router).router->prepare(
+        sedum_model(*model).model, path, read_progress(given.progress, given.progress_context));
+  });
+}
+
+sedum_error* sedum_router_generate(sedum_router* router, sedum_session* session,
+                                   sedum_string request, sedum_reply** reply) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(router, "router"));
+    SEDUM_TRY(require(session, "session"));
+    SEDUM_TRY(require(reply, "reply"));
+    SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
+    SEDUM_ASSIGN(auto started, router::RoutedReply::start(router->router, session->session, text));
+    *reply = new sedum_reply{std::move(started)};
+    return {};
+  });
+}
+
+void sedum_router_set_online(sedum_router* router, int32_t online) {
+  if (router != nullptr) router->router->cloud().set_online(online != 0);
+}
+
+sedum_error* sedum_router_describe(const sedum_router* router, sedum_buffer** json) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(router, "router"));
+    SEDUM_TRY(require(json, "json"));
+    *json = make_buffer(dump_json(router->router->cloud().describe()));
+    return {};
+  });
+}
+
+sedum_error* sedum_model_calibrate(const sedum_model* model, sedum_string examples,
+                                   const sedum_calibrate_options* options, sedum_buffer** report) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(model, "model"));
+    SEDUM_TRY(require(report, "report"));
+    const std::shared_ptr<Model> open = model->model;  // A callback may release the handle.
+    SEDUM_ASSIGN(const std::string_view text, read_text(examples, "examples"));
+    SEDUM_ASSIGN(const router::CalibrateOptions given, read_calibrate_options(options, *open));
+    SEDUM_ASSIGN(const Json json, router::calibrate(open, text, given));
+    *report = make_buffer(dump_json(json));
+    return {};
+  });
+}

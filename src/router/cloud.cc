@@ -1,0 +1,131 @@
+#include "router/cloud.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/ascii.h"
+
+namespace sedum::router {
+namespace {
+
+constexpr std::string_view kEndpoint = "/chat/completions";
+constexpr std::size_t kLeastReplyTokens = 16;
+// Under a budget, a reply needs some limit, and endpoints refuse one above their model's own.
+constexpr std::size_t kDefaultReplyTokens = 4096;
+constexpr std::chrono::seconds kFirstRest(15);
+constexpr std::chrono::seconds kLongestRest(300);
+
+Result<store::Url> endpoint_at(std::string_view base) {
+  std::optional<store::Url> url = store::Url::parse(base);
+  if (!url || url->host() != url->authority) {
+    return fail(ErrorKind::kInvalidArgument,
+                "the cloud's URL must start with https:// or http://, and have no password");
+  }
+  const std::size_t query = std::min(url->target.find('?'), url->target.size());
+  std::string path = url->target.substr(0, query);
+  path.erase(path.find_last_not_of('/') + 1);
+  if (path.empty()) path = "/v1";
+  if (!path.ends_with(kEndpoint)) path += kEndpoint;
+  url->target.replace(0, query, path);
+  return *url;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Cloud>> Cloud::create(CloudSettings settings) {
+  SEDUM_ASSIGN(store::Url url, endpoint_at(settings.url));
+  if (!settings.transport) return fail(ErrorKind::kInvalidArgument, "a router needs a transport");
+  // A key that was read from a file often ends in a newline.
+  settings.api_key.erase(settings.api_key.find_last_not_of(" \t\r\n") + 1);
+  if (!is_visible(settings.api_key)) {
+    return fail(ErrorKind::kInvalidArgument, "the cloud's key has a space or a control character");
+  }
+  return std::unique_ptr<Cloud>(new Cloud(std::move(settings), std::move(url)));
+}
+
+std::optional<Reason> Cloud::obstacle() const {
+  const std::lock_guard lock(mutex_);
+  if (!is_online_) return Reason{"offline", "the device is offline"};
+  if (settings_.budget != 0 && used_tokens_ + kLeastReplyTokens > settings_.budget) {
+    return Reason{"budget", "the budget of cloud tokens is spent"};
+  }
+  if (Clock::now() < resting_until_)
+    return Reason{"cloud_down", formatted("{} failed a moment ago", host())};
+  return std::nullopt;
+}
+
+std::optional<std::size_t> Cloud::reserve(const CloudRequest& request) {
+  if (settings_.budget == 0) return request.max_tokens;
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t taken = used_tokens_ + reserved_tokens_ + request.prompt_tokens;
+  const std::size_t wanted = request.max_tokens == 0 ? kDefaultReplyTokens : request.max_tokens;
+  if (taken + std::min(wanted, kLeastReplyTokens) > settings_.budget) return std::nullopt;
+  const std::size_t limit = std::min<std::uint64_t>(wanted, settings_.budget - taken);
+  reserved_tokens_ += request.prompt_tokens + limit;
+  return limit;
+}
+
+void Cloud::settle(const CloudRequest& request, std::size_t limit, std::size_t used) {
+  const std::lock_guard lock(mutex_);
+  if (settings_.budget != 0) reserved_tokens_ -= request.prompt_tokens + limit;
+  used_tokens_ += used;
+}
+
+std::shared_ptr<HttpCall> Cloud::send(std::string body) {
+  store::HttpRequest request{
+      "POST",
+      url_.text(),
+      {{"Content-Type", "application/json"}, {"Accept", "text/event-stream"}},
+      std::move(body)};
+  if (!settings_.api_key.empty())
+    request.headers.push_back({"Authorization", "Bearer " + settings_.api_key});
+  auto call = std::make_shared<HttpCall>();
+  const std::lock_guard lock(mutex_);
+  threads_.remove_if([](const std::future<void>& thread) {
+    return thread.wait_for(Clock::duration()) == std::future_status::ready;
+  });
+  threads_.push_back(std::async(std::launch::async, [this, call, sent = std::move(request)] {
+    call->perform(settings_.transport, sent);
+  }));
+  return call;
+}
+
+void Cloud::note_start() {
+  const std::lock_guard lock(mutex_);
+  if (failures_ > 0) resting_until_ = Clock::now() + settings_.deadline;
+}
+
+void Cloud::note_failure(Clock::duration asked) {
+  const std::lock_guard lock(mutex_);
+  const Clock::duration rest = std::min(kFirstRest * (1 << std::min(failures_, 5)), kLongestRest);
+  ++failures_;
+  resting_until_ = Clock::now() + std::max(rest, asked);
+}
+
+void Cloud::note_success() {
+  const std::lock_guard lock(mutex_);
+  failures_ = 0;
+  resting_until_ = {};
+}
+
+std::string Cloud::without_key(std::string text) const {
+  const std::string& key = settings_.api_key;
+  for (std::size_t place = 0; !key.empty() && (place = text.find(key, place)) != std::string::npos;
+       place += 5) {
+    text.replace(place, key.size(), "[key]");
+  }
+  return text;
+}
+
+Json Cloud::describe() const {
+  const std::optional<Reason> blocked = obstacle();
+  const std::lock_guard lock(mutex_);
+  return {{"host", host()},
+          {"model", settings_.model},
+          {"redacts", settings_.redacts},
+          {"used_tokens", used_tokens_},
+          {"budget_tokens", settings_.budget},
+          {"obstacle", blocked ? Json(blocked->code) : Json()}};
+}
+
+}  // namespace sedum::router

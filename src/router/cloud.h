@@ -1,0 +1,83 @@
+// The one endpoint that a router may use, and what all its replies share: whether the device is
+// online, the budget, and the memory of failures. It is safe from any thread.
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <list>
+#include <memory>
+
+#include "router/cloud_request.h"
+#include "router/http_call.h"
+#include "store/url.h"
+
+namespace sedum::router {
+
+using Clock = std::chrono::steady_clock;
+
+struct CloudSettings {
+  std::string url;
+  std::string model;
+  std::string api_key;
+  store::Transport transport;
+  std::function<bool(const std::string& json)> consent;  // Without one, consent is given.
+  bool redacts = true;
+  std::uint64_t budget = 0;  // In tokens. Zero means none.
+  Clock::duration timeout;
+  Clock::duration deadline;
+};
+
+// Why a reply is served where it is.
+struct Reason {
+  std::string_view code;
+  std::string text;
+};
+
+class Cloud {
+ public:
+  static Result<std::unique_ptr<Cloud>> create(CloudSettings settings);
+
+  const CloudSettings& settings() const { return settings_; }
+  std::string host() const { return url_.host(); }
+  std::string url() const { return url_.text(); }
+  bool is_online() const { return is_online_; }
+  void set_online(bool online) { is_online_ = online; }
+
+  // What keeps every request on the device just now.
+  std::optional<Reason> obstacle() const;
+
+  // Sets tokens aside for one attempt, and gives the limit on its reply, which is zero for none.
+  std::optional<std::size_t> reserve(const CloudRequest& request);
+  void settle(const CloudRequest& request, std::size_t limit, std::size_t used);
+
+  // The caller abandons the call when it is done with it. Its thread ends in its own time.
+  std::shared_ptr<HttpCall> send(std::string body);
+
+  // After a request has failed, others keep away for a while: twice as long each time, and at
+  // least for `asked`. Then one request at a time may find out whether the endpoint is back.
+  void note_start();
+  void note_failure(Clock::duration asked);
+  void note_success();
+
+  // Some endpoints quote the key in their errors.
+  std::string without_key(std::string text) const;
+  Json describe() const;
+
+ private:
+  Cloud(CloudSettings settings, store::Url url)
+      : settings_(std::move(settings)), url_(std::move(url)) {}
+
+  CloudSettings settings_;
+  store::Url url_;
+  std::atomic<bool> is_online_ = true;
+
+  mutable std::mutex mutex_;
+  std::uint64_t used_tokens_ = 0;
+  std::uint64_t reserved_tokens_ = 0;
+  int failures_ = 0;
+  Clock::time_point resting_until_;
+  std::list<std::future<void>>
+      threads_;  // Last: destroying them waits, and they use the transport.
+};
+
+}  // namespace sedum::router

@@ -1,0 +1,182 @@
+#include "router/cloud_reply.h"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "platform/pause.h"
+#include "store/http.h"
+
+namespace sedum::router {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr int kMostAttempts = 3;
+constexpr milliseconds kFirstDelay(250);
+constexpr std::size_t kHeldEvents = 4;
+constexpr std::size_t kMaxErrorBytes = 64 << 10;
+
+// OpenAI's errors are {"error": {"message": ...}}, and Gemini puts that in a list.
+std::string message_in(const std::string& body) {
+  const Result<Json> parsed = parse_json(body);
+  if (!parsed.ok()) return "";
+  const Json* part = parsed->is_array() && !parsed->empty() ? &parsed->front() : &*parsed;
+  for (const char* key : {"error", "message"}) {
+    if (part->contains(key)) part = &(*part)[key];
+  }
+  return part->is_string() ? ": " + part->get<std::string>() : "";
+}
+
+// A date, which the header may be instead, is taken as a minute.
+Clock::duration wait_asked(std::string_view header) {
+  constexpr unsigned kLongest = 3600;
+  unsigned seconds = header.empty() ? 0 : 60;
+  std::from_chars(header.data(), header.data() + header.size(), seconds);
+  return std::chrono::seconds(std::min(seconds, kLongest));
+}
+
+double seconds_in(Clock::duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+
+}  // namespace
+
+CloudReply::CloudReply(Cloud& cloud, CloudRequest request, bool may_restart,
+                       const std::atomic<bool>& cancelled)
+    : cloud_(cloud),
+      request_(std::move(request)),
+      may_restart_(may_restart),
+      cancelled_(cancelled),
+      stream_(request_) {}
+
+bool CloudReply::reserve() {
+  limit_ = cloud_.reserve(request_);
+  return limit_.has_value();
+}
+
+void CloudReply::end_attempt() {
+  if (call_) std::exchange(call_, nullptr)->abandon();
+  if (!limit_) return;
+  const CloudStream::Usage usage = stream_->usage();
+  cloud_.settle(request_, *limit_, is_billed_ ? usage.prompt_tokens + usage.completion_tokens : 0);
+  limit_.reset();
+}
+
+Result<Event> CloudReply::next() {
+  while (true) {
+    std::deque<Event>& events = stream_->events();
+    const bool is_flowing =
+        is_finished_ || (has_given_ && !owes_restart_) || events.size() >= kHeldEvents;
+    if (is_flowing && std::exchange(owes_restart_, false)) return Event{Event::Kind::kRestart};
+    if (is_flowing && !events.empty()) {
+      has_given_ = true;
+      Event event = std::move(events.front());
+      events.pop_front();
+      return event;
+    }
+    if (is_finished_) return Event{Event::Kind::kDone};
+    if (cancelled_) {
+      end_attempt();
+      return fail(ErrorKind::kCancelled, "cancelled");
+    }
+    if (const std::optional<Fault> fault = receive()) SEDUM_TRY(retry(*fault));
+  }
+}
+
+std::optional<CloudReply::Fault> CloudReply::receive() {
+  if (!call_) {
+    if (attempts_++ == 0) {
+      deadline_ = Clock::now() + cloud_.settings().deadline;
+      cloud_.note_start();
+    }
+    call_ = cloud_.send(body());
+    last_heard_ = Clock::now();
+  }
+  const HttpCall::Arrived arrived = call_->take();
+  const Clock::time_point now = Clock::now();
+  if (arrived.status == 200) {
+    is_billed_ = true;
+    const Result<std::size_t> count = stream_->read(arrived.bytes);
+    if (!count.ok()) return Fault{count.error().message};
+    if (*count > 0) last_heard_ = now;
+    if (!first_event_ && !stream_->events().empty()) {
+      first_event_ = now;
+      cloud_.note_success();
+    }
+  }
+  const bool is_late =
+      now - last_heard_ > cloud_.settings().timeout || (!first_event_ && now > deadline_);
+  if (arrived.status != 0 && arrived.status != 200) {
+    if (error_body_.size() < kMaxErrorBytes) error_body_ += arrived.bytes;
+    return arrived.has_ended || is_late ? refusal(arrived) : std::nullopt;
+  }
+
+  if (stream_->is_over() || ((arrived.has_ended || is_late) && stream_->has_finish_reason())) {
+    if (const Status whole = stream_->finish(); !whole.ok()) {
+      return Fault{.text = whole.error().message, .is_endpoints = false};
+    }
+    is_finished_ = true;
+    cloud_.note_success();
+    end_attempt();
+    return std::nullopt;
+  }
+  if (!arrived.has_ended) {
+    if (!is_late) return std::nullopt;
+    return Fault{formatted("was silent for {:.3g} seconds", seconds_in(now - last_heard_))};
+  }
+  if (arrived.status == 0) return Fault{"cannot be reached: " + arrived.failure};
+  return Fault{"broke off its stream" + (arrived.failure.empty() ? "" : ": " + arrived.failure)};
+}
+
+// A redirect is a refusal too, so that the key stays with its origin.
+std::optional<CloudReply::Fault> CloudReply::refusal(const HttpCall::Arrived& arrived) {
+  const int status = arrived.status;
+  return Fault{.text = formatted("answered {}{}", status, message_in(error_body_)),
+               .may_pass = status == 408 || status == 429 || status >= 500,
+               .is_endpoints = status != 400 && status != 413 && status != 422,
+               .wait = wait_asked(arrived.retry_after)};
+}
+
+Status CloudReply::retry(const Fault& fault) {
+  end_attempt();
+  // Once an answer has flowed, its time is no longer time spent waiting.
+  if (has_given_ && !owes_restart_) deadline_ = Clock::now() + cloud_.settings().deadline;
+  const Clock::duration delay =
+      std::max<Clock::duration>(fault.wait, kFirstDelay * (1 << (attempts_ - 1)));
+  if (fault.may_pass && attempts_ < kMostAttempts && (may_restart_ || !has_given_) &&
+      Clock::now() + delay < deadline_) {
+    SEDUM_TRY(store::pause(std::chrono::ceil<milliseconds>(delay), [&]() -> Status {
+      return cancelled_ ? fail(ErrorKind::kCancelled, "cancelled") : Status();
+    }));
+    if (cloud_.is_online() && reserve()) {
+      stream_.emplace(request_);
+      error_body_.clear();
+      first_event_.reset();
+      is_billed_ = false;
+      owes_restart_ = has_given_;
+      return {};
+    }
+  }
+  fault.is_endpoints ? cloud_.note_failure(fault.wait) : cloud_.note_success();
+  return fail(ErrorKind::kNetwork, "{} {:.400}", cloud_.host(), cloud_.without_key(fault.text));
+}
+
+Json CloudReply::summary() const {
+  Json done = stream_->summary();
+  const Clock::time_point first = first_event_.value_or(started_);
+  const double decoding = seconds_in(last_heard_ - first);
+  const auto tokens = static_cast<double>(stream_->usage().completion_tokens);
+  done.update({{"context_full", false},
+               {"dropped_messages", 0},
+               {"seed", nullptr},
+               {"timings",
+                {{"first_token_ms", seconds_in(first - started_) * 1000},
+                 {"prefill_ms", 0},
+                 {"prefill_tps", 0},
+                 {"decode_tps", first_event_ && decoding > 0 ? tokens / decoding : 0}}},
+               {"backend", "cloud"}});
+  if (!is_finished_) done["finish_reason"] = "cancelled";
+  return done;
+}
+
+}  // namespace sedum::router

@@ -1,0 +1,97 @@
+#include "router/default_probe.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/checksum.h"
+#include "router/observe.h"
+
+namespace sedum::router {
+namespace {
+
+constexpr std::string_view kRequests =
+#include "requests.inc"
+    ;
+// System prompts, earlier turns and tools that requests are put among, so that the probe learns to
+// look past them.
+constexpr std::string_view kSettings =
+#include "settings.inc"
+    ;
+
+// The requests have no answers to learn the worth of doubt from. So a reply that is one standard
+// deviation more surprising than the model's easy ones just has these log-odds added.
+constexpr float kOddsForDoubt = 0.75F;
+constexpr std::size_t kMeanSurprise = 1;
+static_assert(kFeatures[kMeanSurprise] == "mean_surprise");
+
+// Those of one setting are together, so that it is computed once.
+std::vector<std::string> built_in_requests(std::vector<bool>& needs_cloud) {
+  const Json lists = Json::parse(kRequests);
+  const Json settings = Json::parse(kSettings);
+  std::vector<std::string> requests;
+  for (std::size_t setting = 0; setting < settings.size(); ++setting) {
+    for (const auto& [place, prompts] : lists.items()) {
+      for (std::size_t index = setting; index < prompts.size(); index += settings.size()) {
+        Json request = settings[setting];
+        request["messages"].push_back({{"role", "user"}, {"content", prompts[index]}});
+        request["max_tokens"] = place == "cloud" || request.contains("tools") ? 0 : kHeldTokens;
+        requests.push_back(dump_json(request));
+        needs_cloud.push_back(place == "cloud");
+      }
+    }
+  }
+  return requests;
+}
+
+Linear with_doubt(Linear odds, const std::vector<float>& usual_surprises) {
+  const auto count = static_cast<float>(std::max<std::size_t>(usual_surprises.size(), 1));
+  float mean = 0;
+  float variance = 0.01F;  // For a model that is always as sure.
+  for (const float surprise : usual_surprises) mean += surprise / count;
+  for (const float surprise : usual_surprises)
+    variance += (surprise - mean) * (surprise - mean) / count;
+  odds.weights[kMeanSurprise] = kOddsForDoubt / std::sqrt(variance);
+  odds.bias -= mean * odds.weights[kMeanSurprise];
+  return odds;
+}
+
+}  // namespace
+
+std::string default_kind() {
+  return formatted("default-{:08x}",
+                   (checksum(bytes_of(kRequests)) ^ checksum(bytes_of(kSettings))) >> 32);
+}
+
+Result<Calibration> fit_default(const std::shared_ptr<Model>& model, const Progress& progress) {
+  std::vector<bool> all_labels;
+  const std::vector<std::string> requests = built_in_requests(all_labels);
+  SEDUM_ASSIGN(const std::vector<Observation> observations, observe(model, requests, progress));
+
+  Rows inputs;
+  std::vector<bool> labels;
+  std::vector<float> surprises;
+  for (std::size_t index = 0; index < observations.size(); ++index) {
+    const auto& [evidence, reply, error] = observations[index];
+    // A template may refuse a setting, but the first has only the request.
+    if (error && (index == 0 || error->kind != ErrorKind::kInvalidArgument)) {
+      return about("the router cannot be set up", *error);
+    }
+    if (error) continue;
+    inputs.push_back(probe_input(evidence));
+    labels.push_back(all_labels[index]);
+    if (!evidence.doubts.empty())
+      surprises.push_back(features_at(kOpening, 0, evidence)[kMeanSurprise]);
+  }
+
+  Probe probe = fit_probe(std::move(inputs), labels);
+  Rows scores;
+  for (const float score : probe.left_out) scores.push_back(features_at(kPrompt, score, {}));
+  const Linear odds = fit_odds(std::move(scores), labels);
+  const Linear doubting = with_doubt(odds, surprises);
+  return Calibration{.model = identity_of(*model),
+                     .is_default = true,
+                     .probe = std::move(probe.linear),
+                     .odds = {odds, doubting, doubting}};
+}
+
+}  // namespace sedum::router

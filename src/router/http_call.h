@@ -1,0 +1,42 @@
+// One request through the app's transport. That blocks and pushes, and a reply is pulled, so the
+// transport runs on a thread of its own and leaves what it receives here.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+
+#include "store/transport.h"
+
+namespace sedum::router {
+
+class HttpCall : public store::HttpResponse {
+ public:
+  struct Arrived {
+    int status = 0;  // Zero until there is a response.
+    std::string retry_after;
+    std::string bytes;  // Since the last time.
+    bool has_ended = false;
+    std::string failure;
+  };
+
+  // On the transport's thread.
+  void perform(const store::Transport& transport, const store::HttpRequest& request) noexcept;
+  bool start(const store::HttpHead& head) override;
+  bool write(Bytes bytes) override;
+  void fail(std::string_view reason) override;
+
+  // Waits a moment at most, so that the caller can look at its clock and for being cancelled.
+  Arrived take();
+  void abandon();
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Arrived arrived_;
+  std::size_t total_bytes_ = 0;
+  bool is_wanted_ = true;
+};
+
+}  // namespace sedum::router

@@ -1,0 +1,66 @@
+#include "router/observe.h"
+
+#include <future>
+#include <nlohmann/json.hpp>
+
+#include "tasks/reply.h"
+
+namespace sedum::router {
+namespace {
+
+constexpr std::size_t kTogether = 6;
+
+Status answer(const std::shared_ptr<Session>& session, const std::string& request,
+              const std::atomic<bool>& cancelled, Observation& observation) {
+  observation.evidence = {.most_doubts = SIZE_MAX, .wants_full_entropy = true};
+  SEDUM_ASSIGN(Json greedy, parse_json(request));
+  greedy["temperature"] = 0;
+  SEDUM_ASSIGN(const auto reply, Reply::start(session, dump_json(greedy), &observation.evidence));
+  while (!cancelled) {
+    SEDUM_ASSIGN(const Event event, reply->next());
+    if (event.kind != Event::Kind::kDone) continue;
+    const Json done = Json::parse(event.data);
+    observation.reply = done["text"];
+    for (const Json& call : done["tool_calls"]) {
+      observation.reply +=
+          formatted("\n{} {}", call["name"].get<std::string>(), dump_json(call["arguments"]));
+    }
+    break;
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<Observation>> observe(const std::shared_ptr<Model>& model,
+                                         std::span<const std::string> requests,
+                                         const Progress& progress) {
+  std::vector<Observation> observations(requests.size());
+  std::atomic<std::size_t> next = 0;
+  std::atomic<std::size_t> done = 0;
+  std::atomic<bool> cancelled = false;
+  const auto work = [&]() -> Status {
+    SEDUM_ASSIGN(const std::shared_ptr<Session> session, Session::create(model, 0));
+    for (std::size_t index = next++; index < requests.size() && !cancelled; index = next++) {
+      const Status status = answer(session, requests[index], cancelled, observations[index]);
+      if (!status.ok()) observations[index].error = status.error();
+      ++done;
+    }
+    return {};
+  };
+
+  std::vector<std::future<Status>> workers(Residency::shared().ceiling() == 0 ? kTogether : 1);
+  // However this ends, the workers must stop before they are waited for.
+  const auto stop = [](std::atomic<bool>* flag) { *flag = true; };
+  const std::unique_ptr<std::atomic<bool>, decltype(stop)> stopping(&cancelled, stop);
+  for (std::future<Status>& worker : workers) worker = std::async(std::launch::async, work);
+  for (std::future<Status>& worker : workers) {
+    do {
+      SEDUM_TRY(report(progress, "calibrate", "the router", done, requests.size()));
+    } while (worker.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout);
+    SEDUM_TRY(worker.get());
+  }
+  return observations;
+}
+
+}  // namespace sedum::router

@@ -1,0 +1,130 @@
+#include "router/redaction.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "text/foreign.h"
+
+namespace sedum::router {
+namespace {
+
+struct Secret {
+  std::string_view kind;
+  Result<Regex> regex;
+};
+
+// Cards come before phones, since part of one may look like the other.
+const std::array<Secret, 3>& secrets() {
+  static const std::array<Secret, 3> kSecrets{{
+      {"EMAIL", Regex::compile(R"(\w[\w.%+'-]*@[\w-]+(?:\.[\w-]+)+)")},
+      {"CARD",
+       Regex::compile(
+           R"((?<!\d)(?:\d{13,19}|\d{4}(?:[ .-]\d{4}){3}|\d{4}[ .-]\d{6}[ .-]\d{4,5})(?!\d))")},
+      {"PHONE", Regex::compile(R"((?<!\d)(?:\+\d{1,3}(?:[ .-]?\(?\d\)?){7,13})"
+                               R"(|(?:\(\d{2,5}\) ?|\d{2,5}[ .-])\d{3,4}[ .-]\d{4})"
+                               R"(|0\d(?:[ .-]\d\d){4}|0\d{2,4}[ /-]\d{6,8}|\(\d{2,5}\) ?\d{6,8})"
+                               R"(|\d{3}-\d{4}|(?<!\d\.)\d{10,11})(?!\d))")},
+  }};
+  return kSecrets;
+}
+
+bool passes_luhn(std::string_view number) {
+  int sum = 0;
+  bool doubles = false;
+  for (auto letter = number.rbegin(); letter != number.rend(); ++letter) {
+    if (*letter < '0' || *letter > '9') continue;
+    const int digit = (*letter - '0') * (doubles ? 2 : 1);
+    sum += digit / 10 + digit % 10;
+    doubles = !doubles;
+  }
+  return sum % 10 == 0;
+}
+
+// What must reach the cloud unchanged, where these are OpenAI's keys.
+bool is_opaque(std::string_view key) {
+  constexpr std::string_view kKeys[] = {"model",     "id",          "tool_call_id", "extra_content",
+                                        "image_url", "input_audio", "file"};
+  return std::ranges::count(kKeys, key) > 0;
+}
+
+}  // namespace
+
+const std::string& Redaction::placeholder_for(std::string_view kind, std::string_view value) {
+  std::string& placeholder = placeholders_[std::string(value)];
+  if (!placeholder.empty()) return placeholder;
+  do {
+    placeholder = formatted("[{}_{}]", kind, ++counts_[kind]);
+  } while (spelled_.contains(placeholder));
+  values_[placeholder] = value;
+  return placeholder;
+}
+
+Status Redaction::hide_text(std::string& text) {
+  for (const auto& [kind, regex] : secrets()) {
+    SEDUM_TRY(regex);
+    SEDUM_ASSIGN(const std::vector<TextRange> matches, regex->find_all(text));
+    std::string hidden;
+    std::size_t copied = 0;
+    for (const TextRange& match : matches) {
+      const std::string_view value = match.of(text);
+      // Digits in groups are a card even if one was mistyped. A plain run may be any number.
+      const bool is_plain = value.find_first_of(" .-") == std::string_view::npos;
+      if (kind == "CARD" && is_plain && !passes_luhn(value)) continue;
+      hidden.append(text, copied, match.begin - copied).append(placeholder_for(kind, value));
+      copied = match.end;
+    }
+    if (copied > 0) text = hidden.append(text, copied);
+  }
+  return {};
+}
+
+// `is_users` is set inside a call's arguments, whose keys and numbers may be anything.
+Status Redaction::hide_in(Json& value, bool is_users) {
+  if (value.is_string()) return hide_text(value.get_ref<std::string&>());
+  if (is_users && value.is_number_integer()) {
+    std::string digits = dump_json(value);
+    SEDUM_TRY(hide_text(digits));
+    if (digits.ends_with(']')) value = digits;
+  }
+  if (value.is_array()) {
+    for (Json& item : value) SEDUM_TRY(hide_in(item, is_users));
+  }
+  if (!value.is_object()) return {};
+
+  Json hidden = Json::object();
+  for (auto& [name, item] : value.get_ref<Json::object_t&>()) {
+    std::string key = name;
+    SEDUM_TRY(hide_text(key));
+    if (is_users || !is_opaque(key)) SEDUM_TRY(hide_in(item, is_users || key == "arguments"));
+    hidden.get_ref<Json::object_t&>().emplace_back(std::move(key), std::move(item));
+  }
+  value = std::move(hidden);
+  return {};
+}
+
+Status Redaction::hide(Json& body) {
+  static const Result<Regex> kPlaceholder = Regex::compile(R"(\[(?:EMAIL|CARD|PHONE)_\d+\])");
+  SEDUM_TRY(kPlaceholder);
+  const std::string original = dump_json(body);
+  SEDUM_ASSIGN(const std::vector<TextRange> matches, kPlaceholder->find_all(original));
+  for (const TextRange& match : matches) spelled_.emplace(match.of(original));
+  return hide_in(body, false);
+}
+
+std::string Redaction::restore(std::string_view piece, std::string& held) const {
+  std::string settled;
+  for (const char byte : piece) {
+    if (byte == '[') settled += std::exchange(held, {});
+    held += byte;
+    const auto found = values_.lower_bound(held);
+    if (found == values_.end() || !found->first.starts_with(held)) {
+      settled += std::exchange(held, {});
+    } else if (found->first == held) {
+      settled += found->second;
+      held.clear();
+    }
+  }
+  return settled;
+}
+
+}  // namespace sedum::router

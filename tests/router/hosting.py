@@ -1,0 +1,152 @@
+"""A router through the C ABI, with a transport that plays a script in place of the network."""
+
+import ctypes
+import json
+import time
+from ctypes import CFUNCTYPE, POINTER, c_double, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
+
+from support import library
+from support.library import String, invoke, string
+
+
+class Header(ctypes.Structure):
+    _fields_ = [("name", String), ("value", String)]
+
+
+class Request(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("method", String),
+        ("url", String),
+        ("headers", POINTER(Header)),
+        ("header_count", c_size_t),
+        ("body", String),
+    ]
+
+
+Transport = CFUNCTYPE(None, c_void_p, POINTER(Request), c_void_p)
+Consent = CFUNCTYPE(c_int32, c_void_p, String)
+Dispose = CFUNCTYPE(None, c_void_p)
+
+
+class RouterOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        *((name, String) for name in ("url", "model", "api_key")),
+        ("transport", Transport),
+        ("consent", Consent),
+        ("context", c_void_p),
+        ("dispose", Dispose),
+        ("folder", String),
+        ("budget_tokens", c_uint64),
+        ("timeout_seconds", c_double),
+        ("deadline_seconds", c_double),
+        ("flags", c_uint32),
+    ]
+
+
+class PrepareOptions(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("calibration", String),
+        ("progress", c_void_p),
+        ("context", c_void_p),
+    ]
+
+
+def event(delta=None, finish=None, **rest):
+    chunk = {
+        "model": "big",
+        "choices": [{"index": 0, "delta": delta or {}, "finish_reason": finish}],
+    }
+    return f"data: {json.dumps(chunk | rest)}\r\n\r\n"
+
+
+def words(*pieces):
+    return "".join(event({"content": piece}) for piece in pieces)
+
+
+USAGE = {"prompt_tokens": 30, "completion_tokens": 20}
+END = event(finish="stop") + event(choices=[], usage=USAGE) + "data: [DONE]\n\n"
+ANSWER = words(*"from afar") + END
+HANG = object()
+
+
+def status(code, body="", **headers):
+    return (code, {name.replace("_", "-"): str(value) for name, value in headers.items()}, body)
+
+
+class Router(library.Handle):
+    """Each response is a stream's text, a `status`, None for no connection, or a list of parts."""
+
+    def __init__(
+        self,
+        folder,
+        *responses,
+        consent=None,
+        url="https://cloud.test/v1/",
+        api_key="sk-secret",
+        **numbers,
+    ):
+        self.responses, self.requests, self.disposed = list(responses), [], []
+        self.callbacks = {
+            "transport": Transport(transport_for(self.responses, self.requests)),
+            "dispose": Dispose(self.disposed.append),
+        }
+        if consent:
+            self.callbacks["consent"] = Consent(lambda _, text: consent(json.loads(text.text())))
+        texts = {"url": url, "model": "big", "api_key": api_key, "folder": folder}
+        texts = {name: string(text) for name, text in texts.items()}
+        given = library.options(RouterOptions, **texts, **self.callbacks, **numbers)
+        self.handle = library.create("router_create", given)
+
+    def prepare(self, model, path=""):
+        given = library.options(PrepareOptions, calibration=string(path))
+        library.call("router_prepare", self.handle, model.handle, given)
+        return self
+
+    def start(self, session, **request):
+        given = self.handle, session.handle, string(json.dumps(request))
+        reply = library.Reply(library.create("router_generate", *given))
+        reply.callbacks = self.callbacks
+        return reply
+
+    def set_online(self, online):
+        invoke("router_set_online", None, self.handle, c_int32(online))
+
+    def describe(self):
+        return json.loads(library.fetch("router_describe", self.handle))
+
+
+def transport_for(responses, requests):
+    def perform(_, request, response):
+        request, response = request.contents, c_void_p(response)
+        headers = {h.name.text(): h.value.text() for h in request.headers[: request.header_count]}
+        requests.append(
+            {"url": request.url.text(), "headers": headers, **json.loads(request.body.text())}
+        )
+        script = responses.pop(0) if len(responses) > 1 else responses[0]
+        if script is None:
+            return invoke("http_response_fail", None, response, string("connection refused"))
+        code, headers, parts = script if isinstance(script, tuple) else (200, {}, script)
+        pairs = (Header * len(headers))(*(Header(string(k), string(v)) for k, v in headers.items()))
+        invoke("http_response_start", c_int32, response, code, pairs, c_size_t(len(headers)))
+        for part in parts if isinstance(parts, list) else [parts]:
+            play(part, response)
+
+    return perform
+
+
+def play(part, response):
+    def write(data):
+        return invoke("http_response_write", c_int32, response, data, c_size_t(len(data))) == 0
+
+    if part is HANG:
+        while write(b": ping\n\n"):
+            time.sleep(0.01)
+    elif callable(part):
+        part()
+    else:
+        data = part.encode()
+        for start in range(0, len(data), 7):  # So that lines and characters are split.
+            write(data[start : start + 7])

@@ -1,0 +1,337 @@
+"""Where a reply is served, and what the caller sees on the way."""
+
+import json
+import threading
+
+import numpy as np
+import pytest
+from cli.harness import PATIENCE
+from router.hosting import ANSWER, END, HANG, Router, event, status, words
+from support import library
+from support.checkpoints import SAMPLED
+from support.library import DONE, RESTART, TEXT, TOOL_CALL
+
+REQUEST = {key: value for key, value in SAMPLED.items() if key != "ignore_eos"} | {"max_tokens": 20}
+IMAGE = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,4111111111111111"}}]
+TOOLS = [
+    {
+        "name": "send",
+        "parameters": {
+            "properties": {"to": {"type": "string", "minLength": 99}},
+            "required": ["to"],
+        },
+    }
+]
+
+
+# Sent by a stream that then breaks, but only once the caller has it.
+HALF = "half🌱"
+HALF_SEEN = threading.Semaphore(0)
+BREAKS_LATE = [words(*HALF), lambda: HALF_SEEN.acquire(timeout=PATIENCE)]
+
+
+def said(content):
+    return [{"role": "user", "content": content}]
+
+
+def answers_in(events):
+    """The text between restarts."""
+    answers = [""]
+    for kind, data in events:
+        if kind == RESTART:
+            answers.append("")
+        answers[-1] += data if kind == TEXT else ""
+    assert answers[-1] == events[-1][1]["text"]
+    return answers
+
+
+@pytest.fixture
+def own(model):
+    done = library.Session(model).generate(**REQUEST)
+    assert done["usage"]["completion_tokens"] == 20
+    return done["text"]
+
+
+@pytest.fixture
+def routed(model, calibration, tmp_path):
+    def make(*responses, odds=None, **options):
+        router = Router(tmp_path, *responses or [ANSWER], **options)
+        return router.prepare(model, calibration(**{"prompt": 50} if odds is None else odds))
+
+    return make
+
+
+@pytest.fixture
+def ask(model):
+    def run(router, **keys):
+        session = library.Session(model)
+        reply = router.start(session, **REQUEST | keys)
+        events = [reply.next()]
+        while events[-1][0] != DONE:
+            if events[-1] == (TEXT, HALF[-1]):
+                HALF_SEEN.release()
+            events.append(reply.next())
+        session.truncate(0)  # It is free again, though the reply is still held.
+        route = events[-1][1]["route"]
+        return answers_in(events), route["served_by"], route["code"]
+
+    return run
+
+
+def test_each_stage_can_hand_off(routed, ask, own):
+    sure = routed(odds={})
+    assert ask(sure) == ask(sure, restart=True) == ([own], "device", "confident")
+    assert not sure.requests
+    assert ask(routed()) == (["from afar"], "cloud", "difficult")
+    assert ask(routed(odds={"opening": 50})) == (["from afar"], "cloud", "unsure")
+    assert ask(routed(odds={"whole": 50})) == ([own], "device", "confident")
+    assert ask(routed(odds={"whole": 50}), restart=True) == ([own, "from afar"], "cloud", "unsure")
+
+
+def test_only_the_first_tokens_are_held(routed, model):
+    session = library.Session(model)
+    reply = routed(odds={}).start(session, **REQUEST | {"speculate": False, "logprobs": True})
+    reply.next()
+    prompt = len(model.render(**REQUEST)["tokens"])
+    assert prompt + 7 == len(session)
+
+
+def test_confidence_is_the_models_own(routed, model):
+    """Here the log-odds are the mean surprise, of which log-probabilities give a second view."""
+    router = routed(odds={"opening": {"bias": -30, "mean_surprise": 10}})
+    request = REQUEST | {"top_logprobs": 16, "route": "local"}
+    *events, (_, done) = router.start(library.Session(model), **request).events()
+    surprises = []
+    for kind, data in events:
+        if kind == library.LOGPROBS:
+            chances = [np.exp(rival["logprob"]) for rival in data["top_logprobs"]]
+            surprises.append(np.log(sum(chances) / chances[0]))
+    odds = 10 * np.mean(surprises[:8]) - 30
+    assert 1 - done["route"]["confidence"] == pytest.approx(1 / (1 + np.exp(-odds)), rel=0.02)
+
+
+def test_rules_keep_a_request_on_the_device(routed, ask, own):
+    router = routed()
+    assert ask(router, private=True) == ([own], "device", "private")
+    assert ask(router, route="local") == ([own], "device", "asked")
+    assert ask(router, response_format={"type": "regex", "regex": "ab"}) == (
+        ["ab"],
+        "device",
+        "device_only",
+    )
+    router.set_online(False)
+    assert ask(router, route="cloud") == ([own], "device", "offline")
+    with pytest.raises(library.SedumError, match="context holds"):
+        ask(router, messages=said("z" * 3000))
+    router.set_online(True)
+    with pytest.raises(library.SedumError, match="image_url"):
+        ask(router, messages=said(IMAGE), private=True)
+    with pytest.raises(library.SedumError, match="private"):
+        ask(router, private=True, route="cloud")
+    with pytest.raises(library.SedumError, match="top_p"):
+        ask(router, top_p=7)
+    assert not router.requests
+
+
+def test_rules_send_what_the_device_cannot_take(routed, ask):
+    router = routed(odds={})
+    assert ask(router, messages=said("z" * 3000))[1:] == ("cloud", "too_long")
+    assert ask(router, messages=said(IMAGE))[1:] == ("cloud", "unsupported_input")
+    assert router.requests[-1]["messages"] == said(IMAGE)
+    assert ask(router, route="cloud")[1:] == ("cloud", "asked")
+    with pytest.raises(library.SedumError, match="context holds.*cannot be reached"):
+        ask(routed(None), messages=said("z" * 3000))
+
+
+def test_an_unfinished_call_is_handed_off(routed, ask):
+    keys = {"tools": TOOLS, "tool_choice": "required", "max_tokens": 80}
+    assert ask(routed(odds={}), **keys, restart=True)[1:] == ("cloud", "invalid_call")
+    assert ask(routed(odds={}), **keys)[1] == "device"
+
+
+def test_consent_sees_what_would_be_sent(routed, ask, own):
+    questions = []
+    router = routed(consent=lambda question: questions.append(question) or len(questions) > 1)
+    assert ask(router) == ([own], "device", "no_consent") and not router.requests
+    assert ask(router)[1] == "cloud"
+    (sent,) = router.requests
+    assert sent.pop("url") == questions[1]["url"] == "https://cloud.test/v1/chat/completions"
+    assert sent.pop("headers")["Authorization"] == "Bearer sk-secret"
+    assert sent == questions[1]["body"] and questions[1]["code"] == "difficult"
+    assert (sent["model"], sent["seed"], sent["max_completion_tokens"]) == ("big", 5, 20)
+
+
+def test_the_budget_caps_each_reply_and_then_stops_them(routed, ask):
+    router = routed(budget_tokens=150)
+    assert [ask(router, max_tokens=None, stop="e")[1] for _ in range(4)] == ["cloud"] * 3 + [
+        "device"
+    ]
+    limits = [request["max_completion_tokens"] for request in router.requests]
+    assert limits[0] < 150 and limits == [limits[0] - 50 * index for index in range(3)]
+    assert router.describe()["used_tokens"] == 150 and ask(router)[2] == "budget"
+
+
+def test_personal_data_stays_and_comes_back(routed, model):
+    secrets = [
+        "ann.o'neil+x@mail.example.org",
+        "4111 1111 1111 1111",
+        "378282246310005",
+        "+44 20 7946 0958",
+        "(555) 010-4477",
+        "555-010-9999",
+        "06 12 34 56 78",
+    ]
+    plain = "[EMAIL_1] order #4821 on 2026-12-26 at 10:30, 3.1415926535, 1234567890123"
+    call = {
+        "id": "5550104477",
+        "function": {"name": "send", "arguments": '{"url":"\\n555-010-9999","n":5550101234}'},
+    }
+    messages = [*said(" and ".join([*secrets, plain])), {"role": "assistant", "tool_calls": [call]}]
+    arguments = '{"to": "[PHONE_2] [CARD_9]"}'
+    pieces = [{"index": 0, "id": "a", "function": {"name": "send"}}]
+    pieces += [{"index": 0, "function": {"arguments": letter}} for letter in arguments]
+    stream = words(*"[[EMAIL_2] [EMAIL_1] [CARD_1] [PHO") + "".join(
+        event({"tool_calls": [p]}) for p in pieces
+    )
+    router = routed(stream + END)
+    events = router.start(library.Session(model), messages=messages, tools=TOOLS).events()
+
+    sent = router.requests[0]["messages"]
+    hidden = "[EMAIL_2] and [CARD_1] and [CARD_2] and [PHONE_1] and [PHONE_2] and [PHONE_3] and [PHONE_4]"
+    assert sent[0]["content"] == f"{hidden} and {plain}"
+    assert sent[1]["tool_calls"][0]["id"] == call["id"]
+    assert json.loads(sent[1]["tool_calls"][0]["function"]["arguments"]) == {
+        "url": "\n[PHONE_3]",
+        "n": "[PHONE_5]",
+    }
+    assert answers_in(events) == [f"[{secrets[0]} [EMAIL_1] {secrets[1]} [PHO"]
+    assert events[-1][1]["tool_calls"][0]["arguments"] == {"to": "(555) 010-4477 [CARD_9]"}
+
+    bare = routed(flags=1)
+    bare.start(library.Session(model), messages=messages[:1]).events()
+    assert bare.requests[0]["messages"] == messages[:1]
+
+
+def test_calls_are_read_as_gemini_streams_them(routed, model):
+    signed = {"extra_content": {"google": {"thought_signature": "abc"}}}
+    calls = [
+        {"id": name, "function": {"name": "send", "arguments": f'{{"to": "{name}"}}'}}
+        for name in "ab"
+    ]
+    stream = event({"tool_calls": [calls[0] | signed, calls[1]]}, "stop")
+    router = routed(stream)
+    *events, (_, done) = router.start(library.Session(model), **REQUEST, tools=TOOLS).events()
+    assert [(kind, data["index"]) for kind, data in events] == [(TOOL_CALL, 0), (TOOL_CALL, 1)]
+    assert done["finish_reason"] == "tool_calls"
+    assert done["tool_calls"][0] == {"id": "a", "name": "send", "arguments": {"to": "a"}} | signed
+    assert router.requests[0]["tools"] == [{"type": "function", "function": TOOLS[0]}]
+
+
+BROKEN_CALL = (
+    event({"tool_calls": [{"index": 0, "id": "a", "function": {"name": "nothing"}}]}) + END
+)
+PASSING_FAULTS = {
+    "refused": None,
+    "busy": status(429, Retry_After=0),
+    "failing": status(503, "<html>"),
+    "silent": [HANG],
+    "cut": words("x"),
+    "garbled": "data: {\n\n",
+    "mistyped": event({"content": 7}),
+    "error event": event(error={"message": "overloaded"}),
+    "not a stream": '{"choices": []}',
+    "unknown tool": BROKEN_CALL,
+}
+
+
+@pytest.mark.parametrize("fault", PASSING_FAULTS)
+def test_a_passing_fault_is_retried_unseen(routed, ask, fault):
+    router = routed(PASSING_FAULTS[fault], ANSWER, timeout_seconds=2 if fault == "silent" else 0)
+    assert ask(router) == (["from afar"], "cloud", "difficult")
+    assert len(router.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("response", "attempts", "then"),
+    [
+        (None, 3, "cloud_down"),
+        (status(429, Retry_After=600), 1, "cloud_down"),
+        (status(401, '{"error": {"message": "sk-secret is wrong"}}'), 1, "cloud_down"),
+        (status(307, Location="https://other.test/"), 1, "cloud_down"),
+        (status(400, '[{"error": {"message": "too long"}}]'), 1, "cloud_failed"),
+    ],
+)
+def test_a_lasting_fault_leaves_the_answer_to_the_device(
+    routed, model, ask, own, response, attempts, then
+):
+    router = routed(response)
+    events = router.start(library.Session(model), **REQUEST).events()
+    route = events[-1][1]["route"]
+    assert answers_in(events) == [own] and route["code"] == "cloud_failed"
+    assert "cloud.test" in route["reason"] and "sk-secret" not in json.dumps(events)
+    assert len(router.requests) == attempts and router.describe()["used_tokens"] == 0
+    assert ask(router)[2] == then
+    assert len(router.requests) == attempts + (then == "cloud_failed")
+
+
+def test_the_deadline_ends_the_waiting(routed, ask, own):
+    assert ask(routed([HANG], deadline_seconds=0.2, timeout_seconds=3600)) == (
+        [own],
+        "device",
+        "cloud_failed",
+    )
+
+
+def test_two_answers_are_never_spliced(routed, ask, own):
+    late = BREAKS_LATE
+    with pytest.raises(library.SedumError, match="broke off") as raised:
+        ask(routed(late, ANSWER))
+    assert raised.value.kind == library.NETWORK
+    assert ask(routed(late, ANSWER), restart=True)[0] == [HALF, "from afar"]
+    assert ask(routed(late, status(400)), restart=True) == (
+        [HALF, own],
+        "device",
+        "cloud_failed",
+    )
+    # What the device has said stands unless the cloud has something to put in its place.
+    assert ask(routed(status(400), odds={"whole": 50}), restart=True)[0] == [own]
+    assert ask(routed(late, status(400), odds={"whole": 50}), restart=True)[0] == [
+        own,
+        HALF,
+        own,
+    ]
+
+
+def test_cancelling_ends_the_clouds_stream_and_the_router_outlives_its_handle(routed, model):
+    router = routed([words(*"some"), HANG])
+    reply = router.start(library.Session(model), **REQUEST)
+    assert [reply.next()[1] for _ in range(4)] == list("some")
+    router.release()
+    assert not router.disposed
+    reply.cancel()
+    kind, done = reply.next()
+    assert (kind, done["finish_reason"], done["text"]) == (DONE, "cancelled", "some")
+    reply.release()
+    assert len(router.disposed) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"url": "cloud.test"}, "https://"),
+        ({"url": "https://a:b@cloud.test"}, "password"),
+        ({"api_key": "a\r\nX: y"}, "control"),
+    ],
+)
+def test_a_bad_setting_is_refused(tmp_path, options, words):
+    with pytest.raises(library.SedumError, match=words):
+        Router(tmp_path, **options)
+
+
+def test_without_a_router_there_is_no_cloud(model, tmp_path):
+    session = library.Session(model)
+    assert session.generate(**REQUEST, route="auto")["route"]["code"] == "no_cloud"
+    with pytest.raises(library.SedumError, match="no cloud is configured"):
+        session.generate(**REQUEST, route="cloud")
+    with pytest.raises(library.SedumError, match="not been prepared"):
+        Router(tmp_path).start(session, **REQUEST)
