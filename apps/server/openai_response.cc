@@ -154,6 +154,7 @@ void OpenAiResponse::finish_choice(const Json& done) {
     choices_.push_back(choice_with(
         is_chat() ? message_for(done) : Json(choice_.echo + done["text"].get<std::string>()),
         done["finish_reason"]));
+    if (request_.choices() > 1) choices_.back()["route"] = done["route"];
     return;
   }
   Json chunk = envelope(

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/checksum.h"
 #include "platform/folder.h"
@@ -29,8 +30,13 @@ struct Item {
 // Right and wrong answers are each dealt out in the order of their requests' hashes. So the split
 // does not depend on the order of the file, and a repeated request is never on both sides.
 std::pair<std::vector<Item>, std::vector<Item>> split(std::vector<Item> items) {
-  const auto key = [](const Item& item) {
-    return std::pair(item.is_wrong, checksum(bytes_of(item.example->request)));
+  std::set<std::string_view> ever_wrong;
+  for (const Item& item : items) {
+    if (item.is_wrong) ever_wrong.insert(item.example->request);
+  }
+  const auto key = [&](const Item& item) {
+    const std::string& request = item.example->request;
+    return std::pair(ever_wrong.contains(request), checksum(bytes_of(request)));
   };
   std::ranges::stable_sort(items, {}, key);
   std::pair<std::vector<Item>, std::vector<Item>> sides;

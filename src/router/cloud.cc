@@ -9,7 +9,8 @@ namespace sedum::router {
 namespace {
 
 constexpr std::string_view kEndpoint = "/chat/completions";
-constexpr std::size_t kLeastReplyTokens = 16;
+// An answer that the budget cut shorter would be no better than the device's.
+constexpr std::size_t kLeastReplyTokens = 128;
 // Under a budget, a reply needs some limit, and endpoints refuse one above their model's own.
 constexpr std::size_t kDefaultReplyTokens = 4096;
 constexpr std::chrono::seconds kFirstRest(15);
@@ -46,10 +47,10 @@ Result<std::unique_ptr<Cloud>> Cloud::create(CloudSettings settings) {
 std::optional<Reason> Cloud::obstacle() const {
   const std::lock_guard lock(mutex_);
   if (!is_online_) return Reason{"offline", "the device is offline"};
-  if (settings_.budget != 0 && used_tokens_ + kLeastReplyTokens > settings_.budget) {
+  if (settings_.budget != 0 && used_tokens_ >= settings_.budget) {
     return Reason{"budget", "the budget of cloud tokens is spent"};
   }
-  if (Clock::now() < resting_until_)
+  if (Clock::now() < std::max(resting_until_, scouting_until_))
     return Reason{"cloud_down", formatted("{} failed a moment ago", host())};
   return std::nullopt;
 }
@@ -90,22 +91,33 @@ std::shared_ptr<HttpCall> Cloud::send(std::string body) {
   return call;
 }
 
-void Cloud::note_start() {
+bool Cloud::note_start() {
   const std::lock_guard lock(mutex_);
-  if (failures_ > 0) resting_until_ = Clock::now() + settings_.deadline;
+  if (failures_ > 0) scouting_until_ = Clock::now() + settings_.deadline;
+  return failures_ > 0;
 }
 
-void Cloud::note_failure(Clock::duration asked) {
+void Cloud::note_failure(Clock::time_point started, Clock::duration asked) {
   const std::lock_guard lock(mutex_);
-  const Clock::duration rest = std::min(kFirstRest * (1 << std::min(failures_, 5)), kLongestRest);
-  ++failures_;
-  resting_until_ = Clock::now() + std::max(rest, asked);
+  // Requests that were under way together have met one outage.
+  if (failures_ == 0 || started > last_failure_) ++failures_;
+  const Clock::duration rest =
+      std::min(kFirstRest * (1 << std::min(failures_ - 1, 5)), kLongestRest);
+  last_failure_ = Clock::now();
+  resting_until_ = std::max(resting_until_, last_failure_ + std::max(rest, asked));
+  scouting_until_ = {};
 }
 
 void Cloud::note_success() {
   const std::lock_guard lock(mutex_);
   failures_ = 0;
   resting_until_ = {};
+  scouting_until_ = {};
+}
+
+void Cloud::note_no_news() {
+  const std::lock_guard lock(mutex_);
+  scouting_until_ = {};
 }
 
 std::string Cloud::without_key(std::string text) const {

@@ -55,9 +55,10 @@ class Cloud {
 
   // After a request has failed, others keep away for a while: twice as long each time, and at
   // least for `asked`. Then one request at a time may find out whether the endpoint is back.
-  void note_start();
-  void note_failure(Clock::duration asked);
+  bool note_start();  // True for that request.
+  void note_failure(Clock::time_point started, Clock::duration asked);
   void note_success();
+  void note_no_news();
 
   // Some endpoints quote the key in their errors.
   std::string without_key(std::string text) const;
@@ -75,9 +76,11 @@ class Cloud {
   std::uint64_t used_tokens_ = 0;
   std::uint64_t reserved_tokens_ = 0;
   int failures_ = 0;
+  Clock::time_point last_failure_;
   Clock::time_point resting_until_;
-  std::list<std::future<void>>
-      threads_;  // Last: destroying them waits, and they use the transport.
+  Clock::time_point scouting_until_;
+  // Last: destroying them waits, and they use the transport.
+  std::list<std::future<void>> threads_;
 };
 
 }  // namespace sedum::router

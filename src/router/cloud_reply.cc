@@ -49,6 +49,11 @@ CloudReply::CloudReply(Cloud& cloud, CloudRequest request, bool may_restart,
       cancelled_(cancelled),
       stream_(request_) {}
 
+CloudReply::~CloudReply() {
+  end_attempt();
+  if (is_scout_) cloud_.note_no_news();
+}
+
 bool CloudReply::reserve() {
   limit_ = cloud_.reserve(request_);
   return limit_.has_value();
@@ -58,7 +63,9 @@ void CloudReply::end_attempt() {
   if (call_) std::exchange(call_, nullptr)->abandon();
   if (!limit_) return;
   const CloudStream::Usage usage = stream_->usage();
-  cloud_.settle(request_, *limit_, is_billed_ ? usage.prompt_tokens + usage.completion_tokens : 0);
+  const std::size_t used =
+      std::max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens);
+  cloud_.settle(request_, *limit_, is_billed_ ? used : 0);
   limit_.reset();
 }
 
@@ -75,19 +82,27 @@ Result<Event> CloudReply::next() {
       return event;
     }
     if (is_finished_) return Event{Event::Kind::kDone};
-    if (cancelled_) {
-      end_attempt();
-      return fail(ErrorKind::kCancelled, "cancelled");
-    }
-    if (const std::optional<Fault> fault = receive()) SEDUM_TRY(retry(*fault));
+    if (cancelled_) return give_up();
+    const std::optional<Fault> fault = receive();
+    if (const Status status = fault ? retry(*fault) : Status(); !cancelled_) SEDUM_TRY(status);
   }
+}
+
+// What is still held back is forgotten, so that the summary has only what the caller does.
+Result<Event> CloudReply::give_up() {
+  is_billed_ = is_billed_ || call_ != nullptr;
+  end_attempt();
+  if (std::exchange(is_scout_, false)) cloud_.note_no_news();
+  if (!stream_->events().empty()) stream_.emplace(request_);
+  if (std::exchange(owes_restart_, false)) return Event{Event::Kind::kRestart};
+  return fail(ErrorKind::kCancelled, "cancelled");
 }
 
 std::optional<CloudReply::Fault> CloudReply::receive() {
   if (!call_) {
     if (attempts_++ == 0) {
       deadline_ = Clock::now() + cloud_.settings().deadline;
-      cloud_.note_start();
+      is_scout_ = cloud_.note_start();
     }
     call_ = cloud_.send(body());
     last_heard_ = Clock::now();
@@ -97,7 +112,11 @@ std::optional<CloudReply::Fault> CloudReply::receive() {
   if (arrived.status == 200) {
     is_billed_ = true;
     const Result<std::size_t> count = stream_->read(arrived.bytes);
-    if (!count.ok()) return Fault{count.error().message};
+    if (!count.ok()) {
+      const bool is_endpoints = count.error().kind == ErrorKind::kNetwork;
+      return Fault{
+          .text = count.error().message, .may_pass = is_endpoints, .is_endpoints = is_endpoints};
+    }
     if (*count > 0) last_heard_ = now;
     if (!first_event_ && !stream_->events().empty()) {
       first_event_ = now;
@@ -122,6 +141,7 @@ std::optional<CloudReply::Fault> CloudReply::receive() {
   }
   if (!arrived.has_ended) {
     if (!is_late) return std::nullopt;
+    is_billed_ = true;  // It may well have read the prompt.
     return Fault{formatted("was silent for {:.3g} seconds", seconds_in(now - last_heard_))};
   }
   if (arrived.status == 0) return Fault{"cannot be reached: " + arrived.failure};
@@ -157,7 +177,7 @@ Status CloudReply::retry(const Fault& fault) {
       return {};
     }
   }
-  fault.is_endpoints ? cloud_.note_failure(fault.wait) : cloud_.note_success();
+  fault.is_endpoints ? cloud_.note_failure(started_, fault.wait) : cloud_.note_success();
   return fail(ErrorKind::kNetwork, "{} {:.400}", cloud_.host(), cloud_.without_key(fault.text));
 }
 

@@ -13,7 +13,7 @@ class CloudReply {
              const std::atomic<bool>& cancelled);
   CloudReply(const CloudReply&) = delete;
   CloudReply& operator=(const CloudReply&) = delete;
-  ~CloudReply() { end_attempt(); }
+  ~CloudReply();
 
   // Whether the budget has room for an attempt. Nothing is sent before next().
   bool reserve();
@@ -36,6 +36,7 @@ class CloudReply {
 
   std::optional<Fault> receive();
   std::optional<Fault> refusal(const HttpCall::Arrived& arrived);
+  Result<Event> give_up();
   Status retry(const Fault& fault);
   void end_attempt();
 
@@ -46,6 +47,7 @@ class CloudReply {
   Clock::time_point started_ = Clock::now();
   Clock::time_point deadline_;
   int attempts_ = 0;
+  bool is_scout_ = false;      // Whether it is finding out if the endpoint is back.
   bool has_given_ = false;     // Part of an answer, which the caller still has.
   bool owes_restart_ = false;  // That part is of an earlier attempt.
 

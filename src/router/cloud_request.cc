@@ -10,7 +10,7 @@ namespace {
 constexpr const char* kSharedKeys[] = {
     "temperature",       "top_p",    "stop",         "seed",           "presence_penalty",
     "frequency_penalty", "logprobs", "top_logprobs", "response_format"};
-constexpr const char* kMessageKeys[] = {"role", "content", "name", "tool_calls", "tool_call_id"};
+constexpr const char* kMessageKeys[] = {"role", "content", "name", "tool_call_id"};
 constexpr std::size_t kBytesInToken = 3;
 constexpr std::size_t kTokensInMedium = 1000;
 
@@ -24,27 +24,46 @@ void copy_keys(const Json& from, std::span<const char* const> keys, Json& to) {
   }
 }
 
-// Calls `change` on the arguments of every earlier call.
-template <typename Change>
-void change_arguments(Json& messages, const Change& change) {
-  for (Json& message : messages) {
-    if (!is_given(message, "tool_calls")) continue;
-    for (Json& call : message["tool_calls"]) {
-      if (is_given(call, "function") && is_given(call["function"], "arguments"))
-        change(call["function"]["arguments"]);
-    }
+// The library also takes a call without its `function` wrapper. Here the arguments are an object if
+// they can be, so that an escape cannot hide a value from redaction, nor a placeholder break them.
+Json call_for_cloud(const Json& given) {
+  Json function{{"arguments", Json::object()}};
+  copy_keys(is_given(given, "function") ? given["function"] : given,
+            std::array{"name", "arguments"}, function);
+  if (Json& arguments = function["arguments"]; arguments.is_string()) {
+    Result<Json> parsed = parse_json(arguments.get_ref<const std::string&>());
+    if (parsed.ok() && parsed->is_object()) arguments = *std::move(parsed);
   }
+  Json call{{"type", "function"}, {"function", std::move(function)}};
+  copy_keys(given, std::array{"id", "extra_content"}, call);
+  return call;
 }
 
-// Endpoints refuse keys that they do not know, and an empty list of calls.
+// Endpoints refuse keys that they do not know, an empty list of calls, and results that aren't
+// text.
 Json messages_for_cloud(const Json& given) {
   Json messages = Json::array();
   for (const Json& message : given) {
     Json& kept = messages.emplace_back(Json::object());
     copy_keys(message, kMessageKeys, kept);
-    if (kept.value("tool_calls", Json()).empty()) kept.erase("tool_calls");
+    if (kept.contains("content") && !kept["content"].is_string() && !kept["content"].is_array()) {
+      kept["content"] = dump_json(kept["content"]);
+    }
+    if (!is_given(message, "tool_calls")) continue;
+    for (const Json& call : message["tool_calls"])
+      kept["tool_calls"].push_back(call_for_cloud(call));
   }
   return messages;
+}
+
+void write_arguments(Json& messages) {
+  for (Json& message : messages) {
+    if (!message.contains("tool_calls")) continue;
+    for (Json& call : message["tool_calls"]) {
+      Json& arguments = call["function"]["arguments"];
+      if (!arguments.is_string()) arguments = dump_json(arguments);
+    }
+  }
 }
 
 std::size_t guess_tokens(const Json& value) {
@@ -74,6 +93,7 @@ Result<CloudRequest> CloudRequest::from(const Json& request, const std::string& 
   if (is_given(body, "response_format") && body["response_format"]["type"] == "json_schema") {
     body["response_format"]["json_schema"].emplace("name", "answer");
   }
+  if (body.value("top_logprobs", Json()) == 0) body.erase("top_logprobs");
   if (is_given(body, "top_logprobs")) body["logprobs"] = true;
   SEDUM_ASSIGN(const Json tools, check_tools(request.value("tools", Json())));
   for (const Json& tool : tools) cloud.tool_names.insert(tool["function"]["name"]);
@@ -82,18 +102,8 @@ Result<CloudRequest> CloudRequest::from(const Json& request, const std::string& 
     copy_keys(request, std::array{"tool_choice", "parallel_tool_calls"}, body);
   }
 
-  if (redacts) {
-    // As an object, so that an escape cannot disguise a value, nor a placeholder break the JSON.
-    change_arguments(body["messages"], [](Json& arguments) {
-      if (!arguments.is_string()) return;
-      Result<Json> parsed = parse_json(arguments.get_ref<const std::string&>());
-      if (parsed.ok() && parsed->is_object()) arguments = *std::move(parsed);
-    });
-    SEDUM_TRY(cloud.redaction.hide(body));
-  }
-  change_arguments(body["messages"], [](Json& arguments) {
-    if (!arguments.is_string()) arguments = dump_json(arguments);
-  });
+  if (redacts) SEDUM_TRY(cloud.redaction.hide(body));
+  write_arguments(body["messages"]);
   cloud.prompt_tokens = guess_tokens(body);
   if (is_given(request, "max_tokens")) cloud.max_tokens = request["max_tokens"];
 

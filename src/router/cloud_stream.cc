@@ -69,7 +69,9 @@ Status CloudStream::read_data(std::string_view data) {
     return fail(ErrorKind::kNetwork, "sent an event that is {}", chunk.error().message);
   try {
     if (const Json error = part_at(*chunk, "error"); !error.is_null()) {
-      return fail(ErrorKind::kNetwork, "failed in mid-reply: {}",
+      const bool blames_request = part_at(error, "code") == 400;
+      return fail(blames_request ? ErrorKind::kInvalidArgument : ErrorKind::kNetwork,
+                  "failed in mid-reply: {}",
                   error.is_object() ? text_at(error, "message") : dump_json(error));
     }
     model_ = given_or(*chunk, "model", model_);
@@ -79,7 +81,7 @@ Status CloudStream::read_data(std::string_view data) {
       };
       usage_ = {count(usage, "prompt_tokens"),
                 count(part_at(usage, "prompt_tokens_details"), "cached_tokens"),
-                count(usage, "completion_tokens")};
+                count(usage, "completion_tokens"), count(usage, "total_tokens")};
     }
     if (const Json choices = part_at(*chunk, "choices"); !choices.empty())
       read_choice(choices.at(0));
@@ -114,7 +116,8 @@ void CloudStream::add_text(Event::Kind kind, Text& text, const std::string& sett
   events_.push_back({kind, settled});
 }
 
-// Gemini leaves out the index, or gives every call the same. So a new id is a new call too.
+// Gemini leaves out the index, or gives every call the same. So a new id is a new call too, and so
+// is a name that follows whole arguments.
 void CloudStream::read_call(const Json& delta) {
   const Json function = part_at(delta, "function");
   const std::string id = text_at(delta, "id");
@@ -125,6 +128,7 @@ void CloudStream::read_call(const Json& delta) {
 
   const auto known = std::find_if(calls_.rbegin(), calls_.rend(), [&](const Call& call) {
     if (!id.empty() && !name.empty()) return call.id == id;
+    if (!name.empty() && as_object(call.arguments.whole)) return false;
     return index ? call.index == index : name.empty();
   });
   std::size_t number = calls_.rend() - known - 1;
@@ -154,6 +158,13 @@ void CloudStream::add_arguments(std::size_t number, const std::string& settled, 
 Status CloudStream::finish() {
   add_text(Event::Kind::kReasoning, reasoning_, std::exchange(reasoning_.held, {}));
   add_text(Event::Kind::kText, text_, std::exchange(text_.held, {}));
+  if (finish_reason_ == "abort" || finish_reason_ == "error") {
+    return fail(ErrorKind::kNetwork, "ended its reply with `{}`", finish_reason_);
+  }
+  if (text_.whole.empty() && reasoning_.whole.empty() && calls_.empty() &&
+      finish_reason_ != "content_filter") {
+    return fail(ErrorKind::kNetwork, "gave an empty reply");
+  }
   const bool was_cut = finish_reason_ == "length" || finish_reason_ == "content_filter";
   for (std::size_t number = 0; number < calls_.size(); ++number) {
     Call& call = calls_[number];

@@ -17,15 +17,17 @@ class CloudStream {
     std::size_t prompt_tokens = 0;
     std::size_t cached_tokens = 0;
     std::size_t completion_tokens = 0;
+    std::size_t total_tokens = 0;  // Gemini counts its thinking only here.
   };
 
   explicit CloudStream(const CloudRequest& request) : request_(request) {}
 
-  // Gives how many of the endpoint's events the bytes completed. Errors are of kind kNetwork.
+  // Gives how many of the endpoint's events the bytes completed. An error is of kind kNetwork,
+  // or kInvalidArgument if the endpoint blames the request.
   Result<std::size_t> read(std::string_view bytes);
   bool has_finish_reason() const { return !finish_reason_.empty(); }
   bool is_over() const { return is_over_; }
-  // Gives out what was held back, and checks the calls.
+  // Gives out what was held back, and checks that it is an answer.
   Status finish();
 
   std::deque<Event>& events() { return events_; }

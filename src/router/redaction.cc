@@ -13,18 +13,34 @@ struct Secret {
   Result<Regex> regex;
 };
 
+// In these patterns, ~ stands for what people put between digits, and = for a letter. Scripts that
+// have no spaces are left out, or an address would take in its whole sentence.
+Secret secret(std::string_view kind, std::string_view pattern) {
+  std::string spelled;
+  for (const char symbol : pattern) {
+    if (symbol == '~') {
+      spelled += R"([\p{Zs}\p{Pd}.])";
+    } else if (symbol == '=') {
+      spelled += R"(\p{Latin}\p{Cyrillic}\p{Greek})";
+    } else {
+      spelled += symbol;
+    }
+  }
+  return {kind, Regex::compile(spelled)};
+}
+
 // Cards come before phones, since part of one may look like the other.
 const std::array<Secret, 3>& secrets() {
-  static const std::array<Secret, 3> kSecrets{{
-      {"EMAIL", Regex::compile(R"(\w[\w.%+'-]*@[\w-]+(?:\.[\w-]+)+)")},
-      {"CARD",
-       Regex::compile(
-           R"((?<!\d)(?:\d{13,19}|\d{4}(?:[ .-]\d{4}){3}|\d{4}[ .-]\d{6}[ .-]\d{4,5})(?!\d))")},
-      {"PHONE", Regex::compile(R"((?<!\d)(?:\+\d{1,3}(?:[ .-]?\(?\d\)?){7,13})"
-                               R"(|(?:\(\d{2,5}\) ?|\d{2,5}[ .-])\d{3,4}[ .-]\d{4})"
-                               R"(|0\d(?:[ .-]\d\d){4}|0\d{2,4}[ /-]\d{6,8}|\(\d{2,5}\) ?\d{6,8})"
-                               R"(|\d{3}-\d{4}|(?<!\d\.)\d{10,11})(?!\d))")},
-  }};
+  static const std::array kSecrets{
+      secret("EMAIL", R"([=\d_][=\d_.%+'-]*@(?:[=\d-]+\.)+[=]{2,})"),
+      secret("CARD", R"((?<!\d)(?:\d{13,19}|\d{4}(?:~{1,3}\d{4}){3,8}|\d{4}~\d{6}~\d{4,5})(?!\d))"),
+      secret("PHONE",
+             R"((?<!\d)(?:\+\d{1,3}(?:~?\(?\d\)?){7,13})"     // From anywhere.
+             R"(|(?:\(\d{2,5}\)~?|\d{2,5}~)\d{3,5}~\d{4})"    // With an area code,
+             R"(|\(\d{2,5}\)~?\d{6,8}|0\d{2,4}[ /-]\d{6,8})"  // or a trunk's zero.
+             R"(|0\d(?:~\d\d){4}|0\d\d~\d{3}(?:~\d\d){2}|0\d{3}(?:~\d{3}){2})"
+             R"(|[6-9]\d{4}~\d{5}|[6-9]\d\d(?:(?: \d{3}){2}|(?: \d\d){3}))"  // India, Spain.
+             R"(|\d{3}-\d{4}|(?<!\d\.)\d{10,11})(?!\d))")};
   return kSecrets;
 }
 
@@ -40,11 +56,8 @@ bool passes_luhn(std::string_view number) {
   return sum % 10 == 0;
 }
 
-// What must reach the cloud unchanged, where these are OpenAI's keys.
-bool is_opaque(std::string_view key) {
-  constexpr std::string_view kKeys[] = {"model",     "id",          "tool_call_id", "extra_content",
-                                        "image_url", "input_audio", "file"};
-  return std::ranges::count(kKeys, key) > 0;
+bool is_medium(const Json& part) {
+  return part.contains("image_url") || part.contains("input_audio") || part.contains("file");
 }
 
 }  // namespace
@@ -65,10 +78,13 @@ Status Redaction::hide_text(std::string& text) {
     SEDUM_ASSIGN(const std::vector<TextRange> matches, regex->find_all(text));
     std::string hidden;
     std::size_t copied = 0;
-    for (const TextRange& match : matches) {
+    for (TextRange match : matches) {
+      // In JSON that a tool returned, the letter of an escape is not part of an address.
+      const bool is_escaped = match.begin > 0 && text[match.begin - 1] == '\\';
+      if (is_escaped && std::ranges::count("nrt", text[match.begin]) > 0) ++match.begin;
       const std::string_view value = match.of(text);
       // Digits in groups are a card even if one was mistyped. A plain run may be any number.
-      const bool is_plain = value.find_first_of(" .-") == std::string_view::npos;
+      const bool is_plain = value.find_first_not_of("0123456789") == std::string_view::npos;
       if (kind == "CARD" && is_plain && !passes_luhn(value)) continue;
       hidden.append(text, copied, match.begin - copied).append(placeholder_for(kind, value));
       copied = match.end;
@@ -78,7 +94,7 @@ Status Redaction::hide_text(std::string& text) {
   return {};
 }
 
-// `is_users` is set inside a call's arguments, whose keys and numbers may be anything.
+// `is_users` is set inside a call's arguments, whose numbers may be anything.
 Status Redaction::hide_in(Json& value, bool is_users) {
   if (value.is_string()) return hide_text(value.get_ref<std::string&>());
   if (is_users && value.is_number_integer()) {
@@ -95,10 +111,24 @@ Status Redaction::hide_in(Json& value, bool is_users) {
   for (auto& [name, item] : value.get_ref<Json::object_t&>()) {
     std::string key = name;
     SEDUM_TRY(hide_text(key));
-    if (is_users || !is_opaque(key)) SEDUM_TRY(hide_in(item, is_users || key == "arguments"));
+    SEDUM_TRY(hide_in(item, is_users));
     hidden.get_ref<Json::object_t&>().emplace_back(std::move(key), std::move(item));
   }
   value = std::move(hidden);
+  return {};
+}
+
+// Ids and media must reach the cloud unchanged.
+Status Redaction::hide_message(Json& message) {
+  for (const char* key : {"name", "content"}) {
+    if (!message.contains(key)) continue;
+    // Iterating over a lone value visits that value.
+    for (Json& part : message[key]) {
+      if (!is_medium(part)) SEDUM_TRY(hide_in(part, false));
+    }
+  }
+  if (!message.contains("tool_calls")) return {};
+  for (Json& call : message["tool_calls"]) SEDUM_TRY(hide_in(call["function"]["arguments"], true));
   return {};
 }
 
@@ -108,7 +138,11 @@ Status Redaction::hide(Json& body) {
   const std::string original = dump_json(body);
   SEDUM_ASSIGN(const std::vector<TextRange> matches, kPlaceholder->find_all(original));
   for (const TextRange& match : matches) spelled_.emplace(match.of(original));
-  return hide_in(body, false);
+  for (Json& message : body["messages"]) SEDUM_TRY(hide_message(message));
+  for (auto& [key, item] : body.get_ref<Json::object_t&>()) {
+    if (key != "messages") SEDUM_TRY(hide_in(item, false));
+  }
+  return {};
 }
 
 std::string Redaction::restore(std::string_view piece, std::string& held) const {

@@ -20,6 +20,7 @@ class Redaction {
   std::string restore(std::string_view piece, std::string& held) const;
 
  private:
+  Status hide_message(Json& message);
   Status hide_in(Json& value, bool is_users);
   Status hide_text(std::string& text);
   const std::string& placeholder_for(std::string_view kind, std::string_view value);

@@ -168,8 +168,11 @@ Status RoutedReply::hand_off(Reason reason) {
                       {"reason", reason_.text},
                       {"confidence", confidence_ ? Json(*confidence_) : Json()},
                       {"body", Json::parse(cloud_->body())}};
-  return settings.consent(dump_json(question)) ? Status()
-                                               : come_back({"no_consent", "consent was not given"});
+  if (!settings.consent(dump_json(question)))
+    return come_back({"no_consent", "consent was not given"});
+  // A person may have taken a while to answer.
+  const std::optional<Reason> obstacle = cloud.obstacle();
+  return obstacle ? come_back(*obstacle) : Status();
 }
 
 // To the device, from a hand-off that did not come about.

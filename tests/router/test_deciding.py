@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 from cli.harness import PATIENCE
-from router.hosting import ANSWER, END, HANG, Router, event, status, words
+from router.hosting import ANSWER, END, HANG, USAGE, Router, event, status, words
 from support import library
 from support.checkpoints import SAMPLED
 from support.library import DONE, RESTART, TEXT, TOOL_CALL
@@ -162,13 +162,64 @@ def test_consent_sees_what_would_be_sent(routed, ask, own):
 
 
 def test_the_budget_caps_each_reply_and_then_stops_them(routed, ask):
-    router = routed(budget_tokens=150)
-    assert [ask(router, max_tokens=None, stop="e")[1] for _ in range(4)] == ["cloud"] * 3 + [
-        "device"
-    ]
+    router = routed(budget_tokens=280)
+    served = [ask(router, max_tokens=None, stop="e")[1:] for _ in range(4)]
+    assert served == [("cloud", "difficult")] * 3 + [("device", "budget")]
     limits = [request["max_completion_tokens"] for request in router.requests]
-    assert limits[0] < 150 and limits == [limits[0] - 50 * index for index in range(3)]
-    assert router.describe()["used_tokens"] == 150 and ask(router)[2] == "budget"
+    assert limits[0] < 280 and limits == [limits[0] - 50 * index for index in range(3)]
+    assert router.describe()["used_tokens"] == 150 and ask(router)[1] == "cloud"
+
+
+def test_thinking_that_is_only_in_the_total_is_charged(routed, ask):
+    router = routed(words("a") + event(finish="stop", usage=USAGE | {"total_tokens": 700}))
+    ask(router)
+    assert router.describe()["used_tokens"] == 700
+
+
+def test_going_offline_while_consent_is_asked_sends_nothing(routed, ask, own):
+    router = routed(consent=lambda _: router.set_online(False) or True)
+    assert ask(router) == ([own], "device", "offline") and not router.requests
+
+
+def test_redaction_finds_each_way_of_writing_and_no_more(routed, model):
+    phones = ["98765 43210", "0412 345 678", "02 9876 5432", "612 345 678", "612 34 56 78"]
+    phones += [
+        "(11) 91234-5678",
+        "044 668 18 00",
+        "555\u00a0010\u00a04477",
+        "555\u2013010\u20134477",
+    ]
+    expected = dict.fromkeys(phones, "[PHONE_1]") | {
+        "4111 - 1111 - 1111 - 1111": "[CARD_1]",
+        "1234 4111 1111 1111 1111": "[CARD_1]",
+        "请发给ann@example.org谢谢": "请发给[EMAIL_1]谢谢",
+        "josé@пример.рф.": "[EMAIL_1].",
+        r'"to\nann@example.org"': r'"to\n[EMAIL_1]"',
+        "lodash@4.17.21 on 01-02-2026 10:30": "lodash@4.17.21 on 01-02-2026 10:30",
+    }
+    router = routed()
+    for text in expected:
+        router.start(library.Session(model), messages=said(text)).events()
+    assert [sent["messages"][0]["content"] for sent in router.requests] == [*expected.values()]
+
+
+def test_history_is_sent_in_openais_form_and_redacted_at_any_depth(routed, model):
+    call = {"id": "a", "name": "send", "arguments": {"id": "a@b.example"}}
+    result = {
+        "role": "tool",
+        "tool_call_id": "a",
+        "content": {"file": "a@b.example", "n": 5550104477},
+    }
+    messages = [*said("hi"), {"role": "assistant", "tool_calls": [call]}, result]
+    router = routed()
+    router.start(library.Session(model), messages=messages, logprobs=False, top_logprobs=0).events()
+    (sent,) = router.requests
+    function = {"name": "send", "arguments": '{"id":"[EMAIL_1]"}'}
+    assert sent["messages"][1]["tool_calls"] == [
+        {"id": "a", "type": "function", "function": function}
+    ]
+    assert sent["messages"][2]["content"] == '{"file":"[EMAIL_1]","n":[PHONE_1]}'
+    assert sent["logprobs"] is False and "top_logprobs" not in sent
 
 
 def test_personal_data_stays_and_comes_back(routed, model):
@@ -227,6 +278,13 @@ def test_calls_are_read_as_gemini_streams_them(routed, model):
     assert router.requests[0]["tools"] == [{"type": "function", "function": TOOLS[0]}]
 
 
+def test_calls_without_ids_are_told_apart(routed, model):
+    calls = [{"index": 0, "id": "", "function": {"name": "send", "arguments": "{}"}}] * 2
+    router = routed(event({"tool_calls": calls}, "stop"))
+    *_, (_, done) = router.start(library.Session(model), **REQUEST, tools=TOOLS).events()
+    assert len({call["id"] for call in done["tool_calls"]}) == 2
+
+
 BROKEN_CALL = (
     event({"tool_calls": [{"index": 0, "id": "a", "function": {"name": "nothing"}}]}) + END
 )
@@ -240,6 +298,8 @@ PASSING_FAULTS = {
     "mistyped": event({"content": 7}),
     "error event": event(error={"message": "overloaded"}),
     "not a stream": '{"choices": []}',
+    "empty": END,
+    "aborted": words("x") + event(finish="abort"),
     "unknown tool": BROKEN_CALL,
 }
 
@@ -272,6 +332,22 @@ def test_a_lasting_fault_leaves_the_answer_to_the_device(
     assert len(router.requests) == attempts and router.describe()["used_tokens"] == 0
     assert ask(router)[2] == then
     assert len(router.requests) == attempts + (then == "cloud_failed")
+
+
+def test_an_error_event_that_blames_the_request_leaves_the_cloud_in_use(routed, ask):
+    router = routed(event(error={"code": 400, "message": "too long"}), ANSWER)
+    assert [ask(router)[2] for _ in range(2)] == ["cloud_failed", "difficult"]
+
+
+def test_cancelling_a_second_attempt_reports_only_what_was_given(routed, model):
+    def cancel():
+        reply.cancel()
+
+    router = routed(BREAKS_LATE, [words("x"), cancel, HANG])
+    reply = router.start(library.Session(model), **REQUEST, restart=True)
+    events = [reply.next() for _ in HALF]
+    HALF_SEEN.release()
+    assert answers_in(events + reply.events()) == [HALF, ""]
 
 
 def test_the_deadline_ends_the_waiting(routed, ask, own):

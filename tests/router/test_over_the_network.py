@@ -137,6 +137,8 @@ def test_the_server_restarts_only_those_who_can_take_it(
         )
         assert server.status()["cloud"]["used_tokens"] == 2 * whole.usage.total_tokens
         assert "sk-secret" not in json.dumps(server.status())
+        choices = server.ask(request | {"n": 2}).json["choices"]
+        assert [choice["route"]["served_by"] for choice in choices] == ["cloud"] * 2
 
 
 def test_no_connection_is_opened_unless_it_may_be(sedum, tiny_model, calibration, listener):
@@ -163,6 +165,15 @@ def test_no_connection_is_opened_unless_it_may_be(sedum, tiny_model, calibration
     assert not was_called(listener)
     assert "was silent" in sedum.json(*run, *routing)["route"]["reason"]
     assert was_called(listener)
+
+
+def test_a_saved_conversation_stays_private(sedum, tiny_model, calibration, listener, tmp_path):
+    routing = ("--cloud-url", url_of(listener), "--calibration", calibration(prompt=50))
+    run = ("run", tiny_model, "hi", *SHORT, *routing, "--session", tmp_path / "chat")
+    assert [sedum.json(*run, *more)["route"]["code"] for more in (["--private"], [], [])] == [
+        "private"
+    ] * 3
+    assert not was_called(listener)
 
 
 def test_real_faults_are_retried_and_a_redirect_is_not_followed(sedum, tiny_model, listener):

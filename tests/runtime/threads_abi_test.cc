@@ -112,6 +112,39 @@ TEST_F(SharedModel, RepliesInOneBatchAreCancelledAndClosedFromAnotherThread) {
   }
 }
 
+TEST_F(SharedModel, RoutedRepliesShareACloudAndAreCancelledFromAnotherThread) {
+  const Model model(path_, {.threads = 2});
+  const auto endless = [](const HttpRequest& /*request*/, HttpResponse& response) {
+    response.start(200);
+    while (response.write("data: {\"choices\": [{\"delta\": {\"content\": \"a\"}}]}\n\n")) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  };
+  std::optional<Router> router(
+      std::in_place,
+      RouterOptions{.url = "https://cloud.test", .transport = endless, .budget_tokens = 100000});
+  std::vector<Reply> replies;
+  for (int index = 0; index < 4; ++index) {
+    Session session(model);
+    replies.push_back(router->generate(
+        session,
+        R"({"route": "cloud", "messages": [{"role": "user", "content": "a@b.example"}]})"));
+  }
+  std::atomic<std::size_t> started = 0;
+  std::vector<std::jthread> pullers;
+  pullers.reserve(replies.size());
+  for (Reply& reply : replies) {
+    pullers.emplace_back([&started, &reply] {
+      EXPECT_EQ(reply.next().data, "a");
+      ++started;
+      EXPECT_EQ(Json::parse(reply.finish()).at("finish_reason"), "cancelled");
+    });
+  }
+  while (started < replies.size()) router->describe();
+  router.reset();
+  for (const Reply& reply : replies) reply.cancel();
+}
+
 TEST_F(SharedModel, AStoreIsClosedFromItsOwnCallback) {
   const auto text = [](const std::string& value) {
     return sedum_string{value.data(), value.size()};

@@ -128,12 +128,15 @@ Responder::Responder(const RunOptions& options)
       structure_(read_structure(options.structure)),
       router_(make_router(options.cloud)),
       loaded_(load_model(options.model)),
-      session_(loaded_.model, {.context = options.context}) {
+      session_(loaded_.model, {.context = options.context}),
+      is_private_(options.is_private) {
+  if (options.session_path) open_session(*options.session_path);
   const bool judges =
-      !options.is_private && (options.cloud.route.empty() || options.cloud.route == "auto");
+      !is_private_ && (options.cloud.route.empty() || options.cloud.route == "auto");
   if (router_ && judges) prepare_router(*router_, loaded_.model, options.cloud);
-  if (!options.session_path) return;
-  const std::string& path = *options.session_path;
+}
+
+void Responder::open_session(const std::string& path) {
   // A new file is written now, so that a place that cannot be written to loses no reply.
   if (std::error_code code;
       !std::filesystem::exists(path, code) || std::filesystem::file_size(path, code) == 0) {
@@ -148,11 +151,14 @@ Responder::Responder(const RunOptions& options)
                   path);
   }
   restored_ = saved["messages"];
+  // Every request carries the whole conversation, so one private turn keeps it all here.
+  is_private_ = is_private_ || saved.value("private", Json()) == true;
 }
 
 void Responder::save(const Json& messages) {
   if (options_.session_path)
-    session_.save(*options_.session_path, Json{{"messages", messages}}.dump());
+    session_.save(*options_.session_path,
+                  Json{{"messages", messages}, {"private", is_private_}}.dump());
 }
 
 void Responder::report_dropped(const Json& result) {
@@ -167,7 +173,7 @@ Answer Responder::respond(Json request) {
   request.update(structure_);
   if (options_.truncate) request["truncation"] = "auto";
   if (!options_.cloud.route.empty()) request["route"] = options_.cloud.route;
-  request["private"] = options_.is_private;
+  request["private"] = is_private_;
   request["restart"] = options_.json;  // Then nothing is printed before the end.
   Reply reply =
       router_ ? router_->generate(session_, request.dump()) : session_.generate(request.dump());

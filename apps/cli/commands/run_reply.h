@@ -29,6 +29,7 @@ class Responder {
   const Json& model_description() const { return loaded_.description; }
 
  private:
+  void open_session(const std::string& path);
   Json stream(Reply& reply) const;
   void print_report(Json result) const;
   void print_statistics(const Json& result) const;
@@ -39,6 +40,7 @@ class Responder {
   std::optional<Router> router_;
   LoadedModel loaded_;
   Session session_;
+  bool is_private_;
   Json restored_ = Json::array();
   std::size_t dropped_messages_ = 0;
 };
