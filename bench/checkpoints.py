@@ -1,6 +1,7 @@
 """The models that are measured, as checkpoint folders that both engines convert."""
 
 import json
+import shutil
 from pathlib import Path
 
 import huggingface_hub
@@ -8,23 +9,55 @@ import shapes
 from workspace import BenchError, Json, Workspace, cached
 
 REAL_MODELS = ("135M", "360M", "1.7B")
-FILES = ["config.json", "generation_config.json", "model.safetensors", "tokenizer*.json"]
+SPEECH_MODELS = {
+    "whisper-tiny": "openai/whisper-tiny",
+    "whisper-base": "openai/whisper-base",
+    "parakeet-ctc-0.6b": "nvidia/parakeet-ctc-0.6b",
+}
+DEEP_PARAKEET = "parakeet-ctc-1.1b-shape"
+FILES = ["*config.json", "model.safetensors", "tokenizer.json", "vocab.json", "added_tokens.json"]
 
 
 def title(model: str) -> str:
     return f"SmolLM2-{model}" if model in REAL_MODELS else f"{shapes.TITLES[model]} shape"
 
 
+def write_deep_parakeet(original: Path, folder: Path) -> None:
+    """The 1.1B has 42 layers of the same size as the 0.6B's 24, which are repeated here."""
+    config = json.loads((original / "config.json").read_text())
+    config["encoder_config"]["num_hidden_layers"] = 42
+    shutil.copytree(original, folder, ignore=lambda *_: ["model.safetensors"], dirs_exist_ok=True)
+    (folder / "config.json").write_text(json.dumps(config))
+    with (original / "model.safetensors").open("rb") as file:
+        tensors = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        tensors.pop("__metadata__", None)
+        for layer in range(24, 42):
+            old, new = f"encoder.layers.{layer - 24}.", f"encoder.layers.{layer}."
+            tensors |= {name.replace(old, new): tensors[name] for name in tensors if old in name}
+        header, size, base = {}, 0, file.tell()
+        for name, tensor in tensors.items():
+            start, size = size, size + tensor["data_offsets"][1] - tensor["data_offsets"][0]
+            header[name] = tensor | {"data_offsets": [start, size]}
+        with (folder / "model.safetensors").open("wb") as out:
+            shapes.write_header(header, out)
+            for start, end in (tensor["data_offsets"] for tensor in tensors.values()):
+                file.seek(base + start)
+                out.write(file.read(end - start))
+
+
 def checkpoint(workspace: Workspace, model: str) -> Path:
+    path = workspace.folder / "models" / model
     if model in shapes.SHAPES:
         return cached(
-            workspace.folder / "models" / model,
-            lambda folder: shapes.write_shape(model, folder, checkpoint(workspace, "135M")),
+            path, lambda folder: shapes.write_shape(model, folder, checkpoint(workspace, "135M"))
         )
+    if model == DEEP_PARAKEET:
+        original = checkpoint(workspace, "parakeet-ctc-0.6b")
+        return cached(path, lambda folder: write_deep_parakeet(original, folder))
     if workspace.checkpoints is None:
-        name = f"HuggingFaceTB/SmolLM2-{model}-Instruct"
+        name = SPEECH_MODELS.get(model, f"HuggingFaceTB/SmolLM2-{model}-Instruct")
         return cached(
-            workspace.folder / "models" / model,
+            path,
             lambda folder: huggingface_hub.snapshot_download(
                 name, local_dir=folder, allow_patterns=FILES
             ),

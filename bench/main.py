@@ -13,12 +13,15 @@ sections (default: speed, speculation and, given --text, quality):
   constraints  decode with and without a constraint, on 135M and 1.7B
   calibration  the router's AUROC once calibrated, on 1.7B (needs --data)
   router       the default probe on fresh requests, and the time that routing adds
+  transcribe   Whisper beside whisper.cpp and faster-whisper, and Parakeet (needs --data)
+  listen       the delay and errors of partial text, in real time (needs --data)
   report       measures nothing
 
 parts (default: all):
   of speed     int4, int8, avx2, start, long (4,096 tokens: prefill, decode and memory)
   of quality   int4, int8, bits, cache
   of gguf      int4 (each engine's best instruction set), avx2
+  of calibration  free (the prompts as they are), brief (asking for the answer alone)
 """
 
 import argparse
@@ -33,6 +36,7 @@ import constraints
 import footprint
 import imported
 import large
+import listening
 import openvino_peer
 import programs
 import quality
@@ -43,7 +47,8 @@ import shapes
 import speculation
 import speed
 import tools
-from checkpoints import REAL_MODELS
+import transcription
+from checkpoints import DEEP_PARAKEET, REAL_MODELS, SPEECH_MODELS
 from rows import load_rows
 from tuning import Contest
 from workspace import ROOT, BenchError, Workspace, run
@@ -61,11 +66,14 @@ DEFAULT_MODELS = {
     "constraints": ("135M", "1.7B"),
     "calibration": ("1.7B",),
     "router": REAL_MODELS,
+    "transcribe": ("whisper-base", "parakeet-ctc-0.6b"),
+    "listen": ("whisper-tiny", "parakeet-ctc-0.6b", DEEP_PARAKEET),
     "report": (),
 }
-MODELS = (*REAL_MODELS, *shapes.SHAPES)
+HEARING_MODELS = (*SPEECH_MODELS, DEEP_PARAKEET)
+MODELS = (*REAL_MODELS, *shapes.SHAPES, *HEARING_MODELS)
 NEED_REAL_WEIGHTS = ("quality", "speculation", "tools", "calibration", "router")
-PARTS = ("int4", "int8", "avx2", "start", "long", "bits", "cache")
+PARTS = ("int4", "int8", "avx2", "start", "long", "bits", "cache", "free", "brief")
 
 
 def positive(text: str) -> int:
@@ -102,14 +110,15 @@ def parse_arguments() -> argparse.Namespace:
     add("--build", type=absolute, default=ROOT / "build", help="Sedum's build (default: build)")
     add("--no-build", action="store_true", help="use Sedum's build as it is")
     add("--keep-models", action="store_true", help="keep .sedum files older than the build")
-    add("--checkpoints", type=absolute, help="holds 135M/, 360M/ and 1.7B/ (default: download)")
+    add("--checkpoints", type=absolute, help="a folder for each model (default: download)")
     add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="for each engine")
     add("--rounds", type=positive, default=5, help="turns that each engine takes (default: 5)")
     add("--fills", type=positive, default=2, help="the same for 4,096 tokens (default: 2)")
     add("--long-model", choices=MODELS, default="qwen3-0.6b", metavar="MODEL", help="for `long`")
     add("--llama-bench", type=shlex.split, metavar="'PATH [FLAGS]'", help="time this binary too")
     add("--text", type=absolute, help="the text that quality is measured on")
-    add("--data", type=absolute, help="a folder with tools/*.jsonl and routing/*.jsonl")
+    add("--data", type=absolute, help="a folder with tools/, routing/ and speech/")
+    add("--minutes", type=positive, default=10, help="of sound for `listen` (default: 10)")
     add("--windows", type=positive, default=3, help="512-token windows of it (default: 3)")
     add("--calibration", type=absolute, help="more text for the peer's importance matrix")
     add("--only", choices=("sedum", "peer"), help="measure the quality of one engine")
@@ -123,7 +132,10 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"there is no section named {section}")
         if section == "quality" and not options.text:
             parser.error("quality needs --text")
-        if section in ("tools", "calibration") and not options.data:
+        hears = section in ("transcribe", "listen")
+        if any((model in HEARING_MODELS) != hears for model in options.models or ()):
+            parser.error(f"{section} needs {'speech' if hears else 'chat'} models")
+        if (hears or section in ("tools", "calibration")) and not options.data:
             parser.error(f"{section} needs --data")
         if section in NEED_REAL_WEIGHTS and set(options.models or ()) & set(shapes.SHAPES):
             parser.error(f"{section} needs real weights: {', '.join(REAL_MODELS)}")
@@ -177,9 +189,16 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
     elif section == "constraints":
         constraints.measure(workspace, model, options.rounds)
     elif section == "calibration":
-        routing.measure_calibrated(workspace, model, options.data / "routing")
+        for part in sorted({"free", "brief"} & set(options.parts)):
+            routing.measure_calibrated(
+                workspace, model, options.data / "routing", brief=part == "brief"
+            )
     elif section == "router":
         routing.measure_default(workspace, model, options.rounds)
+    elif section == "transcribe":
+        transcription.measure(workspace, model, options.data / "speech", options.rounds)
+    elif section == "listen":
+        listening.measure(workspace, model, options.data / "speech", options.minutes)
     elif section == "large":
         large.measure(workspace, model)
     elif section == "openvino":

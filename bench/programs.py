@@ -43,9 +43,9 @@ def has_avx512() -> bool:
     return "avx512f" in Path("/proc/cpuinfo").read_text()
 
 
-def with_setup(script: str, *arguments: str | Path) -> None:
+def with_setup(script: str, *arguments: str | Path) -> str:
     setup = ROOT / "scripts" / "setup.sh"
-    run(["bash", "-euc", f'source "$0"; {script}', setup, *arguments])
+    return run(["bash", "-euc", f'source "$0"; {script}', setup, *arguments])
 
 
 def build_sedum(workspace: Workspace) -> None:
@@ -57,25 +57,39 @@ def build_sedum(workspace: Workspace) -> None:
     )
 
 
-def download_peer(destination: Path) -> None:
+def download(release: str, sha256: str, destination: Path) -> None:
     """Reads the index itself, since `pip download` would run the package's build system."""
     index = os.environ.get("PIP_INDEX_URL", "https://pypi.org/simple").rstrip("/")
-    with urllib.request.urlopen(f"{index}/llama-cpp-python/") as page:
-        link = re.search(rf'href="([^"#]*{PEER_RELEASE}\.tar\.gz)', page.read().decode())
+    package = release.split("-")[0].replace("_", "-")
+    with urllib.request.urlopen(f"{index}/{package}/") as page:
+        link = re.search(rf'href="([^"#]*{release}\.tar\.gz)', page.read().decode())
         if link is None:
-            raise BenchError(f"{page.url} does not list {PEER_RELEASE}")
+            raise BenchError(f"{page.url} does not list {release}")
         urllib.request.urlretrieve(urllib.parse.urljoin(page.url, link[1]), destination)
-    if hashlib.sha256(destination.read_bytes()).hexdigest() != PEER_SHA256:
-        raise BenchError(f"the download of {PEER_RELEASE} has the wrong checksum")
+    if hashlib.sha256(destination.read_bytes()).hexdigest() != sha256:
+        raise BenchError(f"the download of {release} has the wrong checksum")
 
 
-def peer_source(workspace: Workspace) -> Path:
+def unpacked(workspace: Workspace, release: str, sha256: str) -> Path:
+    """The source of a Python package."""
+
     def unpack(folder: Path) -> None:
-        archive = cached(workspace.folder / f"{PEER_RELEASE}.tar.gz", download_peer)
+        fetch = functools.partial(download, release, sha256)
+        archive = cached(workspace.folder / f"{release}.tar.gz", fetch)
         folder.mkdir(exist_ok=True)
         run(["tar", "--extract", "--strip-components=1", "--file", archive, "--directory", folder])
 
-    return cached(workspace.folder / PEER_RELEASE, unpack) / "vendor" / "llama.cpp"
+    return cached(workspace.folder / release, unpack)
+
+
+def peer_source(workspace: Workspace) -> Path:
+    return unpacked(workspace, PEER_RELEASE, PEER_SHA256) / "vendor" / "llama.cpp"
+
+
+@functools.cache
+def transformers_python() -> Path:
+    """That of the tests, whose set-up also brings ffmpeg."""
+    return Path(with_setup('install_test_tools >&2; printf %s "$deps/python/bin/python"'))
 
 
 @functools.cache
@@ -102,9 +116,9 @@ def compiled(workspace: Workspace, name: str, options: Command, *headers: Path) 
     )
 
 
-def sedum_driver(workspace: Workspace) -> Path:
+def sedum_driver(workspace: Workspace, name: str = "sedum_driver") -> Path:
     options: Command = ["-I", ROOT / "include", "-L", workspace.build, "-lsedum"]
-    return compiled(workspace, "sedum_driver", options, *(ROOT / "include").rglob("*.h*"))
+    return compiled(workspace, name, options, *(ROOT / "include").rglob("*.h*"))
 
 
 def peer_program(workspace: Workspace, name: str) -> Path:

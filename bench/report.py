@@ -171,12 +171,13 @@ def calibration_rows(results: Json) -> Iterator[list[str]]:
     scores = ("probe", "before_text", "whole_answer", "entropy")
     for result in results.values():
         sources = result["sources"]
+        label = title(result["model"]) + (", brief" if result.get("brief") else "")
         for name, source in sources.items():
             counts = [str(source["items"]), f"{source['wrong']:.0%}"]
-            yield [title(result["model"]), name, *counts, *(f"{source[s]:.3f}" for s in scores)]
+            yield [label, name, *counts, *(f"{source[s]:.3f}" for s in scores)]
         own = [source for name, source in sources.items() if name != "mix"]
         means = (statistics.mean(source[score] for source in own) for score in scores)
-        yield [title(result["model"]), "mean within", "", "", *(f"{mean:.3f}" for mean in means)]
+        yield [label, "mean within", "", "", *(f"{mean:.3f}" for mean in means)]
 
 
 def default_router_cells(result: Json) -> list[str]:
@@ -186,6 +187,27 @@ def default_router_cells(result: Json) -> list[str]:
         f"{statistics.mean(result['multi_step']):.0%}",
         "yes" if not result["everyday"][0] and result["multi_step"][0] else "no",
         ", ".join(f"{statistics.median(added):.1f}" for added in result["added_ms"].values()),
+    ]
+
+
+def transcription_rows(results: Json) -> Iterator[Cells]:
+    for result in results.values():
+        ours = result["engines"]["Sedum int8"]["speeds"]
+        for name, engine in result["engines"].items():
+            ratios = [our / their for our, their in zip(ours, engine["speeds"], strict=True)]
+            yield [
+                *(result["model"], result["work"], name, f"{figure(engine['speeds'])}x"),
+                "" if name == "Sedum int8" else ratio_with_spread(ratios),
+                *(f"{engine[key]:.1%}" if key in engine else "" for key in ("share", "errors")),
+            ]
+
+
+def listening_cells(result: Json) -> Cells:
+    return [
+        *(result["model"], str(result["minutes"])),
+        *(f"{delay:.0f}" for delay in (*result["delays"], result["slow"])),
+        *(f"{rate:.1%}" for rate in result["errors"]),
+        f"{result['idle']:.2%}",
     ]
 
 
@@ -250,6 +272,18 @@ def markdown(workspace: Workspace) -> str:
             "Model | Fitting, s | Everyday, kept | Multi-step, sent | The first of each "
             "| Added ms: 1, 8 and 128 tokens",
             map(default_router_cells, workspace.load("default_router").values()),
+        ),
+        table(
+            "Transcribing",
+            "Model | Work | Engine | Real time | Sedum int8 over it | Share of the int8 peak "
+            "| Word errors",
+            transcription_rows(workspace.load("transcription")),
+        ),
+        table(
+            "Listening",
+            "Model | Minutes | Median delay, ms | First fifth | Last fifth | 95th percentile "
+            "| Word errors: partial | Final | A core, in silence",
+            map(listening_cells, workspace.load("listening").values()),
         ),
         table(
             "Large models",

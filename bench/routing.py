@@ -10,6 +10,8 @@ from model_files import sedum_file
 from workspace import ROOT, Command, Json, Workspace, run, say
 
 CLOUD_SHARE = 0.3
+BRIEFLY = "Reply with the final answer only, and no explanation.\n\n"
+BRIEF_TOKENS = 24
 SCORES = ("probe", "before_text", "whole_answer", "entropy")
 FRESH = ROOT / "tests" / "router" / "fresh_requests.json"
 OVERHEAD_PROMPT = "Tell me a story about a lighthouse."
@@ -35,17 +37,31 @@ def by_source(held_out: list[Json]) -> Json:
     }
 
 
-def measure_calibrated(workspace: Workspace, model: str, data: Path) -> None:
+def measure_calibrated(workspace: Workspace, model: str, data: Path, *, brief: bool) -> None:
+    """With `brief`, each prompt asks for the answer alone, so that most of a reply is the answer."""
+    lines = [
+        line for path in sorted(data.glob("*.jsonl")) for line in path.read_text().splitlines()
+    ]
+    items = [json.loads(line) for line in lines]
+    examples = workspace.folder / "examples.jsonl"
+    examples.write_text(
+        "".join(
+            json.dumps(item | {"prompt": BRIEFLY * brief + item["prompt"]}) + "\n" for item in items
+        )
+    )
     command: Command = [
         *(workspace.sedum, "calibrate", sedum_file(workspace, model, quant="int4"), "--json"),
-        *(f"--data={path}" for path in sorted(data.glob("*.jsonl"))),
-        *(f"--cloud-share={CLOUD_SHARE}", "-o", workspace.folder / f"{model}-calibration.json"),
+        *(
+            f"--data={examples}",
+            f"--cloud-share={CLOUD_SHARE}",
+            *[f"--max-tokens={BRIEF_TOKENS}"] * brief,
+        ),
+        *("-o", workspace.folder / f"{model}-calibration.json"),
     ]
     say(f"calibrating {model}")
     report = json.loads(run(command))
-    workspace.save(
-        "routing", model, report | {"model": model, "sources": by_source(report["held_out"])}
-    )
+    results = {"model": model, "brief": brief, "sources": by_source(report["held_out"])}
+    workspace.save("routing", model + " brief" * brief, report | results)
 
 
 def asking(prompt: str, **keys: object) -> str:

@@ -9,7 +9,7 @@ import random
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import huggingface_hub
 import numpy as np
@@ -145,21 +145,25 @@ def tensor_shapes(config: dict[str, Any]) -> Iterator[tuple[str, tuple[int, ...]
             yield f"model.layers.{index}.{name}.weight", shape
 
 
+def write_header(header: dict[str, Any], file: BinaryIO) -> None:
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    file.write(len(text).to_bytes(8, "little") + text)
+
+
 def write_weights(config: dict[str, Any], path: Path) -> None:
     """A tensor at a time, since the largest shape would not fit in memory."""
     shapes, header, size = dict(tensor_shapes(config)), {}, 0
     for name, shape in shapes.items():
         start, size = size, size + 2 * math.prod(shape)
         header[name] = {"dtype": "F16", "shape": shape, "data_offsets": [start, size]}
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
 
     random = np.random.default_rng(0)
     # Drawing every weight afresh would take minutes, so rows are runs of one pool.
     pool = (0.02 * random.standard_normal(1 << 22, np.float32)).astype(np.float16)
     neutral = 0 if config["model_type"] == "gemma3_text" else 1
     with path.open("wb") as file:
-        file.write(len(text).to_bytes(8, "little") + text)
+        write_header(header, file)
         for shape in shapes.values():
             if len(shape) == 1:
                 file.write(np.full(shape, neutral, np.float16).tobytes())

@@ -13,11 +13,13 @@ LAYERS = ["base", "platform", "quant", "format", "kernels", "graph", "nn", "mode
 LAYERS += [
     "text",
     "constraints",
+    "media",
     "checkpoint",
     "convert",
     "store",
     "runtime",
     "tasks",
+    "speech",
     "router",
     "capi",
 ]

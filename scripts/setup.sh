@@ -72,6 +72,7 @@ install_build_tools() {
   have ninja || missing+=(ninja-build)
   have_header curl/curl.h || missing+=(libcurl4-openssl-dev ca-certificates)
   have_header histedit.h || missing+=(libedit-dev)
+  [[ $(uname) != Linux ]] || have_header alsa/asoundlib.h || missing+=(libasound2-dev)
   apt_install "${missing[@]}"
   install_newer_cmake
   install_rust
@@ -83,6 +84,8 @@ install_test_tools() {
   have_header gtest/gtest.h || missing+=(libgtest-dev)
   have_header simde/simde-common.h || missing+=(libsimde-dev)
   have shellcheck || missing+=(shellcheck)
+  have ffmpeg || missing+=(ffmpeg)
+  have espeak-ng || missing+=(espeak-ng)
   have chromedriver || missing+=(chromium chromium-driver)
   apt_install "${missing[@]}"
   if ! have clang-format-22 || ! have clang-tidy-22; then

@@ -3,8 +3,8 @@ add_library(sedum_core STATIC)
 target_include_directories(sedum_core PUBLIC . ../include)
 target_link_libraries(sedum_core PUBLIC sedum_json sedum_fmt sedum_xxhash Threads::Threads)
 
-foreach(layer base platform quant format kernels graph nn models backends text constraints
-              checkpoint convert store runtime tasks router capi)
+foreach(layer base platform quant format kernels graph nn models backends text constraints media
+              checkpoint convert store runtime tasks speech router capi)
   add_subdirectory(${layer})
   # Compiling a layer as one unit instantiates the JSON library once for it, and not for each file.
   file(GLOB_RECURSE layer_sources ${layer}/*.cc)

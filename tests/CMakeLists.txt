@@ -19,6 +19,10 @@ add_executable(model_probe models/model_probe.cc)
 target_link_libraries(model_probe PRIVATE sedum_shared)
 target_compile_options(model_probe PRIVATE -O0)
 
+add_executable(speech_probe speech/speech_probe.cc)
+target_link_libraries(speech_probe PRIVATE sedum_core)
+target_compile_options(speech_probe PRIVATE -O0)
+
 # Built with the tests, so that it is linted and keeps compiling.
 add_executable(mixed_cores ../bench/mixed_cores.cc)
 target_include_directories(mixed_cores PRIVATE .)

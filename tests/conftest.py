@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 from cli.harness import Sedum
+from speech import sound
+from support.downloads import download
 
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ.get("SEDUM_BUILD_DIR", ROOT / "build")).resolve()
@@ -33,21 +35,26 @@ def tiny_model(sedum_binary, tiny_checkpoint, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def smollm2_checkpoint():
-    import huggingface_hub
+    return download("HuggingFaceTB/SmolLM2-135M-Instruct")
 
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    files = [
-        "config.json",
-        "generation_config.json",
-        "tokenizer.json",
-        "tokenizer_config.json",
-        "model.safetensors",
-    ]
-    try:
-        paths = [huggingface_hub.hf_hub_download(name, file) for file in files]
-    except OSError as error:
-        pytest.skip(f"{name} cannot be downloaded: {error}")
-    return Path(paths[0]).parent
+
+@pytest.fixture(scope="session")
+def whisper_checkpoint():
+    return download("openai/whisper-tiny")
+
+
+@pytest.fixture(scope="session")
+def whisper_tiny(sedum_binary, whisper_checkpoint, tmp_path_factory):
+    path = tmp_path_factory.mktemp("converted") / "whisper.sedum"
+    subprocess.run(
+        [sedum_binary, "convert", whisper_checkpoint, "--quant", "int8", "-o", path], check=True
+    )
+    return path
+
+
+@pytest.fixture(scope="session")
+def spoken(tmp_path_factory):
+    return sound.speak(tmp_path_factory.mktemp("spoken") / "spoken.wav", sound.SENTENCE)
 
 
 @pytest.fixture(scope="session")

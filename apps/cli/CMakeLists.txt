@@ -1,13 +1,14 @@
-# libcurl and libedit are loaded when first needed, so only their headers are used here.
+# libcurl, libedit and ALSA are loaded when first needed, so only their headers are used here.
 find_path(SEDUM_CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 find_path(SEDUM_EDIT_INCLUDE_DIR histedit.h REQUIRED)
 
 add_executable(sedum_cli
   arguments.cc cloud.cc curl_transport.cc input.cc interrupt.cc json.cc line_editor.cc loading.cc main.cc
-  output.cc progress_bar.cc shared_library.cc
+  microphone.cc output.cc progress_bar.cc shared_library.cc
   commands/bench.cc commands/calibrate.cc commands/convert.cc commands/eval.cc commands/info.cc commands/list.cc
   commands/models.cc commands/pull.cc commands/rm.cc commands/run.cc commands/tokenize.cc
-  commands/run_chat.cc commands/run_reply.cc commands/serve.cc)
+  commands/run_chat.cc commands/run_reply.cc commands/serve.cc
+  commands/listen.cc commands/speech.cc commands/transcribe.cc)
 target_include_directories(sedum_cli PRIVATE .)
 target_include_directories(sedum_cli SYSTEM PRIVATE
   "${SEDUM_CURL_INCLUDE_DIR}" "${SEDUM_EDIT_INCLUDE_DIR}")

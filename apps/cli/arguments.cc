@@ -73,7 +73,8 @@ void add_structure(CLI::App& app, Structure& structure, CLI::Option* raw) {
       ->needs(tools);
 }
 
-void add_cloud(CLI::App& app, CloudChoice& cloud) {
+// Gives the option that the others need.
+CLI::Option* add_cloud(CLI::App& app, CloudChoice& cloud) {
   app.option_defaults()
       ->group("CLOUD (its key comes from $SEDUM_CLOUD_API_KEY)")
       ->always_capture_default(false);
@@ -85,9 +86,6 @@ void add_cloud(CLI::App& app, CloudChoice& cloud) {
   app.add_option("--cloud-model", cloud.model, "The model to ask for there")
       ->type_name("NAME")
       ->needs(url);
-  app.add_option("--calibration", cloud.calibration_path, "From `sedum calibrate -o`")
-      ->type_name("FILE")
-      ->needs(url);
   add_count(app, "--cloud-budget", cloud.budget, "Most cloud tokens to use, in and out",
             whole_number(1, std::numeric_limits<std::int64_t>::max()))
       ->needs(url);
@@ -97,6 +95,15 @@ void add_cloud(CLI::App& app, CloudChoice& cloud) {
   app.add_flag("--no-redact", cloud.no_redact,
                "Send e-mail addresses, phone and card numbers as they are")
       ->needs(url);
+  return url;
+}
+
+CLI::Option* add_chat_cloud(CLI::App& app, CloudChoice& cloud) {
+  CLI::Option* url = add_cloud(app, cloud);
+  app.add_option("--calibration", cloud.calibration_path, "From `sedum calibrate -o`")
+      ->type_name("FILE")
+      ->needs(url);
+  return url;
 }
 
 void add_sampling(CLI::App& app, Sampling& sampling, CLI::Option* json) {
@@ -151,7 +158,7 @@ void add_run(CLI::App& parent) {
   app.add_flag("-q,--quiet", options->quiet, "Print no statistics and no reasoning");
   add_sampling(app, options->sampling, add_json(app, options->json));
   add_structure(app, options->structure, raw);
-  add_cloud(app, options->cloud);
+  add_chat_cloud(app, options->cloud);
   app.add_flag("--private", options->is_private, "Never leave the device");
 }
 
@@ -183,7 +190,54 @@ void add_serve(CLI::App& parent) {
             whole_number(0, 4096));
   add_count(app, "--ping", server.ping_seconds,
             "Seconds of silence before a stream gets a comment; 0 for none", whole_number(0));
-  add_cloud(app, options->cloud);
+  CLI::Option* url = add_chat_cloud(app, options->cloud);
+  app.add_option("--cloud-speech-model", options->cloud.speech_model,
+                 "The same for speech; without it, no sound leaves")
+      ->type_name("NAME")
+      ->needs(url);
+}
+
+void add_speech(CLI::App& app, SpeechChoice& speech) {
+  app.add_option("--language", speech.language, "What is spoken, such as de (default: detected)")
+      ->type_name("CODE");
+  app.add_flag("--translate", speech.translate, "Write it in English");
+  add_text(app, "--prompt", speech.prompt, "Names and spellings to expect")->type_name("TEXT");
+  app.add_flag("--timestamps", speech.timestamps, "Time each phrase, and with Parakeet each word");
+  app.add_flag("-q,--quiet", speech.quiet, "Print no progress and no statistics");
+  add_json(app, speech.json);
+  CLI::Option* url = add_cloud(app, speech.cloud);
+  add_real(app, "--min-confidence", speech.min_confidence, "Hand off segments less sure than this",
+           real_number(0, 1))
+      ->needs(url);
+  app.add_flag("--private", speech.is_private, "Never leave the device");
+}
+
+void add_transcribe(CLI::App& parent) {
+  auto [app, options] =
+      Command(parent, "transcribe", "Write down the speech in a recording", transcribe_file);
+  add_model(app, options->speech.model);
+  app.add_option("FILE", options->path,
+                 "WAV, MP3, FLAC, Ogg Vorbis or M4A; - or none is standard input")
+      ->type_name("");
+  add_choice(app, "--format", options->format, "What to write (default: text)",
+             {"text", "srt", "vtt", "json"});
+  add_speech(app, options->speech);
+}
+
+void add_listen(CLI::App& parent) {
+  auto [app, options] = Command(parent, "listen", "Write down live speech", listen_live);
+  add_model(app, options->speech.model);
+  app.add_option("SOURCE", options->source,
+                 "- for mono s16le on standard input (default: the microphone)")
+      ->type_name("")
+      ->check(CLI::IsMember({"-"}));
+  app.add_option("--device", options->device, "The microphone, by its ALSA name")
+      ->type_name("NAME");
+  add_count(app, "--rate", options->rate, "Samples in a second (default: 16000)",
+            whole_number(2000, 768000));
+  app.add_flag("--no-partials", options->no_partials,
+               "Give only final text, which takes less power");
+  add_speech(app, options->speech);
 }
 
 void add_calibrate(CLI::App& parent) {
@@ -313,11 +367,12 @@ std::string describe_misuse(const CLI::App& app, const CLI::ParseError& error) {
 }  // namespace
 
 void run_command_line(int argc, char** argv) {
-  CLI::App app("Runs language models on this device.", "sedum");
+  CLI::App app("Runs language and speech models on this device.", "sedum");
   app.set_version_flag("--version", fmt::format("sedum {}", version()));
   app.require_subcommand(1);
-  for (const auto add : {add_run, add_serve, add_models, add_pull, add_list, add_rm, add_convert,
-                         add_info, add_tokenize, add_eval, add_bench, add_calibrate}) {
+  for (const auto add :
+       {add_run, add_serve, add_transcribe, add_listen, add_models, add_pull, add_list, add_rm,
+        add_convert, add_info, add_tokenize, add_eval, add_bench, add_calibrate}) {
     add(app);
   }
 

@@ -22,7 +22,8 @@ std::optional<Router> make_router(const CloudChoice& choice) {
                  .budget_tokens = choice.budget,
                  .timeout_seconds = choice.timeout.value_or(0),
                  .deadline_seconds = choice.timeout.value_or(0) * kTimeoutsInDeadline,
-                 .redacts = !choice.no_redact});
+                 .redacts = !choice.no_redact,
+                 .speech_model = choice.speech_model});
 }
 
 void prepare_router(const Router& router, const Model& model, const CloudChoice& choice) {

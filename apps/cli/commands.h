@@ -46,6 +46,7 @@ struct CloudChoice {
   std::string route;
   std::string url;
   std::string model;
+  std::string speech_model;
   std::string calibration_path;
   std::uint64_t budget = 0;
   std::optional<double> timeout;
@@ -88,6 +89,36 @@ struct ServeOptions {
   bool json = false;
 };
 void serve(const ServeOptions& options);
+
+// What `transcribe` and `listen` have in common.
+struct SpeechChoice {
+  ModelChoice model;
+  std::string language;
+  std::optional<std::string> prompt;
+  bool translate = false;
+  bool timestamps = false;
+  CloudChoice cloud;
+  std::optional<double> min_confidence;
+  bool is_private = false;
+  bool json = false;
+  bool quiet = false;
+};
+
+struct TranscribeOptions {
+  SpeechChoice speech;
+  std::string path;
+  std::string format = "text";
+};
+void transcribe_file(const TranscribeOptions& options);
+
+struct ListenOptions {
+  SpeechChoice speech;
+  std::string source;  // "-", or empty for the microphone.
+  std::string device = "default";
+  std::size_t rate = 16000;
+  bool no_partials = false;
+};
+void listen_live(const ListenOptions& options);
 
 struct PullOptions {
   ModelChoice model;

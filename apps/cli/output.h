@@ -24,6 +24,8 @@ std::string harmless(std::string_view text);
 // Whether standard error is a terminal that can redraw a line.
 bool notes_can_redraw();
 
+std::size_t terminal_columns();
+
 // Such as "12.3 MiB".
 std::string format_bytes(std::uint64_t bytes);
 

@@ -1,8 +1,6 @@
 #include "progress_bar.h"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -18,16 +16,12 @@ constexpr auto kLogInterval = 5s;
 constexpr std::size_t kBarColumns = 20;
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
-std::size_t terminal_columns() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 std::string_view verb_of(const ProgressReport& report) {
   if (report.stage == "download") return report.total == 0 ? "Looking up" : "Downloading";
   if (report.stage == "verify") return "Checking";
   if (report.stage == "calibrate") return "Calibrating";
   if (report.stage == "convert") return "Converting";
+  if (report.stage == "transcribe") return "Transcribing";
   if (report.stage == "wait") return "Waiting for another pull of";
   return report.stage;
 }
@@ -49,8 +43,10 @@ ProgressBar::ProgressBar()
     : redraws_(notes_can_redraw()),
       next_draw_(Clock::now() + (redraws_ ? kRedrawInterval : kLogInterval)) {}
 
-ProgressBar::~ProgressBar() {
-  if (drawn_ && redraws_) print_note(kEraseLine);
+ProgressBar::~ProgressBar() { erase(); }
+
+void ProgressBar::erase() {
+  if (std::exchange(drawn_, false) && redraws_) print_note(kEraseLine);
 }
 
 void ProgressBar::update(const ProgressReport& report) {

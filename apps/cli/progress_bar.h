@@ -18,6 +18,8 @@ class ProgressBar {
   ~ProgressBar();
 
   void update(const ProgressReport& report);
+  // Until the next update, so that something else can be printed.
+  void erase();
 
  private:
   using Clock = std::chrono::steady_clock;

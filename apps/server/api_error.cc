@@ -45,6 +45,11 @@ ApiError ApiError::must_be(const std::string& param, std::string_view wanted) {
   return {400, fmt::format("`{}` must be {}", param, wanted), "invalid_value", param};
 }
 
+ApiError ApiError::too_large(std::size_t limit) {
+  return {413, fmt::format("the body is over the limit of {} MiB", limit >> 20),
+          "request_too_large"};
+}
+
 Json ApiError::body() const {
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   const char* type = status_ == 429   ? "rate_limit_error"

@@ -25,6 +25,7 @@ class ApiError : public std::runtime_error {
   static ApiError from(const std::exception& exception);
   // "`param` must be ...".
   static ApiError must_be(const std::string& param, std::string_view wanted);
+  static ApiError too_large(std::size_t limit);
 
   int status() const { return status_; }
   Json body() const;

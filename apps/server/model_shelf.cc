@@ -10,7 +10,8 @@ namespace {
 // So that a program that was written for OpenAI needs only another URL.
 bool is_openai_name(std::string_view name) {
   const bool is_o_series = name.size() >= 2 && name[0] == 'o' && name[1] >= '1' && name[1] <= '9';
-  return is_o_series || name.starts_with("gpt-") || name.starts_with("chatgpt-");
+  return is_o_series || name.starts_with("gpt-") || name.starts_with("chatgpt-") ||
+         name == "whisper-1";
 }
 
 Json stored_models() { return Json::parse(Store().list()); }
@@ -24,8 +25,21 @@ OpenModel::OpenModel(NamedModel named)
 
 ModelShelf::ModelShelf(const Options& options, std::vector<NamedModel> models) : options_(options) {
   for (NamedModel& named : models) {
-    named_.push_back({.id = named.id});
-    open_[named_.back().id] = std::make_shared<OpenModel>(std::move(named));
+    const auto opened = std::make_shared<OpenModel>(std::move(named));
+    named_.push_back({.id = opened->id, .task = opened->description["task"]});
+    open_[opened->id] = opened;
+  }
+}
+
+// Opening reads only the header. If it fails, the request that needs the model will say why.
+std::string ModelShelf::task_at(const std::string& path) const {
+  const std::lock_guard lock(mutex_);
+  try {
+    if (!tasks_.contains(path))
+      tasks_.emplace(path, Json::parse(Model(path, {.threads = 1}).describe())["task"]);
+    return tasks_[path];
+  } catch (const Exception&) {
+    return "chat";
   }
 }
 
@@ -35,7 +49,7 @@ std::vector<ModelShelf::Offer> ModelShelf::offers() const {
   std::vector<Offer> offers;
   for (const Json& stored : stored_models()) {
     if (stored["complete"] == false) continue;
-    const Offer offer{stored["name"], stored["path"]};
+    const Offer offer{stored["name"], stored["path"], task_at(stored["path"])};
     const auto same = std::ranges::find(offers, offer.id, &Offer::id);
     if (same == offers.end()) {
       offers.push_back(offer);
@@ -46,13 +60,18 @@ std::vector<ModelShelf::Offer> ModelShelf::offers() const {
   return offers;
 }
 
-ModelShelf::Offer ModelShelf::find(const std::string& name) const {
+ModelShelf::Offer ModelShelf::find(const std::string& name, std::string_view task) const {
   const std::vector<Offer> all = offers();
   if (const auto found = std::ranges::find(all, name, &Offer::id); found != all.end())
     return *found;
   const bool means_first = name.empty() || name == "default" || is_openai_name(name) ||
                            std::ranges::count(options_.aliases, name) > 0;
-  if (means_first && !all.empty()) return all[0];
+  const auto first = std::ranges::find(all, task, &Offer::task);
+  if (means_first && first != all.end()) return *first;
+  if (means_first && !all.empty()) {
+    throw ApiError(404, fmt::format("no {} model is served; see `sedum models`", task),
+                   "model_not_found", "model");
+  }
   for (const Json& entry : Json::parse(describe_catalogue())) {
     if (entry["name"] != name && entry["repository"] != name) continue;
     for (const Offer& offer : all) {
@@ -74,8 +93,8 @@ std::shared_ptr<const OpenModel> ModelShelf::if_open(const std::string& id) cons
   return found == open_.end() ? nullptr : found->second;
 }
 
-std::shared_ptr<const OpenModel> ModelShelf::open(const std::string& name) {
-  const Offer offer = find(name);
+std::shared_ptr<const OpenModel> ModelShelf::open(const std::string& name, std::string_view task) {
+  const Offer offer = find(name, task);
   if (auto known = if_open(offer.id)) return known;
   // Preparing a router can take a minute, which must not hold up the models that are open.
   const std::lock_guard one_at_a_time(opening_);
@@ -99,13 +118,15 @@ Json ModelShelf::list() const {
   return {{"object", "list"}, {"data", std::move(data)}};
 }
 
-Json ModelShelf::describe(const std::string& name) const { return entry_for(find(name)); }
+Json ModelShelf::describe(const std::string& name) const {
+  return entry_for(find(name, name == "whisper-1" ? "speech" : "chat"));
+}
 
 Json ModelShelf::dashboard() const {
   Json models = Json::array();
   for (const Offer& offer : offers()) {
     const std::shared_ptr<const OpenModel> opened = if_open(offer.id);
-    models.push_back({{"id", offer.id}, {"loaded", opened != nullptr}});
+    models.push_back({{"id", offer.id}, {"task", offer.task}, {"loaded", opened != nullptr}});
     if (!opened) continue;
     const Json now = Json::parse(opened->model.describe());
     for (const char* key : {"family", "quant", "parameters", "context_length", "file_bytes",
@@ -116,7 +137,10 @@ Json ModelShelf::dashboard() const {
 
   Json installed = stored_models();
   Json catalogue = Json::parse(describe_catalogue());
-  for (Json& stored : installed) stored.erase("path");
+  for (Json& stored : installed) {
+    if (stored["complete"] == true) stored["task"] = task_at(stored["path"]);
+    stored.erase("path");
+  }
   for (Json& entry : catalogue) {
     entry["installed"] = std::any_of(installed.begin(), installed.end(), [&](const Json& stored) {
       return stored["complete"] == true && stored["name"] == entry["repository"];

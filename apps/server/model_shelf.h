@@ -24,7 +24,7 @@ class ModelShelf {
   ModelShelf(const Options& options, std::vector<NamedModel> models);
 
   // A model of the store is opened when it is first asked for, and stays open.
-  std::shared_ptr<const OpenModel> open(const std::string& name);
+  std::shared_ptr<const OpenModel> open(const std::string& name, std::string_view task);
 
   // In OpenAI's shapes.
   Json list() const;
@@ -36,10 +36,13 @@ class ModelShelf {
   struct Offer {
     std::string id;
     std::string path;  // Empty for a model that was named at the start.
+    std::string task;
   };
 
   std::vector<Offer> offers() const;
-  Offer find(const std::string& name) const;
+  // A name that means any model means the first for `task`.
+  Offer find(const std::string& name, std::string_view task) const;
+  std::string task_at(const std::string& path) const;
   std::shared_ptr<const OpenModel> if_open(const std::string& id) const;
   Json entry_for(const Offer& offer) const;
 
@@ -49,6 +52,7 @@ class ModelShelf {
   std::mutex opening_;
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const OpenModel>> open_;
+  mutable std::map<std::string, std::string> tasks_;  // By path.
 };
 
 }  // namespace sedum::server

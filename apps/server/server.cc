@@ -6,6 +6,7 @@
 #include <future>
 
 #include "server/access.h"
+#include "server/audio_response.h"
 #include "server/completion.h"
 #include "server/page.h"
 
@@ -21,6 +22,7 @@ constexpr std::chrono::seconds kStallLimit(30);
 constexpr std::string_view kModelPath = "/v1/models/";
 constexpr std::pair<const char*, Endpoint> kEndpoints[] = {
     {"/v1/chat/completions", Endpoint::kChat}, {"/v1/completions", Endpoint::kText}};
+constexpr std::array kAudioPaths{"/v1/audio/transcriptions", "/v1/audio/translations"};
 
 // A thread for each connection. In a pool, long replies would keep even a 429 waiting.
 class ConnectionThreads : public httplib::TaskQueue {
@@ -58,16 +60,16 @@ void send_error(Response& response, const ApiError& error) {
   send_json(response, error.body());
 }
 
-ApiError too_large() {
-  return {413, fmt::format("the body is over the limit of {} MiB", kMaxBodyBytes >> 20),
-          "request_too_large"};
+bool is_audio(const Request& request) { return std::ranges::count(kAudioPaths, request.path) > 0; }
+std::size_t body_limit(const Request& request) {
+  return is_audio(request) ? kMaxAudioBodyBytes : kMaxBodyBytes;
 }
 
 // For what the HTTP library refuses by itself.
-void explain(const Request& /*request*/, Response& response) {
+void explain(const Request& request, Response& response) {
   if (!response.body.empty()) return;
   send_error(response, response.status == 413
-                           ? too_large()
+                           ? ApiError::too_large(body_limit(request))
                            : ApiError(response.status, httplib::status_message(response.status)));
 }
 
@@ -80,9 +82,12 @@ void require_method(const Request& request, Response& response, const std::strin
 
 // What can be refused before a body is read.
 void check_body_headers(const Request& request) {
-  if (request.get_header_value_u64("Content-Length") > kMaxBodyBytes) throw too_large();
-  if (request.is_multipart_form_data() || request.has_header("Content-Encoding")) {
-    throw ApiError(415, "the body must be JSON, and not compressed");
+  const std::size_t limit = body_limit(request);
+  if (request.get_header_value_u64("Content-Length") > limit) throw ApiError::too_large(limit);
+  if (request.is_multipart_form_data() != is_audio(request) ||
+      request.has_header("Content-Encoding")) {
+    throw ApiError(415, fmt::format("the body must be {}, and not compressed",
+                                    is_audio(request) ? "multipart/form-data" : "JSON"));
   }
 }
 
@@ -125,7 +130,7 @@ class Server::Routes {
     // The library's default would let a second server share the port, and take half the requests.
     http_.set_socket_options(
         [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
-    http_.set_tcp_nodelay(true).set_payload_max_length(kMaxBodyBytes);
+    http_.set_tcp_nodelay(true).set_payload_max_length(kMaxAudioBodyBytes);
     http_.set_write_timeout(kStallLimit);
     http_.set_default_headers(
         {{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}});
@@ -154,9 +159,14 @@ class Server::Routes {
         complete(kind, request, response, read);
       });
     }
+    for (const char* path : kAudioPaths) {
+      http_.Post(path,
+                 [this](const Request& request, Response& response,
+                        const httplib::ContentReader& read) { hear(request, response, read); });
+    }
   }
 
-  // False if the request is a completion that may go on.
+  // False if the request is for a model, and may go on.
   bool answer_without_body(const Request& request, Response& response) {
     check_host(request, options_);
     check_origin(request, response, options_);
@@ -169,8 +179,8 @@ class Server::Routes {
     }
     const std::string& path = request.path;
     if (path.starts_with("/v1/") || path.starts_with("/api/")) check_key(request, options_);
-    for (const auto& endpoint : kEndpoints) {
-      if (path != endpoint.first) continue;
+    const auto is_path = [&](const auto& endpoint) { return path == endpoint.first; };
+    if (is_audio(request) || std::ranges::any_of(kEndpoints, is_path)) {
       require_method(request, response, "POST");
       check_body_headers(request);
       return false;
@@ -207,9 +217,25 @@ class Server::Routes {
     const bool is_whole = read([&](const char* data, std::size_t size) {
       return body.append(data, size).size() <= kMaxBodyBytes;
     });
-    if (body.size() > kMaxBodyBytes || response.status == 413) throw too_large();
+    if (body.size() > kMaxBodyBytes || response.status == 413)
+      throw ApiError::too_large(kMaxBodyBytes);
     if (!is_whole) throw ApiError(400, "the body did not arrive whole");
     return read_request(endpoint, body);
+  }
+
+  Slots::Lease wait_for_slot(const Request& request) {
+    Slots::Lease slot = slots_.take(request.is_connection_closed);
+    if (!slot) throw ApiError(400, "the client closed its side of the connection");
+    return slot;
+  }
+
+  void hear(const Request& request, Response& response, const httplib::ContentReader& read) {
+    AudioRequest asked = receive_audio(read);
+    asked.keys["translate"] = request.path == kAudioPaths[1];
+    if (!options_.route.empty() && !asked.keys.value("private", false))
+      asked.keys.emplace("route", options_.route);
+    const std::shared_ptr<const OpenModel> model = shelf_.open(asked.model, "speech");
+    answer_audio(asked, *model, wait_for_slot(request), options_, request, response);
   }
 
   void complete(Endpoint endpoint, const Request& request, Response& response,
@@ -219,9 +245,8 @@ class Server::Routes {
     if (Json& route = asked.shared["route"]; route.is_null() && !options_.route.empty()) {
       if (endpoint == Endpoint::kChat && asked.shared["private"] != true) route = options_.route;
     }
-    std::shared_ptr<const OpenModel> model = shelf_.open(asked.model);
-    Slots::Lease slot = slots_.take(request.is_connection_closed);
-    if (!slot) throw ApiError(400, "the client closed its side of the connection");
+    std::shared_ptr<const OpenModel> model = shelf_.open(asked.model, "chat");
+    Slots::Lease slot = wait_for_slot(request);
     const auto completion =
         std::make_shared<Completion>(std::move(asked), std::move(model), std::move(slot), options_,
                                      request.is_connection_closed);

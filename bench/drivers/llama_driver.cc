@@ -80,5 +80,5 @@ class LlamaEngine final : public Engine {
 
 int main(int count, char** arguments) {
   bench::start_llama();
-  return bench::serve<bench::LlamaEngine>(std::span(arguments, count));
+  return bench::guarded(bench::serve<bench::LlamaEngine>, std::span(arguments, count));
 }

@@ -107,20 +107,31 @@ inline void obey(Engine& engine, const std::string& command, const std::string& 
   std::cout.flush();
 }
 
-// A driver's main function. SomeEngine is constructed from the command line.
-template <typename SomeEngine>
-int serve(std::span<char*> arguments) {
+void for_each_command(const auto& take) {
+  for (std::string line; std::getline(std::cin, line);) {
+    const std::size_t space = line.find(' ');
+    take(line.substr(0, space), space == std::string::npos ? "" : line.substr(space + 1));
+  }
+}
+
+// A driver's main function.
+inline int guarded(void (*work)(std::span<char*>), std::span<char*> arguments) {
   try {
-    SomeEngine engine(arguments);
-    for (std::string line; std::getline(std::cin, line);) {
-      const std::size_t space = line.find(' ');
-      obey(engine, line.substr(0, space), space == std::string::npos ? "" : line.substr(space + 1));
-    }
+    work(arguments);
     return 0;
   } catch (const std::exception& error) {
     std::cerr << arguments[0] << ": " << error.what() << "\n";
     return 1;
   }
+}
+
+// SomeEngine is constructed from the command line.
+template <typename SomeEngine>
+void serve(std::span<char*> arguments) {
+  SomeEngine engine(arguments);
+  for_each_command([&](const std::string& command, const std::string& argument) {
+    obey(engine, command, argument);
+  });
 }
 
 }  // namespace bench

@@ -104,5 +104,5 @@ class SedumEngine final : public Engine {
 }  // namespace bench
 
 int main(int count, char** arguments) {
-  return bench::serve<bench::SedumEngine>(std::span(arguments, count));
+  return bench::guarded(bench::serve<bench::SedumEngine>, std::span(arguments, count));
 }

@@ -86,6 +86,41 @@ bool sedum_foreign_matcher_take(sedum_foreign_matcher* matcher, const uint8_t* d
                                 sedum_foreign_buffer* out);
 void sedum_foreign_matcher_free(sedum_foreign_matcher* matcher);
 
+// Sound. Samples are floats, and results hold them unaligned.
+
+typedef struct sedum_foreign_decoder sedum_foreign_decoder;
+
+// `read` is as pread, and may be called from any thread while the decoder lasts.
+typedef struct {
+  ptrdiff_t (*read)(const void* context, uint64_t place, uint8_t* out, size_t size);
+  const void* context;
+  uint64_t size;
+} sedum_foreign_source;
+
+typedef struct {
+  uint32_t rate;  // These two are set only if there are samples.
+  uint32_t channels;
+  uint64_t lost_frames;    // If the packet could not be decoded.
+  uint64_t stated_frames;  // In all, or zero if the file does not say.
+  bool has_ended;
+} sedum_foreign_packet;
+
+sedum_foreign_decoder* sedum_foreign_decoder_new(sedum_foreign_source source,
+                                                 sedum_foreign_buffer* out);
+// `about` starts as zeros. The result is interleaved, and may be empty.
+bool sedum_foreign_decoder_next(sedum_foreign_decoder* decoder, sedum_foreign_packet* about,
+                                sedum_foreign_buffer* out);
+void sedum_foreign_decoder_free(sedum_foreign_decoder* decoder);
+
+typedef struct sedum_foreign_resampler sedum_foreign_resampler;
+
+sedum_foreign_resampler* sedum_foreign_resampler_new(uint32_t from, uint32_t to,
+                                                     sedum_foreign_buffer* out);
+// Of one channel, and not null. The output is in step with the input, but under 50 ms is held back.
+bool sedum_foreign_resampler_push(sedum_foreign_resampler* resampler, const float* samples,
+                                  size_t count, sedum_foreign_buffer* out);
+void sedum_foreign_resampler_free(sedum_foreign_resampler* resampler);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,8 @@
 //! Glue between Sedum and the Rust libraries that it uses, one module for each concern.
 //! `include/sedum_foreign.h` declares these functions and says what they expect of pointers.
 
+#[cfg_attr(not(feature = "audio"), path = "no_audio.rs")]
+mod audio;
 mod boundary;
 #[cfg_attr(not(feature = "grammars"), path = "no_grammar.rs")]
 mod grammar;
@@ -10,4 +12,5 @@ mod matcher;
 mod python_json;
 mod python_methods;
 mod regex;
+mod sound;
 mod unicode;

@@ -276,7 +276,10 @@ enum {
   SEDUM_EVENT_TOOL_CALL = 4, /* JSON: the start of a call, or the next piece of its arguments. */
   /* JSON: why all earlier events are void, and another answer follows. Only a request with
    * `"restart": true` gets it. */
-  SEDUM_EVENT_RESTART = 5
+  SEDUM_EVENT_RESTART = 5,
+  SEDUM_EVENT_SEGMENT = 6, /* JSON: final text that was heard, with its times. */
+  SEDUM_EVENT_PARTIAL = 7, /* JSON: the text since the last segment, which may yet change. */
+  SEDUM_EVENT_PROGRESS = 8 /* JSON: how much sound has been taken in. */
 };
 
 /* Computes until there is an event. `data` is valid until the next call. The last event is
@@ -316,6 +319,7 @@ typedef struct sedum_router_options {
   double timeout_seconds;  /* Of silence from the cloud. Default: 20. */
   double deadline_seconds; /* For it to start an answer, over all attempts. Default: 45. */
   uint32_t flags;
+  sedum_string speech_model; /* For /audio/transcriptions. Without one, no sound ever leaves. */
 } sedum_router_options;
 
 enum {
@@ -369,6 +373,50 @@ typedef struct sedum_calibrate_options {
 SEDUM_API sedum_error* sedum_model_calibrate(const sedum_model* model, sedum_string examples,
                                              const sedum_calibrate_options* options,
                                              sedum_buffer** report);
+
+/* ---- Speech to text ---- */
+
+/* An audio file: WAV, MP3, FLAC, Ogg Vorbis, M4A or AIFF. Opening it checks that it can be decoded.
+ * It can be transcribed any number of times, from any threads. */
+typedef struct sedum_recording sedum_recording;
+
+SEDUM_API sedum_error* sedum_recording_open(sedum_string path, sedum_recording** recording);
+/* As sedum_model_open_range, at any offset. */
+SEDUM_API sedum_error* sedum_recording_open_range(int32_t descriptor, uint64_t offset,
+                                                  uint64_t length, sedum_recording** recording);
+/* The file's bytes are copied. */
+SEDUM_API sedum_error* sedum_recording_open_bytes(const void* data, size_t size,
+                                                  sedum_recording** recording);
+SEDUM_API void sedum_recording_release(sedum_recording* recording);
+
+typedef struct sedum_speech_options {
+  size_t size;
+  sedum_string request; /* JSON: any `language`, `translate`, `timestamps` and so on. */
+  sedum_router* router; /* To hand unsure segments to its cloud. */
+  size_t sample_rate;   /* These two are of live sound. Default: 16000 and 1. */
+  size_t channels;
+} sedum_speech_options;
+
+/* Starts a reply of SEDUM_EVENT_SEGMENT and SEDUM_EVENT_PROGRESS events. */
+SEDUM_API sedum_error* sedum_model_transcribe(const sedum_model* model,
+                                              const sedum_recording* recording,
+                                              const sedum_speech_options* options,
+                                              sedum_reply** reply);
+
+/* Where live sound goes in. One thread pushes to it while another pulls the reply. */
+typedef struct sedum_listener sedum_listener;
+
+/* The reply also has SEDUM_EVENT_PARTIAL events. Once it has caught up with the sound, it gives a
+ * SEDUM_EVENT_PROGRESS, and then waits for more. */
+SEDUM_API sedum_error* sedum_model_listen(const sedum_model* model,
+                                          const sedum_speech_options* options,
+                                          sedum_listener** listener, sedum_reply** reply);
+/* Copies interleaved samples, from -1 to 1, and never waits for the model. With 30 seconds waiting,
+ * it takes none and fails with SEDUM_ERROR_BUSY. */
+SEDUM_API sedum_error* sedum_listener_push(sedum_listener* listener, const float* samples,
+                                           size_t count);
+/* Ends the sound. The reply goes on to give the last of its text. */
+SEDUM_API void sedum_listener_release(sedum_listener* listener);
 
 #ifdef __cplusplus
 }

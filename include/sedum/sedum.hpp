@@ -13,4 +13,5 @@
 #include "sedum/cpp/basics.hpp"
 #include "sedum/cpp/model.hpp"
 #include "sedum/cpp/router.hpp"
+#include "sedum/cpp/speech.hpp"
 #include "sedum/cpp/store.hpp"

@@ -8,6 +8,8 @@ target_sources(sedum_core PRIVATE
   cpu/plan.cc
   cpu/recurrent_stage.cc
   cpu/row_stage.cc
+  cpu/window_stage.cc
   cpu/workspace.cc
   recurrent_state.cc
+  reference/encoder_ops.cc
   reference/reference.cc)

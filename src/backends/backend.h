@@ -38,6 +38,7 @@ class State {
   virtual std::unique_ptr<State> share() const = 0;
   // The most memory that a step over these positions would add.
   virtual std::size_t growth(std::size_t /*first*/, std::size_t /*end*/) const { return 0; }
+  virtual std::size_t growth_to_hear() const { return 0; }
 
   // For saving a state of this length. A back end that cannot gives none.
   virtual std::vector<StatePiece> pieces(std::size_t /*length*/) const { return {}; }
@@ -57,13 +58,16 @@ struct Step {
   Pause* pause = nullptr;
   std::size_t context = 0;  // The session's, which some kinds of RoPE depend on.
   float* hidden = nullptr;  // Gets the last token's value at each tap. It needs a row of logits.
+  // In place of tokens, at position zero: all that the encoder is to hear, a row of bins for each
+  // frame. If it has logits, they are wanted for all its rows or none.
+  std::span<const float> frames;
 };
 
 // For each token, unless it says otherwise.
 struct Costs {
   std::size_t weight_bytes = 0;
   std::size_t state_bytes = 0;
-  std::size_t fixed_state_bytes = 0;  // In all, for a session's windows and recurrences.
+  std::size_t fixed_state_bytes = 0;  // In all, for a session's windows, recurrences and hearing.
   std::size_t body_macs = 0;
   std::size_t head_macs = 0;
   std::size_t attention_macs = 0;  // For each pair of a query and a key.

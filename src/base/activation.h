@@ -8,6 +8,8 @@ enum class Activation {
   kGelu,  // In its tanh form.
   kSigmoid,
   kTanh,
+  kExactGelu,
+  kRelu,
 };
 
 }  // namespace sedum

@@ -1,4 +1,4 @@
-// What the handles of models, sessions and replies hold.
+// What the handles of models, sessions, routers and replies hold.
 #pragma once
 
 #include <atomic>
@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "capi/support.h"
+#include "router/router.h"
 #include "tasks/reply.h"
 
 struct sedum_model {
@@ -14,6 +15,10 @@ struct sedum_model {
 
 struct sedum_session {
   std::shared_ptr<sedum::Session> session;
+};
+
+struct sedum_router {
+  std::shared_ptr<sedum::router::Router> router;
 };
 
 struct sedum_reply {

@@ -140,6 +140,8 @@ sedum_error* sedum_model_tokenize(const sedum_model* model, sedum_string text, u
     if (flags > (SEDUM_TOKENIZE_ADD_SPECIAL | SEDUM_TOKENIZE_PLAIN)) {
       return fail(ErrorKind::kUnsupported, "`flags` of {:#x} has a bit that is not known", flags);
     }
+    if (!open.graph().takes_tokens())
+      return fail(ErrorKind::kUnsupported, "this model takes sound, and never text");
     const EncodeOptions options{.add_special = (flags & SEDUM_TOKENIZE_ADD_SPECIAL) != 0,
                                 .plain = (flags & SEDUM_TOKENIZE_PLAIN) != 0};
     SEDUM_ASSIGN(const std::vector<Token> ids, open.tokenizer().encode(given, options));

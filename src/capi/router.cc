@@ -7,10 +7,6 @@
 #include "router/routed_reply.h"
 #include "store/settings.h"
 
-struct sedum_router {
-  std::shared_ptr<sedum::router::Router> router;
-};
-
 namespace sedum::capi {
 namespace {
 
@@ -37,6 +33,7 @@ Result<router::CloudSettings> read_cloud(const sedum_router_options& options) {
   router::CloudSettings settings{.redacts = options.flags == 0, .budget = options.budget_tokens};
   SEDUM_ASSIGN(settings.url, read_text(options.url, "url"));
   SEDUM_ASSIGN(settings.model, read_text(options.model, "model"));
+  SEDUM_ASSIGN(settings.speech_model, read_text(options.speech_model, "speech_model"));
   SEDUM_ASSIGN(settings.api_key, read_text(options.api_key, "api_key"));
   SEDUM_ASSIGN(settings.timeout, read_seconds(options.timeout_seconds, 20, "timeout_seconds"));
   SEDUM_ASSIGN(settings.deadline, read_seconds(options.deadline_seconds, 45, "deadline_seconds"));

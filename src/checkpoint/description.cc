@@ -66,6 +66,28 @@ void add_stop_tokens(const Json& source, std::vector<Token>& tokens) {
   }
 }
 
+// A later source replaces an earlier one's lists.
+void read_suppressed(const Json& source, Settings& settings) {
+  for (const auto& [key, tokens] :
+       {std::pair("suppress_tokens", &settings.suppressed),
+        std::pair("begin_suppress_tokens", &settings.suppressed_first)}) {
+    const Json ids = source.value(key, Json());
+    if (!ids.is_array()) continue;
+    tokens->clear();
+    for (const Json& id : ids) {
+      if (id.is_number_unsigned()) tokens->push_back(id);
+    }
+  }
+}
+
+// A model that takes no tokens only needs to spell them, so its normaliser does not matter.
+Result<std::string> tokenizer_tables(const std::string& json, const Graph& graph) {
+  if (graph.takes_tokens()) return build_tokenizer_tables(json);
+  SEDUM_ASSIGN(Json parsed, parse_json(json));
+  if (parsed.is_object()) parsed.erase("normalizer");
+  return build_tokenizer_tables(dump_json(parsed));
+}
+
 // Only what the checkpoint states. It samples only if it says `do_sample`, as in Transformers.
 Status read_sampling(const Json& generation, Sampling& sampling) {
   const bool samples = generation.value("do_sample", Json()) == true;
@@ -105,6 +127,7 @@ Status read_config(const std::string& source, const std::string& text, Descripti
   SEDUM_ASSIGN(const Json config, parse_json(text));
   model.config = dump_json(config);
   add_stop_tokens(config, model.settings.stop_tokens);
+  if (model.graph.hearing) read_suppressed(config, model.settings);
   if (const Json part = config.value("text_config", Json()); part.is_object()) {
     add_stop_tokens(part, model.settings.stop_tokens);
   }
@@ -134,6 +157,7 @@ Status finish(const std::string& source, std::map<std::string, std::string> vari
   std::ranges::sort(stops);
   stops.erase(std::unique(stops.begin(), stops.end()), stops.end());
   find_reasoning_marks(tokenizer, model);
+  if (!model.graph.takes_tokens()) return {};
 
   SEDUM_ASSIGN(model.calibration_tokens, said_of(source, calibration_tokens(model, tokenizer)));
   SEDUM_ASSIGN(model.trial_tokens,
@@ -161,7 +185,7 @@ Result<Description> read_description(const std::string& folder) {
   const std::string tokenizer_path = folder + "/tokenizer.json";
   SEDUM_ASSIGN(const std::string tokenizer_json, read_file(tokenizer_path, kMaxTokenizerBytes));
   SEDUM_ASSIGN(model.tokenizer_tables,
-               said_of(tokenizer_path, build_tokenizer_tables(tokenizer_json)));
+               said_of(tokenizer_path, tokenizer_tables(tokenizer_json, model.graph)));
 
   const std::string settings_path = folder + "/tokenizer_config.json";
   SEDUM_ASSIGN(const Json tokenizer_config, read_object(settings_path));
@@ -179,6 +203,7 @@ Result<Description> read_description(const std::string& folder) {
   SEDUM_ASSIGN(const Json generation, read_object(generation_path));
   SEDUM_TRY(said_of(generation_path, read_sampling(generation, model.settings.sampling)));
   add_stop_tokens(generation, model.settings.stop_tokens);
+  if (model.graph.hearing) read_suppressed(generation, model.settings);
   SEDUM_TRY(finish(folder, std::move(variables), model));
   return model;
 }

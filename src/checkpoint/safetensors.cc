@@ -146,10 +146,14 @@ Result<Tensor> Safetensors::tensor(const std::string& name) const {
                 "tensor `{}` has the type {:.20}; Sedum reads F32, F16 and BF16", name, entry.type);
   }
   const std::size_t rank = entry.shape.size();
-  const Tensor tensor{*encoding, rank >= 2 ? entry.shape[0] : 1, rank == 0 ? 1 : entry.shape.back(),
-                      entry.data.data()};
-  if (rank > 3 || (rank == 3 && entry.shape[1] != 1) || tensor.rows > kMaxRows ||
-      tensor.columns > kMaxColumns || tensor.bytes() == 0 || tensor.bytes() != entry.data.size()) {
+  // A convolution has all that one output reads in a row.
+  std::size_t columns = 1;
+  for (std::size_t axis = rank >= 2 ? 1 : 0; axis < rank; ++axis) {
+    columns = std::min(columns * std::min<std::uint64_t>(entry.shape[axis], kMaxRows), kMaxRows);
+  }
+  const Tensor tensor{*encoding, rank >= 2 ? entry.shape[0] : 1, columns, entry.data.data()};
+  if (rank > 4 || tensor.rows > kMaxRows || tensor.columns > kMaxColumns || tensor.bytes() == 0 ||
+      tensor.bytes() != entry.data.size()) {
     return fail(ErrorKind::kCorrupt,
                 "the shape of tensor `{}` does not fit its use or its {} bytes", name,
                 entry.data.size());

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "quant/decode.h"
 
 namespace sedum {
 namespace {
+
+constexpr float kBatchNormEpsilon = 1e-5F;
 
 std::vector<float> decoded(const Tensor& tensor) {
   std::vector<float> values(tensor.rows * tensor.columns);
@@ -36,6 +39,9 @@ Result<std::unique_ptr<SourceWeight>> SourceWeight::make(const WeightSpec& spec,
   if (adapter != nullptr && !(spec.gathered && spec.multiplied)) {
     SEDUM_ASSIGN(const std::optional<Tensor> replacement, adapter->replacement(name));
     if (replacement) stored = {*replacement};
+  }
+  if (spec.origin.change == Origin::Change::kFlattened) {
+    stored.tensor.columns *= std::exchange(stored.tensor.rows, 1);
   }
   if (stored.tensor.rows != rows || stored.tensor.columns != columns) {
     return fail(ErrorKind::kCorrupt, "tensor `{}` is {} x {}, but the model's config needs {} x {}",
@@ -67,6 +73,9 @@ void SourceWeight::read_vector() {
                 : values[place_of(index)];
     if (change == Origin::Change::kPlusOne && !stored_.changed) value += 1;
     if (change == Origin::Change::kNegativeExp && !stored_.changed) value = -std::exp(value);
+    if (change == Origin::Change::kNegated) value = -value;
+    if (change == Origin::Change::kInverseDeviation)
+      value = 1 / std::sqrt(value + kBatchNormEpsilon);
   }
 }
 

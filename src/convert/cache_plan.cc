@@ -71,7 +71,8 @@ double mean_divergence(const Node& attention, const FloatRows& queries, const Fl
       const auto rough_query = through_int8(query, factors.subspan(keys.columns + start, head_dim));
       std::vector<double> exact;
       std::vector<double> rough;
-      for (std::size_t earlier = cache.first_seen(row); earlier <= row; ++earlier) {
+      const std::size_t end = cache.is_whole ? keys.rows : row + 1;
+      for (std::size_t earlier = cache.first_seen(row); earlier < end; ++earlier) {
         exact.push_back(score(query, key(earlier)));
         rough.push_back(score(rough_query.data(), rough_keys[earlier].data()));
       }
@@ -107,25 +108,28 @@ std::vector<float> factors_for(const FloatRows& queries, const FloatRows& keys,
 
 void CachePlanner::observe(const Node& attention, std::span<const FloatRows> inputs) {
   const CacheSpec& cache = graph_.caches[attention.index];
-  const FloatRows& queries = inputs[0];
   const std::size_t width = cache.heads * cache.head_dim;
+  const bool has_queries = attention.op == Op::kAttention;
   std::vector<float>& kept = shared_keys_[attention.index];
-  const FloatRows keys =
-      attention.writes_state() ? inputs[1] : FloatRows{kept.data(), queries.rows, width, width};
-
-  if (attention.writes_state()) {
-    const Node& last = graph_.nodes[attention.inputs[1]];
-    const std::size_t pairs = last.op == Op::kRope ? graph_.ropes[last.index].pairs() : 0;
-    plans_.push_back({CachePrecision::kInt8, factors_for(queries, keys, cache.head_dim, pairs)});
-    const bool is_shared = std::ranges::any_of(graph_.nodes, [&](const Node& node) {
-      return node.op == Op::kAttention && !node.writes_state() && node.index == attention.index;
-    });
-    for (std::size_t row = 0; row < keys.rows && is_shared; ++row) {
-      kept.insert(kept.end(), keys.values + row * keys.stride,
-                  keys.values + row * keys.stride + width);
-    }
+  const FloatRows keys = attention.writes_state()
+                             ? inputs[has_queries ? 1 : 0]
+                             : FloatRows{kept.data(), kept.size() / width, width, width};
+  const bool is_shared = std::ranges::any_of(graph_.nodes, [&](const Node& node) {
+    return node.op == Op::kAttention && !node.writes_state() && node.index == attention.index;
+  });
+  for (std::size_t row = 0; row < keys.rows && is_shared && attention.writes_state(); ++row) {
+    kept.insert(kept.end(), keys.values + row * keys.stride,
+                keys.values + row * keys.stride + width);
   }
+  if (!has_queries) return;
+
+  const FloatRows& queries = inputs[0];
   CachePlan& plan = plans_[attention.index];
+  if (plan.factors.empty()) {
+    const Node& last = graph_.nodes[attention.inputs[attention.writes_state() ? 1 : 0]];
+    const std::size_t pairs = last.op == Op::kRope ? graph_.ropes[last.index].pairs() : 0;
+    plan.factors = factors_for(queries, keys, cache.head_dim, pairs);
+  }
   if (mean_divergence(attention, queries, keys, cache, plan.factors) > kMaxDivergence) {
     plan.precision = CachePrecision::kInt16;
   }

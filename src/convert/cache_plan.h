@@ -17,9 +17,12 @@ struct CachePlan {
 // attention weights of any layer that reads it would still move too far.
 class CachePlanner {
  public:
-  explicit CachePlanner(const Graph& graph) : graph_(graph), shared_keys_(graph.caches.size()) {}
+  explicit CachePlanner(const Graph& graph)
+      : graph_(graph),
+        plans_(graph.caches.size(), {CachePrecision::kInt8}),
+        shared_keys_(graph.caches.size()) {}
 
-  // Takes each attention node in turn, with its inputs.
+  // Takes each node that fills or reads a cache in turn, with its inputs.
   void observe(const Node& attention, std::span<const FloatRows> inputs);
   const std::vector<CachePlan>& plans() const { return plans_; }
 

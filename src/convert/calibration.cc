@@ -30,6 +30,12 @@ Siblings siblings_of(const Original& model, NodeId input, std::span<const double
   return siblings;
 }
 
+// An encoder's neighbouring rows are much alike, and there are more than it takes.
+FloatRows thinned(const FloatRows& rows) {
+  const std::size_t every = divide_up(rows.rows, kMaxTokens);
+  return {rows.values, rows.rows / every, rows.columns, rows.stride * every};
+}
+
 }  // namespace
 
 Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
@@ -37,13 +43,14 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
   const Graph& graph = model.graph;
   const auto tokens =
       model.tokens.first(std::min({model.tokens.size(), kMaxTokens, graph.context_length}));
-  if (tokens.empty()) return fail(ErrorKind::kCorrupt, "the chat template drops every message");
+  if (tokens.empty() && graph.takes_tokens())
+    return fail(ErrorKind::kCorrupt, "the chat template drops every message");
 
   Calibration calibration;
   CachePlanner planner(graph);
   std::set<NodeId> seen;
   const auto observe = [&](const Node& node, std::span<const FloatRows> inputs) -> Status {
-    if (node.op == Op::kAttention) planner.observe(node, inputs);
+    if (node.op == Op::kAttention || node.op == Op::kRemember) planner.observe(node, inputs);
     if (!node.multiplies() || !seen.insert(node.inputs[0]).second) return {};
     const std::string& name = graph.weights[*node.weight].name;
     const std::vector<double> squares = column_mean_squares(inputs[0]);
@@ -54,16 +61,19 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
     if (learning == Learning::kEverything) {
       Siblings& siblings =
           calibration.groups.emplace_back(siblings_of(model, node.inputs[0], squares));
-      siblings.inputs = find_directions(kernels, pool, inputs[0], siblings.balance);
+      siblings.inputs = find_directions(kernels, pool, thinned(inputs[0]), siblings.balance);
     }
     return report(progress, "calibrate", name, &node - graph.nodes.data() + 1, graph.nodes.size());
   };
 
   SEDUM_ASSIGN(const auto backend,
-               make_cpu_backend(graph, model.weights, kernels, pool,
-                                {.max_rows = tokens.size(), .observer = observe}));
+               make_cpu_backend(
+                   graph, model.weights, kernels, pool,
+                   {.max_rows = tokens.empty() ? kMaxTokens : tokens.size(), .observer = observe}));
   const std::unique_ptr<State> state = backend->new_state();
-  SEDUM_TRY(backend->run({.tokens = tokens, .position = 0, .state = state.get()}));
+  if (graph.hearing) SEDUM_TRY(backend->run({.state = state.get(), .frames = model.frames}));
+  if (!tokens.empty())
+    SEDUM_TRY(backend->run({.tokens = tokens, .position = 0, .state = state.get()}));
   calibration.caches = planner.plans();
   return calibration;
 }

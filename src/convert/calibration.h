@@ -31,6 +31,7 @@ struct Original {
   const Weights& weights;                           // With f32 caches.
   std::vector<std::vector<double>> column_squares;  // Sums, by WeightId.
   std::span<const Token> tokens;                    // Of the calibration text.
+  std::vector<float> frames;                        // For an encoder to hear.
 };
 
 enum class Learning { kCaches, kEverything };

@@ -13,6 +13,8 @@
 #include "convert/probe.h"
 #include "convert/quantiser.h"
 #include "kernels/select.h"
+#include "media/babble.h"
+#include "media/log_mel.h"
 #include "platform/folder.h"
 
 namespace sedum {
@@ -50,6 +52,13 @@ class Conversion {
     constexpr double kMostBitsForInt8Cache = 7.5;
     const bool measured = rounds() || options.cache == "int8" ||
                           (options.quant == "original" && stored_bits() < kMostBitsForInt8Cache);
+    if (const std::optional<Hearing>& hearing = graph().hearing) {
+      if (options.bits != 0)
+        return fail(ErrorKind::kUnsupported, "`bits` is not supported for speech models");
+      // Padding is part of what such a model hears, so some is left.
+      const std::size_t samples = hearing->most_samples() / (hearing->is_padded ? 4 : 3) * 3;
+      original_.frames = LogMel(*hearing, quantiser_.kernels).of(babble(samples));
+    }
     if (measured) {
       SEDUM_ASSIGN(calibration_,
                    calibrate(original_, quantiser_.kernels, quantiser_.pool,
@@ -120,11 +129,21 @@ class Conversion {
     });
   }
 
+  // The layers that sound enters an encoder by, and leaves it by, are small and have no residual
+  // path around them.
+  bool bounds_an_encoder(WeightId id) const {
+    return std::ranges::any_of(
+        std::span(graph().nodes).first(graph().encoder_nodes), [&](const Node& node) {
+          if (node.weight != id || !node.multiplies()) return false;
+          return node.op == Op::kHead || graph().nodes[node.inputs[0]].reads_neighbours();
+        });
+  }
+
   Encoding encoding_of(WeightId id) const {
     // A table that is only gathered from costs no time, so it keeps 8 bits.
     if (!graph().weights[id].multiplied) return Encoding::kInt8Rows;
-    const bool four_bits =
-        model_.settings.quant == "int4" && !raised_.contains(id) && !gates_a_recurrence(id);
+    const bool four_bits = model_.settings.quant == "int4" && !raised_.contains(id) &&
+                           !gates_a_recurrence(id) && !bounds_an_encoder(id);
     return four_bits ? Encoding::kInt4Tiles : Encoding::kInt8Tiles;
   }
 

@@ -61,7 +61,9 @@ Result<Settings> Settings::parse(std::string_view text) {
                       .caches = json.at("caches"),
                       .stop_tokens = json.at("stop_tokens"),
                       .reasoning_open = json.at("reasoning_open"),
-                      .reasoning_close = json.at("reasoning_close")};
+                      .reasoning_close = json.at("reasoning_close"),
+                      .suppressed = json.value("suppressed", Json::array()),
+                      .suppressed_first = json.value("suppressed_first", Json::array())};
     for (const auto& [key, value] : json.at("sampling").items()) {
       SEDUM_TRY(settings.sampling.set(key, value));
     }
@@ -83,7 +85,9 @@ std::string Settings::dump() const {
                     {"sampling", sampling.to_json()},
                     {"template_variables", variables},
                     {"reasoning_open", reasoning_open},
-                    {"reasoning_close", reasoning_close}});
+                    {"reasoning_close", reasoning_close},
+                    {"suppressed", suppressed},
+                    {"suppressed_first", suppressed_first}});
 }
 
 }  // namespace sedum

@@ -36,6 +36,8 @@ struct Settings {
   std::vector<std::pair<std::string, std::string>> template_variables;  // bos_token and its like.
   std::string reasoning_open;  // Both are empty for a model that does not reason.
   std::string reasoning_close;
+  std::vector<Token> suppressed;        // What a speech model may never write,
+  std::vector<Token> suppressed_first;  // and may not start with.
 
   static Result<Settings> parse(std::string_view text);
   std::string dump() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/nodes.h"
 #include "quant/tensor.h"
 
 namespace sedum {
@@ -10,22 +11,11 @@ namespace {
 constexpr std::size_t kMaxTaps = 16;
 constexpr std::size_t kMaxRecurrenceFloats = std::size_t{1} << 26;
 
-Value added(Builder& builder, Node node) {
-  const std::size_t columns = node.columns;
-  return {&builder, builder.add(std::move(node)), columns};
-}
-
 Value elementwise(Op op, Value left, Value right) {
   left.builder->require(left.columns == right.columns,
                         formatted("widths {} and {} differ", left.columns, right.columns));
   return added(*left.builder,
                {.op = op, .columns = left.columns, .inputs = {left.node, right.node}});
-}
-
-WeightId vector(Value user, const Scope& name, std::size_t size,
-                Origin::Change change = Origin::Change::kNone) {
-  return user.builder->weight(
-      {.name = name.path, .rows = 1, .columns = size, .origin = {.change = change}});
 }
 
 std::string part_name(const std::string& origin, const RowPart& part) {
@@ -49,41 +39,28 @@ Node convolution(Value x, const Scope& weights, const Convolution& shape) {
   Node node{.op = Op::kConvolve,
             .columns = x.columns,
             .inputs = {x.node},
-            .weight = builder.weight({.name = (weights / "weight").path,
-                                      .rows = shape.taps,
-                                      .columns = x.columns,
-                                      .origin = {.change = Origin::Change::kTransposed}}),
+            .weight = tap_rows(x, weights, shape.taps, x.columns),
             .index = builder.recurrence((shape.taps - 1) * x.columns),
             .activation = shape.activation};
   if (shape.bias) node.bias = vector(x, weights / "bias", x.columns);
   return node;
 }
 
-bool divides(std::size_t part, std::size_t whole) { return part > 0 && whole % part == 0; }
-
 Node normalisation(Value x, const Norm& norm) {
   const std::size_t group = norm.group == 0 ? x.columns : norm.group;
   x.builder->require(divides(group, x.columns),
                      formatted("a norm over {} does not fit a width of {}", group, x.columns));
-  return {.op = Op::kRmsNorm,
+  return {.op = Op::kNorm,
           .columns = x.columns,
           .inputs = {x.node},
           .group = group,
           .epsilon = norm.epsilon};
 }
 
-Value attention(Value queries, std::vector<NodeId> inputs, std::size_t cache, const Heads& heads) {
-  return added(*queries.builder, {.op = Op::kAttention,
-                                  .columns = queries.columns,
-                                  .inputs = std::move(inputs),
-                                  .group = heads.head_dim,
-                                  .index = cache,
-                                  .scale = heads.scale});
-}
-
 }  // namespace
 
 NodeId Builder::add(Node node) {
+  if (node.pace == 0) node.pace = node.inputs.empty() ? 1 : graph_.nodes[node.inputs[0]].pace;
   graph_.nodes.push_back(std::move(node));
   return graph_.nodes.size() - 1;
 }
@@ -153,6 +130,20 @@ Value rms_norm(Value x, Scope weights, Norm norm) {
 }
 
 Value weightless_rms_norm(Value x, Norm norm) { return added(*x.builder, normalisation(x, norm)); }
+
+Value layer_norm(Value x, Scope weights, float epsilon) {
+  Node node = normalisation(x, {epsilon});
+  node.centres = true;
+  node.weight = vector(x, weights / "weight", x.columns);
+  node.bias = vector(x, weights / "bias", x.columns);
+  return added(*x.builder, std::move(node));
+}
+
+Value embed_positions(Builder& builder, Scope weights, std::size_t positions, std::size_t width) {
+  const WeightId weight = builder.weight(
+      {.name = (weights / "weight").path, .rows = positions, .columns = width, .gathered = true});
+  return added(builder, {.op = Op::kPosition, .columns = width, .weight = weight});
+}
 
 Value linear(Value x, Scope weights, Linear shape) {
   Node node = product(Op::kLinear, x, weights, shape);
@@ -254,6 +245,12 @@ Value operator*(Value x, float scale) {
 void logits(Value x, Scope weights, std::size_t vocabulary_size, float soft_cap) {
   Node node = product(Op::kHead, x, weights, {.outputs = vocabulary_size});
   node.scale = soft_cap;
+  x.builder->add(std::move(node));
+}
+
+void biased_logits(Value x, Scope weights, std::size_t vocabulary_size) {
+  Node node = product(Op::kHead, x, weights, {.outputs = vocabulary_size});
+  node.bias = vector(x, weights / "bias", vocabulary_size);
   x.builder->add(std::move(node));
 }
 

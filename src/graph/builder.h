@@ -21,6 +21,9 @@ class Builder {
   void ignore(std::string tensor) { graph_.ignored.push_back(std::move(tensor)); }
   void set_extent(std::size_t layers, std::size_t context_length);
   void end_layer(NodeId residual) { graph_.layer_ends.push_back(residual); }
+  void start_encoder(const Hearing& hearing) { graph_.hearing = hearing; }
+  void end_encoder() { graph_.encoder_nodes = graph_.nodes.size(); }
+  const Node& node(NodeId id) const { return graph_.nodes[id]; }
   void require(bool condition, const std::string& problem);
 
   Result<Graph> finish() &&;
@@ -86,6 +89,8 @@ struct DeltaInputs {
 Value embed(Builder& builder, Scope weights, std::size_t vocabulary_size, std::size_t width);
 Value rms_norm(Value x, Scope weights, Norm norm);
 Value weightless_rms_norm(Value x, Norm norm);
+Value layer_norm(Value x, Scope weights, float epsilon = 1e-5F);
+Value embed_positions(Builder& builder, Scope weights, std::size_t positions, std::size_t width);
 Value linear(Value x, Scope weights, Linear shape);
 Value rope(Value x, std::size_t head_dim, const RopeTable& table);
 // Appends the keys and values to a cache named by `place`, and attends to it.
@@ -104,5 +109,6 @@ Value operator*(Value left, Value right);
 Value operator*(Value x, float scale);
 // A cap of zero means none.
 void logits(Value x, Scope weights, std::size_t vocabulary_size, float soft_cap = 0);
+void biased_logits(Value x, Scope weights, std::size_t vocabulary_size);
 
 }  // namespace sedum

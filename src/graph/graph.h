@@ -2,6 +2,9 @@
 //
 // A value is rows x columns, with a row for each token. Heads and masks are attributes, so there
 // are no transposes, no mask tensors and no control flow.
+//
+// A speech model's first nodes are its encoder, whose rows are stretches of time. A step runs
+// either those, on all its frames at once, or the rest, on tokens. The two meet only in caches.
 #pragma once
 
 #include <algorithm>
@@ -13,26 +16,42 @@
 
 #include "base/activation.h"
 #include "base/result.h"
+#include "graph/hearing.h"
 
 namespace sedum {
 
 using NodeId = std::size_t;
 using WeightId = std::size_t;
 
+inline constexpr std::size_t kMaxFilterTaps = 63;
+
 enum class Op {
-  kEmbed,    // The weight's row for each token.
-  kRmsNorm,  // Over each `group` of columns. The weight is optional.
-  kLinear,   // With an optional bias.
-  kRope,     // Turns each head of `group` columns by the row's position; `index` is its table.
-  // Causal, over cache `index`. Inputs are queries, keys and values, or only queries if an earlier
-  // node fills the cache.
+  kEmbed,     // The weight's row for each token.
+  kPosition,  // The weight's row for each position.
+  kFrames,    // The step's frames, and zeros past them.
+  // Sines and cosines in turn, at the frequencies of RoPE table `index`, of each distance from one
+  // row to another, the greatest first.
+  kOffsets,
+  kNorm,    // Over each `group` of columns: RMS, or a layer norm if it `centres`. The weight is
+            // optional.
+  kLinear,  // With an optional bias.
+  kRope,    // Turns each head of `group` columns by the row's position; `index` is its table.
+  // Over cache `index`. Inputs are queries, keys and values, or only queries if an earlier node
+  // fills the cache. With two more, each score gains inputs[3] . inputs[4] at the key's distance.
   kAttention,
+  kRemember,  // Fills cache `index` with keys and values, in heads of `group` columns.
   // Causal and depthwise, with an optional bias and activation; `index` is its recurrence. With
   // three inputs it is inputs[2] x conv(inputs[0] x inputs[1]).
   kConvolve,
   // The gated delta rule; `index` is its recurrence. Inputs are the queries, keys and values side
   // by side, and each value head's decay and strength. The weight scales the decay, after its bias.
   kDeltaRule,
+  kUnfold,  // Each column's values in `group` neighbouring rows, around every `index`th row.
+  kFilter,  // Depthwise, centred on each row, with an optional bias.
+  // A stack of 3 x 3 convolutions that each halve time and frequency, with `group` channels. All
+  // but the first are separable. A row of the result is [channel][frequency].
+  kSubsample,
+  kAffine,  // Times the weight, plus the bias. Either is optional.
   kAdd,
   kMultiply,
   kScale,  // By `scale`, or by a weight of one number.
@@ -67,12 +86,19 @@ struct Node {
   float scale = 0;
   std::optional<Activation> activation;
   DeltaHeads delta;
+  bool centres = false;
+  std::size_t pace = 0;         // Its rows for each row of the step. The builder fills this in.
+  std::vector<WeightId> stack;  // For subsampling: each convolution's weight, and then its bias.
 
   bool multiplies() const { return op == Op::kLinear || op == Op::kHead; }
   bool writes_state() const {
-    return op == Op::kConvolve || op == Op::kDeltaRule ||
+    return op == Op::kConvolve || op == Op::kDeltaRule || op == Op::kRemember ||
            (op == Op::kAttention && inputs.size() > 1);
   }
+  bool reads_neighbours() const {
+    return op == Op::kUnfold || op == Op::kFilter || op == Op::kSubsample;
+  }
+  bool is_relative() const { return op == Op::kAttention && inputs.size() == 5; }
 };
 
 // The rows of a fused tensor that one layer uses: `size` of every `period`, from `offset` on.
@@ -88,7 +114,15 @@ struct RowPart {
 
 // How the converter makes a weight from a checkpoint's tensor.
 struct Origin {
-  enum class Change { kNone, kPlusOne, kNegativeExp, kTransposed };
+  enum class Change {
+    kNone,
+    kPlusOne,
+    kNegativeExp,
+    kTransposed,
+    kNegated,
+    kInverseDeviation,  // From a batch norm's variance.
+    kFlattened,         // From a matrix.
+  };
 
   std::string name;
   RowPart part;
@@ -114,6 +148,7 @@ struct CacheSpec {
   std::size_t heads;
   std::size_t head_dim;
   std::size_t window = 0;  // A query sees this many positions, its own included. Zero means all.
+  bool is_whole = false;   // It holds an encoder's rows, and every query sees them all.
 
   // The first position that a query at `position` sees.
   std::size_t first_seen(std::size_t position) const {
@@ -148,7 +183,10 @@ struct Graph {
   std::string family;
   std::size_t layers = 0;
   std::size_t context_length = 0;
+  std::optional<Hearing> hearing;
+  std::size_t encoder_nodes = 0;
 
+  bool takes_tokens() const { return encoder_nodes < nodes.size(); }
   std::size_t vocabulary_size() const { return nodes.back().columns; }
 
   // Where a step can show the residual stream: half-way, at three quarters and at the end. Stored

@@ -70,6 +70,17 @@ struct ScaledRows {
   ScaledGroup* values;  // [group][row]
 };
 
+// out[row][column] = scale x left[row] . right[:, column] + bias[column], in floats.
+struct ColumnProduct {
+  FloatRows left;
+  const float* right;   // [left.columns][columns]
+  std::size_t columns;  // A multiple of 16.
+  float scale;
+  const float* bias;  // Optional.
+  float* out;
+  std::size_t stride;
+};
+
 // ---- Recurrences ----
 
 // One row of a causal depthwise convolution, over some of its columns.
@@ -153,6 +164,8 @@ struct AttentionChunk {
   const std::uint8_t* blocks[kChunkBlocks];  // May be null where no query looks.
   float* partials;
   const std::uint8_t* next_blocks[kChunkBlocks];  // Those that will be read next, to prefetch.
+  const float* biases;  // Optional: added to each query's scores, which are powers of two.
+  std::size_t bias_stride;
 };
 
 struct AttentionKernels {
@@ -192,6 +205,13 @@ struct Kernels {
   // out = values x scale x factors. The factors are optional.
   void (*scale)(const float* values, float scale, const float* factors, std::size_t size,
                 float* out);
+  float (*sum)(const float* values, std::size_t size);
+  // out = (values + shift) x scale x factors + bias. The factors and the bias are optional.
+  void (*affine)(const float* values, float shift, float scale, const float* factors,
+                 const float* bias, std::size_t size, float* out);
+  // out = bias + the sum of rows[tap] x weights[tap]. The bias, and any of the rows, may be null.
+  void (*filter)(const float* const* rows, const float* weights, std::size_t taps,
+                 const float* bias, std::size_t size, float* out);
   void (*add)(const float* left, const float* right, std::size_t size, float* out);
   // out = activation(values) x factors. The factors are optional.
   void (*activate)(Activation activation, const float* values, const float* factors,
@@ -214,6 +234,7 @@ struct Kernels {
   void (*multiply_f32)(const Product& product, const FloatRows& input);
   void (*multiply_f16)(const Product& product, const FloatRows& input);
   void (*multiply_bf16)(const Product& product, const FloatRows& input);
+  void (*multiply_columns)(const ColumnProduct& product);
   void (*quantize_groups)(const float* values, const ScaledRows& to, std::size_t row);
   void (*multiply_blocks)(const Product& product, const BlockLayout& layout,
                           const ScaledRows& input);

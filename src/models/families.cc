@@ -17,6 +17,7 @@ constexpr std::array kFamilies = {
     Family{"lfm2", build_lfm2},          Family{"llama", build_llama},
     Family{"phi3", build_phi3},          Family{"qwen2", build_qwen2},
     Family{"qwen3", build_qwen3},        Family{"qwen3_5_text", build_qwen3_5},
+    Family{"whisper", build_whisper},    Family{"parakeet_ctc", build_parakeet},
 };
 
 // Each with the type of its `text_config`.

@@ -13,10 +13,12 @@ void build_gemma3(Builder& builder, const Config& config);
 void build_gemma4(Builder& builder, const Config& config);
 void build_lfm2(Builder& builder, const Config& config);
 void build_llama(Builder& builder, const Config& config);
+void build_parakeet(Builder& builder, const Config& config);
 void build_phi3(Builder& builder, const Config& config);
 void build_qwen2(Builder& builder, const Config& config);
 void build_qwen3(Builder& builder, const Config& config);
 void build_qwen3_5(Builder& builder, const Config& config);
+void build_whisper(Builder& builder, const Config& config);
 
 // The graph for the text of a config.json, by its `model_type`. Of a multimodal model it is the
 // text part.

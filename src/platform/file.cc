@@ -22,6 +22,17 @@ std::string temporary_name(const std::string& path) {
   return formatted("{}.{}-{}.partial", path, getpid(), serial++);
 }
 
+Result<File> if_regular(File file) {
+  struct stat status{};
+  if (file.descriptor() < 0 || fstat(file.descriptor(), &status) != 0)
+    return system_error("open", file.path());
+  if (!S_ISREG(status.st_mode)) {
+    return fail(ErrorKind::kInvalidArgument, "cannot open {}: it is not a regular file",
+                file.path());
+  }
+  return file;
+}
+
 }  // namespace
 
 Error system_error(std::string_view action, const std::string& path) {
@@ -36,15 +47,15 @@ Error system_error(std::string_view action, const std::string& path) {
 
 Result<File> File::open(const std::string& path) {
   // Without O_NONBLOCK, opening a FIFO would wait for a writer instead of being refused.
-  File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
-  struct stat status{};
-  if (file.descriptor_ < 0 || fstat(file.descriptor_, &status) != 0) {
-    return system_error("open", path);
-  }
-  if (!S_ISREG(status.st_mode)) {
-    return fail(ErrorKind::kInvalidArgument, "cannot open {}: it is not a regular file", path);
-  }
-  return file;
+  return if_regular(File(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path));
+}
+
+Result<File> File::duplicate(int descriptor, const std::string& name) {
+  return if_regular(File(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), name));
+}
+
+std::ptrdiff_t File::read_at(std::uint64_t offset, std::span<std::uint8_t> out) const {
+  return pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));
 }
 
 File::File(File&& other) noexcept

@@ -18,6 +18,9 @@ class File {
   // Opens a regular file for reading.
   static Result<File> open(const std::string& path);
 
+  // Its own descriptor for a regular file that the caller has open.
+  static Result<File> duplicate(int descriptor, const std::string& name);
+
   File(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
@@ -27,6 +30,8 @@ class File {
   const std::string& path() const { return path_; }
 
   Result<std::uint64_t> size() const;
+  // As pread: how many bytes it read, or -1 with errno set.
+  std::ptrdiff_t read_at(std::uint64_t offset, std::span<std::uint8_t> out) const;
   Status write_at(std::uint64_t offset, Bytes bytes);
   Status sync();
 

@@ -8,7 +8,6 @@
 namespace sedum::router {
 namespace {
 
-constexpr std::string_view kEndpoint = "/chat/completions";
 // An answer that the budget cut shorter would be no better than the device's.
 constexpr std::size_t kLeastReplyTokens = 128;
 // Under a budget, a reply needs some limit, and endpoints refuse one above their model's own.
@@ -16,7 +15,7 @@ constexpr std::size_t kDefaultReplyTokens = 4096;
 constexpr std::chrono::seconds kFirstRest(15);
 constexpr std::chrono::seconds kLongestRest(300);
 
-Result<store::Url> endpoint_at(std::string_view base) {
+Result<store::Url> base_of(std::string_view base) {
   std::optional<store::Url> url = store::Url::parse(base);
   if (!url || url->host() != url->authority) {
     return fail(ErrorKind::kInvalidArgument,
@@ -26,7 +25,10 @@ Result<store::Url> endpoint_at(std::string_view base) {
   std::string path = url->target.substr(0, query);
   path.erase(path.find_last_not_of('/') + 1);
   if (path.empty()) path = "/v1";
-  if (!path.ends_with(kEndpoint)) path += kEndpoint;
+  for (const std::string_view endpoint :
+       {Cloud::kChat, std::string_view("/audio/transcriptions")}) {
+    if (path.ends_with(endpoint)) path.resize(path.size() - endpoint.size());
+  }
   url->target.replace(0, query, path);
   return *url;
 }
@@ -34,7 +36,7 @@ Result<store::Url> endpoint_at(std::string_view base) {
 }  // namespace
 
 Result<std::unique_ptr<Cloud>> Cloud::create(CloudSettings settings) {
-  SEDUM_ASSIGN(store::Url url, endpoint_at(settings.url));
+  SEDUM_ASSIGN(store::Url url, base_of(settings.url));
   if (!settings.transport) return fail(ErrorKind::kInvalidArgument, "a router needs a transport");
   // A key that was read from a file often ends in a newline.
   settings.api_key.erase(settings.api_key.find_last_not_of(" \t\r\n") + 1);
@@ -42,6 +44,12 @@ Result<std::unique_ptr<Cloud>> Cloud::create(CloudSettings settings) {
     return fail(ErrorKind::kInvalidArgument, "the cloud's key has a space or a control character");
   }
   return std::unique_ptr<Cloud>(new Cloud(std::move(settings), std::move(url)));
+}
+
+std::string Cloud::url(std::string_view endpoint) const {
+  store::Url url = url_;
+  url.target.insert(std::min(url.target.find('?'), url.target.size()), endpoint);
+  return url.text();
 }
 
 std::optional<Reason> Cloud::obstacle() const {
@@ -55,29 +63,26 @@ std::optional<Reason> Cloud::obstacle() const {
   return std::nullopt;
 }
 
-std::optional<std::size_t> Cloud::reserve(const CloudRequest& request) {
-  if (settings_.budget == 0) return request.max_tokens;
+std::optional<std::size_t> Cloud::reserve(std::size_t prompt_tokens, std::size_t max_tokens) {
+  if (settings_.budget == 0) return max_tokens;
   const std::lock_guard lock(mutex_);
-  const std::uint64_t taken = used_tokens_ + reserved_tokens_ + request.prompt_tokens;
-  const std::size_t wanted = request.max_tokens == 0 ? kDefaultReplyTokens : request.max_tokens;
+  const std::uint64_t taken = used_tokens_ + reserved_tokens_ + prompt_tokens;
+  const std::size_t wanted = max_tokens == 0 ? kDefaultReplyTokens : max_tokens;
   if (taken + std::min(wanted, kLeastReplyTokens) > settings_.budget) return std::nullopt;
   const std::size_t limit = std::min<std::uint64_t>(wanted, settings_.budget - taken);
-  reserved_tokens_ += request.prompt_tokens + limit;
+  reserved_tokens_ += prompt_tokens + limit;
   return limit;
 }
 
-void Cloud::settle(const CloudRequest& request, std::size_t limit, std::size_t used) {
+void Cloud::settle(std::size_t reserved, std::size_t used) {
   const std::lock_guard lock(mutex_);
-  if (settings_.budget != 0) reserved_tokens_ -= request.prompt_tokens + limit;
+  if (settings_.budget != 0) reserved_tokens_ -= reserved;
   used_tokens_ += used;
 }
 
-std::shared_ptr<HttpCall> Cloud::send(std::string body) {
-  store::HttpRequest request{
-      "POST",
-      url_.text(),
-      {{"Content-Type", "application/json"}, {"Accept", "text/event-stream"}},
-      std::move(body)};
+std::shared_ptr<HttpCall> Cloud::send(std::string_view endpoint, std::vector<store::Header> headers,
+                                      std::string body) {
+  store::HttpRequest request{"POST", url(endpoint), std::move(headers), std::move(body)};
   if (!settings_.api_key.empty())
     request.headers.push_back({"Authorization", "Bearer " + settings_.api_key});
   auto call = std::make_shared<HttpCall>();
@@ -95,6 +100,11 @@ bool Cloud::note_start() {
   const std::lock_guard lock(mutex_);
   if (failures_ > 0) scouting_until_ = Clock::now() + settings_.deadline;
   return failures_ > 0;
+}
+
+Error Cloud::give_up(const Fault& fault, Clock::time_point started) {
+  fault.is_endpoints ? note_failure(started, fault.wait) : note_success();
+  return fail(ErrorKind::kNetwork, "{} {:.400}", host(), without_key(fault.text));
 }
 
 void Cloud::note_failure(Clock::time_point started, Clock::duration asked) {
@@ -134,6 +144,7 @@ Json Cloud::describe() const {
   const std::lock_guard lock(mutex_);
   return {{"host", host()},
           {"model", settings_.model},
+          {"speech_model", settings_.speech_model},
           {"redacts", settings_.redacts},
           {"used_tokens", used_tokens_},
           {"budget_tokens", settings_.budget},

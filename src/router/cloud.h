@@ -7,17 +7,16 @@
 #include <list>
 #include <memory>
 
-#include "router/cloud_request.h"
-#include "router/http_call.h"
+#include "base/json.h"
+#include "router/fault.h"
 #include "store/url.h"
 
 namespace sedum::router {
 
-using Clock = std::chrono::steady_clock;
-
 struct CloudSettings {
   std::string url;
   std::string model;
+  std::string speech_model;  // Without one, no sound is sent.
   std::string api_key;
   store::Transport transport;
   std::function<bool(const std::string& json)> consent;  // Without one, consent is given.
@@ -35,11 +34,13 @@ struct Reason {
 
 class Cloud {
  public:
+  static constexpr std::string_view kChat = "/chat/completions";
+
   static Result<std::unique_ptr<Cloud>> create(CloudSettings settings);
 
   const CloudSettings& settings() const { return settings_; }
   std::string host() const { return url_.host(); }
-  std::string url() const { return url_.text(); }
+  std::string url(std::string_view endpoint) const;
   bool is_online() const { return is_online_; }
   void set_online(bool online) { is_online_ = online; }
 
@@ -47,29 +48,32 @@ class Cloud {
   std::optional<Reason> obstacle() const;
 
   // Sets tokens aside for one attempt, and gives the limit on its reply, which is zero for none.
-  std::optional<std::size_t> reserve(const CloudRequest& request);
-  void settle(const CloudRequest& request, std::size_t limit, std::size_t used);
+  std::optional<std::size_t> reserve(std::size_t prompt_tokens, std::size_t max_tokens);
+  void settle(std::size_t reserved, std::size_t used);
 
   // The caller abandons the call when it is done with it. Its thread ends in its own time.
-  std::shared_ptr<HttpCall> send(std::string body);
+  std::shared_ptr<HttpCall> send(std::string_view endpoint, std::vector<store::Header> headers,
+                                 std::string body);
 
   // After a request has failed, others keep away for a while: twice as long each time, and at
   // least for `asked`. Then one request at a time may find out whether the endpoint is back.
   bool note_start();  // True for that request.
-  void note_failure(Clock::time_point started, Clock::duration asked);
+  Error give_up(const Fault& fault, Clock::time_point started);
   void note_success();
   void note_no_news();
 
-  // Some endpoints quote the key in their errors.
-  std::string without_key(std::string text) const;
   Json describe() const;
 
  private:
   Cloud(CloudSettings settings, store::Url url)
       : settings_(std::move(settings)), url_(std::move(url)) {}
 
+  void note_failure(Clock::time_point started, Clock::duration asked);
+  // Some endpoints quote the key in their errors.
+  std::string without_key(std::string text) const;
+
   CloudSettings settings_;
-  store::Url url_;
+  store::Url url_;  // Without an endpoint.
   std::atomic<bool> is_online_ = true;
 
   mutable std::mutex mutex_;

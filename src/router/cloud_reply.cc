@@ -1,39 +1,12 @@
 #include "router/cloud_reply.h"
 
-#include <charconv>
 #include <nlohmann/json.hpp>
-
-#include "platform/pause.h"
-#include "store/http.h"
 
 namespace sedum::router {
 namespace {
 
-using std::chrono::milliseconds;
-
-constexpr int kMostAttempts = 3;
-constexpr milliseconds kFirstDelay(250);
 constexpr std::size_t kHeldEvents = 4;
 constexpr std::size_t kMaxErrorBytes = 64 << 10;
-
-// OpenAI's errors are {"error": {"message": ...}}, and Gemini puts that in a list.
-std::string message_in(const std::string& body) {
-  const Result<Json> parsed = parse_json(body);
-  if (!parsed.ok()) return "";
-  const Json* part = parsed->is_array() && !parsed->empty() ? &parsed->front() : &*parsed;
-  for (const char* key : {"error", "message"}) {
-    if (part->contains(key)) part = &(*part)[key];
-  }
-  return part->is_string() ? ": " + part->get<std::string>() : "";
-}
-
-// A date, which the header may be instead, is taken as a minute.
-Clock::duration wait_asked(std::string_view header) {
-  constexpr unsigned kLongest = 3600;
-  unsigned seconds = header.empty() ? 0 : 60;
-  std::from_chars(header.data(), header.data() + header.size(), seconds);
-  return std::chrono::seconds(std::min(seconds, kLongest));
-}
 
 double seconds_in(Clock::duration duration) {
   return std::chrono::duration<double>(duration).count();
@@ -55,7 +28,7 @@ CloudReply::~CloudReply() {
 }
 
 bool CloudReply::reserve() {
-  limit_ = cloud_.reserve(request_);
+  limit_ = cloud_.reserve(request_.prompt_tokens, request_.max_tokens);
   return limit_.has_value();
 }
 
@@ -65,7 +38,7 @@ void CloudReply::end_attempt() {
   const CloudStream::Usage usage = stream_->usage();
   const std::size_t used =
       std::max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens);
-  cloud_.settle(request_, *limit_, is_billed_ ? used : 0);
+  cloud_.settle(request_.prompt_tokens + *limit_, is_billed_ ? used : 0);
   limit_.reset();
 }
 
@@ -83,8 +56,7 @@ Result<Event> CloudReply::next() {
     }
     if (is_finished_) return Event{Event::Kind::kDone};
     if (cancelled_) return give_up();
-    const std::optional<Fault> fault = receive();
-    if (const Status status = fault ? retry(*fault) : Status(); !cancelled_) SEDUM_TRY(status);
+    if (const std::optional<Fault> fault = receive()) SEDUM_TRY(retry(*fault));
   }
 }
 
@@ -98,13 +70,15 @@ Result<Event> CloudReply::give_up() {
   return fail(ErrorKind::kCancelled, "cancelled");
 }
 
-std::optional<CloudReply::Fault> CloudReply::receive() {
+std::optional<Fault> CloudReply::receive() {
   if (!call_) {
     if (attempts_++ == 0) {
       deadline_ = Clock::now() + cloud_.settings().deadline;
       is_scout_ = cloud_.note_start();
     }
-    call_ = cloud_.send(body());
+    call_ = cloud_.send(Cloud::kChat,
+                        {{"Content-Type", "application/json"}, {"Accept", "text/event-stream"}},
+                        body());
     last_heard_ = Clock::now();
   }
   const HttpCall::Arrived arrived = call_->take();
@@ -127,7 +101,8 @@ std::optional<CloudReply::Fault> CloudReply::receive() {
       now - last_heard_ > cloud_.settings().timeout || (!first_event_ && now > deadline_);
   if (arrived.status != 0 && arrived.status != 200) {
     if (error_body_.size() < kMaxErrorBytes) error_body_ += arrived.bytes;
-    return arrived.has_ended || is_late ? refusal(arrived) : std::nullopt;
+    if (!arrived.has_ended && !is_late) return std::nullopt;
+    return Fault::refusal(arrived, error_body_);
   }
 
   if (stream_->is_over() || ((arrived.has_ended || is_late) && stream_->has_finish_reason())) {
@@ -148,26 +123,11 @@ std::optional<CloudReply::Fault> CloudReply::receive() {
   return Fault{"broke off its stream" + (arrived.failure.empty() ? "" : ": " + arrived.failure)};
 }
 
-// A redirect is a refusal too, so that the key stays with its origin.
-std::optional<CloudReply::Fault> CloudReply::refusal(const HttpCall::Arrived& arrived) {
-  const int status = arrived.status;
-  return Fault{.text = formatted("answered {}{}", status, message_in(error_body_)),
-               .may_pass = status == 408 || status == 429 || status >= 500,
-               .is_endpoints = status != 400 && status != 413 && status != 422,
-               .wait = wait_asked(arrived.retry_after)};
-}
-
 Status CloudReply::retry(const Fault& fault) {
   end_attempt();
   // Once an answer has flowed, its time is no longer time spent waiting.
   if (has_given_ && !owes_restart_) deadline_ = Clock::now() + cloud_.settings().deadline;
-  const Clock::duration delay =
-      std::max<Clock::duration>(fault.wait, kFirstDelay * (1 << (attempts_ - 1)));
-  if (fault.may_pass && attempts_ < kMostAttempts && (may_restart_ || !has_given_) &&
-      Clock::now() + delay < deadline_) {
-    SEDUM_TRY(store::pause(std::chrono::ceil<milliseconds>(delay), [&]() -> Status {
-      return cancelled_ ? fail(ErrorKind::kCancelled, "cancelled") : Status();
-    }));
+  if ((may_restart_ || !has_given_) && fault.wait_to_retry(attempts_, deadline_, cancelled_)) {
     if (cloud_.is_online() && reserve()) {
       stream_.emplace(request_);
       error_body_.clear();
@@ -177,8 +137,7 @@ Status CloudReply::retry(const Fault& fault) {
       return {};
     }
   }
-  fault.is_endpoints ? cloud_.note_failure(started_, fault.wait) : cloud_.note_success();
-  return fail(ErrorKind::kNetwork, "{} {:.400}", cloud_.host(), cloud_.without_key(fault.text));
+  return cancelled_ ? Status() : cloud_.give_up(fault, started_);
 }
 
 Json CloudReply::summary() const {

@@ -27,15 +27,7 @@ class CloudReply {
   std::string model() const { return stream_->model(); }
 
  private:
-  struct Fault {
-    std::string text;
-    bool may_pass = true;
-    bool is_endpoints = true;  // Other requests would meet it too.
-    Clock::duration wait{};    // As the endpoint asks.
-  };
-
   std::optional<Fault> receive();
-  std::optional<Fault> refusal(const HttpCall::Arrived& arrived);
   Result<Event> give_up();
   Status retry(const Fault& fault);
   void end_attempt();

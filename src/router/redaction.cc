@@ -145,6 +145,16 @@ Status Redaction::hide(Json& body) {
   return {};
 }
 
+bool Redaction::hears_secret(const std::string& text) {
+  static const Result<Regex> kSpoken = Regex::compile(
+      R"((?i)(?:(?:\d|\b(?:oh|zero|one|two|three|four|five|six|seven|eight|nine|double)\b)[ ,.-]*){7})"
+      R"(|\bat [\w ]{1,30}(?: dot |\.)(?:com|org|net|edu|gov|co|io)\b)");
+  std::string hidden = text;
+  if (!kSpoken.ok() || !Redaction().hide_text(hidden).ok() || hidden != text) return true;
+  const Result<std::vector<TextRange>> spoken = kSpoken->find_all(text);
+  return !spoken.ok() || !spoken->empty();
+}
+
 std::string Redaction::restore(std::string_view piece, std::string& held) const {
   std::string settled;
   for (const char byte : piece) {

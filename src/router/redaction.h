@@ -15,6 +15,9 @@ class Redaction {
   // In every text of a request for the cloud, but not in media or ids.
   Status hide(Json& body);
 
+  // Whether a transcript has something to hide, written out or as it was spoken in English.
+  static bool hears_secret(const std::string& text);
+
   // Takes a piece of a reply, and gives what is settled. `held` keeps what may be the start of a
   // placeholder, and at the end is ordinary text. No value needs escaping in JSON.
   std::string restore(std::string_view piece, std::string& held) const;

@@ -163,7 +163,7 @@ Status RoutedReply::hand_off(Reason reason) {
     return come_back({"budget", "too little is left of the budget of cloud tokens"});
   if (!settings.consent || cancelled_) return {};
 
-  const Json question{{"url", cloud.url()},
+  const Json question{{"url", cloud.url(Cloud::kChat)},
                       {"code", reason_.code},
                       {"reason", reason_.text},
                       {"confidence", confidence_ ? Json(*confidence_) : Json()},

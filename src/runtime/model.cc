@@ -1,6 +1,7 @@
 #include "runtime/model.h"
 
 #include <array>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "backends/cpu/cpu_backend.h"
@@ -131,7 +132,9 @@ Status Model::run_in_turn(std::span<const Step> steps) {
     const auto measure_growth = [&] {
       std::size_t bytes = 0;
       for (const Step& step : steps)
-        bytes += step.state->growth(step.position, step.position + step.tokens.size());
+        bytes += step.frames.empty()
+                     ? step.state->growth(step.position, step.position + step.tokens.size())
+                     : step.state->growth_to_hear();
       return bytes;
     };
     std::size_t growth = measure_growth();
@@ -161,11 +164,18 @@ Status Model::run(Step step) {
   // Under a tight ceiling a batch would only be tried in vain.
   const std::size_t batch_bytes =
       Batcher::kMaxRows * graph_.vocabulary_size() * sizeof(float) + state_bytes(1);
-  const bool decodes = step.tokens.size() <= kFewRows && step.logit_rows > 0;
+  const bool decodes = step.frames.empty() && step.tokens.size() <= kFewRows && step.logit_rows > 0;
   if (decodes && backend_->name() != "reference" && Residency::shared().has_spare(batch_bytes))
     return batcher_.run(step);
   const Turns::Turn turn(turns_, step.cancelled);
   return turn.granted() ? run_in_turn({&step, 1}) : may_go_on(step);
+}
+
+Status Model::check_finite(std::span<const float> logits) const {
+  if (std::isfinite(kernels_->sum_squares(logits.data(), logits.size()))) return {};
+  return fail(ErrorKind::kCorrupt,
+              "{} gave logits that are not numbers; check it with `sedum info --verify`",
+              file_.name());
 }
 
 Limits Model::measure_limits() {
@@ -176,40 +186,42 @@ Limits Model::measure_limits() {
 
 Json Model::describe() const {
   const Costs& costs = costs_;
-  return {{"family", graph_.family},
-          {"quant", settings_.quant},
-          {"format_version", file_.version()},
-          {"parameters", graph_.parameters()},
-          {"vocabulary_size", graph_.vocabulary_size()},
-          {"context_length", graph_.context_length},
-          {"layers", graph_.layers},
-          {"cache_precisions", settings_.caches},
-          {"file_bytes", file_.size()},
-          {"weight_bytes_per_token", costs.weight_bytes},
-          {"state_bytes_per_token", costs.state_bytes},
-          {"fixed_state_bytes", costs.fixed_state_bytes},
-          {"scratch_bytes", costs.scratch_bytes},
-          {"overhead_bytes", Residency::kAllowance + fixed_bytes()},
-          {"margin_bytes", (Residency::kAllowance + logit_bytes()) / 2},
-          {"table_bytes", file_.section(Section::kSmall).size()},
-          {"streamed_bytes", pager_.size()},
-          {"resident_bytes", pager_.resident().size()},
-          {"shared_steps", shared_steps_.load()},
-          {"macs",
-           {{"body", costs.body_macs},
-            {"head", costs.head_macs},
-            {"attention", costs.attention_macs},
-            {"last_rows_only", costs.last_rows_macs},
-            {"last_rows_attention", costs.last_rows_attention_macs},
-            {"window", costs.window_macs},
-            {"last_rows_window", costs.last_rows_window_macs}}},
-          {"window", costs.window},
-          {"has_chat_template", chat_template_.has_value()},
-          {"stop_tokens", settings_.stop_tokens},
-          {"sampling", settings_.sampling.to_json()},
-          {"backend", backend_->name()},
-          {"kernels", kernels_->name},
-          {"threads", pool_->active()}};
+  return {
+      {"family", graph_.family},
+      {"task", graph_.hearing ? "speech" : "chat"},
+      {"quant", settings_.quant},
+      {"format_version", file_.version()},
+      {"parameters", graph_.parameters()},
+      {"vocabulary_size", graph_.vocabulary_size()},
+      {"context_length", graph_.context_length},
+      {"layers", graph_.layers},
+      {"cache_precisions", settings_.caches},
+      {"file_bytes", file_.size()},
+      {"weight_bytes_per_token", costs.weight_bytes},
+      {"state_bytes_per_token", costs.state_bytes},
+      {"fixed_state_bytes", costs.fixed_state_bytes + (graph_.hearing ? kTranscriptionBytes : 0)},
+      {"scratch_bytes", costs.scratch_bytes},
+      {"overhead_bytes", Residency::kAllowance + fixed_bytes()},
+      {"margin_bytes", (Residency::kAllowance + logit_bytes()) / 2},
+      {"table_bytes", file_.section(Section::kSmall).size()},
+      {"streamed_bytes", pager_.size()},
+      {"resident_bytes", pager_.resident().size()},
+      {"shared_steps", shared_steps_.load()},
+      {"macs",
+       {{"body", costs.body_macs},
+        {"head", costs.head_macs},
+        {"attention", costs.attention_macs},
+        {"last_rows_only", costs.last_rows_macs},
+        {"last_rows_attention", costs.last_rows_attention_macs},
+        {"window", costs.window_macs},
+        {"last_rows_window", costs.last_rows_window_macs}}},
+      {"window", costs.window},
+      {"has_chat_template", chat_template_.has_value()},
+      {"stop_tokens", settings_.stop_tokens},
+      {"sampling", settings_.sampling.to_json()},
+      {"backend", backend_->name()},
+      {"kernels", kernels_->name},
+      {"threads", pool_->active()}};
 }
 
 }  // namespace sedum

@@ -39,6 +39,9 @@ struct ModelOptions {
 
 class Model {
  public:
+  // For an utterance in its several forms, from samples to logits.
+  static constexpr std::size_t kTranscriptionBytes = 14 << 20;
+
   // `name` stands for the file in messages.
   static Result<std::shared_ptr<Model>> open(Mapping mapping, const std::string& name,
                                              const ModelOptions& options);
@@ -66,6 +69,7 @@ class Model {
   Result<Residency::Claim> claim_for_reply();
 
   Status run(Step step);
+  Status check_finite(std::span<const float> logits) const;
   Limits measure_limits();
   Json describe() const;
 

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <utility>
 
 namespace sedum {
 
 Result<std::shared_ptr<Session>> Session::create(std::shared_ptr<Model> model,
                                                  std::size_t context) {
+  if (model->graph().hearing) {
+    return fail(ErrorKind::kInvalidArgument,
+                "{} is a speech model: it transcribes, and cannot chat", model->file().name());
+  }
   const std::size_t most = model->graph().context_length;
   if (context > most) {
     return fail(ErrorKind::kInvalidArgument,
@@ -44,13 +47,6 @@ Status Session::check_fits(std::span<const Token> tokens, std::size_t after) con
   return {};
 }
 
-Status Session::check_finite(std::span<const float> logits) const {
-  if (std::isfinite(model_->kernels().sum_squares(logits.data(), logits.size()))) return {};
-  return fail(ErrorKind::kCorrupt,
-              "{} gave logits that are not numbers; check it with `sedum info --verify`",
-              model_->file().name());
-}
-
 Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
                      const std::atomic<bool>* cancelled, float* hidden) {
   SEDUM_TRY(check_fits(tokens, tokens_.size()));
@@ -72,7 +68,7 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
                            .cancelled = cancelled,
                            .context = asked_context_,
                            .hidden = later_rows == 0 ? hidden : nullptr}));
-    if (Status finite = check_finite(logits.first(wanted * vocabulary)); !finite.ok()) {
+    if (Status finite = model_->check_finite(logits.first(wanted * vocabulary)); !finite.ok()) {
       truncate(tokens_.size());  // The step did finish, so the state has gone past the tokens.
       return finite;
     }

@@ -68,7 +68,6 @@ class Session {
   std::size_t catch_up(std::span<const Token> tokens);
   std::string numerics() const;
   Status check_fits(std::span<const Token> tokens, std::size_t after) const;
-  Status check_finite(std::span<const float> logits) const;
 
   std::shared_ptr<Model> model_;
   std::size_t context_;

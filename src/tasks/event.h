@@ -15,7 +15,10 @@ struct Event {
     kReasoning = 2,
     kLogprobs = 3,
     kToolCall = 4,
-    kRestart = 5
+    kRestart = 5,
+    kSegment = 6,
+    kPartial = 7,
+    kProgress = 8
   };
   Kind kind;
   std::string data;

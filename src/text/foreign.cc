@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
+#include "text/foreign_buffer.h"
 
 namespace sedum {
 namespace {
@@ -14,38 +14,17 @@ constexpr std::size_t kMaxGrammarBytes = 256 << 10;
 
 sedum_foreign_text borrow(std::string_view text) { return {text.data(), text.size()}; }
 
-class Buffer {
- public:
-  Buffer() = default;
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { sedum_foreign_buffer_free(buffer_); }
-
-  sedum_foreign_buffer* out() { return &buffer_; }
-  Bytes bytes() const { return {buffer_.data, buffer_.size}; }
-  std::string text() const { return std::string(text_of(bytes())); }
-
-  Error error(ErrorKind kind) const {
-    std::string message = text();
-    std::ranges::replace_if(message, [](char c) { return c == '\n' || c == '\r'; }, ' ');
-    return {kind, std::move(message)};
-  }
-
- private:
-  sedum_foreign_buffer buffer_{};
-};
-
 }  // namespace
 
 Result<Regex> Regex::compile(std::string_view pattern) {
-  Buffer buffer;
+  ForeignBuffer buffer;
   sedum_foreign_regex* handle = sedum_foreign_regex_new(borrow(pattern), buffer.out());
   if (handle == nullptr) return buffer.error(ErrorKind::kUnsupported);
   return Regex(handle);
 }
 
 Result<std::vector<TextRange>> Regex::find_all(std::string_view text) const {
-  Buffer buffer;
+  ForeignBuffer buffer;
   if (!sedum_foreign_regex_find_all(handle_.get(), borrow(text), buffer.out())) {
     return buffer.error(ErrorKind::kInvalidArgument);
   }
@@ -56,7 +35,7 @@ Result<std::vector<TextRange>> Regex::find_all(std::string_view text) const {
 }
 
 Result<JinjaTemplate> JinjaTemplate::compile(std::string_view source) {
-  Buffer buffer;
+  ForeignBuffer buffer;
   sedum_foreign_template* handle =
       sedum_foreign_template_new(borrow(source), kTemplateFuel, buffer.out());
   if (handle == nullptr) return buffer.error(ErrorKind::kUnsupported);
@@ -64,7 +43,7 @@ Result<JinjaTemplate> JinjaTemplate::compile(std::string_view source) {
 }
 
 Result<std::string> JinjaTemplate::render(std::string_view variables) const {
-  Buffer buffer;
+  ForeignBuffer buffer;
   if (!sedum_foreign_template_render(handle_.get(), borrow(variables), buffer.out())) {
     return buffer.error(ErrorKind::kInvalidArgument);
   }
@@ -76,7 +55,7 @@ Result<GrammarMatcher> GrammarMatcher::compile(std::string_view kind, std::strin
     return fail(ErrorKind::kInvalidArgument, "it has {} bytes; the limit is {}", source.size(),
                 kMaxGrammarBytes);
   }
-  Buffer buffer;
+  ForeignBuffer buffer;
   GrammarMatcher matcher(sedum_foreign_matcher_new(borrow(kind), borrow(source), buffer.out()));
   if (!matcher.handle_) return buffer.error(ErrorKind::kInvalidArgument);
   if (kind == "json_schema") matcher.cursor_.emplace();
@@ -102,7 +81,7 @@ bool GrammarMatcher::allows(std::string_view bytes) const {
 }
 
 Status GrammarMatcher::take(std::string_view bytes) {
-  Buffer buffer;
+  ForeignBuffer buffer;
   if (!sedum_foreign_matcher_take(handle_.get(), bytes_of(bytes).data(), bytes.size(),
                                   buffer.out())) {
     return about("the grammar cannot go on", buffer.error(ErrorKind::kInvalidArgument));
@@ -113,7 +92,7 @@ Status GrammarMatcher::take(std::string_view bytes) {
 }
 
 Result<std::string> normalize_unicode(std::uint32_t form, std::string_view text) {
-  Buffer buffer;
+  ForeignBuffer buffer;
   if (!sedum_foreign_normalize(form, borrow(text), buffer.out())) {
     return buffer.error(ErrorKind::kInvalidArgument);
   }

@@ -30,6 +30,14 @@ def failure_line(stderr):
     return line
 
 
+class Process(subprocess.Popen):
+    def __exit__(self, kind, *rest):
+        """A failed test must not wait for a command that would never end."""
+        if kind is not None:
+            self.kill()
+        super().__exit__(kind, *rest)
+
+
 class Sedum:
     def __init__(self, binary, environment):
         self.binary = binary
@@ -37,7 +45,7 @@ class Sedum:
 
     def start(self, *arguments, **options):
         command = [self.binary, *(a if isinstance(a, bytes) else str(a) for a in arguments)]
-        return subprocess.Popen(command, env=self.environment, **options)
+        return Process(command, env=self.environment, **options)
 
     def run(self, *arguments, stdin=b"", status=0, **options):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)

@@ -42,6 +42,7 @@ class RouterOptions(ctypes.Structure):
         ("timeout_seconds", c_double),
         ("deadline_seconds", c_double),
         ("flags", c_uint32),
+        ("speech_model", String),
     ]
 
 
@@ -122,9 +123,9 @@ def transport_for(responses, requests):
     def perform(_, request, response):
         request, response = request.contents, c_void_p(response)
         headers = {h.name.text(): h.value.text() for h in request.headers[: request.header_count]}
-        requests.append(
-            {"url": request.url.text(), "headers": headers, **json.loads(request.body.text())}
-        )
+        body = ctypes.string_at(request.body.data, request.body.size)
+        fields = json.loads(body) if body.startswith(b"{") else {"form": body}
+        requests.append({"url": request.url.text(), "headers": headers, **fields})
         script = responses.pop(0) if len(responses) > 1 else responses[0]
         if script is None:
             return invoke("http_response_fail", None, response, string("connection refused"))

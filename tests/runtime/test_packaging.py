@@ -17,3 +17,5 @@ def test_a_library_for_chat_alone_says_what_it_lacks(tiny_model):
     assert session.generate(prompt="a", max_tokens=1)["usage"]["completion_tokens"] == 1
     with pytest.raises(library.SedumError, match="built for chat alone"):
         session.generate(prompt="a", response_format={"type": "json_object"})
+    with pytest.raises(library.SedumError, match="built for chat alone"):
+        library.create("recording_open", library.string(tiny_model))

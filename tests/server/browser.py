@@ -38,14 +38,14 @@ window.fetch = async (path, options) => {
 """
 
 
-def start_chromium(profile):
+def start_chromium(profile, *flags):
     """Both paths are given, so that Selenium never goes looking for a download."""
     binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not binary or not driver:
         pytest.skip("the page's tests need chromium and chromedriver on the PATH")
     options = webdriver.ChromeOptions()
     options.binary_location = binary
-    for flag in [*FLAGS, f"--user-data-dir={profile}"]:
+    for flag in [*FLAGS, *flags, f"--user-data-dir={profile}"]:
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     chromium = webdriver.Chrome(options, webdriver.ChromeService(driver))

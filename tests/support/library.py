@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("SEDUM_BUILD_DIR", ROOT / "build")).resolve()
 LIBRARY = ctypes.CDLL(str(BUILD / "libsedum.so"))
 
-DONE, TEXT, REASONING, LOGPROBS, TOOL_CALL, RESTART = range(6)
+DONE, TEXT, REASONING, LOGPROBS, TOOL_CALL, RESTART, SEGMENT, PARTIAL, PROGRESS = range(9)
 INVALID_ARGUMENT, NOT_FOUND, CORRUPT, UNSUPPORTED = 1, 2, 3, 4
 NETWORK, OUT_OF_MEMORY, CONTEXT_FULL, BUSY = 6, 7, 8, 10
 
@@ -193,7 +193,7 @@ class Reply(Handle):
     def next(self):
         kind, data = c_int32(), String()
         call("reply_next", self.handle, byref(kind), byref(data))
-        is_json = kind.value in (DONE, LOGPROBS, TOOL_CALL, RESTART)
+        is_json = kind.value not in (TEXT, REASONING)
         return kind.value, json.loads(data.text()) if is_json else data.text()
 
     def events(self):

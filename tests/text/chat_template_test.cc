@@ -108,11 +108,13 @@ TEST(ChatTemplate, SaysWhatIsWrongWithTheMessages) {
       {"[1]", "messages[0]: it must be an object"},
       {R"([{"role": "assistant"}, {"role": "user"}])", "messages[1]: it has no \"content\""},
       {R"([{"role": "user", "content": 1}])", "must be a string"},
-      {R"([{"role": "user", "content": [{"type": "image_url"}]}])", "image_url"},
       {R"([{"role": "user", "content": ["a"]}])", "needs a string \"text\""},
       {R"([{"role": "assistant", "tool_calls": 1}])", "\"tool_calls\" must be"},
   };
   for (const auto& [messages, words] : cases) EXPECT_TRUE(rejects(render(kTurns, messages), words));
+  EXPECT_TRUE(
+      fails_with(render(kTurns, R"([{"role": "user", "content": [{"type": "image_url"}]}])"),
+                 ErrorKind::kUnsupported, "image_url"));
 
   const Json invalid = {{{"role", "user"}, {"content", "a\xFF"}}};
   EXPECT_TRUE(rejects(render({.messages = invalid}, kTurns), "not valid UTF-8"));

@@ -19,7 +19,8 @@ Json memory_needed(const LoadedModel& loaded, std::uint64_t context, std::uint64
     throw Failure("--context is {} tokens, but the model holds at most {}", context,
                   bytes("context_length"));
   }
-  context = Session(loaded.model, {.context = context}).context();
+  const bool hears = loaded.description.at("task") == "speech";
+  context = hears ? bytes("context_length") : Session(loaded.model, {.context = context}).context();
   const std::uint64_t blocks = (context + kBlockTokens - 1) / kBlockTokens;
   const std::uint64_t state =
       blocks * kBlockTokens * bytes("state_bytes_per_token") + bytes("fixed_state_bytes");
@@ -60,6 +61,9 @@ void print_model(const Json& model) {
                                       model.at("parameters").get<double>() / 1e6,
                                       plain(model.at("layers")), plain(model.at("quant"))));
   print_row("Vocabulary", plain(model.at("vocabulary_size")) + " tokens");
+  print_row("Back end", plain(model.at("backend")));
+  if (model.at("verified").get<bool>()) print_row("Checksums", "all correct");
+  if (model.at("task") == "speech") return print_row("Task", "speech to text");
   print_row("Context", plain(model.at("context_length")) + " tokens");
   print_row("Chat template", model.at("has_chat_template").get<bool>() ? "yes" : "no; use --raw");
   std::vector<std::string> defaults;
@@ -69,18 +73,20 @@ void print_model(const Json& model) {
                     value.is_number() ? fmt::format("{:g}", value.get<double>()) : plain(value)));
   }
   if (!defaults.empty()) print_row("Sampling", fmt::format("{}", fmt::join(defaults, ", ")));
-  print_row("Back end", plain(model.at("backend")));
-  if (model.at("verified").get<bool>()) print_row("Checksums", "all correct");
 }
 
 void print_memory(const Json& memory, const Json& model) {
   print("\nMemory\n");
   print_row("Weights", format_bytes(memory.at("mapped_bytes")) + ", mapped from the file");
   print_row("Scratch", format_bytes(memory.at("scratch_bytes")));
-  print_row("Conversation",
-            fmt::format("{} a token, up to {} at {} tokens",
-                        format_bytes(model.at("state_bytes_per_token")),
-                        format_bytes(memory.at("state_bytes")), plain(memory.at("context"))));
+  if (model.at("task") == "speech") {
+    print_row("Transcription", format_bytes(memory.at("state_bytes")));
+  } else {
+    print_row("Conversation",
+              fmt::format("{} a token, up to {} at {} tokens",
+                          format_bytes(model.at("state_bytes_per_token")),
+                          format_bytes(memory.at("state_bytes")), plain(memory.at("context"))));
+  }
   print_row("In all", fmt::format("{} at the peak; --memory can go down to {}",
                                   format_bytes(memory.at("peak_bytes")),
                                   format_bytes(memory.at("least_ceiling_bytes"))));

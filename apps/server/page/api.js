@@ -5,16 +5,21 @@ import { askForKey, authorization } from "./key.js";
 /**
  * @typedef {{private_bytes: number, mapped_bytes: number, peak_bytes: number, state_bytes: number,
  *   ceiling_bytes: number, device_bytes: number}} Memory
- * @typedef {{id: string, loaded: false} | {id: string, loaded: true, family: string, quant: string,
- *   parameters: number, context_length: number, file_bytes: number, backend: string}} ServedModel
- * @typedef {{name: string, quant: string, bytes: number, complete: boolean}} InstalledModel
- * @typedef {{name: string, repository: string, task: string, parameters: number,
+ * @typedef {"chat" | "speech"} Task
+ * @typedef {{id: string, task?: Task} & ({loaded: false} | {loaded: true, family: string,
+ *   quant: string, parameters: number, context_length: number, file_bytes: number,
+ *   backend: string})} ServedModel
+ * @typedef {{name: string, task?: Task, quant: string, bytes: number,
+ *   complete: boolean}} InstalledModel
+ * @typedef {{name: string, repository: string, task?: Task, parameters: number,
  *   file_bytes: number, memory_bytes: number, licence: string, gated: boolean, fits: boolean,
  *   installed: boolean}} CatalogueModel
  * @typedef {{host: string, model: string, redacts: boolean, used_tokens: number,
  *   budget_tokens: number, obstacle: string | null}} Cloud
  * @typedef {{served_by: "device" | "cloud", confidence: number | null, reason: string,
  *   code: string, model?: string}} Route
+ * @typedef {{text: string,
+ *   route: {served_by: "device" | "cloud" | "both", reason: string}}} Transcript
  *
  * @typedef {object} Status
  * @property {string} version
@@ -43,7 +48,7 @@ const BROKEN = "The connection broke before the reply was finished.";
 
 /**
  * @param {string} path
- * @param {{method?: string, headers?: Record<string, string>, body?: string,
+ * @param {{method?: string, headers?: Record<string, string>, body?: string | FormData,
  *   signal?: AbortSignal}} options
  * @returns {Promise<Response>}
  */
@@ -61,6 +66,36 @@ async function request(path, options = {}) {
 /** @returns {Promise<Status>} */
 export async function fetchStatus() {
   return (await request("api/status")).json();
+}
+
+/** @param {{task?: Task}} model */
+export function taskOf(model) {
+  return model.task ?? "chat";
+}
+
+/**
+ * @param {ServedModel[]} models
+ * @param {Task} task
+ */
+export function idsFor(models, task) {
+  return models.filter((model) => taskOf(model) === task).map((model) => model.id);
+}
+
+/**
+ * @param {{file: File, model: string, isPrivate: boolean}} options
+ * @param {AbortSignal} signal
+ * @returns {Promise<Transcript>}
+ */
+export async function transcribe({ file, model, isPrivate }, signal) {
+  const body = new FormData();
+  body.set("model", model);
+  body.set("response_format", "json");
+  if (isPrivate) body.set("private", "true");
+  body.set("file", file);
+  const response = await request("v1/audio/transcriptions", { method: "POST", body, signal });
+  return response.json().catch(() => {
+    throw new Error(BROKEN);
+  });
 }
 
 /**

@@ -1,5 +1,6 @@
 // The chat view: the composer, the model picker, and the one reply that may be streaming.
 
+import { idsFor } from "./api.js";
 import { command } from "./clipboard.js";
 import { chatRequest, newExchange, receiveReply } from "./conversation.js";
 import { announce, element, fill, find, patch } from "./dom.js";
@@ -7,6 +8,7 @@ import { exchangeView } from "./exchange.js";
 import { bytes, figure } from "./format.js";
 import { keepingPlace, scrollToEnd } from "./scroll.js";
 import { settings } from "./settings.js";
+import { clearSpeechReport, startSpeech } from "./speech.js";
 import { onStatus, refreshStatus } from "./status.js";
 import { recall, remember } from "./storage.js";
 
@@ -83,7 +85,22 @@ function send() {
   const text = prompt.value.trim();
   if (streaming || !text || !picker.value) return;
   prompt.value = "";
+  clearSpeechReport();
   ask(text);
+}
+
+/** @param {string} text */
+function appendTranscript(text) {
+  prompt.value += /\S$/.test(prompt.value) ? ` ${text}` : text;
+  save();
+  showControls();
+  prompt.scrollTop = prompt.scrollHeight;
+  focusPrompt();
+}
+
+/** One private message makes the rest of the conversation private, and so what is dictated too. */
+function isPrivate() {
+  return privately.checked || exchanges.some((exchange) => exchange.isPrivate);
 }
 
 /** Removes the last exchange, and gives its message. */
@@ -117,14 +134,15 @@ function newChat() {
 /** @param {import("./api.js").Status} status */
 function showStatus({ models, cloud, device: { memory } }) {
   find("private-choice", HTMLElement).hidden = !cloud;
-  const ids = models.map((model) => model.id);
+  const ids = idsFor(models, "chat");
   const chosen = recall("model", picker.value);
   const options = ids.map((id) => element("option", { value: id }, [id]));
-  patch(picker, ids.length ? options : [element("option", { value: "" }, ["No model"])]);
+  patch(picker, ids.length ? options : [element("option", { value: "" }, ["No chat model"])]);
   picker.value = ids.includes(chosen) ? chosen : (ids[0] ?? "");
   picker.disabled = ids.length === 0;
-  prompt.disabled = ids.length === 0;
-  find("no-models", HTMLElement).hidden = ids.length > 0;
+  prompt.disabled = models.length === 0;
+  find("no-models", HTMLElement).hidden = models.length > 0;
+  find("speech-only", HTMLElement).hidden = models.length === 0 || ids.length > 0;
   fill(find("memory", HTMLElement), [
     figure(bytes(memory.private_bytes), "private"),
     figure(bytes(memory.mapped_bytes), "mapped"),
@@ -169,5 +187,6 @@ export function startChat() {
   privately.checked = recall("private", false);
   fill(find("serve-command", HTMLElement), [command("sedum serve smollm2:360m")]);
   listen();
+  startSpeech({ isPrivate, onTranscript: appendTranscript });
   focusPrompt();
 }

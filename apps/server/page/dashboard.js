@@ -1,5 +1,6 @@
 // The models view: the device, and the models that are served, installed and on offer. Read-only.
 
+import { taskOf } from "./api.js";
 import { command } from "./clipboard.js";
 import { element, find, patch } from "./dom.js";
 import { bytes, count, parameters } from "./format.js";
@@ -92,24 +93,26 @@ function memoryCard(memory) {
 
 /** @param {import("./api.js").ServedModel} model */
 function servedCard(model) {
+  const task = taskOf(model);
   if (!model.loaded) {
-    return card(model.id, [badge("Not loaded", "plain")], [note("It loads when it is asked for.")]);
+    const about = note(`${task} · It loads when it is asked for.`);
+    return card(model.id, [badge("Not loaded", "plain")], [about]);
   }
   const values = {
     Family: model.family,
     Parameters: parameters(model.parameters),
     Weights: model.quant,
-    Context: count(model.context_length),
+    ...(task === "chat" && { Context: count(model.context_length) }),
     File: bytes(model.file_bytes),
     "Back end": model.backend,
   };
-  return card(model.id, [badge("Loaded", "good")], [facts(values)]);
+  return card(model.id, [badge("Loaded", "good")], [note(task), facts(values)]);
 }
 
 /** @param {import("./api.js").InstalledModel} model */
 function installedCard(model) {
-  const size = note([model.quant, bytes(model.bytes)].filter(Boolean).join(" · "));
-  return card(model.name, [model.complete ? null : badge("Incomplete", "caution")], [size]);
+  const about = note([taskOf(model), model.quant, bytes(model.bytes)].filter(Boolean).join(" · "));
+  return card(model.name, [model.complete ? null : badge("Incomplete", "caution")], [about]);
 }
 
 /** @param {import("./api.js").CatalogueModel} model */
@@ -126,7 +129,7 @@ function catalogueCard(model) {
   };
   return card(model.name, badges, [
     note(model.repository),
-    note(`${model.task} · ${model.licence}`),
+    note(`${taskOf(model)} · ${model.licence}`),
     facts(values),
     command(`sedum pull ${model.name}`),
   ]);

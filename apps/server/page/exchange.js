@@ -2,7 +2,7 @@
 
 import { copyButton } from "./clipboard.js";
 import { element, fill, iconButton, patch } from "./dom.js";
-import { count, duration, figure } from "./format.js";
+import { count, duration, figure, sentence } from "./format.js";
 import { renderMarkdown } from "./markdown.js";
 
 /**
@@ -46,7 +46,7 @@ function whereServed({ route }) {
     route.confidence === null ? "" : ` Device confidence ${Math.round(route.confidence * 100)}%.`;
   return element("p", { class: "route" }, [
     element("span", { class: `badge ${inCloud ? "caution" : "plain"}` }, [place]),
-    ` ${route.reason.charAt(0).toUpperCase()}${route.reason.slice(1)}.${sureness}`,
+    ` ${sentence(route.reason)}${sureness}`,
   ]);
 }
 

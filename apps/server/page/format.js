@@ -1,4 +1,4 @@
-// Numbers for people.
+// Numbers and phrases for people.
 
 import { element } from "./dom.js";
 
@@ -23,6 +23,16 @@ export function parameters(value) {
 export function duration(milliseconds) {
   if (milliseconds >= 1000) return `${count(milliseconds / 1000)} s`;
   return `${Math.round(milliseconds)} ms`;
+}
+
+/** @param {number} seconds Such as "1:05". */
+export function clock(seconds) {
+  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+}
+
+/** @param {string} clause As the server words its reasons: no capital and no full stop. */
+export function sentence(clause) {
+  return `${clause.charAt(0).toUpperCase()}${clause.slice(1)}.`;
 }
 
 /**

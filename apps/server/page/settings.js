@@ -1,9 +1,12 @@
 // The settings dialog. Values are kept as typed; an empty one leaves the choice to the model.
 
-import { find } from "./dom.js";
+import { idsFor } from "./api.js";
+import { element, find, patch } from "./dom.js";
+import { onStatus } from "./status.js";
 import { recall, remember } from "./storage.js";
 
 const dialog = find("settings", HTMLDialogElement);
+const speechPicker = find("speech-model", HTMLSelectElement);
 const fields = {
   systemPrompt: find("system-prompt", HTMLTextAreaElement),
   temperature: find("temperature", HTMLInputElement),
@@ -24,13 +27,26 @@ export function settings() {
   };
 }
 
+/** The chosen speech model if it is served, or else the first, or else "". */
+export function speechModel() {
+  const ids = [...speechPicker.options].map((option) => option.value);
+  return ids.find((id) => id === saved.speechModel) ?? ids[0] ?? "";
+}
+
+onStatus(({ models }) => {
+  const options = idsFor(models, "speech").map((id) => element("option", { value: id }, [id]));
+  patch(speechPicker, options);
+  find("speech-model-choice", HTMLElement).hidden = options.length < 2;
+});
 find("open-settings", HTMLButtonElement).addEventListener("click", () => {
   for (const [name, field] of Object.entries(fields)) field.value = saved[name] ?? "";
+  speechPicker.value = speechModel();
   dialog.showModal();
 });
 find("settings-form", HTMLFormElement).addEventListener("submit", (event) => {
   event.preventDefault();
   for (const [name, field] of Object.entries(fields)) saved[name] = field.value.trim();
+  saved.speechModel = speechPicker.value;
   remember("settings", saved);
   dialog.close();
 });

@@ -92,6 +92,9 @@ enum class EventKind : sedum_event_kind {
   kLogprobs = SEDUM_EVENT_LOGPROBS,    // JSON: one token's log-probability and its rivals'.
   kToolCall = SEDUM_EVENT_TOOL_CALL,   // JSON: the start of a call, or a piece of its arguments.
   kRestart = SEDUM_EVENT_RESTART,      // JSON: why all earlier events are void. Only if asked for.
+  kSegment = SEDUM_EVENT_SEGMENT,      // JSON: final text that was heard, with its times.
+  kPartial = SEDUM_EVENT_PARTIAL,      // JSON: the text since then, which may yet change.
+  kProgress = SEDUM_EVENT_PROGRESS,    // JSON: how much sound has been taken in.
 };
 
 struct Event {

@@ -20,6 +20,7 @@ struct RouterOptions {
   double timeout_seconds = 0;
   double deadline_seconds = 0;
   bool redacts = true;
+  std::string speech_model;  // Without one, no sound ever leaves.
 };
 
 // Copies share one router.
@@ -38,7 +39,8 @@ class Router {
                                    options.budget_tokens,
                                    options.timeout_seconds,
                                    options.deadline_seconds,
-                                   options.redacts ? 0 : std::uint32_t{SEDUM_ROUTER_NO_REDACTION}};
+                                   options.redacts ? 0 : std::uint32_t{SEDUM_ROUTER_NO_REDACTION},
+                                   detail::to_c(options.speech_model)};
     handle_.reset(detail::receive<sedum_router>(sedum_router_create, &raw), sedum_router_release);
   }
 

@@ -4,6 +4,7 @@
 // rotated, so that one scale a head is enough. The output is rotated back.
 #include <algorithm>
 #include <array>
+#include <numbers>
 
 #include "backends/cpu/stages.h"
 
@@ -25,9 +26,13 @@ class AttentionRun {
         sharing_(node_.columns / head_dim_ / key_heads_) {}
 
   void run() const {
+    if (spec_.is_whole && node_.writes_state()) clear_last_blocks();
     append_by_spans();
+    if (node_.op == Op::kRemember) return;
+    if (node_.is_relative()) gather_distance_keys();
     const std::size_t queries = pass_.rows() * sharing_;
-    if (queries > 0 && queries <= kQueriesPerItem && pass_.pool.active() > 1) {
+    if (queries > 0 && queries <= kQueriesPerItem && pass_.pool.active() > 1 &&
+        !node_.is_relative()) {
       const std::size_t chunks = chunks_of({0, 0, queries}).size();
       if (chunks > 1 && key_heads_ * chunks * queries <= kSharedPartials) {
         return attend_by_chunks(queries);
@@ -59,9 +64,13 @@ class AttentionRun {
   std::size_t row_of(std::size_t query) const { return pass_.first_row + query / sharing_; }
   std::size_t position_of(std::size_t query) const { return pass_.step.position + row_of(query); }
 
+  std::size_t end_seen(std::size_t position) const {
+    return spec_.is_whole ? pass_.state().heard_rows : position + 1;
+  }
+
   Chunks chunks_of(const Queries& queries) const {
     return {spec_.first_seen(position_of(queries.first)) / kChunkPositions,
-            position_of(queries.first + queries.count - 1) / kChunkPositions + 1};
+            divide_up(end_seen(position_of(queries.first + queries.count - 1)), kChunkPositions)};
   }
 
   std::uint8_t* encoded(std::size_t head, std::size_t query) const {
@@ -78,13 +87,62 @@ class AttentionRun {
 
   void prefetch_inputs(std::size_t head, std::size_t row) const {
     const std::size_t start = head * head_dim_;
-    for (std::size_t index = 1; index < stage_.inputs.size(); ++index) {
+    for (std::size_t index = 1; index < std::min<std::size_t>(stage_.inputs.size(), 3); ++index) {
       pass_.prefetch_for(stage_.inputs[index], row, start, head_dim_);
     }
     pass_.prefetch_for(stage_.inputs[0], row, start * sharing_, head_dim_ * sharing_);
     if (format_.precision != CachePrecision::kInt8) return;
     prefetch(format_.key_factors + start, head_dim_ * sizeof(float));
     prefetch(format_.query_factors + start, head_dim_ * sizeof(float));
+  }
+
+  // A masked position weighs zero, but what another layer left there may read as a NaN.
+  void clear_last_blocks() const {
+    for (std::size_t head = 0; head < key_heads_; ++head) {
+      std::fill_n(cache_.block(node_.index, head, (pass_.rows() - 1) / kBlockPositions),
+                  pass_.layout.layers[node_.index].head_bytes, 0);
+    }
+  }
+
+  std::size_t offset_blocks() const { return divide_up(2 * pass_.rows(), kBlockPositions); }
+
+  float* distance_keys(std::size_t head, std::size_t block) const {
+    return pass_.space.distance_keys +
+           (head * offset_blocks() + block) * head_dim_ * kBlockPositions;
+  }
+
+  void gather_distance_keys() const {
+    const Buffer keys = pass_.buffer(stage_.inputs[4].source);
+    pass_.pool.for_each(
+        key_heads_ * offset_blocks(), [&](std::size_t item, std::size_t /*worker*/) {
+          const std::size_t head = item % key_heads_;
+          const std::size_t first = item / key_heads_ * kBlockPositions;
+          float* out = distance_keys(head, item / key_heads_);
+          for (std::size_t slot = 0; slot < kBlockPositions; ++slot) {
+            const float* key =
+                keys.row(std::min(first + slot, 2 * pass_.rows() - 1)) + head * head_dim_;
+            for (std::size_t channel = 0; channel < head_dim_; ++channel)
+              out[channel * kBlockPositions + slot] = key[channel];
+          }
+        });
+  }
+
+  // Each query meets the offsets from one place earlier than the last did. So a stride of one less
+  // lines them up by key.
+  Buffer score_distances(const Queries& queries, const Buffer& scores) const {
+    const Buffer given = pass_.buffer(stage_.inputs[3].source);
+    const std::size_t start = pass_.rows() - 1 - queries.first;  // Of the first query's offsets.
+    for (std::size_t block = (start + 1 - queries.count) / kBlockPositions;
+         block * kBlockPositions < start + pass_.rows(); ++block) {
+      pass_.kernels.multiply_columns({.left = {given.row(queries.first) + queries.head * head_dim_,
+                                               queries.count, head_dim_, given.stride},
+                                      .right = distance_keys(queries.head, block),
+                                      .columns = kBlockPositions,
+                                      .scale = node_.scale * std::numbers::log2e_v<float>,
+                                      .out = scores.data + block * kBlockPositions,
+                                      .stride = scores.stride});
+    }
+    return {scores.data + start, scores.stride - 1};
   }
 
   void append_by_spans() const {
@@ -107,14 +165,16 @@ class AttentionRun {
     for (std::size_t row = first, fetched = first; row < end; ++row) {
       for (; fetched < std::min(row + kRowsAhead, end); ++fetched) prefetch_inputs(head, fetched);
       if (appends) append(head, row, scratch);
-      if (row >= pass_.first_row) encode_queries(head, row, scratch);
+      if (row >= pass_.first_row && node_.op == Op::kAttention) encode_queries(head, row, scratch);
     }
   }
 
   void append(std::size_t head, std::size_t row, const WorkerScratch& scratch) const {
     const std::size_t position = pass_.step.position + row;
-    const float* key = pass_.apply(stage_.inputs[1], row, head * head_dim_, scratch.row);
-    const float* value = pass_.apply(stage_.inputs[2], row, head * head_dim_, scratch.second_row);
+    const std::size_t keys = node_.op == Op::kRemember ? 0 : 1;
+    const float* key = pass_.apply(stage_.inputs[keys], row, head * head_dim_, scratch.row);
+    const float* value =
+        pass_.apply(stage_.inputs[keys + 1], row, head * head_dim_, scratch.second_row);
     kernels_.append(rotated(key, format_.key_factors, head, scratch.row),
                     rotated(value, nullptr, head, scratch.second_row), head_dim_,
                     cache_.block(node_.index, head, position / kBlockPositions),
@@ -131,7 +191,8 @@ class AttentionRun {
     }
   }
 
-  void attend_chunk(const Queries& queries, std::size_t chunk, float* partials) const {
+  void attend_chunk(const Queries& queries, std::size_t chunk, float* partials,
+                    const Buffer& biases = {}) const {
     const std::size_t start = chunk * kChunkPositions;
     const auto within = [&](std::size_t position) {
       return static_cast<std::uint16_t>(std::clamp(position, start, start + kChunkPositions) -
@@ -140,13 +201,15 @@ class AttentionRun {
     std::array<KeyRange, kQueriesPerItem> visible{};
     for (std::size_t index = 0; index < queries.count; ++index) {
       const std::size_t position = position_of(queries.first + index);
-      visible[index] = {within(spec_.first_seen(position)), within(position + 1)};
+      visible[index] = {within(spec_.first_seen(position)), within(end_seen(position))};
     }
     AttentionChunk work{.head_dim = head_dim_,
                         .count = queries.count,
                         .queries = encoded(queries.head, queries.first),
                         .visible = visible.data(),
-                        .partials = partials};
+                        .partials = partials,
+                        .biases = biases.data == nullptr ? nullptr : biases.data + start,
+                        .bias_stride = biases.stride};
     const Chunks chunks = chunks_of(queries);
     const bool goes_on = chunk + 1 < chunks.end;
     const std::size_t next_head = goes_on ? queries.head : (queries.head + 1) % key_heads_;
@@ -180,9 +243,11 @@ class AttentionRun {
     float* running = scratch.partials;
     float* next = running + queries.count * partial_floats(head_dim_);
     const Chunks chunks = chunks_of(queries);
-    attend_chunk(queries, chunks.first, running);
+    const Buffer biases =
+        node_.is_relative() ? score_distances(queries, scratch.distance_scores) : Buffer{};
+    attend_chunk(queries, chunks.first, running, biases);
     for (std::size_t chunk = chunks.first + 1; chunk < chunks.end; ++chunk) {
-      attend_chunk(queries, chunk, next);
+      attend_chunk(queries, chunk, next, biases);
       merge(queries, running, next);
     }
     write(queries, running);

@@ -28,7 +28,9 @@ Status show(const Observer& observer, const Stage& stage, const Pass& pass) {
   std::vector<FloatRows> inputs;
   for (const NodeId input : pass.graph.nodes[id].inputs) {
     const Buffer& buffer = pass.buffer(input);
-    inputs.push_back({buffer.data, pass.rows(), pass.graph.nodes[input].columns, buffer.stride});
+    const Node& value = pass.graph.nodes[input];
+    inputs.push_back({buffer.data, pass.rows() / pass.graph.nodes[id].pace * value.pace,
+                      value.columns, buffer.stride});
   }
   return observer(pass.graph.nodes[id], inputs);
 }
@@ -48,18 +50,37 @@ void copy_taps(const Stage& stage, const Pass& pass) {
   }
 }
 
+// Whether a stage needs to know each row's place in its own text.
+bool is_positional(const Stage& stage, const Graph& graph) {
+  const auto* rows = std::get_if<RowStage>(&stage);
+  if (rows == nullptr) return !is_row_wise(stage);
+  return std::ranges::any_of(rows->nodes,
+                             [&](NodeId id) { return graph.nodes[id].op == Op::kPosition; });
+}
+
+void run_any(const Stage& stage, Pass& pass) {
+  std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
+}
+
+// One part of a graph, ready to run.
+struct Program {
+  Plan plan;
+  Workspace space;
+};
+
 class CpuBackend : public Backend {
  public:
   CpuBackend(const Graph& graph, const Weights& weights, const Kernels& kernels, ThreadPool& pool,
-             CpuOptions options, Plan plan, Workspace space)
+             CpuOptions options, Program decoder, Program encoder)
       : graph_(graph),
         weights_(weights),
         kernels_(kernels),
         pool_(pool),
         options_(std::move(options)),
-        plan_(std::move(plan)),
+        plan_(std::move(decoder.plan)),
         layout_(graph, weights, kernels, /*one_step=*/options_.observer != nullptr),
-        space_(std::move(space)) {}
+        space_(std::move(decoder.space)),
+        encoder_(std::move(encoder)) {}
 
   std::string_view name() const override { return "cpu"; }
   std::size_t max_rows() const override { return options_.max_rows; }
@@ -78,8 +99,10 @@ class CpuBackend : public Backend {
             (divide_up(window + max_rows(), kBlockPositions) + 1) * chain.block_bytes;
       }
     }
-    costs.scratch_bytes = space_.arena.bytes().size();
-    for (NodeId id = plan_.last_writer.value_or(0); id < graph_.nodes.size(); ++id) {
+    costs.scratch_bytes = space_.arena.bytes().size() + encoder_.space.arena.bytes().size();
+    costs.fixed_state_bytes += layout_.whole_bytes;
+    for (NodeId id = plan_.last_writer.value_or(graph_.encoder_nodes); id < graph_.nodes.size();
+         ++id) {
       const Node& node = graph_.nodes[id];
       if (node.op == Op::kAttention) {
         const bool windowed = graph_.caches[node.index].window > 0;
@@ -93,18 +116,19 @@ class CpuBackend : public Backend {
   }
 
   Status run(const Step& step) override {
+    if (!step.frames.empty()) return hear(step);
     Pass pass = pass_over(step);
     SEDUM_TRY(begin(pass));
     for (const Stage& stage : plan_.stages) {
       SEDUM_TRY(may_go_on(step));
       if (options_.observer) SEDUM_TRY(show(options_.observer, stage, pass));
-      std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
+      run_any(stage, pass);
       copy_taps(stage, pass);
     }
     return finish({&pass, 1});
   }
 
-  // Stages that touch a state run for each step in turn, and all others on the rows of all at once.
+  // Positional stages run for each step in turn, and all others on the rows of all at once.
   Status run_together(std::span<const Step> steps, float* room) override {
     std::vector<Token> tokens;
     std::vector<Pass> parts;
@@ -116,11 +140,8 @@ class CpuBackend : public Backend {
     const Step joined{.tokens = tokens, .logit_rows = tokens.size(), .logits = room};
     Pass whole = pass_over(joined);
     for (const Stage& stage : plan_.stages) {
-      const bool apart = std::holds_alternative<AttentionStage>(stage) ||
-                         std::holds_alternative<RecurrentStage>(stage);
-      for (Pass& pass : apart ? std::span(parts) : std::span(&whole, 1)) {
-        std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
-      }
+      for (Pass& pass : is_positional(stage, graph_) ? std::span(parts) : std::span(&whole, 1))
+        run_any(stage, pass);
       for (const Pass& part : parts) copy_taps(stage, part);
     }
     const std::size_t width = graph_.vocabulary_size();
@@ -133,9 +154,50 @@ class CpuBackend : public Backend {
     return finish(parts);
   }
 
-  void release_scratch() override { space_.arena.release(space_.arena.bytes()); }
+  void release_scratch() override {
+    space_.arena.release(space_.arena.bytes());
+    if (graph_.hearing) encoder_.space.arena.release(encoder_.space.arena.bytes());
+  }
 
  private:
+  Status hear(const Step& step) {
+    SEDUM_TRY(start_step(step));
+    auto& state = *static_cast<CpuState*>(step.state);
+    SEDUM_TRY(state.cache.reserve_whole());
+    state.heard_rows = graph_.hearing->rows_for(step.frames.size() / graph_.hearing->bins);
+    const Plan& plan = encoder_.plan;
+    for (std::size_t first = 0, end = 0; first < plan.stages.size(); first = end) {
+      while (end < plan.stages.size() && plan.run_of[end] == plan.run_of[first]) ++end;
+      const std::size_t rows = state.heard_rows * graph_.nodes[first_node(plan.stages[first])].pace;
+      SEDUM_TRY(run_by_blocks(std::span(plan.stages).subspan(first, end - first), step, rows));
+    }
+    return finish({});
+  }
+
+  Status run_by_blocks(std::span<const Stage> stages, const Step& step, std::size_t rows) const {
+    const auto pass_at = [&](const Step& part, std::size_t count) -> Pass {
+      return {graph_,         weights_,       encoder_.plan, layout_,       kernels_, pool_,
+              encoder_.space, options_.pager, part,          part.position, count};
+    };
+    if (options_.observer) SEDUM_TRY(show(options_.observer, stages[0], pass_at(step, rows)));
+    const std::size_t even = round_up(divide_up(rows, divide_up(rows, max_rows())), kRowsPerPack);
+    const std::size_t block = is_row_wise(stages[0]) ? std::min(even, max_rows()) : rows;
+    for (Step part = step; part.position < rows; part.position += block) {
+      const std::size_t count = std::min(block, rows - part.position);
+      if (step.logit_rows > 0) {
+        part.logit_rows = count;
+        part.logits =
+            step.logits + std::min(part.position, step.logit_rows) * graph_.vocabulary_size();
+      }
+      Pass pass = pass_at(part, count);
+      for (const Stage& stage : stages) {
+        SEDUM_TRY(may_go_on(step));
+        run_any(stage, pass);
+      }
+    }
+    return {};
+  }
+
   Pass pass_over(const Step& step, std::size_t base = 0) const {
     return {graph_, weights_, plan_, layout_, kernels_, pool_, space_, options_.pager, step, base};
   }
@@ -166,6 +228,7 @@ class CpuBackend : public Backend {
   Plan plan_;
   CacheLayout layout_;
   Workspace space_;
+  Program encoder_;
 };
 
 }  // namespace
@@ -173,6 +236,12 @@ class CpuBackend : public Backend {
 Status check_cpu_support(const Graph& graph) {
   static_assert(kHeadDimUnit % kDeltaStrip == 0);
   for (const Node& node : graph.nodes) {
+    if (node.op == Op::kSubsample && node.group % kHeadDimUnit != 0) {
+      return fail(
+          ErrorKind::kUnsupported,
+          "{} subsampling channels are not supported; the CPU kernels need a multiple of {}",
+          node.group, kHeadDimUnit);
+    }
     const std::size_t attended = node.op == Op::kAttention ? node.group : 0;
     for (const std::size_t head_dim : {attended, node.delta.key_dim, node.delta.value_dim}) {
       if (head_dim % kHeadDimUnit == 0) continue;
@@ -188,11 +257,18 @@ Result<std::unique_ptr<Backend>> make_cpu_backend(const Graph& graph, const Weig
                                                   const Kernels& kernels, ThreadPool& pool,
                                                   CpuOptions options) {
   SEDUM_TRY(check_cpu_support(graph));
-  Plan plan = make_plan(graph, weights, /*fuse=*/!options.observer);
-  SEDUM_ASSIGN(Workspace space,
-               Workspace::create(graph, weights, plan, options.max_rows, pool.size()));
+  const auto prepare = [&](Part part, std::size_t step_rows) -> Result<Program> {
+    Plan plan = make_plan(graph, weights, /*fuse=*/!options.observer, part);
+    if (plan.stages.empty()) return Program{};
+    SEDUM_ASSIGN(Workspace space, Workspace::create(graph, weights, plan,
+                                                    {options.max_rows, step_rows, pool.size()}));
+    return Program{std::move(plan), std::move(space)};
+  };
+  SEDUM_ASSIGN(Program decoder, prepare(Part::kDecoder, options.max_rows));
+  SEDUM_ASSIGN(Program encoder,
+               prepare(Part::kEncoder, graph.hearing ? graph.hearing->most_rows : 0));
   return std::make_unique<CpuBackend>(graph, weights, kernels, pool, std::move(options),
-                                      std::move(plan), std::move(space));
+                                      std::move(decoder), std::move(encoder));
 }
 
 }  // namespace sedum

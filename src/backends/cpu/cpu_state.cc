@@ -14,7 +14,9 @@ std::size_t CpuState::truncate(std::size_t length) {
 }
 
 std::unique_ptr<State> CpuState::share() const {
-  return std::make_unique<CpuState>(cache, recurrences.share());
+  auto copy = std::make_unique<CpuState>(cache, recurrences.share());
+  copy->heard_rows = heard_rows;
+  return copy;
 }
 
 std::size_t CpuState::growth(std::size_t first, std::size_t end) const {

@@ -11,6 +11,26 @@ const AttentionKernels& kernels_for(CachePrecision precision, const Kernels& ker
   return precision == CachePrecision::kInt16 ? kernels.int16_cache : kernels.f32_cache;
 }
 
+bool is_read_later(const Graph& graph, std::size_t cache) {
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return node.op == Op::kAttention && !node.writes_state() && node.index == cache;
+  });
+}
+
+// Caches are numbered in the order that they are filled.
+void place_whole_caches(const Graph& graph, CacheLayout& layout) {
+  layout.whole_blocks = divide_up(graph.hearing->most_rows, kBlockPositions);
+  std::size_t lasting_bytes = 0;
+  for (std::size_t index = 0; index < layout.layers.size(); ++index) {
+    CacheLayout::Layer& layer = layout.layers[index];
+    if (!layer.is_whole) continue;
+    const std::size_t bytes = layer.heads * layout.whole_blocks * layer.head_bytes;
+    layer.offset = lasting_bytes;
+    layout.whole_bytes = std::max(layout.whole_bytes, lasting_bytes + bytes);
+    if (is_read_later(graph, index)) lasting_bytes += bytes;
+  }
+}
+
 }  // namespace
 
 CacheLayout::CacheLayout(const Graph& graph, const Weights& weights, const Kernels& kernels,
@@ -20,17 +40,29 @@ CacheLayout::CacheLayout(const Graph& graph, const Weights& weights, const Kerne
   });
   for (std::size_t index = 0; index < graph.caches.size(); ++index) {
     const CacheSpec& cache = graph.caches[index];
+    const AttentionKernels& chosen = kernels_for(weights.caches[index].precision, kernels);
+    const std::size_t head_bytes = cache_block_bytes(cache.head_dim, chosen.element_bytes);
+    if (cache.is_whole) {
+      layers.push_back({&chosen, 0, 0, head_bytes, cache.heads, cache.head_dim, true});
+      continue;
+    }
     const auto window_of = [](const Chain& chain) { return chain.first->window; };
     const std::size_t chain = std::ranges::find(chains, cache.window, window_of) - chains.begin();
     if (chain == chains.size()) chains.push_back({&cache});
 
-    const AttentionKernels& chosen = kernels_for(weights.caches[index].precision, kernels);
-    const std::size_t head_bytes = cache_block_bytes(cache.head_dim, chosen.element_bytes);
     std::size_t& block_bytes = chains[chain].block_bytes;
     const std::size_t offset = one_step && !shares ? 0 : block_bytes;
     layers.push_back({&chosen, chain, offset, head_bytes, cache.heads, cache.head_dim});
     block_bytes = std::max(block_bytes, offset + cache.heads * head_bytes);
   }
+  if (graph.hearing) place_whole_caches(graph, *this);
+}
+
+Status KvCache::reserve_whole() {
+  if (whole_ && !is_shared(whole_)) return {};
+  SEDUM_ASSIGN(Mapping mapping, Mapping::committed(layout_.whole_bytes));
+  whole_ = std::make_shared<Mapping>(std::move(mapping));
+  return {};
 }
 
 Status KvCache::reserve(std::size_t first, std::size_t end) {
@@ -121,7 +153,7 @@ void KvCache::clear_from(std::size_t position) {
   const std::size_t count = std::min(written_ - position, kBlockPositions - first);
   for (std::size_t index = 0; index < layout_.layers.size(); ++index) {
     const CacheLayout::Layer& layer = layout_.layers[index];
-    for (std::size_t head = 0; head < layer.heads; ++head) {
+    for (std::size_t head = 0; head < layer.heads && !layer.is_whole; ++head) {
       auto* floats = reinterpret_cast<float*>(block(index, head, position / kBlockPositions));
       float* value_scales = floats + kBlockPositions;
       std::fill_n(value_scales + first, count, 0.0F);

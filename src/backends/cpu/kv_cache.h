@@ -2,6 +2,9 @@
 // each one mapping, so a session takes memory as it fills, and gives it straight back to the
 // system. A chain with a window is a ring: it lets go of a block once no later step can see it.
 // Sessions with the same start share its blocks; whichever writes to a shared one copies it first.
+//
+// Whole caches are not chains. They lie in one mapping, a head's blocks end to end, and those that
+// only their own layer reads take turns in one place.
 #pragma once
 
 #include <deque>
@@ -18,10 +21,11 @@ struct CacheLayout {
   struct Layer {
     const AttentionKernels* kernels;
     std::size_t chain;
-    std::size_t offset;  // In a block.
+    std::size_t offset;  // In a block, or in the mapping of whole caches.
     std::size_t head_bytes;
     std::size_t heads;
     std::size_t head_dim;
+    bool is_whole = false;
   };
   struct Chain {
     const CacheSpec* first;  // Of its layers, which all have that window.
@@ -29,6 +33,8 @@ struct CacheLayout {
   };
   std::vector<Layer> layers;
   std::vector<Chain> chains;
+  std::size_t whole_blocks = 0;  // For each head.
+  std::size_t whole_bytes = 0;
 
   // If there will be only one step, and no layer reads another's keys, they take turns in one
   // place.
@@ -44,7 +50,10 @@ class KvCache {
   // Whether it has all that a query at `position` would see before itself.
   bool reaches(std::size_t position) const;
 
+  Status reserve_whole();
+
   // These are as in State.
+  std::size_t growth_to_hear() const { return whole_ ? 0 : layout_.whole_bytes; }
   void truncate(std::size_t length);
   std::size_t growth(std::size_t first, std::size_t end) const;
   std::vector<StatePiece> pieces(std::size_t length) const;
@@ -53,6 +62,11 @@ class KvCache {
   // Null if there is no such block.
   std::uint8_t* block(std::size_t layer, std::size_t head, std::size_t index) const {
     const CacheLayout::Layer& place = layout_.layers[layer];
+    if (place.is_whole) {
+      if (index >= layout_.whole_blocks) return nullptr;
+      return whole_->data() + place.offset +
+             (head * layout_.whole_blocks + index) * place.head_bytes;
+    }
     const Chain& chain = chains_[place.chain];
     if (index < chain.dropped || index >= chain.end()) return nullptr;
     return chain.blocks[index - chain.dropped]->data() + place.offset + head * place.head_bytes;
@@ -70,6 +84,7 @@ class KvCache {
 
   const CacheLayout& layout_;
   std::vector<Chain> chains_;
+  StatePiece whole_;
   std::size_t written_ = 0;  // No position from here on has been written since it was cleared.
 };
 

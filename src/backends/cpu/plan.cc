@@ -8,26 +8,33 @@ namespace {
 class Lowering {
  public:
   Lowering(const Graph& graph, const Weights& weights, bool fuse)
-      : nodes_(graph.nodes), weights_(weights), users_(nodes_.size()), taken_(nodes_.size()) {
+      : nodes_(graph.nodes),
+        encoder_nodes_(graph.encoder_nodes),
+        weights_(weights),
+        users_(nodes_.size()),
+        taken_(nodes_.size()) {
     // With no users on record, no pattern matches.
     for (NodeId id = 0; id < nodes_.size() && fuse; ++id) {
       for (const NodeId input : nodes_[id].inputs) users_[input].push_back(id);
     }
   }
 
-  std::vector<Stage> stages() {
+  std::vector<Stage> stages(Part part) {
     std::vector<Stage> stages;
-    for (NodeId id = 0; id < nodes_.size(); ++id) {
+    const NodeId end = part == Part::kEncoder ? encoder_nodes_ : nodes_.size();
+    for (NodeId id = part == Part::kEncoder ? 0 : encoder_nodes_; id < end; ++id) {
       const Node& node = nodes_[id];
       if (taken_[id] || is_prologue(id)) continue;
       if (node.multiplies()) {
         stages.emplace_back(linear_stage(id));
-      } else if (node.op == Op::kAttention) {
+      } else if (node.op == Op::kAttention || node.op == Op::kRemember) {
         AttentionStage stage{id};
         for (const NodeId input : node.inputs) stage.inputs.push_back(prologue(input));
         stages.emplace_back(std::move(stage));
       } else if (node.writes_state()) {
         stages.emplace_back(RecurrentStage{id});
+      } else if (node.reads_neighbours()) {
+        stages.emplace_back(WindowStage{id});
       } else {
         stages.emplace_back(RowStage{{id}});
       }
@@ -43,7 +50,7 @@ class Lowering {
 
   // Whether the node works on whole heads, and only to make an attention's input.
   bool prepares_heads(NodeId id) const {
-    if (const auto rope = only_user(id, Op::kRope); rope && nodes_[id].op == Op::kRmsNorm) {
+    if (const auto rope = only_user(id, Op::kRope); rope && nodes_[id].op == Op::kNorm) {
       return nodes_[*rope].group == nodes_[id].group && prepares_heads(*rope);
     }
     const auto user = only_user(id, Op::kAttention);
@@ -52,18 +59,21 @@ class Lowering {
 
   bool is_prologue(NodeId id) const {
     const Node& node = nodes_[id];
-    if (node.op != Op::kRmsNorm && node.op != Op::kRope) return false;
     const auto multiplies = [&](NodeId user) { return nodes_[user].multiplies(); };
+    const bool feeds_layers = !users_[id].empty() && std::ranges::all_of(users_[id], multiplies);
+    if (node.op == Op::kActivate) return feeds_layers;
+    if (node.op != Op::kNorm && node.op != Op::kRope) return false;
     return prepares_heads(id) ||
-           (node.op == Op::kRmsNorm && node.group == node.columns && !users_[id].empty() &&
-            std::ranges::all_of(users_[id], multiplies));
+           (node.op == Op::kNorm && node.group == node.columns && feeds_layers);
   }
 
   Prologue prologue(NodeId id) const {
     Prologue prologue{id};
     while (is_prologue(prologue.source)) {
       const Node& node = nodes_[prologue.source];
-      (node.op == Op::kRope ? prologue.rope : prologue.norm) = &node;
+      if (node.op == Op::kRope) prologue.rope = &node;
+      if (node.op == Op::kNorm) prologue.norm = &node;
+      if (node.op == Op::kActivate) prologue.activation = node.activation;
       prologue.source = node.inputs[0];
     }
     return prologue;
@@ -77,11 +87,20 @@ class Lowering {
     return input_form(a) == input_form(b) && a.balance == b.balance && a.rotation == b.rotation;
   }
 
+  // Some of an encoder's values are read by every layer, whose results must not all be held at
+  // once.
+  bool is_in_later_layer(NodeId first, NodeId second) const {
+    return first < encoder_nodes_ &&
+           std::ranges::any_of(std::span(nodes_).subspan(first, second - first),
+                               &Node::writes_state);
+  }
+
   LinearStage linear_stage(NodeId id) {
     const NodeId input = nodes_[id].inputs[0];
     LinearStage stage{.input = prologue(input), .layers = {id}};
     for (const NodeId user : users_[input]) {
       if (user <= id || taken_[user] || !are_siblings(nodes_[id], nodes_[user])) continue;
+      if (is_in_later_layer(id, user)) break;
       stage.layers.push_back(user);
       taken_[user] = true;
     }
@@ -106,6 +125,7 @@ class Lowering {
   }
 
   const std::vector<Node>& nodes_;
+  std::size_t encoder_nodes_;
   const Weights& weights_;
   std::vector<std::vector<NodeId>> users_;
   std::vector<bool> taken_;  // By an earlier stage.
@@ -126,7 +146,8 @@ Traffic traffic_of(const Stage& stage, const Graph& graph) {
     return traffic;
   }
   if (const auto* attention = std::get_if<AttentionStage>(&stage)) {
-    Traffic traffic{.writes = {attention->node}};
+    Traffic traffic;
+    if (graph.nodes[attention->node].op == Op::kAttention) traffic.writes = {attention->node};
     for (const Prologue& input : attention->inputs) traffic.reads.push_back(input.source);
     return traffic;
   }
@@ -134,48 +155,75 @@ Traffic traffic_of(const Stage& stage, const Graph& graph) {
   return {graph.nodes[node].inputs, {node}};
 }
 
+// A run is neighbouring stages that are row-wise, and have the same rows.
+std::vector<std::size_t> runs_of(const Graph& graph, const std::vector<Stage>& stages, bool fuse) {
+  const auto pace = [&](std::size_t index) { return graph.nodes[first_node(stages[index])].pace; };
+  std::vector<std::size_t> runs(stages.size());
+  for (std::size_t index = 1; index < stages.size(); ++index) {
+    const bool goes_on = fuse && is_row_wise(stages[index - 1]) && is_row_wise(stages[index]) &&
+                         pace(index - 1) == pace(index);
+    runs[index] = runs[index - 1] + (goes_on ? 0 : 1);
+  }
+  return runs;
+}
+
 // Rows are independent of each other, so neighbouring stages need no barrier between them.
-std::vector<Stage> with_row_stages_joined(std::vector<Stage> stages) {
+void join_row_stages(Plan& plan) {
   std::vector<Stage> joined;
-  for (Stage& stage : stages) {
-    auto* earlier = joined.empty() ? nullptr : std::get_if<RowStage>(&joined.back());
+  std::vector<std::size_t> runs;
+  for (std::size_t index = 0; index < plan.stages.size(); ++index) {
+    Stage& stage = plan.stages[index];
+    const bool goes_on = !runs.empty() && runs.back() == plan.run_of[index];
+    auto* earlier = goes_on ? std::get_if<RowStage>(&joined.back()) : nullptr;
     if (earlier != nullptr && std::holds_alternative<RowStage>(stage)) {
       earlier->nodes.push_back(first_node(stage));
     } else {
       joined.push_back(std::move(stage));
+      runs.push_back(plan.run_of[index]);
     }
   }
-  return joined;
+  plan.stages = std::move(joined);
+  plan.run_of = std::move(runs);
 }
 
-// Every stage either stages its inputs before it writes, or writes each element just after reading
-// it. So an output can take over the buffer of an input of the same width that dies there.
-void assign_buffers(const Graph& graph, Plan& plan) {
+// Any stage but a window either stages its inputs before it writes, or writes each element just
+// after reading it. So an output can take over the buffer of an input of its shape that dies there.
+void assign_buffers(const Graph& graph, Part part, Plan& plan) {
   std::vector<std::size_t> reads_left(graph.nodes.size());
-  for (const Stage& stage : plan.stages) {
-    for (const NodeId read : traffic_of(stage, graph).reads) ++reads_left[read];
+  std::vector<std::size_t> last_run(graph.nodes.size());
+  for (std::size_t index = 0; index < plan.stages.size(); ++index) {
+    for (const NodeId read : traffic_of(plan.stages[index], graph).reads) {
+      ++reads_left[read];
+      last_run[read] = plan.run_of[index];
+    }
   }
 
   plan.buffer_of.resize(graph.nodes.size());
   std::vector<std::size_t> unused;  // The most recently freed first.
-  for (const Stage& stage : plan.stages) {
-    const Traffic traffic = traffic_of(stage, graph);
+  const auto release = [&](const std::vector<NodeId>& reads) {
     auto next = unused.begin();
-    for (const NodeId read : traffic.reads) {
+    for (const NodeId read : reads) {
       if (--reads_left[read] == 0) next = unused.insert(next, plan.buffer_of[read]) + 1;
     }
+  };
+  for (std::size_t index = 0; index < plan.stages.size(); ++index) {
+    const Traffic traffic = traffic_of(plan.stages[index], graph);
+    const bool is_window = std::holds_alternative<WindowStage>(plan.stages[index]);
+    if (!is_window) release(traffic.reads);
     for (const NodeId write : traffic.writes) {
-      const std::size_t columns = graph.nodes[write].columns;
+      const bool is_local = part == Part::kEncoder && last_run[write] == plan.run_of[index];
+      const BufferShape shape{graph.nodes[write].columns, is_local ? 0 : graph.nodes[write].pace};
       const auto found = std::ranges::find_if(
-          unused, [&](std::size_t buffer) { return plan.buffer_columns[buffer] == columns; });
+          unused, [&](std::size_t buffer) { return plan.buffers[buffer] == shape; });
       if (found == unused.end()) {
-        plan.buffer_of[write] = plan.buffer_columns.size();
-        plan.buffer_columns.push_back(columns);
+        plan.buffer_of[write] = plan.buffers.size();
+        plan.buffers.push_back(shape);
       } else {
         plan.buffer_of[write] = *found;
         unused.erase(found);
       }
     }
+    if (is_window) release(traffic.reads);
   }
 }
 
@@ -190,15 +238,20 @@ NodeId first_node(const Stage& stage) {
   if (const auto* linear = std::get_if<LinearStage>(&stage)) return linear->layers[0];
   if (const auto* attention = std::get_if<AttentionStage>(&stage)) return attention->node;
   if (const auto* recurrent = std::get_if<RecurrentStage>(&stage)) return recurrent->node;
+  if (const auto* window = std::get_if<WindowStage>(&stage)) return window->node;
   return std::get<RowStage>(stage).nodes[0];
 }
 
-Plan make_plan(const Graph& graph, const Weights& weights, bool fuse) {
-  Plan plan{.stages = Lowering(graph, weights, fuse).stages()};
-  assign_buffers(graph, plan);
-  if (!fuse) return plan;
-  plan.stages = with_row_stages_joined(std::move(plan.stages));
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+bool is_row_wise(const Stage& stage) {
+  return std::holds_alternative<LinearStage>(stage) || std::holds_alternative<RowStage>(stage);
+}
+
+Plan make_plan(const Graph& graph, const Weights& weights, bool fuse, Part part) {
+  Plan plan{.stages = Lowering(graph, weights, fuse).stages(part)};
+  plan.run_of = runs_of(graph, plan.stages, fuse);
+  assign_buffers(graph, part, plan);
+  join_row_stages(plan);
+  for (NodeId id = graph.encoder_nodes; id < graph.nodes.size() && fuse; ++id) {
     if (graph.nodes[id].writes_state()) plan.last_writer = id;
   }
   return plan;

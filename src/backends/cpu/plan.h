@@ -1,6 +1,9 @@
 // A graph lowered to a flat list of stages. There is one fusion rule: a row-wise prologue, one
 // heavy operation (or sibling linear layers on one input), and an elementwise epilogue. Row-wise
 // nodes that do not fit it run together, a row at a time.
+//
+// An encoder has too many rows for the cache. So a run of stages that need no other rows is taken a
+// block of rows at a time, and what lives only inside the run needs room for just one block.
 #pragma once
 
 #include <optional>
@@ -16,6 +19,7 @@ struct Prologue {
   NodeId source;
   const Node* norm = nullptr;
   const Node* rope = nullptr;
+  std::optional<Activation> activation;  // Never with the others.
 };
 
 struct LinearStage {
@@ -36,26 +40,42 @@ struct RecurrentStage {
   NodeId node;
 };
 
+// A node that reads neighbouring rows.
+struct WindowStage {
+  NodeId node;
+};
+
 struct RowStage {
   std::vector<NodeId> nodes;
 };
 
-using Stage = std::variant<LinearStage, AttentionStage, RecurrentStage, RowStage>;
+using Stage = std::variant<LinearStage, AttentionStage, RecurrentStage, WindowStage, RowStage>;
 NodeId first_node(const Stage& stage);
+bool is_row_wise(const Stage& stage);
 
 // What a weight's kernels take their input as.
 enum class InputForm { kFloats, kRotated, kScaledGroups };
 InputForm input_form(const Tensor& weight);
 
+enum class Part { kEncoder, kDecoder };
+
+struct BufferShape {
+  std::size_t columns;
+  std::size_t pace;  // Zero for one block of rows.
+
+  bool operator==(const BufferShape&) const = default;
+};
+
 struct Plan {
   std::vector<Stage> stages;
+  std::vector<std::size_t> run_of;  // By stage. Only an encoder's are run by blocks.
   // Once this node has written its state, only the rows whose logits are wanted matter.
   std::optional<NodeId> last_writer;
   // Values that are never alive together share a buffer.
   std::vector<std::size_t> buffer_of;  // By node; meaningless for one that is not stored.
-  std::vector<std::size_t> buffer_columns;
+  std::vector<BufferShape> buffers;
 };
 
-Plan make_plan(const Graph& graph, const Weights& weights, bool fuse);
+Plan make_plan(const Graph& graph, const Weights& weights, bool fuse, Part part = Part::kDecoder);
 
 }  // namespace sedum

@@ -24,16 +24,41 @@ void embed(const Tensor& table, Token token, const Pass& pass, std::uint8_t* scr
   restore_row(unit, lane, out);
 }
 
+void copy_frame(std::span<const float> frames, std::size_t frame, std::span<float> out) {
+  if (frame * out.size() >= frames.size()) return std::fill(out.begin(), out.end(), 0.0F);
+  std::ranges::copy(frames.subspan(frame * out.size(), out.size()), out.begin());
+}
+
+void write_offset(float distance, const std::vector<float>& frequencies, float* out) {
+  for (const float frequency : frequencies) {
+    *out++ = std::sin(distance * frequency);
+    *out++ = std::cos(distance * frequency);
+  }
+}
+
 void run_on_row(NodeId id, std::size_t row, const Pass& pass, const WorkerScratch& scratch) {
   const Node& node = pass.graph.nodes[id];
   const Kernels& kernels = pass.kernels;
   const auto input = [&](std::size_t index) { return pass.buffer(node.inputs[index]).row(row); };
   float* out = pass.buffer(id).row(row);
+  const std::size_t position = pass.step.position + row;
   switch (node.op) {
     case Op::kEmbed:
       return embed(pass.weights.tensors[*node.weight], pass.step.tokens[row], pass, scratch.fetched,
                    out);
-    case Op::kRmsNorm:
+    case Op::kPosition:
+      return embed(pass.weights.tensors[*node.weight], static_cast<Token>(position), pass,
+                   scratch.fetched, out);
+    case Op::kFrames:
+      return copy_frame(pass.step.frames, position, {out, node.columns});
+    case Op::kOffsets:
+      return write_offset(
+          static_cast<float>(pass.state().heard_rows - 1) - static_cast<float>(position),
+          pass.graph.ropes[node.index].frequencies, out);
+    case Op::kAffine:
+      return kernels.affine(input(0), 0, 1, pass.weights.vector(node.weight),
+                            pass.weights.vector(node.bias), node.columns, out);
+    case Op::kNorm:
       for (std::size_t start = 0; start < node.columns; start += node.group) {
         pass.normalise(node, input(0) + start, out + start);
       }
@@ -57,6 +82,10 @@ void run_on_row(NodeId id, std::size_t row, const Pass& pass, const WorkerScratc
       return kernels.activate(*node.activation, input(0), nullptr, node.columns, out);
     case Op::kLinear:
     case Op::kAttention:
+    case Op::kRemember:
+    case Op::kUnfold:
+    case Op::kFilter:
+    case Op::kSubsample:
     case Op::kConvolve:
     case Op::kDeltaRule:
     case Op::kHead:

@@ -30,16 +30,18 @@ struct Pass {
   const Workspace& space;
   Pager* pager;  // Without one, every weight is read where it lies.
   const Step& step;
-  std::size_t base = 0;       // Where its rows start in the buffers, if it is one of a batch.
+  std::size_t base = 0;  // Where its rows start in the buffers, if it is a block or in a batch.
+  std::size_t row_count = step.tokens.size();
   std::size_t first_row = 0;  // Rows before it are no longer needed.
 
-  std::size_t end_row() const { return step.tokens.size(); }
+  std::size_t end_row() const { return row_count; }
   std::size_t rows() const { return end_row() - first_row; }
   void keep_only_wanted_rows() { first_row = end_row() - step.logit_rows; }
   CpuState& state() const { return *static_cast<CpuState*>(step.state); }
   Buffer buffer(NodeId node) const {
-    const Buffer& whole = space.buffers[plan.buffer_of[node]];
-    return {whole.row(base), whole.stride};
+    const std::size_t index = plan.buffer_of[node];
+    const Buffer& whole = space.buffers[index];
+    return {whole.row(plan.buffers[index].pace == 0 ? 0 : base), whole.stride};
   }
 
   const std::uint8_t* fetch(Bytes weights_part, std::uint8_t* scratch) const {
@@ -56,10 +58,17 @@ struct Pass {
 
   // These two take one group, or one head, of the node.
   void normalise(const Node& norm, const float* values, float* out) const {
-    const float mean_square =
-        kernels.sum_squares(values, norm.group) / static_cast<float>(norm.group);
-    kernels.scale(values, 1 / std::sqrt(mean_square + norm.epsilon), weights.vector(norm.weight),
-                  norm.group, out);
+    const auto size = static_cast<float>(norm.group);
+    if (norm.centres) {
+      kernels.affine(values, -kernels.sum(values, norm.group) / size, 1, nullptr, nullptr,
+                     norm.group, out);
+      values = out;
+    }
+    const float scale =
+        1 / std::sqrt(kernels.sum_squares(values, norm.group) / size + norm.epsilon);
+    const float* factors = weights.vector(norm.weight);
+    if (!norm.bias) return kernels.scale(values, scale, factors, norm.group, out);
+    kernels.affine(values, 0, scale, factors, weights.vector(norm.bias), norm.group, out);
   }
 
   void turn(const Node& rope, std::size_t row, const float* values, float* out) const {
@@ -80,6 +89,11 @@ struct Pass {
   const float* apply(const Prologue& prologue, std::size_t row, std::size_t column,
                      float* out) const {
     const float* values = buffer(prologue.source).row(row) + column;
+    if (prologue.activation) {
+      kernels.activate(*prologue.activation, values, nullptr, graph.nodes[prologue.source].columns,
+                       out);
+      return out;
+    }
     if (prologue.norm != nullptr) {
       normalise(*prologue.norm, values, out);
       values = out;
@@ -95,6 +109,7 @@ struct Pass {
 void run_stage(const LinearStage& stage, Pass& pass);
 void run_stage(const AttentionStage& stage, Pass& pass);
 void run_stage(const RecurrentStage& stage, Pass& pass);
+void run_stage(const WindowStage& stage, Pass& pass);
 void run_stage(const RowStage& stage, Pass& pass);
 
 }  // namespace sedum

@@ -39,6 +39,9 @@ struct Extents {
   std::size_t head_dim = 0;
   std::size_t fetched_bytes = kFetchedBytes;
   std::size_t query_bytes = 0;  // For one row.
+  std::size_t distance_width = 0;
+  std::size_t plane_row = 0;
+  std::size_t plane_rows = 0;
 };
 
 Extents extents_of(const Graph& graph, const Weights& weights) {
@@ -54,6 +57,12 @@ Extents extents_of(const Graph& graph, const Weights& weights) {
       most.head_dim = std::max(most.head_dim, node.group);
       most.query_bytes =
           std::max(most.query_bytes, node.columns / node.group * query_bytes(node.group));
+    }
+    if (node.is_relative()) most.distance_width = std::max(most.distance_width, node.columns);
+    if (node.op == Op::kSubsample) {
+      const Node& frames = graph.nodes[node.inputs[0]];
+      most.plane_row = frames.columns / 2 * node.group;
+      most.plane_rows = frames.pace / 2 * (kSubsampledRows + 1);
     }
     if (node.op == Op::kConvolve) most.input = std::max(most.input, padded_width(node.columns));
     if (!node.multiplies()) continue;
@@ -72,15 +81,19 @@ Extents extents_of(const Graph& graph, const Weights& weights) {
 }  // namespace
 
 Result<Workspace> Workspace::create(const Graph& graph, const Weights& weights, const Plan& plan,
-                                    std::size_t max_rows, std::size_t workers) {
+                                    Sizes sizes) {
+  const std::size_t max_rows = sizes.block_rows;
   const Extents most = extents_of(graph, weights);
   const std::size_t groups = most.input / kGroupSize;
+  const std::size_t offsets = round_up(2 * sizes.step_rows, kBlockPositions);
+  const std::size_t plane = most.plane_rows * most.plane_row;
   const auto carve = [&](Carver& carver) {
     Workspace space;
-    for (const std::size_t columns : plan.buffer_columns) {
-      space.buffers.push_back(carver.buffer(max_rows, columns));
+    for (const auto [columns, pace] : plan.buffers) {
+      space.buffers.push_back(
+          carver.buffer(pace == 0 ? max_rows : pace * sizes.step_rows, columns));
     }
-    for (std::size_t worker = 0; worker < workers; ++worker) {
+    for (std::size_t worker = 0; worker < sizes.workers; ++worker) {
       space.workers.push_back(
           {.row = carver.take<float>(std::max(most.input, most.head_dim)),
            .second_row = carver.take<float>(std::max(most.input, most.head_dim)),
@@ -89,7 +102,12 @@ Result<Workspace> Workspace::create(const Graph& graph, const Weights& weights, 
            .gates = carver.take<float>(2 * max_rows * kPanelRows),
            .decoded = carver.take<float>(kPanelRows * padded_width(most.decoded_input)),
            .delta_gates = carver.take<DeltaGates>(max_rows),
-           .partials = carver.take<float>(2 * kQueriesPerItem * partial_floats(most.head_dim))});
+           .partials = carver.take<float>(2 * kQueriesPerItem * partial_floats(most.head_dim)),
+           .planes = {carver.take<float>(plane), carver.take<float>(plane / 2),
+                      carver.take<float>(most.plane_row)},
+           // A block of keys may run on past the last offset.
+           .distance_scores = carver.buffer(most.distance_width == 0 ? 0 : kQueriesPerItem,
+                                            offsets + kBlockPositions)});
     }
     for (const RopeTable& table : graph.ropes) {
       space.angles.push_back(carver.buffer(max_rows, 2 * table.pairs()));
@@ -102,7 +120,8 @@ Result<Workspace> Workspace::create(const Graph& graph, const Weights& weights, 
     space.scaled_groups = carver.take<ScaledGroup>(max_rows * most.block_input / kGroupSize);
     space.staged = carver.buffer(max_rows, most.float_input);
     space.few_ups = carver.buffer(kFewRows, most.output);
-    space.queries = carver.take<std::uint8_t>(max_rows * most.query_bytes);
+    space.queries = carver.take<std::uint8_t>(sizes.step_rows * most.query_bytes);
+    space.distance_keys = carver.take<float>(offsets * most.distance_width);
     space.shared_partials = carver.take<float>(kSharedPartials * partial_floats(most.head_dim));
     return space;
   };

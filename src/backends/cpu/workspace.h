@@ -2,6 +2,7 @@
 // short step does not reach are never touched, and so cost nothing.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "backends/cpu/plan.h"
@@ -16,6 +17,9 @@ inline constexpr std::size_t kQueriesPerItem = 48;
 // chunks are shared out instead.
 inline constexpr std::size_t kSharedPartials = 2048;
 
+// Rows of its result that one item of subsampling makes.
+inline constexpr std::size_t kSubsampledRows = 4;
+
 // Weights that are not resident are fetched about this many bytes at a time.
 inline constexpr std::size_t kFetchedBytes = 1 << 18;
 
@@ -27,19 +31,26 @@ struct Buffer {
 };
 
 struct WorkerScratch {
-  float* row;               // As wide as any input or head, padded.
-  float* second_row;        // The same.
-  std::uint8_t* panel;      // For the kernels.
-  std::uint8_t* fetched;    // kFetchedBytes, or a panel of any weight if that is more.
-  float* gates;             // 2 x rows x kPanelRows.
-  float* decoded;           // A panel of weights that no kernel reads as they are.
-  DeltaGates* delta_gates;  // One for each row.
-  float* partials;          // 2 x kQueriesPerItem of them.
+  float* row;                    // As wide as any input or head, padded.
+  float* second_row;             // The same.
+  std::uint8_t* panel;           // For the kernels.
+  std::uint8_t* fetched;         // kFetchedBytes, or a panel of any weight if that is more.
+  float* gates;                  // 2 x rows x kPanelRows.
+  float* decoded;                // A panel of weights that no kernel reads as they are.
+  DeltaGates* delta_gates;       // One for each row.
+  float* partials;               // 2 x kQueriesPerItem of them.
+  std::array<float*, 3> planes;  // For subsampling: two stages' rows, and one row in the making.
+  Buffer distance_scores;        // Of an item's queries, with each of the offsets.
 };
 
 struct Workspace {
+  struct Sizes {
+    std::size_t block_rows;
+    std::size_t step_rows;  // More than that only for an encoder.
+    std::size_t workers;
+  };
   static Result<Workspace> create(const Graph& graph, const Weights& weights, const Plan& plan,
-                                  std::size_t max_rows, std::size_t workers);
+                                  Sizes sizes);
 
   Mapping arena;
   std::vector<Buffer> buffers;
@@ -51,6 +62,7 @@ struct Workspace {
   Buffer few_ups;              // The second of a gated pair, for up to kFewRows rows.
   std::uint8_t* queries;       // Encoded, as [key head][row][query head].
   float* shared_partials;
+  float* distance_keys;  // [head][block of offsets][channel][offset]
 };
 
 }  // namespace sedum

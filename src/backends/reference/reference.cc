@@ -8,17 +8,19 @@
 
 #include "backends/costs.h"
 #include "backends/recurrent_state.h"
+#include "backends/reference/encoder_ops.h"
 #include "quant/decode.h"
 
 namespace sedum {
 namespace {
 
-using Row = std::vector<float>;
-using Rows = std::vector<Row>;
+using reference::Row;
+using reference::Rows;
 
 struct Cache {
   Rows keys;
   Rows values;
+  bool is_whole = false;
 };
 
 struct ReferenceState : State {
@@ -30,6 +32,7 @@ struct ReferenceState : State {
   std::size_t truncate(std::size_t length) override {
     length = recurrences.truncate(length);
     for (Cache& cache : caches) {
+      if (cache.is_whole) continue;
       cache.keys.resize(std::min(length, cache.keys.size()));
       cache.values.resize(std::min(length, cache.values.size()));
     }
@@ -57,10 +60,14 @@ Rows embed(const Tensor& table, std::span<const Token> tokens) {
   return out;
 }
 
-Rows rms_norm(Rows x, const Node& node, const float* weight) {
+Rows norm(Rows x, const Node& node, const float* weight) {
   for (Row& row : x) {
     for (std::size_t start = 0; start < row.size(); start += node.group) {
       float* group = &row[start];
+      const double mean =
+          std::accumulate(group, group + node.group, 0.0) / static_cast<double>(node.group);
+      for (std::size_t index = 0; index < node.group && node.centres; ++index)
+        group[index] -= static_cast<float>(mean);
       const float mean_square = dot(group, group, node.group) / static_cast<float>(node.group);
       const float scale = 1 / std::sqrt(mean_square + node.epsilon);
       for (std::size_t index = 0; index < node.group; ++index) {
@@ -102,9 +109,11 @@ Rows rope(Rows x, std::size_t head_dim, const RopeTable& table, const Step& step
   return x;
 }
 
-// One token's queries against the keys and values that it sees.
+// One token's queries against the keys and values that it sees. If distance counts, there is a
+// second row of queries, and a second key for each.
 Row attend(const Row& queries, std::span<const Row> keys, std::span<const Row> values,
-           const Node& node) {
+           const Node& node, const Row& distance_queries = {},
+           std::span<const Row> distance_keys = {}) {
   const std::size_t head_dim = node.group;
   const std::size_t heads_per_key = queries.size() / keys[0].size();
   Row out(queries.size());
@@ -114,6 +123,10 @@ Row attend(const Row& queries, std::span<const Row> keys, std::span<const Row> v
     Row weights;
     for (const Row& key : keys) {
       weights.push_back(dot(&queries[start], &key[key_start], head_dim) * node.scale);
+    }
+    for (std::size_t key = 0; key < distance_keys.size(); ++key) {
+      weights[key] +=
+          dot(&distance_queries[start], &distance_keys[key][start], head_dim) * node.scale;
     }
     const float peak = std::ranges::max(weights);
     for (float& weight : weights) weight = std::exp(weight - peak);
@@ -132,9 +145,20 @@ Rows attention(const Rows& queries, const Cache& cache, const CacheSpec& spec, c
   Rows out;
   for (const Row& row : queries) {
     const std::size_t first = spec.first_seen(position);
-    const std::size_t count = ++position - first;
+    const std::size_t count = spec.is_whole ? cache.keys.size() : ++position - first;
     out.push_back(attend(row, std::span(cache.keys).subspan(first, count),
                          std::span(cache.values).subspan(first, count), node));
+  }
+  return out;
+}
+
+Rows relative_attention(const Rows& queries, const Cache& cache, const Node& node,
+                        const Rows& distance_queries, std::span<const Row> distance_keys) {
+  const std::size_t rows = queries.size();
+  Rows out;
+  for (std::size_t row = 0; row < rows; ++row) {
+    out.push_back(attend(queries[row], cache.keys, cache.values, node, distance_queries[row],
+                         distance_keys.subspan(rows - 1 - row, rows)));
   }
   return out;
 }
@@ -167,6 +191,10 @@ float activated(Activation activation, float x) {
       return 1 / (1 + std::exp(-x));
     case Activation::kTanh:
       return std::tanh(x);
+    case Activation::kExactGelu:
+      return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<float>);
+    case Activation::kRelu:
+      return std::max(x, 0.0F);
   }
   return x;
 }
@@ -264,10 +292,12 @@ class ReferenceBackend : public Backend {
     SEDUM_TRY(start_step(step));
     RecurrentState& recurrences = static_cast<ReferenceState*>(step.state)->recurrences;
     SEDUM_TRY(recurrences.begin_step());
-    std::vector<Rows> values;
-    for (const Node& node : graph_.nodes) {
+    std::vector<Rows> values(graph_.nodes.size());
+    const bool hears = !step.frames.empty();
+    for (NodeId id = hears ? 0 : graph_.encoder_nodes;
+         id < (hears ? graph_.encoder_nodes : values.size()); ++id) {
       SEDUM_TRY(may_go_on(step));
-      values.push_back(evaluate(node, values, step));
+      values[id] = evaluate(graph_.nodes[id], values, step);
     }
     recurrences.end_step(step.position + step.tokens.size());
     if (float* hidden = step.hidden) {
@@ -289,27 +319,54 @@ class ReferenceBackend : public Backend {
       std::copy_n(state.recurrences.before(node.index), floats.size(), floats.begin());
       return floats;
     };
+    const float* bias = weights_.vector(node.bias);
+    const std::size_t frames = step.frames.empty() ? 0 : step.frames.size() / graph_.hearing->bins;
+    const std::size_t rows = frames == 0 ? step.tokens.size() : graph_.hearing->rows_for(frames);
     switch (node.op) {
+      case Op::kPosition: {
+        std::vector<Token> positions(rows);
+        std::iota(positions.begin(), positions.end(), step.position);
+        return embed(weight(), positions);
+      }
+      case Op::kFrames:
+        return reference::frames(step.frames, node.columns, rows * node.pace);
+      case Op::kOffsets:
+        return reference::offsets(graph_.ropes[node.index], rows);
+      case Op::kUnfold:
+        return reference::unfold(input(0), node.group, node.index);
+      case Op::kFilter:
+        return reference::filter(input(0), weight(), bias);
+      case Op::kSubsample:
+        return reference::subsample(Rows(input(0).data(), input(0).data() + frames), node,
+                                    weights_);
+      case Op::kAffine:
+        return reference::affine(input(0), weights_.vector(node.weight), bias);
+      case Op::kRemember:
+        state.caches[node.index] = {input(0), input(1), true};
+        return {};
       case Op::kEmbed:
         return embed(weight(), step.tokens);
-      case Op::kRmsNorm:
-        return rms_norm(input(0), node, weights_.vector(node.weight));
+      case Op::kNorm:
+        return reference::affine(norm(input(0), node, weights_.vector(node.weight)), nullptr, bias);
       case Op::kLinear:
-        return linear(input(0), weight(), weights_.vector(node.bias));
+        return linear(input(0), weight(), bias);
       case Op::kRope:
         return rope(input(0), node.group, graph_.ropes[node.index], step);
       case Op::kAttention: {
         Cache& cache = state.caches[node.index];
         if (node.writes_state()) {
+          if (frames > 0) cache = {.is_whole = true};
           std::ranges::copy(input(1), std::back_inserter(cache.keys));
           std::ranges::copy(input(2), std::back_inserter(cache.values));
         }
+        if (node.is_relative())
+          return relative_attention(input(0), cache, node, input(3), input(4));
         return attention(input(0), cache, graph_.caches[node.index], node, step.position);
       }
       case Op::kConvolve: {
         const bool gated = node.inputs.size() > 1;
         Rows x = gated ? elementwise(input(0), input(1), std::multiplies()) : input(0);
-        x = convolve(std::move(x), weight(), weights_.vector(node.bias), carried());
+        x = convolve(std::move(x), weight(), bias, carried());
         if (node.activation) x = activate(std::move(x), *node.activation);
         return gated ? elementwise(std::move(x), input(2), std::multiplies()) : x;
       }
@@ -333,7 +390,7 @@ class ReferenceBackend : public Backend {
       case Op::kActivate:
         return activate(input(0), *node.activation);
       case Op::kHead:
-        return soft_capped(linear(std::span(input(0)).last(step.logit_rows), weight(), nullptr),
+        return soft_capped(linear(std::span(input(0)).last(step.logit_rows), weight(), bias),
                            node.scale);
     }
     return {};

@@ -192,6 +192,14 @@ struct Attention {
       });
     }
 
+    for (std::size_t query = 0; query < Queries && chunk.biases != nullptr; ++query) {
+      const float* biases = chunk.biases + (first + query) * chunk.bias_stride;
+      for (std::size_t key = blocks.first * kBlockPositions; key < blocks.end * kBlockPositions;
+           key += kLanes) {
+        V::store(&scores[query][key], V::load(&scores[query][key]) + V::load(biases + key));
+      }
+    }
+
     alignas(64) std::uint8_t weights[Queries][kWeightBytes];
     float weight_scales[Queries][kChunkBlocks];
     for (std::size_t query = 0; query < Queries; ++query) {
@@ -225,6 +233,31 @@ struct Attention {
   static constexpr AttentionKernels kKernels = {Codec::kElementBytes, Codec::append,
                                                 Codec::encode_query, attend};
 };
+
+// An f32 cache is multiplied in just this shape.
+template <typename Isa>
+static void multiply_columns(const ColumnProduct& given) {
+  using V = Vectors<Isa>;
+  using Tiles = Attention<Isa, WideCodec<Isa, float>>;
+  const ColumnProduct product = given;  // A copy, which the stores below cannot change.
+  const FloatRows& left = product.left;
+  for (std::size_t first = 0; first < left.rows; first += Tiles::kQueries) {
+    const typename Tiles::Operands operands{
+        .left = reinterpret_cast<const std::uint8_t*>(left.values + first * left.stride),
+        .left_stride = left.stride * sizeof(float),
+        .right = reinterpret_cast<const std::uint8_t*>(product.right),
+        .columns = product.columns,
+        .depth = left.columns};
+    const auto finish = [&](std::size_t row, std::size_t column, typename V::Floats sums) {
+      sums *= product.scale;
+      if (product.bias != nullptr) sums += V::load(product.bias + column);
+      V::store(product.out + (first + row) * product.stride + column, sums);
+    };
+    with_count<Tiles::kQueries>(left.rows - first, [&]<std::size_t Rows>(Count<Rows>) {
+      Tiles::template multiply<false, Rows>(operands, nullptr, finish);
+    });
+  }
+}
 
 template <typename Isa>
 static void merge_partials(float* running, const float* next, std::size_t head_dim) {

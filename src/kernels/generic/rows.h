@@ -47,6 +47,35 @@ struct RowKernels {
     });
   }
 
+  static float sum(const float* values, std::size_t size) {
+    return sum_over(size, [=](Floats sums, std::size_t index, std::size_t count) {
+      return sums + V::load(values + index, count);
+    });
+  }
+
+  static void affine(const float* values, float shift, float scale, const float* factors,
+                     const float* bias, std::size_t size, float* out) {
+    V::each_vector(size, [=](std::size_t index, std::size_t count) {
+      Floats value = (V::load(values + index, count) + shift) * scale;
+      if (factors != nullptr) value *= V::load(factors + index, count);
+      if (bias != nullptr) value += V::load(bias + index, count);
+      V::store(out + index, value, count);
+    });
+  }
+
+  static void filter(const float* const* rows, const float* weights, std::size_t taps,
+                     const float* bias, std::size_t size, float* out) {
+    V::each_vector(size, [=](std::size_t index, std::size_t count) {
+      Floats total = bias != nullptr ? V::load(bias + index, count) : Floats{};
+      for (std::size_t tap = 0; tap < taps; ++tap) {
+        if (rows[tap] == nullptr) continue;
+        total = V::fma(V::load(rows[tap] + index, count),
+                       V::load(weights + tap * size + index, count), total);
+      }
+      V::store(out + index, total, count);
+    });
+  }
+
   static void add(const float* left, const float* right, std::size_t size, float* out) {
     V::each_vector(size, [=](std::size_t index, std::size_t count) {
       V::store(out + index, V::load(left + index, count) + V::load(right + index, count), count);
@@ -56,6 +85,18 @@ struct RowKernels {
   // 1 + e^-x
   static SEDUM_INLINE Floats inverse_sigmoid(Floats x) {
     return 1.0F + V::exp2(V::max(x, V::splat(-40)) * -kLog2E);
+  }
+
+  // max(x, 0) - |x| x the normal distribution's tail past |x|, by Abramowitz and Stegun's 26.2.17.
+  static SEDUM_INLINE Floats exact_gelu(Floats x) {
+    const Floats size = V::from_bits(V::bits(x) & 0x7FFFFFFFU);
+    const Floats t = 1.0F / V::fma(size, V::splat(0.2316419F), V::splat(1));
+    Floats series = V::fma(t, V::splat(0.530702714F), V::splat(-0.726576013F));
+    series = V::fma(series, t, V::splat(0.710706871F));
+    series = V::fma(series, t, V::splat(-0.142248368F));
+    series = V::fma(series, t, V::splat(0.127414796F));
+    const Floats tail = series * t * V::exp2(x * x * (-0.5F * kLog2E));
+    return V::fma(-size, tail, (x + size) * 0.5F);
   }
 
   static void activate(Activation activation, const float* values, const float* factors,
@@ -81,6 +122,10 @@ struct RowKernels {
         return apply(sigmoid);
       case Activation::kTanh:
         return apply([=](Floats x) { return sigmoid(x + x) * 2.0F - 1.0F; });
+      case Activation::kExactGelu:
+        return apply([](Floats x) { return exact_gelu(x); });
+      case Activation::kRelu:
+        return apply([](Floats x) { return x < 0.0F ? Floats{} : x; });
     }
   }
 

@@ -1,0 +1,152 @@
+//! Audio files, through Symphonia, and resampling, through Rubato.
+
+use std::io::{self, Read, Seek};
+
+use rubato::audioadapter_buffers::direct::InterleavedSlice;
+use rubato::{Async, FixedAsync, Resampler as _, SincInterpolationParameters, WindowFunction};
+use symphonia::core::codecs::audio::AudioDecoder;
+use symphonia::core::errors::Error;
+use symphonia::core::formats::{FormatReader, TrackType};
+use symphonia::core::io::{MediaSource, MediaSourceStream};
+
+use crate::boundary::Fallible;
+use crate::sound::{Packet, Source};
+
+struct Cursor {
+    source: Source,
+    place: u64,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.read_at(self.place, out)?;
+        self.place += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Cursor {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        let place = match to {
+            io::SeekFrom::Start(place) => Some(place),
+            io::SeekFrom::End(step) => self.source.size.checked_add_signed(step),
+            io::SeekFrom::Current(step) => self.place.checked_add_signed(step),
+        };
+        self.place = place.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.place)
+    }
+}
+
+impl MediaSource for Cursor {
+    fn is_seekable(&self) -> bool {
+        true
+    }
+
+    fn byte_len(&self) -> Option<u64> {
+        Some(self.source.size)
+    }
+}
+
+struct Track {
+    id: u32,
+    decoder: Box<dyn AudioDecoder>,
+    stated_frames: u64,
+}
+
+fn audio_track(format: &dyn FormatReader) -> Fallible<Track> {
+    let track = format
+        .default_track(TrackType::Audio)
+        .ok_or("it has no audio track")?;
+    let codec = track.codec_params.as_ref().and_then(|codec| codec.audio());
+    let codec = codec.ok_or("its codec is unknown")?;
+    // An MP3 file's length may be only a guess from its first frames.
+    let is_guessed = format.format_info().short_name == "mp3";
+    Ok(Track {
+        id: track.id,
+        decoder: symphonia::default::get_codecs().make_audio_decoder(codec, &Default::default())?,
+        stated_frames: track.num_frames.filter(|_| !is_guessed).unwrap_or(0),
+    })
+}
+
+pub struct Decoder {
+    format: Box<dyn FormatReader>,
+    track: Track,
+}
+
+impl Decoder {
+    pub fn open(source: Source) -> Fallible<Self> {
+        let cursor = Box::new(Cursor { source, place: 0 });
+        let stream = MediaSourceStream::new(cursor, Default::default());
+        let format = symphonia::default::get_probe().probe(
+            &Default::default(),
+            stream,
+            Default::default(),
+            Default::default(),
+        )?;
+        let track = audio_track(&*format)?;
+        Ok(Decoder { format, track })
+    }
+
+    pub fn next(&mut self, about: &mut Packet) -> Fallible<Vec<f32>> {
+        about.stated_frames = self.track.stated_frames;
+        let mut samples = Vec::new();
+        match self.format.next_packet() {
+            Ok(Some(packet)) if packet.track_id != self.track.id => {}
+            Ok(Some(packet)) => match self.track.decoder.decode(&packet) {
+                Ok(decoded) => {
+                    about.rate = decoded.spec().rate();
+                    about.channels = decoded.spec().channels().count() as u32;
+                    decoded.copy_to_vec_interleaved(&mut samples);
+                }
+                Err(Error::DecodeError(_) | Error::IoError(_)) => {
+                    about.lost_frames = packet.dur.get().max(1);
+                }
+                Err(error) => return Err(error.into()),
+            },
+            Ok(None) => about.has_ended = true,
+            Err(Error::IoError(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                about.has_ended = true;
+            }
+            Err(Error::ResetRequired) => self.track = audio_track(&*self.format)?,
+            Err(error) => return Err(error.into()),
+        }
+        Ok(samples)
+    }
+}
+
+pub struct Resampler {
+    filter: Async<f32>,
+    waiting: Vec<f32>,
+    delay_left: usize,
+}
+
+impl Resampler {
+    pub fn new(from: u32, to: u32) -> Fallible<Self> {
+        let taps = 64 * from.div_ceil(to) as usize;
+        let shape = SincInterpolationParameters::new(taps, WindowFunction::BlackmanHarris2);
+        let ratio = f64::from(to) / f64::from(from);
+        let chunk = from as usize / 100;
+        let filter = Async::new_sinc(ratio, 1.0, &shape, chunk, 1, FixedAsync::Input)?;
+        Ok(Resampler {
+            delay_left: filter.output_delay(),
+            filter,
+            waiting: Vec::new(),
+        })
+    }
+
+    pub fn push(&mut self, samples: &[f32]) -> Fallible<Vec<f32>> {
+        self.waiting.extend_from_slice(samples);
+        let size = self.filter.input_frames_next();
+        let mut out = Vec::new();
+        for chunk in self.waiting.chunks_exact(size) {
+            out.extend(
+                self.filter
+                    .process(&InterleavedSlice::new(chunk, 1, size)?, None)?
+                    .take_data(),
+            );
+        }
+        self.waiting.drain(..self.waiting.len() / size * size);
+        self.delay_left -= out.drain(..self.delay_left.min(out.len())).len();
+        Ok(out)
+    }
+}

@@ -1,0 +1,30 @@
+// What a speech model's encoder takes: log-mel frames, a hundred to the second.
+#pragma once
+
+#include <cstddef>
+
+namespace sedum {
+
+inline constexpr std::size_t kSampleRate = 16000;
+inline constexpr std::size_t kFrameSamples = 160;
+
+enum class Spectrum {
+  kClamped,       // Whisper's: base ten, held within 80 dB of its peak.
+  kStandardised,  // NeMo's: pre-emphasised, with each bin at a mean of zero and a deviation of one.
+};
+
+struct Hearing {
+  Spectrum spectrum;
+  std::size_t bins;
+  std::size_t frames_in_row;  // Of the encoder's output.
+  std::size_t most_rows;
+  bool is_padded = false;  // It must be given all those rows, with silence after the speech.
+
+  std::size_t row_samples() const { return frames_in_row * kFrameSamples; }
+  std::size_t most_samples() const { return most_rows * row_samples(); }
+  std::size_t rows_for(std::size_t frames) const {
+    return (frames + frames_in_row - 1) / frames_in_row;
+  }
+};
+
+}  // namespace sedum

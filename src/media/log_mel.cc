@@ -1,0 +1,153 @@
+#include "media/log_mel.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "base/bytes.h"
+
+namespace sedum {
+namespace {
+
+constexpr std::size_t kWindow = 400;
+constexpr std::size_t kLeastFrames = 16;
+constexpr std::size_t kFramesAtOnce = 48;
+constexpr float kPreemphasis = 0.97F;
+constexpr double kTurn = 2 * std::numbers::pi;
+
+// Slaney's scale: even steps up to 1 kHz, and even ratios above.
+constexpr double kMelsAtKilohertz = 15;
+double mel_step() { return std::log(6.4) / 27; }
+double hertz_of(double mel) {
+  return 1000 * (mel < kMelsAtKilohertz ? mel / kMelsAtKilohertz
+                                        : std::exp(mel_step() * (mel - kMelsAtKilohertz)));
+}
+
+void clamp_to_peak(std::vector<float>& frames) {
+  constexpr float kLeastPower = 1e-10F;
+  const float least = std::max(std::ranges::max(frames) * 1e-8F, kLeastPower);
+  const float floor = std::log10(least);
+  for (float& value : frames) value = ((value > least ? std::log10(value) : floor) + 4) / 4;
+}
+
+void standardise(std::vector<float>& frames, std::size_t bins) {
+  const std::size_t count = frames.size() / bins;
+  for (float& value : frames) value = std::log(value + 0x1p-24F);
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    double sum = 0;
+    double squares = 0;
+    for (std::size_t index = bin; index < frames.size(); index += bins) {
+      sum += frames[index];
+      squares += static_cast<double>(frames[index]) * frames[index];
+    }
+    const double mean = sum / static_cast<double>(count);
+    const double deviation =
+        std::sqrt(std::max(squares - sum * mean, 0.0) / static_cast<double>(count - 1));
+    for (std::size_t index = bin; index < frames.size(); index += bins) {
+      frames[index] = static_cast<float>((frames[index] - mean) / (deviation + 1e-5));
+    }
+  }
+}
+
+}  // namespace
+
+LogMel::LogMel(const Hearing& hearing, const Kernels& kernels)
+    : hearing_(hearing), kernels_(kernels) {
+  const bool is_whispers = hearing.spectrum == Spectrum::kClamped;
+  const std::size_t fft_size = is_whispers ? kWindow : 512;
+  const double window_period = is_whispers ? kWindow : kWindow - 1;
+  std::vector<double> cosines(fft_size);
+  for (std::size_t step = 0; step < fft_size; ++step) {
+    cosines[step] = std::cos(kTurn * static_cast<double>(step) / static_cast<double>(fft_size));
+  }
+  frequencies_ = round_up(fft_size / 2 + 1, 8);
+  waves_.reserve(kWindow * 2 * frequencies_);
+  for (std::size_t sample = 0; sample < kWindow; ++sample) {
+    const double hann = 0.5 - 0.5 * std::cos(kTurn * static_cast<double>(sample) / window_period);
+    for (const std::size_t phase : {std::size_t{0}, fft_size / 4}) {
+      for (std::size_t frequency = 0; frequency < frequencies_; ++frequency) {
+        waves_.push_back(
+            static_cast<float>(hann * cosines[(frequency * sample + phase) % fft_size]));
+      }
+    }
+  }
+  add_bands(fft_size);
+}
+
+// Triangles of equal area, up to half the sample rate.
+void LogMel::add_bands(std::size_t fft_size) {
+  const double top = kMelsAtKilohertz + std::log(kSampleRate / 2000.0) / mel_step();
+  const auto edge = [&](std::size_t index) {
+    return hertz_of(top * static_cast<double>(index) / static_cast<double>(hearing_.bins + 1));
+  };
+  const double spacing = kSampleRate / static_cast<double>(fft_size);
+  for (std::size_t bin = 0; bin < hearing_.bins; ++bin) {
+    const double low = edge(bin);
+    const double middle = edge(bin + 1);
+    const double high = edge(bin + 2);
+    Band& band = bands_.emplace_back(Band{static_cast<std::size_t>(low / spacing) + 1});
+    for (std::size_t frequency = band.first; static_cast<double>(frequency) * spacing < high;
+         ++frequency) {
+      const double hertz = static_cast<double>(frequency) * spacing;
+      const double height =
+          std::min((hertz - low) / (middle - low), (high - hertz) / (high - middle));
+      band.weights.push_back(static_cast<float>(height * 2 / (high - low)));
+    }
+  }
+}
+
+// With half a window more at each end, so that a frame is centred on its time.
+std::vector<float> LogMel::framed(std::span<const float> samples, std::size_t frames) const {
+  constexpr std::size_t kHalf = kWindow / 2;
+  const std::size_t length = std::max(frames * kFrameSamples, samples.size());
+  std::vector<float> padded(length + kWindow);
+  std::ranges::copy(samples, padded.begin() + kHalf);
+  if (hearing_.spectrum == Spectrum::kStandardised) {
+    for (std::size_t index = 1; index < samples.size(); ++index)
+      padded[kHalf + index] -= kPreemphasis * samples[index - 1];
+    return padded;
+  }
+  for (std::size_t step = 1; step <= kHalf; ++step) {
+    padded[kHalf - step] = padded[kHalf + step];
+    padded[kHalf + length - 1 + step] = padded[kHalf + length - 1 - step];
+  }
+  return padded;
+}
+
+std::vector<float> LogMel::of(std::span<const float> samples) const {
+  const std::size_t bins = hearing_.bins;
+  const std::size_t count =
+      std::max((hearing_.is_padded ? hearing_.most_samples() : samples.size()) / kFrameSamples,
+               kLeastFrames);
+  const std::vector<float> padded = framed(samples, count);
+  const std::size_t sounding = std::min(count, divide_up(samples.size() + kWindow, kFrameSamples));
+
+  std::vector<float> frames(count * bins);
+  const std::size_t width = 2 * frequencies_;
+  std::vector<float> spectra(kFramesAtOnce * width);
+  for (std::size_t first = 0; first < sounding; first += kFramesAtOnce) {
+    const std::size_t rows = std::min(kFramesAtOnce, sounding - first);
+    kernels_.multiply_columns(
+        {.left = {&padded[first * kFrameSamples], rows, kWindow, kFrameSamples},
+         .right = waves_.data(),
+         .columns = width,
+         .scale = 1,
+         .out = spectra.data(),
+         .stride = width});
+    for (std::size_t row = 0; row < rows; ++row) {
+      float* power = &spectra[row * width];
+      kernels_.scale(power, 1, power, width, power);
+      kernels_.add(power, power + frequencies_, frequencies_, power);
+      float* out = &frames[(first + row) * bins];
+      for (const Band& band : bands_) {
+        *out++ =
+            std::inner_product(band.weights.begin(), band.weights.end(), power + band.first, 0.0F);
+      }
+    }
+  }
+  hearing_.spectrum == Spectrum::kClamped ? clamp_to_peak(frames) : standardise(frames, bins);
+  return frames;
+}
+
+}  // namespace sedum

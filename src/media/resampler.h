@@ -1,0 +1,43 @@
+// From any rate and number of channels to what models hear: one channel at 16 kHz.
+#pragma once
+
+#include <sedum_foreign.h>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/result.h"
+
+namespace sedum {
+
+struct SoundFormat {
+  std::size_t rate = 0;
+  std::size_t channels = 0;
+
+  bool operator==(const SoundFormat&) const = default;
+};
+
+class Resampler {
+ public:
+  static Result<Resampler> from(SoundFormat format);
+  const SoundFormat& format() const { return format_; }
+
+  // Takes whole interleaved frames, and appends to `out`. What is not a number counts as silence.
+  Status push(std::span<const float> samples, std::vector<float>& out);
+  // Appends the little that was held back. Nothing may follow.
+  Status finish(std::vector<float>& out);
+
+ private:
+  explicit Resampler(SoundFormat format) : format_(format) {}
+
+  Status filter(std::span<const float> mono, std::vector<float>& out);
+
+  SoundFormat format_;
+  std::unique_ptr<sedum_foreign_resampler, void (*)(sedum_foreign_resampler*)> filter_{
+      nullptr, sedum_foreign_resampler_free};
+  std::uint64_t taken_ = 0;
+  std::uint64_t given_ = 0;
+};
+
+}  // namespace sedum

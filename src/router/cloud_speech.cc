@@ -1,0 +1,179 @@
+#include "router/cloud_speech.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/checksum.h"
+#include "router/redaction.h"
+
+namespace sedum::router {
+namespace {
+
+// Endpoints that count sound in tokens count about this many, and others count only seconds.
+constexpr std::size_t kTokensInSecond = 16;
+constexpr std::size_t kTranscriptTokens = 16;
+
+// Every processor that Sedum runs on is little-endian, as the format is.
+std::string wav_of(std::span<const float> samples) {
+  const auto bytes = static_cast<std::uint32_t>(2 * samples.size());
+  std::string wav;
+  const auto add = [&](auto... numbers) {
+    (wav.append(reinterpret_cast<const char*>(&numbers), sizeof numbers), ...);
+  };
+  wav += "RIFF";
+  add(bytes + 36);
+  wav += "WAVEfmt ";
+  add(std::uint32_t{16}, std::uint16_t{1}, std::uint16_t{1}, std::uint32_t{kSampleRate},
+      std::uint32_t{2 * kSampleRate}, std::uint16_t{2}, std::uint16_t{16});
+  wav += "data";
+  add(bytes);
+  for (const float sample : samples)
+    add(static_cast<std::int16_t>(std::clamp(std::round(sample * 32768), -32768.0F, 32767.0F)));
+  return wav;
+}
+
+class Consultation {
+ public:
+  Consultation(Cloud& cloud, const speech::SpeechRequest& request, const speech::Doubted& doubted)
+      : cloud_(cloud),
+        doubted_(doubted),
+        endpoint_(request.translates ? "/audio/translations" : "/audio/transcriptions"),
+        fields_{{"model", cloud.settings().speech_model}, {"response_format", "json"}},
+        tokens_(divide_up(doubted.samples.size() * kTokensInSecond, kSampleRate)) {
+    if (!request.language.empty() && !request.translates) fields_["language"] = request.language;
+    if (!request.prompt.empty()) fields_["prompt"] = request.prompt;
+  }
+
+  bool has_consent(const Reason& reason) const {
+    const auto& consent = cloud_.settings().consent;
+    return !consent ||
+           consent(dump_json(
+               {{"url", cloud_.url(endpoint_)},
+                {"code", reason.code},
+                {"reason", reason.text},
+                {"confidence", doubted_.phrase.confidence},
+                {"body", fields_},
+                {"audio_seconds", static_cast<double>(doubted_.samples.size()) / kSampleRate},
+                {"heard", doubted_.phrase.text}}));
+  }
+
+  // The cloud's text, or else why there is none.
+  std::variant<std::string, Reason> ask() {
+    const Clock::time_point started = Clock::now();
+    const Clock::time_point deadline = started + cloud_.settings().deadline;
+    const bool is_scout = cloud_.note_start();
+    std::optional<Reason> stopped;
+    for (int attempts = 1; !stopped; ++attempts) {
+      const std::optional<std::size_t> limit = cloud_.reserve(tokens_, kTranscriptTokens);
+      if (!limit) {
+        stopped = Reason{"budget", "too little is left of the budget of cloud tokens"};
+        break;
+      }
+      used_ = 0;
+      const std::optional<Fault> fault =
+          attempt(std::min(deadline, Clock::now() + cloud_.settings().timeout));
+      cloud_.settle(tokens_ + *limit, used_);
+      if (!fault) {
+        cloud_.note_success();
+        return text_;
+      }
+      if (fault->wait_to_retry(attempts, deadline, doubted_.cancelled) && cloud_.is_online())
+        continue;
+      stopped =
+          Reason{"cloud_failed",
+                 doubted_.cancelled ? "it was cancelled" : cloud_.give_up(*fault, started).message};
+    }
+    if (is_scout) cloud_.note_no_news();
+    return *stopped;
+  }
+
+ private:
+  std::shared_ptr<HttpCall> send() const {
+    const std::string wav = wav_of(doubted_.samples);
+    // No content can be made to hold its own hash.
+    const std::string boundary =
+        formatted("sedum-{:016x}", checksum(bytes_of(wav + dump_json(fields_))));
+    const std::string start = "--" + boundary + "\r\nContent-Disposition: form-data; name=";
+    std::string body;
+    for (const auto& [name, value] : fields_.items())
+      body += formatted("{}\"{}\"\r\n\r\n{}\r\n", start, name, value.get<std::string>());
+    body += formatted(
+        "{}\"file\"; filename=\"speech.wav\"\r\nContent-Type: audio/wav\r\n\r\n{}\r\n--{}--\r\n",
+        start, wav, boundary);
+    return cloud_.send(endpoint_, {{"Content-Type", "multipart/form-data; boundary=" + boundary}},
+                       std::move(body));
+  }
+
+  std::optional<Fault> attempt(Clock::time_point deadline) {
+    const std::shared_ptr<HttpCall> call = send();
+    HttpCall::Arrived arrived;
+    std::string body;
+    while (!arrived.has_ended && !doubted_.cancelled && Clock::now() < deadline) {
+      arrived = call->take();
+      body += arrived.bytes;
+    }
+    call->abandon();
+    if (arrived.status != 0 && arrived.status != 200) return Fault::refusal(arrived, body);
+    if (arrived.has_ended && arrived.status == 0)
+      return Fault{"cannot be reached: " + arrived.failure};
+    used_ = tokens_;
+    if (!arrived.has_ended) return Fault{"did not answer in time"};
+
+    const Result<Json> answer = parse_json(body);
+    if (!answer.ok() || !answer->is_object() || !answer->value("text", Json()).is_string())
+      return Fault{"sent no transcript"};
+    text_ = (*answer)["text"];
+    const Json usage = answer->value("usage", Json());
+    if (usage.contains("total_tokens") && usage["total_tokens"].is_number_unsigned())
+      used_ = usage["total_tokens"].get<std::uint32_t>();
+    return std::nullopt;
+  }
+
+  Cloud& cloud_;
+  const speech::Doubted& doubted_;
+  std::string_view endpoint_;
+  Json fields_;
+  std::size_t tokens_;
+  std::size_t used_ = 0;
+  std::string text_;
+};
+
+speech::Verdict review(Cloud& cloud, const speech::SpeechRequest& request,
+                       const speech::Doubted& doubted) {
+  if (request.is_private) return {"private", "the request is private"};
+  if (request.route == "local") return {"asked", "the request asked for the device"};
+  const bool is_asked = request.route == "cloud";
+  if (!is_asked && !doubted.is_doubtful) return {"confident", "the device was sure enough"};
+
+  const Reason reason = is_asked ? Reason{"asked", "the request asked for the cloud"}
+                                 : Reason{"unsure", "the device was unsure of what it heard"};
+  const auto but = [&](const Reason& obstacle) -> speech::Verdict {
+    return {std::string(obstacle.code), formatted("{}, but {}", reason.text, obstacle.text)};
+  };
+  if (cloud.settings().redacts &&
+      (Redaction::hears_secret(doubted.phrase.text) || Redaction::hears_secret(request.prompt))) {
+    return but(
+        {"personal", "it seems to hold an address or a number, and sound cannot be redacted"});
+  }
+  Consultation consultation(cloud, request, doubted);
+  if (const std::optional<Reason> obstacle = cloud.obstacle()) return but(*obstacle);
+  if (doubted.cancelled || !consultation.has_consent(reason))
+    return but({"no_consent", "consent was not given"});
+  if (const std::optional<Reason> obstacle = cloud.obstacle()) return but(*obstacle);
+  const std::variant<std::string, Reason> answer = consultation.ask();
+  if (const auto* obstacle = std::get_if<Reason>(&answer)) return but(*obstacle);
+  return {std::string(reason.code), reason.text, std::get<std::string>(answer)};
+}
+
+}  // namespace
+
+speech::Reviewer speech_reviewer(std::shared_ptr<Router> router,
+                                 const speech::SpeechRequest& request) {
+  if (router->cloud().settings().speech_model.empty()) return {};
+  return [kept = std::move(router), request](const speech::Doubted& doubted) {
+    return review(kept->cloud(), request, doubted);
+  };
+}
+
+}  // namespace sedum::router

@@ -1,0 +1,2 @@
+target_sources(sedum_core PRIVATE ctc.cc ear.cc feed.cc partial.cc speech_request.cc transcription.cc
+                                  whisper.cc whisper_rules.cc)

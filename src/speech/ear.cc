@@ -1,0 +1,55 @@
+#include "speech/ear.h"
+
+#include <cmath>
+
+#include "kernels/greatest.h"
+
+namespace sedum::speech {
+
+Result<Ear> Ear::create(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled) {
+  SEDUM_ASSIGN(Residency::Claim room, Residency::shared().claim(Model::kTranscriptionBytes));
+  SEDUM_TRY(model->check_room(model->state_bytes(model->graph().context_length)));
+  return Ear(std::move(model), cancelled, std::move(room));
+}
+
+Ear::Ear(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled, Residency::Claim room)
+    : model_(std::move(model)),
+      cancelled_(&cancelled),
+      room_(std::move(room)),
+      mel_(hearing(), model_->kernels()),
+      state_(model_->backend().new_state()) {}
+
+Result<std::span<float>> Ear::run(Step step) {
+  logits_.resize(step.logit_rows * model_->graph().vocabulary_size());
+  step.state = state_.get();
+  step.logits = logits_.data();
+  step.cancelled = cancelled_;
+  SEDUM_TRY(model_->run(step));
+  SEDUM_TRY(model_->check_finite(logits_));
+  position_ = step.position + step.tokens.size();
+  return std::span(logits_);
+}
+
+Result<std::span<float>> Ear::hear(std::span<const float> samples) {
+  const std::vector<float> frames = mel_.of(samples);
+  const std::size_t rows = hearing().rows_for(frames.size() / hearing().bins);
+  return run({.logit_rows = model_->graph().takes_tokens() ? 0 : rows, .frames = frames});
+}
+
+Result<std::span<float>> Ear::feed(std::span<const Token> tokens) {
+  const std::size_t most = model_->backend().max_rows();
+  for (; tokens.size() > most; tokens = tokens.subspan(most)) {
+    SEDUM_TRY(run({.tokens = tokens.first(most), .position = position_}));
+  }
+  return run({.tokens = tokens, .position = position_, .logit_rows = 1});
+}
+
+float Ear::log_total(std::span<const float> logits) {
+  Scored best{};
+  find_greatest(model_->kernels(), logits, {&best, 1});
+  exponentials_.resize(std::max(exponentials_.size(), logits.size()));
+  return best.score + std::log(model_->kernels().exponentials(logits.data(), best.score, 1,
+                                                              logits.size(), exponentials_.data()));
+}
+
+}  // namespace sedum::speech

@@ -1,0 +1,40 @@
+// One transcription's hold on a speech model: its state, and the steps that it takes.
+#pragma once
+
+#include "media/log_mel.h"
+#include "runtime/model.h"
+
+namespace sedum::speech {
+
+class Ear {
+ public:
+  // The model has an encoder, and `cancelled` must outlive this.
+  static Result<Ear> create(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled);
+
+  const Model& model() const { return *model_; }
+  const Hearing& hearing() const { return *model_->graph().hearing; }
+
+  // Forgets all else, and runs the encoder. Gives a row of logits for each of its rows, if it has
+  // any.
+  Result<std::span<float>> hear(std::span<const float> samples);
+  // Gives the decoder these tokens after its last, and gives the logits that follow.
+  Result<std::span<float>> feed(std::span<const Token> tokens);
+  // The logarithm of the sum of their exponentials.
+  float log_total(std::span<const float> logits);
+
+ private:
+  Ear(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled, Residency::Claim room);
+
+  Result<std::span<float>> run(Step step);
+
+  std::shared_ptr<Model> model_;
+  const std::atomic<bool>* cancelled_;
+  Residency::Claim room_;
+  LogMel mel_;
+  std::unique_ptr<State> state_;
+  std::size_t position_ = 0;
+  std::vector<float> logits_;
+  std::vector<float> exponentials_;
+};
+
+}  // namespace sedum::speech

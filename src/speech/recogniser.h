@@ -1,0 +1,44 @@
+// From one utterance to its text. There are two ways, and the model's graph decides between them.
+#pragma once
+
+#include "speech/ear.h"
+#include "speech/speech_request.h"
+
+namespace sedum::speech {
+
+// Times are in samples.
+struct Word {
+  std::uint64_t start;
+  std::uint64_t end;
+  std::string text;
+};
+
+struct Phrase {
+  std::uint64_t start;
+  std::uint64_t end;
+  std::string text;         // With the space before it, if it has one.
+  float confidence;         // The geometric mean of its tokens' probabilities.
+  std::vector<Word> words;  // If the model times them.
+};
+
+struct Heard {
+  std::vector<Phrase> phrases;
+  bool is_stuck = false;  // It began to repeat itself, and may have missed the rest.
+};
+
+class Recogniser {
+ public:
+  virtual ~Recogniser() = default;
+
+  // Takes up to the model's most_samples(). Only final text can settle the language.
+  virtual Result<Heard> recognise(std::span<const float> samples, bool is_final) = 0;
+  virtual std::string language() const = 0;
+  virtual bool times_words() const = 0;
+  // What is less sure than this is worth a second opinion.
+  virtual float doubtful_confidence() const = 0;
+};
+
+Result<std::unique_ptr<Recogniser>> make_ctc(Ear ear, const SpeechRequest& request);
+Result<std::unique_ptr<Recogniser>> make_whisper(Ear ear, const SpeechRequest& request);
+
+}  // namespace sedum::speech

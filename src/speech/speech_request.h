@@ -1,0 +1,24 @@
+// What a caller may ask of a transcription. docs/speech.md lists the keys.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/result.h"
+
+namespace sedum::speech {
+
+struct SpeechRequest {
+  std::string language;  // Empty means that it is to be detected.
+  std::string prompt;
+  bool translates = false;
+  bool wants_timestamps = false;
+  bool wants_partials = true;
+  std::string route = "auto";
+  bool is_private = false;
+  std::optional<float> min_confidence;
+
+  static Result<SpeechRequest> parse(std::string_view json);
+};
+
+}  // namespace sedum::speech

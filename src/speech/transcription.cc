@@ -1,0 +1,244 @@
+#include "speech/transcription.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace sedum::speech {
+namespace {
+
+constexpr int kMostRetries = 2;
+constexpr std::size_t kLeastHalfTicks = kTicksInSecond;
+// So much voice with no word in it is heard again by itself.
+constexpr std::size_t kUnheardTicks = 3 * kTicksInSecond / 2;
+
+VoiceDetector::Rules rules_for(const Hearing& hearing, bool is_live) {
+  const std::size_t longest = hearing.most_samples() / kTickSamples;
+  if (is_live)
+    return {.pause = kTicksInSecond * 4 / 5, .margin = kTicksInSecond / 2, .longest = longest};
+  // Where every utterance costs a whole window, it pays to have fewer.
+  return {.pause = (hearing.is_padded ? 4 : 2) * kTicksInSecond,
+          .margin = kTicksInSecond,
+          .longest = longest};
+}
+
+std::uint64_t milliseconds_in(std::uint64_t samples) { return samples * 1000 / kSampleRate; }
+double seconds_in(std::uint64_t samples) {
+  return static_cast<double>(milliseconds_in(samples)) / 1000;
+}
+double in_thousandths(double value) { return std::round(value * 1000) / 1000; }
+
+std::string trimmed(std::string text) {
+  text.erase(text.find_last_not_of(" \n") + 1);
+  return text.erase(0, text.find_first_not_of(" \n"));
+}
+
+Json route_of(std::string_view served_by, const Verdict& verdict, Json confidence) {
+  return {{"served_by", served_by},
+          {"confidence", std::move(confidence)},
+          {"reason", verdict.reason},
+          {"code", verdict.code}};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Transcription>> Transcription::start(std::shared_ptr<Model> model,
+                                                            Source source,
+                                                            const SpeechRequest& request,
+                                                            Reviewer reviewer) {
+  const std::optional<Hearing> hearing = model->graph().hearing;
+  if (!hearing) {
+    return fail(ErrorKind::kInvalidArgument,
+                "{} is not a speech model; try whisper:base or parakeet:0.6b",
+                model->file().name());
+  }
+  if (!reviewer && request.route == "cloud") {
+    return fail(ErrorKind::kInvalidArgument,
+                "`route` is \"cloud\", but no cloud is configured for speech");
+  }
+  const auto make = model->graph().takes_tokens() ? make_whisper : make_ctc;
+  const VoiceDetector::Rules rules = rules_for(*hearing, source.live != nullptr);
+  std::unique_ptr<Transcription> started(
+      new Transcription(std::move(source), request, std::move(reviewer), rules));
+  SEDUM_ASSIGN(Ear ear, Ear::create(std::move(model), started->cancelled_));
+  SEDUM_ASSIGN(started->recogniser_, make(std::move(ear), request));
+  started->notable_ = started->reviewer_ ? Verdict{"confident", "the device was sure enough"}
+                                         : Verdict{"no_cloud", "no cloud is configured"};
+  return started;
+}
+
+Result<Event> Transcription::next() {
+  while (events_.empty() && !failure_) {
+    const Status status = cancelled_ ? Status() : catching([&] { return advance(); });
+    const bool is_done = !events_.empty() && events_.back().kind == Event::Kind::kDone;
+    if (cancelled_ && !is_done) finish();
+    if (!cancelled_ && !status.ok()) failure_ = status.error();
+  }
+  if (events_.empty()) return *failure_;
+  if (events_.front().kind == Event::Kind::kDone) return events_.front();
+  Event event = std::move(events_.front());
+  events_.pop_front();
+  return event;
+}
+
+Status Transcription::advance() {
+  if (const std::optional<Utterance> over = detector_.take()) return settle(*over, kMostRetries);
+  if (has_ended_) {
+    finish();
+    return {};
+  }
+  if (source_.recording && samples_read_ > samples_reported_) give_progress();
+  SEDUM_ASSIGN(const std::size_t count, read());
+  // Only when nothing is waiting, so that a slow model skips partial texts instead of falling
+  // behind.
+  return source_.live && count == 0 && !has_ended_ ? catch_up() : Status();
+}
+
+Result<std::size_t> Transcription::read() {
+  std::vector<float> samples;
+  SEDUM_ASSIGN(const bool goes_on,
+               source_.live ? source_.live->read(samples) : source_.recording->read(samples));
+  samples_read_ += samples.size();
+  detector_.add(samples);
+  has_ended_ = !goes_on;
+  if (has_ended_) detector_.end();
+  return samples.size();
+}
+
+Status Transcription::catch_up() {
+  if (samples_read_ == samples_reported_) {
+    source_.live->wait(cancelled_);
+    return {};
+  }
+  const Utterance* current = detector_.current();
+  if (current == nullptr) {
+    give_partial("");
+  } else if (request_.wants_partials && partial_.is_due(*current)) {
+    SEDUM_ASSIGN(const std::string text, partial_.update(*current, *recogniser_));
+    give_partial(trimmed(text));
+  }
+  give_progress();
+  return {};
+}
+
+Status Transcription::settle(const Utterance& utterance, int retries) {
+  SEDUM_ASSIGN(const Heard heard, recogniser_->recognise(utterance.samples, /*is_final=*/true));
+  const std::size_t ticks = utterance.levels.size();
+  if (heard.is_stuck && retries > 0 && ticks >= 4 * kLeastHalfTicks) {
+    const std::size_t middle = utterance.quietest({ticks / 4, ticks * 3 / 4});
+    for (const Utterance& half : {utterance.part({0, middle}), utterance.part({middle, ticks})}) {
+      if (half.may_be_speech()) SEDUM_TRY(settle(half, retries - 1));
+    }
+    return {};
+  }
+
+  const std::vector<Phrase>& phrases = heard.phrases;
+  std::uint64_t covered = 0;
+  for (std::size_t index = 0; index < phrases.size(); ++index) {
+    const Phrase& phrase = phrases[index];
+    SEDUM_TRY(hear_gap(utterance, {divide_up(covered, kTickSamples), phrase.start / kTickSamples}));
+    const std::uint64_t from = index == 0 ? 0 : (covered + phrase.start) / 2;
+    const std::uint64_t until = index + 1 == phrases.size()
+                                    ? utterance.samples.size()
+                                    : (phrase.end + phrases[index + 1].start) / 2;
+    give_segment(utterance, phrase, std::span(utterance.samples).subspan(from, until - from));
+    covered = phrase.end;
+  }
+  return phrases.empty() ? Status()
+                         : hear_gap(utterance, {divide_up(covered, kTickSamples), ticks});
+}
+
+// Models sometimes pass over a whole sentence. What is only noise comes out unsure, and is dropped.
+Status Transcription::hear_gap(const Utterance& utterance, Ticks gap) {
+  if (gap.first >= gap.end || utterance.voiced(gap).count < kUnheardTicks) return {};
+  const Utterance part = utterance.part(gap);
+  if (!part.may_be_speech()) return {};
+  SEDUM_ASSIGN(const Heard heard, recogniser_->recognise(part.samples, /*is_final=*/true));
+  for (const Phrase& phrase : heard.phrases) {
+    if (phrase.confidence < recogniser_->doubtful_confidence()) continue;
+    give_segment(part, phrase,
+                 std::span(part.samples).subspan(phrase.start, phrase.end - phrase.start));
+  }
+  return {};
+}
+
+void Transcription::give_segment(const Utterance& utterance, Phrase phrase,
+                                 std::span<const float> samples) {
+  if (phrase.words.empty()) {
+    const Ticks voiced =
+        utterance.voiced({phrase.start / kTickSamples, divide_up(phrase.end, kTickSamples)}).bounds;
+    phrase.start = std::max<std::uint64_t>(phrase.start, voiced.first * kTickSamples);
+    phrase.end = std::min<std::uint64_t>(phrase.end, voiced.end * kTickSamples);
+  }
+  const bool is_doubtful =
+      phrase.confidence < request_.min_confidence.value_or(recogniser_->doubtful_confidence());
+  const std::string language = recogniser_->language();
+  const Verdict verdict =
+      reviewer_ ? reviewer_({samples, phrase, is_doubtful, cancelled_}) : notable_;
+  if (verdict.code != "confident") notable_ = verdict;
+  if (verdict.clouds_text) {
+    phrase.text.resize(phrase.text.starts_with(' ') ? 1 : 0);
+    phrase.text += trimmed(*verdict.clouds_text);
+    phrase.words.clear();
+    ++cloud_segments_;
+  }
+  ++segments_;
+  confidence_sum_ += phrase.confidence;
+  if (trimmed(phrase.text).empty()) return;
+
+  const auto time_of = [&](std::uint64_t sample) { return seconds_in(utterance.start + sample); };
+  Json segment{{"text", trimmed(phrase.text)},
+               {"start", time_of(phrase.start)},
+               {"end", time_of(phrase.end)},
+               {"audio_ms", milliseconds_in(samples_read_)},
+               {"language", language.empty() ? Json() : Json(language)},
+               {"route", route_of(verdict.clouds_text ? "cloud" : "device", verdict,
+                                  in_thousandths(phrase.confidence))}};
+  for (const Word& word : request_.wants_timestamps ? phrase.words : std::vector<Word>()) {
+    segment["words"].push_back(
+        {{"word", trimmed(word.text)}, {"start", time_of(word.start)}, {"end", time_of(word.end)}});
+  }
+  events_.push_back({Event::Kind::kSegment, dump_json(segment)});
+  shows_partial_ = false;
+  // Scripts without spaces are joined without one.
+  const bool needs_space =
+      !phrase.text.starts_with(' ') && static_cast<unsigned char>(phrase.text[0]) < 0x80;
+  if (source_.recording) text_ += (needs_space ? " " : "") + phrase.text;
+}
+
+// An empty one takes back the last, if that came to nothing.
+void Transcription::give_partial(const std::string& text) {
+  if (!std::exchange(shows_partial_, !text.empty()) && text.empty()) return;
+  events_.push_back({Event::Kind::kPartial,
+                     dump_json({{"text", text}, {"audio_ms", milliseconds_in(samples_read_)}})});
+}
+
+void Transcription::give_progress() {
+  samples_reported_ = samples_read_;
+  Json progress{{"audio_ms", milliseconds_in(samples_read_)}};
+  if (source_.recording) progress["share"] = in_thousandths(source_.recording->progress());
+  events_.push_back({Event::Kind::kProgress, dump_json(progress)});
+}
+
+void Transcription::finish() {
+  if (!cancelled_) give_partial("");
+  const std::string language = recogniser_->language();
+  const std::string damage = source_.recording ? source_.recording->damage() : "";
+  const char* served_by = cloud_segments_ == 0           ? "device"
+                          : cloud_segments_ == segments_ ? "cloud"
+                                                         : "both";
+  const Json confidence =
+      segments_ == 0 ? Json()
+                     : Json(in_thousandths(confidence_sum_ / static_cast<double>(segments_)));
+  const std::chrono::duration<double, std::milli> took = Clock::now() - started_;
+  events_.push_back(
+      {Event::Kind::kDone, dump_json({{"text", source_.live ? Json() : Json(trimmed(text_))},
+                                      {"language", language.empty() ? Json() : Json(language)},
+                                      {"duration", seconds_in(samples_read_)},
+                                      {"finish_reason", cancelled_ ? "cancelled" : "stop"},
+                                      {"damage", damage.empty() ? Json() : Json(damage)},
+                                      {"timings", {{"total_ms", took.count()}}},
+                                      {"route", route_of(served_by, notable_, confidence)}})});
+}
+
+}  // namespace sedum::speech

@@ -1,0 +1,88 @@
+// A reply whose events are the text of a recording, or of live sound. It holds one utterance at a
+// time, so its memory does not depend on the length.
+#pragma once
+
+#include <deque>
+
+#include "media/recording.h"
+#include "media/voice.h"
+#include "speech/feed.h"
+#include "speech/partial.h"
+#include "tasks/event.h"
+
+namespace sedum::speech {
+
+struct Doubted {
+  std::span<const float> samples;
+  const Phrase& phrase;
+  bool is_doubtful;
+  const std::atomic<bool>& cancelled;
+};
+
+struct Verdict {
+  std::string code;
+  std::string reason;
+  std::optional<std::string> clouds_text;
+};
+
+// Sees each final phrase, and may have another text for it.
+using Reviewer = std::function<Verdict(const Doubted& doubted)>;
+
+class Transcription : public EventSource {
+ public:
+  // One of the two.
+  struct Source {
+    std::unique_ptr<RecordingReader> recording;
+    std::shared_ptr<Feed> live;
+  };
+  static Result<std::unique_ptr<Transcription>> start(std::shared_ptr<Model> model, Source source,
+                                                      const SpeechRequest& request,
+                                                      Reviewer reviewer);
+
+  Result<Event> next() override;
+  void cancel() override { cancelled_ = true; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Transcription(Source source, SpeechRequest request, Reviewer reviewer, VoiceDetector::Rules rules)
+      : source_(std::move(source)),
+        request_(std::move(request)),
+        reviewer_(std::move(reviewer)),
+        detector_(rules) {}
+
+  Status advance();
+  Result<std::size_t> read();
+  Status catch_up();
+  Status settle(const Utterance& utterance, int retries);
+  Status hear_gap(const Utterance& utterance, Ticks gap);
+  void give_segment(const Utterance& utterance, Phrase phrase, std::span<const float> samples);
+  void give_partial(const std::string& text);
+  void give_progress();
+  void finish();
+
+  Source source_;
+  SpeechRequest request_;
+  Reviewer reviewer_;
+  VoiceDetector detector_;
+  std::atomic<bool> cancelled_ = false;
+  std::unique_ptr<Recogniser> recogniser_;
+  Partial partial_;
+
+  std::uint64_t samples_read_ = 0;
+  std::uint64_t samples_reported_ = 0;
+  bool has_ended_ = false;
+  bool shows_partial_ = false;
+
+  std::string text_;  // Of a recording.
+  std::size_t segments_ = 0;
+  std::size_t cloud_segments_ = 0;
+  double confidence_sum_ = 0;
+  Verdict notable_;  // Of the last segment that was not simply confident.
+  Clock::time_point started_ = Clock::now();
+
+  std::deque<Event> events_;
+  std::optional<Error> failure_;
+};
+
+}  // namespace sedum::speech

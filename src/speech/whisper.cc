@@ -1,0 +1,189 @@
+// Greedy decoding with Whisper. An utterance is never shown the text of the last, which is how a
+// mistake comes to repeat itself through a long recording.
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/greatest.h"
+#include "speech/recogniser.h"
+#include "speech/whisper_rules.h"
+
+namespace sedum::speech {
+namespace {
+
+constexpr std::size_t kTimestampSamples = kSampleRate / 50;
+constexpr float kSureOfLanguage = 0.7F;
+// English-only models have the language tokens too, but one token fewer in all.
+constexpr std::size_t kEnglishVocabulary = 51864;
+
+// The likelier the model finds that there is no speech, the surer it must be of its text. Real
+// speech can score 0.6 for no speech; knocks and beeps score over 0.8, and their text under 0.2.
+bool is_invented(float no_speech, float confidence) {
+  return confidence < 1.5F * (no_speech - 0.45F);
+}
+
+struct Written {
+  std::vector<Token> tokens;
+  std::vector<float> log_probabilities;
+  bool is_stuck = true;
+};
+
+class Whisper : public Recogniser {
+ public:
+  Whisper(Ear ear, Controls controls, const SpeechRequest& request)
+      : ear_(std::move(ear)),
+        controls_(controls),
+        translates_(request.translates),
+        has_timestamps_(request.wants_timestamps) {}
+
+  Status set_language(const std::string& code) {
+    if (is_english_only()) {
+      if (!translates_ && (code.empty() || code == "en")) return {};
+      return fail(ErrorKind::kUnsupported, "this model knows only English; take one without .en");
+    }
+    if (code.empty()) return {};
+    language_ = tokenizer().find(formatted("<|{}|>", code)).value_or(0);
+    is_language_settled_ = true;
+    if (language_ > controls_.start && language_ < controls_.translate) return {};
+    return fail(
+        ErrorKind::kInvalidArgument,
+        "`language` is `{:.20}`, which the model does not know; give a code such as en or de",
+        code);
+  }
+
+  Status set_prompt(const std::string& prompt) {
+    opening_ = {controls_.start};
+    if (prompt.empty()) return {};
+    SEDUM_ASSIGN(opening_, tokenizer().encode(" " + prompt, {.plain = true}));
+    std::erase_if(opening_, [&](Token token) { return token >= controls_.end; });
+    const auto most = static_cast<std::ptrdiff_t>(context() / 2 - 1);
+    if (std::ssize(opening_) > most) opening_.erase(opening_.begin(), opening_.end() - most);
+    opening_.insert(opening_.begin(), controls_.previous);
+    opening_.push_back(controls_.start);
+    return {};
+  }
+
+  Result<Heard> recognise(std::span<const float> samples, bool is_final) override {
+    SEDUM_TRY(ear_.hear(samples));
+    SEDUM_ASSIGN(std::span<float> logits, ear_.feed(opening_));
+    const float no_speech = std::exp(logits[controls_.no_speech] - ear_.log_total(logits));
+    std::vector<Token> task;
+    float language_chance = 0;
+    if (!is_english_only()) {
+      if (!is_language_settled_) language_chance = detect_language(logits);
+      task = {language_, translates_ ? controls_.translate : controls_.transcribe};
+    }
+    if (!has_timestamps_) task.push_back(controls_.no_timestamps);
+    if (!task.empty()) {
+      SEDUM_ASSIGN(logits, ear_.feed(task));
+    }
+
+    SEDUM_ASSIGN(const Written written, write(logits, context() - opening_.size() - task.size()));
+    Heard heard{phrases_in(written, samples.size()), written.is_stuck};
+    std::erase_if(heard.phrases,
+                  [&](const Phrase& phrase) { return is_invented(no_speech, phrase.confidence); });
+    if (is_final && !heard.phrases.empty()) {
+      heard_language_ = language_;
+      is_language_settled_ |= language_chance > kSureOfLanguage;
+    }
+    return heard;
+  }
+
+  std::string language() const override {
+    if (is_english_only()) return "en";
+    const std::string_view spelling =
+        tokenizer().piece(is_language_settled_ ? language_ : heard_language_);
+    return spelling.size() > 4 ? std::string(spelling.substr(2, spelling.size() - 4)) : "";
+  }
+
+  bool times_words() const override { return false; }
+  float doubtful_confidence() const override { return 0.65F; }
+
+ private:
+  const Tokenizer& tokenizer() const { return ear_.model().tokenizer(); }
+  std::size_t context() const { return ear_.model().graph().context_length; }
+  bool is_english_only() const {
+    return ear_.model().graph().vocabulary_size() == kEnglishVocabulary ||
+           controls_.translate <= controls_.start + 1;
+  }
+
+  float detect_language(std::span<const float> logits) {
+    const auto languages =
+        logits.subspan(controls_.start + 1, controls_.translate - controls_.start - 1);
+    const auto best = std::ranges::max_element(languages);
+    language_ = controls_.start + 1 + static_cast<Token>(best - languages.begin());
+    return std::exp(*best - ear_.log_total(languages));
+  }
+
+  Result<Written> write(std::span<float> logits, std::size_t room) {
+    Written written;
+    std::vector<Token> text;
+    for (; room > 0; --room) {
+      apply_rules(controls_, written.tokens, has_timestamps_, ear_, logits);
+      Scored best{};
+      find_greatest(ear_.model().kernels(), logits, {&best, 1});
+      if (best.token == controls_.end) {
+        written.is_stuck = false;
+        break;
+      }
+      written.tokens.push_back(best.token);
+      written.log_probabilities.push_back(best.score - ear_.log_total(logits));
+      if (!controls_.is_time(best.token)) text.push_back(best.token);
+      if (std::size_t looped = looped_tokens(text); looped > 0) {
+        for (; looped > 0; written.tokens.pop_back())
+          looped -= controls_.is_time(written.tokens.back()) ? 0 : 1;
+        break;
+      }
+      SEDUM_ASSIGN(logits, ear_.feed({&best.token, 1}));
+    }
+    return written;
+  }
+
+  std::vector<Phrase> phrases_in(const Written& written, std::size_t length) const {
+    std::vector<Phrase> phrases;
+    Phrase phrase{.start = 0, .end = length};
+    float log_sum = 0;
+    std::size_t count = 0;
+    const auto close = [&] {
+      if (count > 0) phrase.confidence = std::exp(log_sum / static_cast<float>(count));
+      if (phrase.text.find_first_not_of(' ') != std::string::npos) phrases.push_back(phrase);
+    };
+    for (std::size_t index = 0; index < written.tokens.size(); ++index) {
+      const Token token = written.tokens[index];
+      if (!controls_.is_time(token)) {
+        phrase.text += tokenizer().piece(token);
+        log_sum += written.log_probabilities[index];
+        ++count;
+        continue;
+      }
+      phrase.end = std::min(
+          static_cast<std::size_t>(token - controls_.first_time()) * kTimestampSamples, length);
+      close();
+      phrase = {.start = phrase.end, .end = length};
+      log_sum = 0;
+      count = 0;
+    }
+    close();
+    return phrases;
+  }
+
+  Ear ear_;
+  Controls controls_;
+  bool translates_;
+  bool has_timestamps_;
+  std::vector<Token> opening_;  // Up to the start of the transcript.
+  Token language_ = -1;
+  Token heard_language_ = -1;  // Of the last final text.
+  bool is_language_settled_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Recogniser>> make_whisper(Ear ear, const SpeechRequest& request) {
+  SEDUM_ASSIGN(const Controls controls, Controls::of(ear.model()));
+  auto whisper = std::make_unique<Whisper>(std::move(ear), controls, request);
+  SEDUM_TRY(whisper->set_language(request.language));
+  SEDUM_TRY(whisper->set_prompt(request.prompt));
+  return whisper;
+}
+
+}  // namespace sedum::speech

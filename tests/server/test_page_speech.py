@@ -1,0 +1,169 @@
+"""Speech to text on the web page, in Chromium, against the real server."""
+
+import base64
+import wave
+
+import pytest
+from selenium.webdriver.common.keys import Keys
+from server.browser import Page, start_chromium
+from server.client import Server
+
+# Notes each transcription request, and each track that the microphone gives. Requests go through
+# unless the test has put an `answer` in their way.
+SPY = """
+window.forms = [];
+window.tracks = [];
+const realFetch = window.fetch;
+window.fetch = (path, options) => {
+  if (!path.includes("transcriptions")) return realFetch(path, options);
+  forms.push(options.body);
+  return window.answer ? answer(options.signal) : realFetch(path, options);
+};
+const devices = navigator.mediaDevices;
+const realOpen = devices.getUserMedia.bind(devices);
+devices.getUserMedia = async (constraints) => {
+  const stream = await realOpen(constraints);
+  tracks.push(...stream.getTracks());
+  return stream;
+};
+"""
+
+DROP = """
+const dataTransfer = new DataTransfer();
+const bytes = Uint8Array.from(atob(arguments[0]), (character) => character.charCodeAt(0));
+dataTransfer.items.add(new File([bytes], "dropped.wav"));
+const event = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
+document.querySelector("#scroller").dispatchEvent(event);
+"""
+
+# The channels, rate and bits of the last WAV that was sent.
+WAV_FORMAT = """
+const view = new DataView(await forms.at(-1).get("file").arrayBuffer());
+return [view.getUint16(22, true), view.getUint32(24, true), view.getUint16(34, true)];
+"""
+
+MICROPHONE_STATES = "return tracks.map((track) => track.readyState)"
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory, spoken):
+    """Its microphone plays `spoken` from the start each time that it is opened."""
+    flags = [
+        "--use-fake-device-for-media-stream",
+        "--use-fake-ui-for-media-stream",
+        f"--use-file-for-fake-audio-capture={spoken}",
+    ]
+    with start_chromium(tmp_path_factory.mktemp("chromium"), *flags) as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module")
+def speech_server(sedum_binary, tiny_model, whisper_tiny, tmp_path_factory):
+    with Server(sedum_binary, tmp_path_factory.mktemp("home"), tiny_model, whisper_tiny) as server:
+        yield server
+
+
+@pytest.fixture
+def tab(chromium):
+    page = Page(chromium)
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def page(tab, speech_server):
+    tab.open(speech_server)
+    tab.run(SPY)
+    return tab
+
+
+def draft(page):
+    return page.find("#prompt").get_property("value")
+
+
+def drop(page, content):
+    page.run(DROP, base64.b64encode(content).decode())
+
+
+def test_an_upload_is_appended_to_the_draft_as_text(page, spoken, tiny_model, whisper_tiny):
+    assert page.find("#model").get_property("textContent").strip() == tiny_model.stem
+    page.find("#prompt").send_keys("Explain:")
+    page.find("#audio-file").send_keys(str(spoken))
+    page.see("#speech", "Transcribed on this device")
+    assert draft(page).startswith("Explain: ")
+    assert "country" in draft(page).lower()
+    assert page.texts(".exchange") == []
+    assert page.run("return forms[0].get('model')") == whisper_tiny.stem
+
+    before = draft(page)
+    # The switch is on show only when there is a cloud.
+    page.run("document.querySelector('#private').checked = true")
+    script = "window.answer = async () => Response.json(arguments[0])"
+    for text, report in [("", "No speech was heard"), ("<b>a</b>", "Transcribed in the cloud")]:
+        page.run(script, {"text": text, "route": {"served_by": "cloud", "reason": "unsure"}})
+        page.find("#audio-file").send_keys(str(spoken))
+        page.see("#speech", report)
+    assert draft(page) == f"{before} <b>a</b>"
+    assert page.run("return forms.map((form) => form.get('private'))") == [None, "true", "true"]
+
+    page.click("#models-tab")
+    page.see("#served .card", "speech")
+    for absent in ["undefined", "null", "NaN"]:
+        assert absent not in page.texts("#dashboard")[0]
+    assert page.console() == []
+
+
+def test_a_recording_is_sent_as_wav_and_releases_the_microphone(page, spoken):
+    with wave.open(str(spoken)) as audio:
+        seconds = audio.getnframes() // audio.getframerate()
+    page.click("#record")
+    page.see("#speech", "Recording")
+    page.wait(lambda: page.find("#speech-level").get_property("value") > 0, "a level")
+    page.wait(lambda: page.texts("#speech-time")[0] >= f"0:{seconds:02}", "the end of the speech")
+    page.find("#record").send_keys(Keys.SPACE)
+    page.see("#speech", "Transcribed on this device")
+    assert "country" in draft(page).lower()
+    assert page.run(WAV_FORMAT) == [1, 16000, 16]
+    assert page.run(MICROPHONE_STATES) == ["ended"]
+    assert page.console() == []
+
+
+def test_cancelling_and_failing_leave_the_draft_alone(page):
+    page.find("#prompt").send_keys("Mine")
+    page.click("#record")
+    page.see("#speech", "Recording")
+    page.find("#prompt").send_keys(Keys.ESCAPE)
+    page.wait(lambda: page.run(MICROPHONE_STATES) == ["ended"], "the microphone's release")
+    assert page.texts("#speech") == []
+    assert page.run("return forms.length") == 0
+
+    drop(page, b"This is not audio.")
+    page.see("#speech[data-state=failed]")
+    page.run("window.answer = (signal) => new Promise(() => { window.signal = signal; })")
+    page.click("#speech-retry")
+    page.wait(lambda: page.run("return forms.length") == 2, "the second request")
+    page.click("#speech-close")
+    assert page.run("return signal.aborted")
+
+    refusal = "new DOMException('', 'NotAllowedError')"
+    page.run(f"navigator.mediaDevices.getUserMedia = () => Promise.reject({refusal})")
+    page.click("#record")
+    page.see("#speech", "microphone is blocked")
+    assert draft(page) == "Mine"
+
+
+def test_a_server_with_one_kind_of_model(tab, serve, tiny_model, whisper_tiny, spoken):
+    tab.open(serve(tiny_model))
+    for button in ["#record", "#upload"]:
+        tab.click(button)
+        tab.see("#speech", "sedum pull whisper:base")
+        tab.click("#speech-close")
+
+    tab.open(serve(whisper_tiny))
+    tab.see("#speech-only")
+    drop(tab, spoken.read_bytes())
+    tab.see("#speech", "Transcribed")
+    assert "country" in draft(tab).lower()
+    assert tab.find("#prompt").is_enabled()
+    assert not tab.find("#send").is_enabled()
+    assert tab.console() == []

@@ -1,0 +1,157 @@
+"""`sedum transcribe`, with the real whisper-tiny, on what people record."""
+
+import json
+import re
+import struct
+
+import numpy as np
+import pytest
+from cli.harness import PATIENCE, failure_line
+from speech import sound
+from speech.sound import RATE, noise, says
+
+FORMATS = {
+    "48 kHz stereo 24-bit.WAV": ["-ar", 48000, "-ac", 2, "-c:a", "pcm_s24le"],
+    "telephone.wav": ["-ar", 8000, "-c:a", "pcm_mulaw"],
+    "surround.wav": ["-ar", 96000, "-ac", 6, "-c:a", "pcm_f32le"],
+    "modèle 模型.mp3": ["-ar", 44100, "-ac", 2, "-q:a", 4],
+    "a.flac": ["-ar", 22050],
+    "a.ogg": ["-ar", 32000, "-c:a", "libvorbis"],
+    "a.m4a": ["-ar", 44100],
+    "lossless.m4a": ["-c:a", "alac"],
+    "a.aiff": [],
+}
+
+
+@pytest.fixture
+def hear(sedum, whisper_tiny, tmp_path):
+    def run(*parts, options=()):
+        return sedum.json(
+            "transcribe", whisper_tiny, sound.write(tmp_path / "a.wav", *parts), *options
+        )
+
+    return run
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_format_is_heard_from_a_file_and_a_pipe(
+    sedum, whisper_tiny, spoken, samples, tmp_path, name
+):
+    sound.ffmpeg(spoken, *FORMATS[name], to=tmp_path / name)
+    done = sedum.json("transcribe", whisper_tiny, tmp_path / name)
+    assert says(done["text"]) and done["language"] == "en"
+    assert done["duration"] == pytest.approx(len(samples) / RATE, abs=0.1)
+    assert (
+        sedum.text("transcribe", whisper_tiny, "-", stdin=(tmp_path / name).read_bytes())
+        == done["text"] + "\n"
+    )
+
+
+@pytest.mark.parametrize("length", [0, 0x7FFFF000, 0xFFFFFFFF])
+def test_a_piped_wavs_length_is_not_trusted(sedum, whisper_tiny, spoken, length):
+    data = bytearray(spoken.read_bytes())
+    data[4:8] = data[40:44] = struct.pack("<I", length)
+    assert says(sedum.text("transcribe", whisper_tiny, stdin=bytes(data)))
+
+
+def test_silence_and_noise_give_no_text(hear):
+    burst = [noise(2, 0.001), noise(1, 0.1), noise(2, 0.001)]
+    for parts in ([noise(30)], [noise(0)], [noise(40, 0.003)], [noise(5), noise(9, 0.1)], burst):
+        done = hear(*parts)
+        assert (done["text"], done["segments"]) == ("", [])
+
+
+def test_times_are_the_recordings_own_and_a_long_one_is_all_there(hear, samples):
+    length = len(samples) / RATE
+    for options in ([], ["--timestamps"]):
+        done = hear(
+            noise(20), samples, noise(60, 0.002), samples, noise(60, 0.002), options=options
+        )
+        assert says(done["text"], f"{sound.SENTENCE} {sound.SENTENCE}")
+        assert done["segments"][0]["start"] == pytest.approx(20, abs=0.3)
+        assert done["segments"][-1]["end"] == pytest.approx(80 + 2 * length, abs=1)
+
+
+def test_a_single_short_word_is_heard(hear, tmp_path):
+    word = sound.read(sound.speak(tmp_path / "word.wav", "Hello."))[: RATE // 2]
+    assert sound.words_of(hear(word, options=["--language", "en-GB"])["text"]) == ["hello"]
+
+
+def test_a_language_is_detected_and_translated(hear, tmp_path):
+    text = "Guten Morgen. Das Wetter ist heute sehr schön, und wir gehen in die Stadt."
+    german = sound.read(sound.speak(tmp_path / "de.wav", text, "de"))
+    done = hear(german)
+    assert done["language"] == "de" and "und" in sound.words_of(done["text"])
+    assert "the" in sound.words_of(hear(german, options=["--translate"])["text"])
+
+
+def test_a_prompt_sets_the_spelling(hear, samples):
+    assert (
+        "COUNTRY" in hear(samples, options=["--prompt", "WE ALL LOVE OUR COUNTRY. " * 200])["text"]
+    )
+
+
+@pytest.mark.parametrize("kind", ["srt", "vtt"])
+def test_ffmpeg_reads_the_subtitles(sedum, whisper_tiny, samples, tmp_path, kind):
+    path = sound.write(tmp_path / "a.wav", noise(61), samples)
+    (cues := tmp_path / f"a.{kind}").write_text(
+        sedum.text("transcribe", whisper_tiny, path, "--format", kind)
+    )
+    lines = re.findall(
+        r"Dialogue: 0,([\d:.]+),.*?0,,(.*)", sound.ffmpeg(cues, "-f", "ass").decode()
+    )
+    assert lines[0][0].startswith("0:01:01") and says(" ".join(text for _, text in lines))
+
+
+def test_what_cannot_be_read_is_named(sedum, whisper_tiny, spoken, tmp_path):
+    def refusal(data):
+        (path := tmp_path / "a.wav").write_bytes(data)
+        return sedum.fails("transcribe", whisper_tiny, path)
+
+    assert "is empty" in refusal(b"")
+    assert "no known audio format" in refusal(b"plain text\n" * 500)
+    assert "damaged" in refusal(spoken.read_bytes()[:30])
+    assert "damaged" in refusal(spoken.read_bytes()[:44])
+    assert "Opus" in refusal(sound.ffmpeg(spoken, "-f", "opus"))
+    assert "WebM" in refusal(sound.ffmpeg(spoken, "-f", "webm"))
+    assert "No such file" in sedum.fails("transcribe", whisper_tiny, tmp_path / "none.mp3")
+    assert "`xx`" in sedum.fails("transcribe", whisper_tiny, spoken, "--language", "xx")
+
+
+@pytest.mark.parametrize("kind", ["wav", "flac"])
+def test_a_file_that_is_cut_short_gives_what_it_has_and_says_so(
+    sedum, whisper_tiny, spoken, tmp_path, kind
+):
+    sound.ffmpeg(spoken, to=(path := tmp_path / f"a.{kind}"))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 5])
+    done = sedum.run("transcribe", whisper_tiny, path, status=1)
+    assert b"country" in done.stdout and "is damaged" in failure_line(done.stderr)
+
+
+def test_damage_anywhere_ends_in_text_or_a_message(sedum, random_model, spoken, tmp_path):
+    random = np.random.default_rng(3)
+    for kind in ("wav", "mp3", "flac", "ogg", "m4a"):
+        sound.ffmpeg(spoken, "-t", 1, to=(path := tmp_path / f"a.{kind}"))
+        whole = np.frombuffer(path.read_bytes(), np.uint8)
+        for reach in (60, 600, len(whole)):
+            data = whole.copy()
+            data[random.integers(0, reach, 4)] = random.integers(0, 256, 4)
+            path.write_bytes(data.tobytes())
+            with sedum.start(
+                "transcribe", random_model[2]["int8"], path, "--json", stdout=-1, stderr=-1
+            ) as process:
+                out, errors = process.communicate(timeout=PATIENCE)
+            assert (
+                json.loads(out)["damage"] is None
+                if process.returncode == 0
+                else failure_line(errors)
+            )
+
+
+def test_a_ceiling_changes_no_text_and_an_hour_takes_no_more_memory(hear, samples):
+    minute = hear(samples, noise(54))
+    hour = hear(*[samples, noise(354)] * 10)
+    assert len(hour["segments"]) == 10
+    assert hour["memory"]["peak_bytes"] < minute["memory"]["peak_bytes"] + (4 << 20)
+    bound = hear(samples, noise(54), options=["--memory", "80M"])
+    assert bound["text"] == minute["text"] and bound["memory"]["peak_bytes"] < 80 << 20

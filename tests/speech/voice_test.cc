@@ -1,0 +1,106 @@
+#include "media/voice.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "graph/hearing.h"
+#include "media/babble.h"
+#include "media/resampler.h"
+#include "speech/whisper_rules.h"
+#include "support/must.h"
+
+namespace sedum {
+namespace {
+
+constexpr VoiceDetector::Rules kRules{.pause = 50, .margin = 25, .longest = 500};
+
+std::vector<Utterance> utterances_in(std::span<const float> sound, std::size_t chunk) {
+  VoiceDetector detector(kRules);
+  for (; !sound.empty(); sound = sound.subspan(std::min(chunk, sound.size())))
+    detector.add(sound.first(std::min(chunk, sound.size())));
+  detector.end();
+  std::vector<Utterance> found;
+  while (std::optional<Utterance> next = detector.take()) found.push_back(*std::move(next));
+  return found;
+}
+
+TEST(VoiceDetector, KeepsAllSpeechOnItsOwnClockHoweverItArrives) {
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): the test must be repeatable.
+  const std::vector<float> speech = babble(25 * kSampleRate);
+  for (int round = 0; round < 6; ++round) {
+    std::vector<float> sound;
+    for (int part = 0; part < 3; ++part) {
+      sound.resize(sound.size() + random() % (5 * kSampleRate));
+      sound.insert(sound.end(), speech.data(),
+                   speech.data() + kSampleRate + random() % (24 * kSampleRate));
+    }
+    const std::vector<Utterance> found = utterances_in(sound, 1 + random() % 9000);
+    ASSERT_EQ(found.size(), utterances_in(sound, sound.size()).size());
+    std::size_t end = 0;
+    for (const Utterance& utterance : found) {
+      ASSERT_GE(utterance.start, end);
+      ASSERT_LE(utterance.samples.size(), kRules.longest * kTickSamples);
+      ASSERT_TRUE(std::ranges::equal(
+          utterance.samples, std::span(sound).subspan(utterance.start, utterance.samples.size())));
+      end = utterance.start + utterance.samples.size();
+      std::fill_n(&sound[utterance.start], utterance.samples.size(), 0.0F);
+    }
+    EXPECT_LT(std::ranges::max(sound), 0.01) << "speech was left out";
+  }
+}
+
+TEST(VoiceDetector, PassesNoSteadySound) {
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): the test must be repeatable.
+  std::normal_distribution<float> noise;
+  const std::vector<std::function<float(float)>> sounds{
+      [](float /*time*/) { return 0; }, [&](float /*time*/) { return 0.1F * noise(random); },
+      [&](float time) { return (time < 4 ? 0.001F : 0.05F) * noise(random); },
+      [](float time) { return 0.3F * std::sin(2764.6F * time); },
+      [](float time) { return time == 5 ? 1 : 0; }};
+  for (std::size_t kind = 0; kind < sounds.size(); ++kind) {
+    std::vector<float> sound(12 * kSampleRate);
+    for (std::size_t index = 0; index < sound.size(); ++index)
+      sound[index] = sounds[kind](static_cast<float>(index) / kSampleRate);
+    EXPECT_EQ(utterances_in(sound, 1000).size(), 0U) << kind;
+  }
+}
+
+TEST(Resampler, KeepsAToneInPlaceAndTakesOutWhatWouldAlias) {
+  const auto tone = [](double hertz, std::size_t index, std::size_t rate) {
+    return std::sin(2 * std::numbers::pi * hertz * static_cast<double>(index) /
+                    static_cast<double>(rate));
+  };
+  for (const std::size_t rate : {8000, 11025, 22050, 44100, 48000, 192000}) {
+    Resampler resampler = must(Resampler::from({rate, 2}));
+    std::vector<float> out;
+    for (std::size_t index = 0; index < rate / 4; ++index) {
+      const std::array frame{static_cast<float>(tone(100, index, rate)),
+                             rate > 22000 ? static_cast<float>(tone(10000, index, rate)) : 0};
+      must(resampler.push(frame, out));
+    }
+    must(resampler.finish(out));
+    ASSERT_EQ(out.size(), rate / 4 * kSampleRate / rate);
+    // That is as far as the tone moves in two samples.
+    for (std::size_t index = 200; index + 200 < out.size(); ++index)
+      ASSERT_NEAR(out[index], tone(100, index, kSampleRate) / 2, 0.04) << rate;
+  }
+}
+
+TEST(WhisperRules, ALoopIsToldFromSayingAThingAgain) {
+  const auto repeating = [](std::size_t period, std::size_t times) {
+    std::vector<Token> text{1000, 1001};
+    for (std::size_t index = 0; index < period * times; ++index)
+      text.push_back(static_cast<Token>(index % period));
+    return speech::looped_tokens(text);
+  };
+  EXPECT_EQ(repeating(2, 6), 0U);
+  EXPECT_EQ(repeating(20, 3), 0U);
+  EXPECT_EQ(repeating(1, 25), 24U);
+  EXPECT_EQ(repeating(10, 4), 30U);
+}
+
+}  // namespace
+}  // namespace sedum
