@@ -49,7 +49,10 @@ def measure(workspace: Workspace, model: str, rounds: int) -> None:
         sedum.warm_up()
         for case, keys in CASES.items():
             asked = {"messages": [{"role": "user", "content": ASKED}]} | keys
-            turns = [("on", asked), ("off", {"prompt": sedum.tokens(asked)})]
+            turns: list[tuple[str, Json]] = [
+                ("on", asked),
+                ("off", {"prompt": sedum.tokens(asked)}),
+            ]
             result: Json = {"model": model, "case": case}
             for name, sampling in SAMPLINGS.items():
                 result[name] = []

@@ -1,4 +1,4 @@
-"""Live sound, pushed in real time: the delay of partial text, its errors, and what silence costs."""
+"""Live sound, pushed in real time: the delay and errors of partial text, and idle cost."""
 
 import bisect
 import itertools
@@ -56,7 +56,8 @@ def measure(workspace: Workspace, model: str, folder: Path, minutes: int) -> Non
         quiet
     )
 
-    with Driver(sedum_launch(workspace, model, "int8")) as driver:
+    quant = "int8" if model.startswith("whisper") else "int4"  # As in the catalogue.
+    with Driver(sedum_launch(workspace, model, quant)) as driver:
         say(f"{model}: listening for {minutes} min")
         driver.ask("transcribe", parts[0].file)
         heard, idle = driver.ask("listen", sound.raw), driver.ask("listen", quiet)

@@ -153,7 +153,7 @@ def session_cells(result: Json) -> Cells:
 
 
 def tool_cells(result: Json) -> list[str]:
-    sides = [Counter(result[side]) for side in ("constrained", "free")]
+    sides: list[Counter[str]] = [Counter(result[side]) for side in ("constrained", "free")]
     return [
         *(title(result["model"]), result["set"], str(sides[0]["items"])),
         *(f"{side['right'] / side['items']:.0%}" for side in sides),

@@ -1,4 +1,4 @@
-"""How well the router tells which requests the device will get wrong, and what it adds to a reply."""
+"""How well the router foresees wrong answers, and what it adds to a reply."""
 
 import json
 import statistics
@@ -38,7 +38,7 @@ def by_source(held_out: list[Json]) -> Json:
 
 
 def measure_calibrated(workspace: Workspace, model: str, data: Path, *, brief: bool) -> None:
-    """With `brief`, each prompt asks for the answer alone, so that most of a reply is the answer."""
+    """With `brief`, each prompt asks for the answer alone, which is then most of a reply."""
     lines = [
         line for path in sorted(data.glob("*.jsonl")) for line in path.read_text().splitlines()
     ]

@@ -14,6 +14,7 @@ from workspace import run
 # The first pattern that matches a section's name and its object file's gives its part.
 PARTS = {
     "Grammars (llguidance)": r"(llguidance|derivre|toktrie).*libsedum_foreign",
+    "Audio files and resampling": r"(symphonia|rubato|rustfft|audioadapter).*libsedum_foreign",
     "Chat templates (MiniJinja)": r"(minijinja|memo_map|indexmap|serde).*libsedum_foreign",
     "Regular expressions": r"(regex|aho_corasick|bit_set|memchr).*libsedum_foreign",
     "Unicode tables, hashes, glue and Rust's own library": r"libsedum_foreign",

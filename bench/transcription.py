@@ -75,7 +75,8 @@ def measure(workspace: Workspace, model: str, folder: Path, rounds: int) -> None
             settings = fastest(choices, corpus[0])
             launches[f"{peer}: {settings}"] = choices[settings]
     elif programs.has_avx512():
-        launches["Sedum int8, AVX2"] = sedum_launch(workspace, model, "int8", avx2=True)
+        for quant in QUANTS:
+            launches[f"Sedum {quant}, AVX2"] = sedum_launch(workspace, model, quant, avx2=True)
 
     with ExitStack() as stack:
         drivers = {name: stack.enter_context(Driver(launch)) for name, launch in launches.items()}

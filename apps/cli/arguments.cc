@@ -20,7 +20,7 @@ CLI::Option* add_json(CLI::App& app, bool& json) {
 
 void add_conversion(CLI::App& app, ModelChoice& model) {
   add_choice(app, "--quant", model.quant,
-             "Precision of the weights (default: int4; for GGUF, original)",
+             "Precision of the weights (default: int4, or the catalogue's; for GGUF, original)",
              {"int4", "int8", "f32", "original"});
   add_count(app, "--threads", model.threads, "Threads (default: the cores that are available)",
             whole_number(1, kMaxThreads));

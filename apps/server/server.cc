@@ -232,7 +232,9 @@ class Server::Routes {
   void hear(const Request& request, Response& response, const httplib::ContentReader& read) {
     AudioRequest asked = receive_audio(read);
     asked.keys["translate"] = request.path == kAudioPaths[1];
-    if (!options_.route.empty() && !asked.keys.value("private", false))
+    const bool has_cloud =
+        options_.router && Json::parse(options_.router->describe())["speech_model"] != "";
+    if (has_cloud && !options_.route.empty() && !asked.keys.value("private", false))
       asked.keys.emplace("route", options_.route);
     const std::shared_ptr<const OpenModel> model = shelf_.open(asked.model, "speech");
     answer_audio(asked, *model, wait_for_slot(request), options_, request, response);

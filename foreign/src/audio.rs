@@ -8,9 +8,17 @@ use symphonia::core::codecs::audio::AudioDecoder;
 use symphonia::core::errors::Error;
 use symphonia::core::formats::{FormatReader, TrackType};
 use symphonia::core::io::{MediaSource, MediaSourceStream};
+use symphonia::core::packet::Packet as Coded;
+use symphonia::core::units::Duration;
 
 use crate::boundary::Fallible;
 use crate::sound::{Packet, Source};
+
+/// A shorter jump in a stream's clock is not taken for a hole.
+const LEAST_HOLE_FRAMES: u64 = 4096;
+const LOST_FRAMES_AT_ONCE: u64 = 1 << 16;
+/// Holes are filled only as far as a file of this size could have held sound.
+const MOST_FRAMES_IN_BYTE: u64 = 32;
 
 struct Cursor {
     source: Source,
@@ -51,6 +59,10 @@ struct Track {
     id: u32,
     decoder: Box<dyn AudioDecoder>,
     stated_frames: u64,
+    is_mp3: bool,
+    /// Its times count frames, and go on counting over what the reader has had to skip.
+    has_clock: bool,
+    next_time: Option<i64>,
 }
 
 fn audio_track(format: &dyn FormatReader) -> Fallible<Track> {
@@ -59,22 +71,31 @@ fn audio_track(format: &dyn FormatReader) -> Fallible<Track> {
         .ok_or("it has no audio track")?;
     let codec = track.codec_params.as_ref().and_then(|codec| codec.audio());
     let codec = codec.ok_or("its codec is unknown")?;
-    // An MP3 file's length may be only a guess from its first frames.
-    let is_guessed = format.format_info().short_name == "mp3";
+    let name = format.format_info().short_name;
+    // Without an encoder's header, an MP3 file's length is only a guess from its first frames.
+    let is_guessed = name == "mp3" && track.delay.is_none();
     Ok(Track {
         id: track.id,
         decoder: symphonia::default::get_codecs().make_audio_decoder(codec, &Default::default())?,
         stated_frames: track.num_frames.filter(|_| !is_guessed).unwrap_or(0),
+        is_mp3: name == "mp3",
+        has_clock: name == "flac" || name == "ogg",
+        next_time: None,
     })
 }
 
 pub struct Decoder {
     format: Box<dyn FormatReader>,
     track: Track,
+    /// It follows the hole, if there is one.
+    waiting: Option<Coded>,
+    hole_frames: u64,
+    frames_to_spare: u64,
 }
 
 impl Decoder {
     pub fn open(source: Source) -> Fallible<Self> {
+        let frames_to_spare = source.size.saturating_mul(MOST_FRAMES_IN_BYTE);
         let cursor = Box::new(Cursor { source, place: 0 });
         let stream = MediaSourceStream::new(cursor, Default::default());
         let format = symphonia::default::get_probe().probe(
@@ -83,34 +104,67 @@ impl Decoder {
             Default::default(),
             Default::default(),
         )?;
-        let track = audio_track(&*format)?;
-        Ok(Decoder { format, track })
+        Ok(Decoder {
+            track: audio_track(&*format)?,
+            format,
+            waiting: None,
+            hole_frames: 0,
+            frames_to_spare,
+        })
     }
 
     pub fn next(&mut self, about: &mut Packet) -> Fallible<Vec<f32>> {
         about.stated_frames = self.track.stated_frames;
+        if self.waiting.is_none() {
+            about.has_ended = !self.fetch()?;
+        }
+        about.lost_frames = self.hole_frames.min(LOST_FRAMES_AT_ONCE);
+        self.hole_frames -= about.lost_frames;
         let mut samples = Vec::new();
-        match self.format.next_packet() {
-            Ok(Some(packet)) if packet.track_id != self.track.id => {}
-            Ok(Some(packet)) => match self.track.decoder.decode(&packet) {
+        if let Some(packet) = self.waiting.take_if(|_| about.lost_frames == 0) {
+            match self.track.decoder.decode(&packet) {
                 Ok(decoded) => {
                     about.rate = decoded.spec().rate();
                     about.channels = decoded.spec().channels().count() as u32;
                     decoded.copy_to_vec_interleaved(&mut samples);
                 }
                 Err(Error::DecodeError(_) | Error::IoError(_)) => {
-                    about.lost_frames = packet.dur.get().max(1);
+                    about.lost_frames = packet.dur.get().clamp(1, LOST_FRAMES_AT_ONCE);
                 }
                 Err(error) => return Err(error.into()),
-            },
-            Ok(None) => about.has_ended = true,
+            }
+        }
+        Ok(samples)
+    }
+
+    /// Says whether there may be more.
+    fn fetch(&mut self) -> Fallible<bool> {
+        match self.format.next_packet() {
+            Ok(Some(packet)) if packet.track_id != self.track.id => {}
+            Ok(Some(packet)) => self.hold(packet),
+            Ok(None) => return Ok(false),
             Err(Error::IoError(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                about.has_ended = true;
+                return Ok(false);
             }
             Err(Error::ResetRequired) => self.track = audio_track(&*self.format)?,
             Err(error) => return Err(error.into()),
         }
-        Ok(samples)
+        Ok(true)
+    }
+
+    fn hold(&mut self, mut packet: Coded) {
+        // All that follows the stated length would be trimmed, and MP3 files often go on past it.
+        if self.track.is_mp3 {
+            packet.trim_end = Duration::new(0);
+        }
+        let end = packet.pts.saturating_add(packet.block_dur()).get();
+        let expected = self.track.next_time.replace(end).unwrap_or(i64::MAX);
+        let jump = packet.pts.get().saturating_sub(expected).max(0) as u64;
+        if self.track.has_clock && (LEAST_HOLE_FRAMES..=self.frames_to_spare).contains(&jump) {
+            self.hole_frames = jump;
+            self.frames_to_spare -= jump;
+        }
+        self.waiting = Some(packet);
     }
 }
 

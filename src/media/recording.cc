@@ -1,5 +1,8 @@
 #include "media/recording.h"
 
+#include <algorithm>
+#include <array>
+
 #include "graph/hearing.h"
 #include "text/foreign_buffer.h"
 
@@ -8,7 +11,6 @@ namespace {
 
 constexpr std::size_t kHeadBytes = 64 << 10;
 constexpr std::size_t kMostPacketsAtOnce = 4096;
-constexpr std::uint64_t kMostLostFrames = 1 << 16;  // More than any codec's packet.
 
 std::string head_of(const Recording& recording) {
   std::string head(kHeadBytes, '\0');
@@ -17,9 +19,21 @@ std::string head_of(const Recording& recording) {
   return head;
 }
 
+// Whether what is at `place` is not more samples: the end, another chunk, or a tag.
+bool sound_ends_at(const Recording& recording, std::uint64_t place) {
+  std::array<std::uint8_t, 8> next{};
+  if (recording.read_at(place, next) < std::ssize(next)) return true;
+  const std::string_view name = text_of(std::span(next).first(4));
+  if (name.starts_with("ID3") || name.starts_with("TAG")) return true;
+  return std::ranges::all_of(name, [](char letter) { return letter >= ' ' && letter <= '~'; }) &&
+         read_unaligned<std::uint32_t>(&next[4]) <= recording.size() - place;
+}
+
 // A program that writes to a pipe cannot go back to fill in the lengths, and leaves zero or a huge
-// number there. All ones tells the decoder to read what is present.
-std::vector<std::uint64_t> wav_placeholders(std::string_view head) {
+// number there. One that died leaves an old length. All ones tells the decoder to read what is
+// present.
+std::vector<std::uint64_t> wav_placeholders(const Recording& recording) {
+  const std::string head = head_of(recording);
   constexpr std::uint32_t kHuge = 0x7FFF0000;
   if (!head.starts_with("RIFF")) return {};
   for (std::size_t place = 12; place + 8 <= head.size();) {
@@ -28,21 +42,26 @@ std::vector<std::uint64_t> wav_placeholders(std::string_view head) {
       place += 8 + round_up(length, 2);
       continue;
     }
-    if (length == 0 || length >= kHuge) return {4, place + 4};
+    const bool is_stale = !sound_ends_at(recording, place + 8 + round_up(length, 2));
+    if (length == 0 || length >= kHuge || is_stale) return {4, place + 4};
     break;
   }
   return {4};
 }
 
+std::string cause_of_refusal(std::string_view head, const std::string& reason) {
+  if (head.empty()) return "it is empty";
+  if (head.starts_with("\x1A\x45\xDF\xA3")) return "WebM and Matroska are not supported";
+  if (head.starts_with("RF64")) return "RF64 is not supported";
+  if (head.starts_with(std::string_view("FORM\0\0\0\0", 8))) return "its header states no length";
+  if (head.find("OpusHead") != std::string::npos) return "Opus is not supported";
+  if (reason.ends_with("aac too complex")) return "only AAC-LC of one or two channels is supported";
+  if (reason.ends_with("no suitable format reader found")) return "it is in no known audio format";
+  return "it is damaged or of another kind (" + reason + ")";
+}
+
 Error refusal(const Recording& recording, const Error& reason) {
-  const std::string head = head_of(recording);
-  const std::string why = head.empty() ? "it is empty"
-                          : head.starts_with("\x1A\x45\xDF\xA3")
-                              ? "WebM and Matroska are not supported"
-                          : head.find("OpusHead") != std::string::npos ? "Opus is not supported"
-                          : reason.message.ends_with("no suitable format reader found")
-                              ? "it is in no known audio format"
-                              : "it is damaged or of another kind (" + reason.message + ")";
+  const std::string why = cause_of_refusal(head_of(recording), reason.message);
   return fail(ErrorKind::kInvalidArgument,
               "cannot read {}: {}. Sedum reads WAV, MP3, FLAC, Ogg Vorbis, M4A and AIFF",
               recording.name(), why);
@@ -73,7 +92,7 @@ Result<std::shared_ptr<const Recording>> Recording::of_bytes(std::string bytes) 
 }
 
 Result<std::shared_ptr<const Recording>> Recording::checked(Recording recording) {
-  recording.placeholders_ = wav_placeholders(head_of(recording));
+  recording.placeholders_ = wav_placeholders(recording);
   auto shared = std::make_shared<const Recording>(std::move(recording));
   SEDUM_ASSIGN(const auto reader, RecordingReader::open(shared));
   std::vector<float> start;
@@ -158,7 +177,7 @@ Result<bool> RecordingReader::read_packet(std::vector<float>& out) {
   }
 
   const auto [rate, channels] = resampler_->format();
-  samples.insert(samples.end(), std::min(packet.lost_frames, kMostLostFrames) * channels, 0);
+  samples.insert(samples.end(), packet.lost_frames * channels, 0);
   SEDUM_TRY(resampler_->push(samples, out));
   seconds_ += static_cast<double>(samples.size()) / static_cast<double>(channels * rate);
   const double stated = static_cast<double>(packet.stated_frames) / static_cast<double>(rate);

@@ -145,9 +145,11 @@ Status Redaction::hide(Json& body) {
   return {};
 }
 
+// People pause within a long number, so a segment may hold only three of its digits.
 bool Redaction::hears_secret(const std::string& text) {
   static const Result<Regex> kSpoken = Regex::compile(
-      R"((?i)(?:(?:\d|\b(?:oh|zero|one|two|three|four|five|six|seven|eight|nine|double)\b)[ ,.-]*){7})"
+      R"((?i)(?:(?:\d|\b(?:oh|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
+      R"(|(?:thir|four|for|fif|six|seven|eigh|nine|twen)(?:teen|ty)|hundred|double|triple)\b)[ ,.-]*){3})"
       R"(|\bat [\w ]{1,30}(?: dot |\.)(?:com|org|net|edu|gov|co|io)\b)");
   std::string hidden = text;
   if (!kSpoken.ok() || !Redaction().hide_text(hidden).ok() || hidden != text) return true;

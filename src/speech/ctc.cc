@@ -20,7 +20,7 @@ class Ctc : public Recogniser {
  public:
   Ctc(Ear ear, std::string language) : ear_(std::move(ear)), language_(std::move(language)) {}
 
-  Result<Heard> recognise(std::span<const float> samples, bool /*is_final*/) override {
+  Result<Heard> recognise(std::span<const float> samples, Pass /*pass*/) override {
     SEDUM_ASSIGN(const std::span<const float> logits, ear_.hear(samples));
     const Tokenizer& tokenizer = ear_.model().tokenizer();
     const std::size_t width = ear_.model().graph().vocabulary_size();
@@ -75,6 +75,8 @@ Result<std::unique_ptr<Recogniser>> make_ctc(Ear ear, const SpeechRequest& reque
     return fail(ErrorKind::kUnsupported, "`{}` needs a Whisper model",
                 request.translates ? "translate" : "prompt");
   }
+  if (!request.language.empty() && request.language != "en")
+    return fail(ErrorKind::kUnsupported, "a `language` other than en needs a Whisper model");
   return std::make_unique<Ctc>(std::move(ear), request.language);
 }
 

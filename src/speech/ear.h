@@ -19,6 +19,7 @@ class Ear {
   Result<std::span<float>> hear(std::span<const float> samples);
   // Gives the decoder these tokens after its last, and gives the logits that follow.
   Result<std::span<float>> feed(std::span<const Token> tokens);
+  void forget_tokens() { position_ = 0; }
   // The logarithm of the sum of their exponentials.
   float log_total(std::span<const float> logits);
 

@@ -31,9 +31,9 @@ Result<std::string> Partial::update(const Utterance& utterance, Recogniser& reco
   words_.erase(open, words_.end());
 
   const std::uint64_t from = std::max(seam, start_ + kContextSamples) - kContextSamples;
-  SEDUM_ASSIGN(const Heard heard,
-               recogniser.recognise(std::span(utterance.samples).subspan(from - start_),
-                                    /*is_final=*/false));
+  SEDUM_ASSIGN(
+      const Heard heard,
+      recogniser.recognise(std::span(utterance.samples).subspan(from - start_), Pass::kPartial));
   heard_until_ = start_ + utterance.samples.size();
   std::string text;
   for (const Phrase& phrase : heard.phrases) {

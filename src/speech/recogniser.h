@@ -26,12 +26,15 @@ struct Heard {
   bool is_stuck = false;  // It began to repeat itself, and may have missed the rest.
 };
 
+// A gap is what a final hearing passed over.
+enum class Pass { kPartial, kFinal, kGap };
+
 class Recogniser {
  public:
   virtual ~Recogniser() = default;
 
-  // Takes up to the model's most_samples(). Only final text can settle the language.
-  virtual Result<Heard> recognise(std::span<const float> samples, bool is_final) = 0;
+  // Takes up to the model's most_samples(). Only final text affects later languages.
+  virtual Result<Heard> recognise(std::span<const float> samples, Pass pass) = 0;
   virtual std::string language() const = 0;
   virtual bool times_words() const = 0;
   // What is less sure than this is worth a second opinion.

@@ -11,6 +11,7 @@ constexpr int kMostRetries = 2;
 constexpr std::size_t kLeastHalfTicks = kTicksInSecond;
 // So much voice with no word in it is heard again by itself.
 constexpr std::size_t kUnheardTicks = 3 * kTicksInSecond / 2;
+constexpr float kNoiseConfidence = 0.3F;
 
 VoiceDetector::Rules rules_for(const Hearing& hearing, bool is_live) {
   const std::size_t longest = hearing.most_samples() / kTickSamples;
@@ -122,7 +123,7 @@ Status Transcription::catch_up() {
 }
 
 Status Transcription::settle(const Utterance& utterance, int retries) {
-  SEDUM_ASSIGN(const Heard heard, recogniser_->recognise(utterance.samples, /*is_final=*/true));
+  SEDUM_ASSIGN(const Heard heard, recogniser_->recognise(utterance.samples, Pass::kFinal));
   const std::size_t ticks = utterance.levels.size();
   if (heard.is_stuck && retries > 0 && ticks >= 4 * kLeastHalfTicks) {
     const std::size_t middle = utterance.quietest({ticks / 4, ticks * 3 / 4});
@@ -153,9 +154,9 @@ Status Transcription::hear_gap(const Utterance& utterance, Ticks gap) {
   if (gap.first >= gap.end || utterance.voiced(gap).count < kUnheardTicks) return {};
   const Utterance part = utterance.part(gap);
   if (!part.may_be_speech()) return {};
-  SEDUM_ASSIGN(const Heard heard, recogniser_->recognise(part.samples, /*is_final=*/true));
+  SEDUM_ASSIGN(const Heard heard, recogniser_->recognise(part.samples, Pass::kGap));
   for (const Phrase& phrase : heard.phrases) {
-    if (phrase.confidence < recogniser_->doubtful_confidence()) continue;
+    if (phrase.confidence < kNoiseConfidence) continue;
     give_segment(part, phrase,
                  std::span(part.samples).subspan(phrase.start, phrase.end - phrase.start));
   }

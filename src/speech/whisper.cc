@@ -42,7 +42,8 @@ class Whisper : public Recogniser {
     }
     if (code.empty()) return {};
     language_ = tokenizer().find(formatted("<|{}|>", code)).value_or(0);
-    is_language_settled_ = true;
+    heard_language_ = language_;
+    is_language_given_ = true;
     if (language_ > controls_.start && language_ < controls_.translate) return {};
     return fail(
         ErrorKind::kInvalidArgument,
@@ -62,36 +63,43 @@ class Whisper : public Recogniser {
     return {};
   }
 
-  Result<Heard> recognise(std::span<const float> samples, bool is_final) override {
+  Result<Heard> recognise(std::span<const float> samples, Pass pass) override {
     SEDUM_TRY(ear_.hear(samples));
-    SEDUM_ASSIGN(std::span<float> logits, ear_.feed(opening_));
+    // Without the prompt, which would make noise seem to be speech in its own language.
+    SEDUM_ASSIGN(std::span<float> logits, ear_.feed({&controls_.start, 1}));
     const float no_speech = std::exp(logits[controls_.no_speech] - ear_.log_total(logits));
     std::vector<Token> task;
-    float language_chance = 0;
+    bool is_sure = false;
     if (!is_english_only()) {
-      if (!is_language_settled_) language_chance = detect_language(logits);
+      if (!is_language_given_) is_sure = detect_language(logits);
       task = {language_, translates_ ? controls_.translate : controls_.transcribe};
     }
-    if (!has_timestamps_) task.push_back(controls_.no_timestamps);
+    if (opening_.size() > 1) {
+      ear_.forget_tokens();
+      SEDUM_ASSIGN(logits, ear_.feed(opening_));
+    }
+    // Timestamps are what let it skip.
+    const bool is_timed = has_timestamps_ && pass != Pass::kGap;
+    if (!is_timed) task.push_back(controls_.no_timestamps);
     if (!task.empty()) {
       SEDUM_ASSIGN(logits, ear_.feed(task));
     }
 
-    SEDUM_ASSIGN(const Written written, write(logits, context() - opening_.size() - task.size()));
+    SEDUM_ASSIGN(const Written written,
+                 write(logits, is_timed, context() - opening_.size() - task.size()));
     Heard heard{phrases_in(written, samples.size()), written.is_stuck};
     std::erase_if(heard.phrases,
                   [&](const Phrase& phrase) { return is_invented(no_speech, phrase.confidence); });
-    if (is_final && !heard.phrases.empty()) {
+    if (pass != Pass::kPartial && !heard.phrases.empty()) {
       heard_language_ = language_;
-      is_language_settled_ |= language_chance > kSureOfLanguage;
+      if (is_sure) sure_language_ = language_;
     }
     return heard;
   }
 
   std::string language() const override {
     if (is_english_only()) return "en";
-    const std::string_view spelling =
-        tokenizer().piece(is_language_settled_ ? language_ : heard_language_);
+    const std::string_view spelling = tokenizer().piece(heard_language_);
     return spelling.size() > 4 ? std::string(spelling.substr(2, spelling.size() - 4)) : "";
   }
 
@@ -106,19 +114,22 @@ class Whisper : public Recogniser {
            controls_.translate <= controls_.start + 1;
   }
 
-  float detect_language(std::span<const float> logits) {
+  // Says whether it is sure. If not, the last language that it was sure of goes on.
+  bool detect_language(std::span<const float> logits) {
     const auto languages =
         logits.subspan(controls_.start + 1, controls_.translate - controls_.start - 1);
     const auto best = std::ranges::max_element(languages);
-    language_ = controls_.start + 1 + static_cast<Token>(best - languages.begin());
-    return std::exp(*best - ear_.log_total(languages));
+    const bool is_sure = std::exp(*best - ear_.log_total(languages)) > kSureOfLanguage;
+    const Token likeliest = controls_.start + 1 + static_cast<Token>(best - languages.begin());
+    language_ = is_sure ? likeliest : sure_language_.value_or(likeliest);
+    return is_sure;
   }
 
-  Result<Written> write(std::span<float> logits, std::size_t room) {
+  Result<Written> write(std::span<float> logits, bool is_timed, std::size_t room) {
     Written written;
     std::vector<Token> text;
     for (; room > 0; --room) {
-      apply_rules(controls_, written.tokens, has_timestamps_, ear_, logits);
+      apply_rules(controls_, written.tokens, is_timed, ear_, logits);
       Scored best{};
       find_greatest(ear_.model().kernels(), logits, {&best, 1});
       if (best.token == controls_.end) {
@@ -173,7 +184,8 @@ class Whisper : public Recogniser {
   std::vector<Token> opening_;  // Up to the start of the transcript.
   Token language_ = -1;
   Token heard_language_ = -1;  // Of the last final text.
-  bool is_language_settled_ = false;
+  std::optional<Token> sure_language_;
+  bool is_language_given_ = false;
 };
 
 }  // namespace

@@ -66,6 +66,11 @@ Result<std::string> Store::pull(const std::string& name, ConvertOptions options)
   SEDUM_ASSIGN(const Source source, identify(name));
   const bool is_converted =
       source.kind == Source::Kind::kModelFile || source.kind == Source::Kind::kHubModelFile;
+  const Json* listed = catalogue_entry_for(source.name);
+  if (listed != nullptr) {
+    options.sampling = dump_json(listed->at("sampling"));
+    if (options.quant.empty()) options.quant = listed->value("quant", "");
+  }
   SEDUM_ASSIGN(options.quant,
                converter_.canonical_quant(options.quant, source.is_gguf() || is_converted));
   if (source.kind == Source::Kind::kModelFile) return source.name;
@@ -82,9 +87,6 @@ Result<std::string> Store::pull(const std::string& name, ConvertOptions options)
 
   SEDUM_ASSIGN(const File lock, wait_for_lock(entry, source.name, options.progress));
   if (is_stored(path)) return path;
-  if (const Json* listed = catalogue_entry_for(source.name)) {
-    options.sampling = dump_json(listed->at("sampling"));
-  }
   const Status status = source.is_local() ? add_from_disk(source, entry, stamp, path, options)
                                           : add_from_hub(source, entry, path, options);
   if (status.ok()) return path;

@@ -35,6 +35,11 @@ def test_a_short_name_is_pulled_with_its_recommended_settings_and_removed(sedum,
     assert sedum.json("list") == []
 
 
+def test_a_short_name_may_have_a_precision_of_its_own(sedum, hub):
+    assert sedum.json("info", "whisper:tiny")["model"]["quant"] == "int8"
+    assert sedum.json("info", "whisper:tiny", "--quant", "int4")["model"]["quant"] == "int4"
+
+
 def test_a_mistyped_name_gets_the_nearest(sedum):
     for typed, meant in (
         ("qwen3:06b", "qwen3:0.6b"),

@@ -76,7 +76,7 @@ def test_truncated_weights_are_refused(folder, length):
     [
         (lambda weight: weight.index_fill(0, torch.tensor(5), float("nan")), "NaN"),
         (lambda weight: weight.to(torch.int8), "I8"),
-        (lambda weight: weight[None], "shape"),
+        (lambda weight: weight[None], "needs 200 x 96"),
     ],
 )
 def test_a_bad_tensor_is_named(folder, spoil, words):

@@ -7,7 +7,7 @@ from support import library
 NEVER = -50
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def model(tiny_model):
     return library.Model(tiny_model)
 

@@ -248,7 +248,8 @@ def test_personal_data_stays_and_comes_back(routed, model):
     events = router.start(library.Session(model), messages=messages, tools=TOOLS).events()
 
     sent = router.requests[0]["messages"]
-    hidden = "[EMAIL_2] and [CARD_1] and [CARD_2] and [PHONE_1] and [PHONE_2] and [PHONE_3] and [PHONE_4]"
+    hidden = "[EMAIL_2] and [CARD_1] and [CARD_2] and "
+    hidden += "[PHONE_1] and [PHONE_2] and [PHONE_3] and [PHONE_4]"
     assert sent[0]["content"] == f"{hidden} and {plain}"
     assert sent[1]["tool_calls"][0]["id"] == call["id"]
     assert json.loads(sent[1]["tool_calls"][0]["function"]["arguments"]) == {

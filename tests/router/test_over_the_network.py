@@ -197,7 +197,8 @@ def test_real_faults_are_retried_and_a_redirect_is_not_followed(sedum, tiny_mode
 
 def test_a_certificate_must_be_trusted(sedum, tiny_model, tmp_path):
     pem = tmp_path / "cloud.pem"
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=cloud -addext subjectAltName=IP:127.0.0.1"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=cloud"
+    command += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*command.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
     with mock((200, {}, ANSWER), certificate=pem) as server:
         run = ("run", tiny_model, "hi", *SHORT, "--route", "cloud", "--cloud-url", server.url)

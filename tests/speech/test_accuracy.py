@@ -97,11 +97,15 @@ def test_rounding_changes_few_words(real, corpus):
     for quant in ("int8", "int4"):
         texts = whole_texts(real.converted(quant), corpus.files)
         rate, changed = error_rate(corpus.texts, texts), error_rate(expected, texts)
-        print(
-            f"\n{real.name} {quant}: {rate:.2f}% against {exact:.2f}%; {changed:.2f}% of words differ"
-        )
+        print(f"\n{real.name} {quant}: {rate:.2f}% against {exact:.2f}%; {changed:.2f}% differ")
         if quant == "int8" or real.name == "parakeet":
             assert rate < exact + 1 and changed <= 2
+
+
+def test_timestamps_skip_no_sentence(whisper_tiny, corpus, tmp_path):
+    path = sound.write(tmp_path / "a.wav", *(p for s in corpus.sounds for p in (s, sound.noise(3))))
+    plain, timed = (whole_texts(whisper_tiny, [path], timestamps=t)[0] for t in (False, True))
+    assert len(timed.split()) > 0.97 * len(plain.split())
 
 
 def test_long_and_live_sound_lose_little(real, corpus, tmp_path):
@@ -128,7 +132,8 @@ def test_long_and_live_sound_lose_little(real, corpus, tmp_path):
         )
     live = error_rate(corpus.texts, finals)
     print(
-        f"\n{real.name}: files {whole:.2f}%, joined {long[0]:.2f}%, with timestamps {long[1]:.2f}%, live {live:.2f}%"
+        f"\n{real.name}: files {whole:.2f}%, live {live:.2f}%, "
+        f"joined {long[0]:.2f}%, with timestamps {long[1]:.2f}%"
     )
     if any(partials):
         print(f"{real.name}: last partial texts {error_rate(corpus.texts, partials):.2f}%")

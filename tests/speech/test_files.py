@@ -54,11 +54,41 @@ def test_a_piped_wavs_length_is_not_trusted(sedum, whisper_tiny, spoken, length)
     assert says(sedum.text("transcribe", whisper_tiny, stdin=bytes(data)))
 
 
+def test_a_file_that_goes_on_past_its_stated_length_is_all_heard(
+    sedum, whisper_tiny, spoken, samples
+):
+    def seconds_of(data):
+        return sedum.json("transcribe", whisper_tiny, stdin=bytes(data))["duration"]
+
+    whole = pytest.approx(len(samples) / RATE, abs=0.2)
+    stale = bytearray(spoken.read_bytes())
+    assert seconds_of(stale + b"LIST\0\x80\0\0" + bytes(0x8000)) == whole
+    stale[40:44] = struct.pack("<I", 2 * RATE)
+    assert seconds_of(stale) == whole
+    padded = sound.ffmpeg(spoken, "-af", "apad=pad_dur=20", "-q:a", 2, "-f", "mp3")
+    assert seconds_of(padded) - 20 == whole
+    sound.ffmpeg(spoken, to=(path := spoken.with_suffix(".mp3")))
+    assert seconds_of(path.read_bytes() * 3) / 3 == whole
+
+
+@pytest.mark.parametrize("kind", ["flac", "ogg"])
+def test_a_hole_is_reported_and_moves_no_times(sedum, whisper_tiny, samples, tmp_path, kind):
+    source = sound.write(tmp_path / "a.wav", noise(30, 0.002), samples)
+    sound.ffmpeg(source, to=(path := tmp_path / f"a.{kind}"))
+    data = bytearray(path.read_bytes())
+    fifth = len(data) // 5
+    data[fifth : 2 * fifth] = bytes(fifth)
+    done = json.loads(sedum.text("transcribe", whisper_tiny, "--json", stdin=bytes(data), status=1))
+    assert "cannot be decoded" in done["damage"]
+    assert done["segments"][0]["start"] == pytest.approx(30, abs=1)
+
+
 def test_silence_and_noise_give_no_text(hear):
     burst = [noise(2, 0.001), noise(1, 0.1), noise(2, 0.001)]
     for parts in ([noise(30)], [noise(0)], [noise(40, 0.003)], [noise(5), noise(9, 0.1)], burst):
         done = hear(*parts)
         assert (done["text"], done["segments"]) == ("", [])
+    assert hear(*burst, options=["--prompt", "Sedum, Parakeet", "--language", "en"])["text"] == ""
 
 
 def test_times_are_the_recordings_own_and_a_long_one_is_all_there(hear, samples):
@@ -77,12 +107,14 @@ def test_a_single_short_word_is_heard(hear, tmp_path):
     assert sound.words_of(hear(word, options=["--language", "en-GB"])["text"]) == ["hello"]
 
 
-def test_a_language_is_detected_and_translated(hear, tmp_path):
+def test_a_language_is_detected_and_translated(hear, samples, tmp_path):
     text = "Guten Morgen. Das Wetter ist heute sehr schön, und wir gehen in die Stadt."
     german = sound.read(sound.speak(tmp_path / "de.wav", text, "de"))
     done = hear(german)
     assert done["language"] == "de" and "und" in sound.words_of(done["text"])
     assert "the" in sound.words_of(hear(german, options=["--translate"])["text"])
+    both = hear(german, noise(6), samples)["segments"]
+    assert [segment["language"] for segment in both] == ["de", "en"]
 
 
 def test_a_prompt_sets_the_spelling(hear, samples):
@@ -114,11 +146,16 @@ def test_what_cannot_be_read_is_named(sedum, whisper_tiny, spoken, tmp_path):
     assert "damaged" in refusal(spoken.read_bytes()[:44])
     assert "Opus" in refusal(sound.ffmpeg(spoken, "-f", "opus"))
     assert "WebM" in refusal(sound.ffmpeg(spoken, "-f", "webm"))
+    assert "RF64" in refusal(sound.ffmpeg(spoken, "-rf64", "always", "-f", "wav"))
+    assert "no length" in refusal(sound.ffmpeg(spoken, "-f", "aiff"))
+    assert "two channels" in refusal(sound.ffmpeg(spoken, "-ac", 6, "-f", "adts"))
+    assert "not raw samples" in sedum.fails("listen", whisper_tiny, "-", stdin=spoken.read_bytes())
+    assert "speech model" in sedum.fails("bench", whisper_tiny)
     assert "No such file" in sedum.fails("transcribe", whisper_tiny, tmp_path / "none.mp3")
     assert "`xx`" in sedum.fails("transcribe", whisper_tiny, spoken, "--language", "xx")
 
 
-@pytest.mark.parametrize("kind", ["wav", "flac"])
+@pytest.mark.parametrize("kind", ["wav", "flac", "mp3"])
 def test_a_file_that_is_cut_short_gives_what_it_has_and_says_so(
     sedum, whisper_tiny, spoken, tmp_path, kind
 ):

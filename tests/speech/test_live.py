@@ -100,7 +100,8 @@ def test_the_microphone_is_read_until_ctrl_c(sedum, whisper_tiny, samples, tmp_p
     """ALSA's own `file` device stands in for the hardware."""
     (tmp_path / "raw").write_bytes(sound.as_s16(np.concatenate([samples, noise(5)])))
     (tmp_path / "alsa").write_text(
-        f'pcm.fake {{ type file; slave.pcm {{ type null }}; file "/dev/null"; infile "{tmp_path}/raw" }}'
+        "pcm.fake { type file; slave.pcm { type null }; "
+        f'file "/dev/null"; infile "{tmp_path}/raw" }}'
     )
     sedum.environment["ALSA_CONFIG_PATH"] = str(tmp_path / "alsa")
     assert "cannot record from `default`" in sedum.fails("listen", whisper_tiny)

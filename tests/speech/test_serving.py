@@ -82,6 +82,15 @@ def test_a_second_server_is_the_cloud(sedum, server, random_model, spoken):
     assert "country" in done["text"]
 
 
+def test_a_cloud_for_text_alone_leaves_sound_on_the_device(
+    sedum_binary, whisper_tiny, spoken, tmp_path
+):
+    cloud = ("--cloud-url", "https://cloud.invalid", "--route", "cloud")
+    with Server(sedum_binary, tmp_path, whisper_tiny, *cloud) as server:
+        heard = server.openai().audio.transcriptions.create(model="whisper-1", file=spoken)
+    assert says(heard.text) and heard.route["code"] == "no_cloud"
+
+
 def test_no_connection_is_opened_for_what_must_stay(sedum, whisper_tiny, spoken):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setblocking(False)
@@ -160,10 +169,11 @@ def test_the_rules_for_text_hold_for_sound(routed, tmp_path):
     assert outcome([HANG], deadline_seconds=0.2) == ("cloud_failed", 1, "cloud_down")
 
     router, ask = routed(HEARD)
-    number = sound.speak(
-        tmp_path / "a.wav", "Please call me on five five five, one two three, four five six seven."
-    )
-    assert ask(number)[1] == "personal"
+    for text in (
+        "Call me on five five five, one two three four.",
+        "It ends in four five three two.",
+    ):
+        assert ask(sound.speak(tmp_path / "a.wav", text))[1] == "personal"
     router.set_online(False)
     assert ask()[1] == "offline" and not router.requests
     router.set_online(True)

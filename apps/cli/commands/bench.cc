@@ -159,6 +159,8 @@ void bench(const BenchOptions& options) {
   if (longest_run == 0) throw UsageError("-p and -n are both 0, so there is nothing to measure");
 
   const LoadedModel loaded = load_model(options.model);
+  if (loaded.description.at("task") != "chat")
+    throw Failure("this is a speech model; `sedum transcribe` prints its speed");
   const auto context = loaded.description.at("context_length").get<std::size_t>();
   if (options.depth + longest_run > context) {
     throw Failure("this needs a context of {} tokens and the model has {}; lower -p, -n or -d",

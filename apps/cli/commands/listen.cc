@@ -6,6 +6,7 @@
 #include <cstring>
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "commands/speech.h"
 #include "failure.h"
@@ -20,10 +21,18 @@ namespace {
 
 constexpr int kPollMilliseconds = 100;
 
+void require_raw(std::string_view start) {
+  for (const std::string_view mark : {"RIFF", "ID3", "OggS", "fLaC", "FORM"}) {
+    if (start.starts_with(mark) || start.find("ftyp") == 4)
+      throw Failure("this is an audio file, and not raw samples; give it to `sedum transcribe`");
+  }
+}
+
 // A read may end in the middle of a sample.
 SoundSource open_standard_input() {
   if (input_is_terminal()) throw UsageError("pipe sound in, or leave out the - for the microphone");
-  return [bytes = std::string()](std::span<std::int16_t> out) mutable -> std::ptrdiff_t {
+  return [bytes = std::string(),
+          is_first = true](std::span<std::int16_t> out) mutable -> std::ptrdiff_t {
     pollfd input{STDIN_FILENO, POLLIN, 0};
     if (poll(&input, 1, kPollMilliseconds) <= 0) return 0;
     const std::size_t kept = bytes.size();
@@ -33,6 +42,7 @@ SoundSource open_standard_input() {
     if (count < 0 && errno != EINTR && errno != EAGAIN)
       throw Failure("cannot read standard input: {}", std::generic_category().message(errno));
     bytes.resize(kept + std::max<ssize_t>(count, 0));
+    if (std::exchange(is_first, false)) require_raw(bytes);
     const std::size_t samples = bytes.size() / 2;
     std::memcpy(out.data(), bytes.data(), 2 * samples);
     bytes.erase(0, 2 * samples);

@@ -21,10 +21,11 @@ void models(const ListOptions& options) {
                format_bytes(entry.at("memory_bytes")), entry.at("fits").get<bool>() ? "yes" : "no",
                text("licence") + (entry.at("gated").get<bool>() ? " (gated)" : ""));
   }
-  print_note(fmt::format(
-      "\nSizes are at int4, with 4,096 tokens. A model fits in half of this device's {}.\n"
-      "For a gated model, accept its terms on Hugging Face and set HF_TOKEN.\n",
-      format_bytes(Json::parse(describe_device()).at("memory").at("device_bytes"))));
+  print_note(
+      fmt::format("\nSizes are at the default precision, and for a chat of 4,096 tokens.\nA model "
+                  "fits in half of this device's {}.\n"
+                  "For a gated model, accept its terms on Hugging Face and set HF_TOKEN.\n",
+                  format_bytes(Json::parse(describe_device()).at("memory").at("device_bytes"))));
 }
 
 }  // namespace sedum::cli
