@@ -59,7 +59,8 @@ AudioRequest receive_audio(const httplib::ContentReader& read) {
       },
       [&](const char* data, std::size_t size) {
         auto& [name, value] = fields.back();
-        if ((total += size) > kMaxAudioBodyBytes) return false;
+        total += size;
+        if (total > kMaxAudioBodyBytes) return false;
         if (name == "file") return std::fwrite(data, 1, size, file.get()) == size;
         return value.append(data, size).size() <= kMaxFieldBytes;
       });

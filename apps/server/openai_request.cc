@@ -90,7 +90,8 @@ std::optional<std::size_t> take_count(Json& body, const char* key, std::size_t l
                                       std::size_t most = std::numeric_limits<int>::max()) {
   const Json value = take(body, key);
   if (value.is_null()) return std::nullopt;
-  if (value.is_number_unsigned() && value >= least && value <= most) return value;
+  if (value.is_number_unsigned() && value >= least && value <= most)
+    return value.get<std::size_t>();
   throw ApiError::must_be(key, fmt::format("a whole number from {} to {}", least, most));
 }
 

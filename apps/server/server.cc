@@ -233,7 +233,8 @@ class Server::Routes {
     AudioRequest asked = receive_audio(read);
     asked.keys["translate"] = request.path == kAudioPaths[1];
     const bool has_cloud =
-        options_.router && Json::parse(options_.router->describe())["speech_model"] != "";
+        options_.router &&
+        !Json::parse(options_.router->describe()).value("speech_model", "").empty();
     if (has_cloud && !options_.route.empty() && !asked.keys.value("private", false))
       asked.keys.emplace("route", options_.route);
     const std::shared_ptr<const OpenModel> model = shelf_.open(asked.model, "speech");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "text/foreign.h"
 
@@ -47,9 +48,9 @@ const std::array<Secret, 3>& secrets() {
 bool passes_luhn(std::string_view number) {
   int sum = 0;
   bool doubles = false;
-  for (auto letter = number.rbegin(); letter != number.rend(); ++letter) {
-    if (*letter < '0' || *letter > '9') continue;
-    const int digit = (*letter - '0') * (doubles ? 2 : 1);
+  for (const char letter : std::views::reverse(number)) {
+    if (letter < '0' || letter > '9') continue;
+    const int digit = (letter - '0') * (doubles ? 2 : 1);
     sum += digit / 10 + digit % 10;
     doubles = !doubles;
   }

@@ -1,5 +1,6 @@
 """Making and reading sound, through ffmpeg and eSpeak."""
 
+import os
 import re
 import subprocess
 import wave
@@ -10,9 +11,14 @@ RATE = 16000
 SENTENCE = "Ask not what your country can do for you. Ask what you can do for your country."
 
 
+def run_tool(*command):
+    """Without the sanitizer that Python may have preloaded, under which eSpeak hangs."""
+    environment = os.environ | {"LD_PRELOAD": ""}
+    return subprocess.run(command, env=environment, check=True, capture_output=True).stdout
+
+
 def ffmpeg(source, *options, to="-"):
-    command = ["ffmpeg", "-v", "error", "-y", "-i", source, *map(str, options), to]
-    return subprocess.run(command, check=True, capture_output=True).stdout
+    return run_tool("ffmpeg", "-v", "error", "-y", "-i", source, *map(str, options), to)
 
 
 def read(path):
@@ -31,7 +37,7 @@ def write(path, *parts):
 
 
 def speak(path, text, voice="en-us"):
-    subprocess.run(["espeak-ng", "-v", voice, "-s", "150", "-w", path, text], check=True)
+    run_tool("espeak-ng", "-v", voice, "-s", "150", "-w", path, text)
     return write(path, read(path))
 
 

@@ -105,7 +105,8 @@ def test_rounding_changes_few_words(real, corpus):
 def test_timestamps_skip_no_sentence(whisper_tiny, corpus, tmp_path):
     path = sound.write(tmp_path / "a.wav", *(p for s in corpus.sounds for p in (s, sound.noise(3))))
     plain, timed = (whole_texts(whisper_tiny, [path], timestamps=t)[0] for t in (False, True))
-    assert len(timed.split()) > 0.97 * len(plain.split())
+    # The model itself garbles 2 or 3% more when it is timed. Skipping sentences loses 6 to 9%.
+    assert len(timed.split()) > 0.95 * len(plain.split())
 
 
 def test_long_and_live_sound_lose_little(real, corpus, tmp_path):

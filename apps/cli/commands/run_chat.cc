@@ -49,7 +49,7 @@ void take_turn(Responder& responder, const std::string& message, Json& messages)
   try {
     const Answer answer = responder.respond({{"messages", extended}, {"truncation", "auto"}});
     if (answer.cancelled) print_note("\n(Stopped.)\n");
-    if (answer.cancelled && answer.message["content"] == "") return;
+    if (answer.cancelled && answer.message["content"].get<std::string>().empty()) return;
     extended.push_back(answer.message);
     messages = std::move(extended);
     responder.save(messages);

@@ -40,7 +40,7 @@ void add_sampling(const Sampling& sampling, Json& request) {
 
 // A file may hold a list of tools, one tool, or an object with the list as `tools`.
 Json read_tools(const std::string& path) {
-  const Json tools = read_json_file(path);
+  Json tools = read_json_file(path);
   if (!tools.is_object()) return tools;
   return tools.contains("tools") ? tools["tools"] : Json::array({tools});
 }

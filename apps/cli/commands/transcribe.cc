@@ -45,7 +45,8 @@ void print_summary(const Json& done, bool has_cloud) {
   const Json& route = done["route"];
   print_note(harmless(fmt::format(
       "[{}{:.1f} s of sound in {:.2f} s, {:.0f}x real time{}{}]\n",
-      done["text"] == "" ? "no speech in " : "", duration, seconds, duration / seconds,
+      done["text"].get<std::string>().empty() ? "no speech in " : "", duration, seconds,
+      duration / seconds,
       done["language"].is_null() ? "" : ", language: " + done["language"].get<std::string>(),
       has_cloud ? fmt::format("; {}: {}", route["served_by"].get<std::string>(),
                               route["reason"].get<std::string>())
