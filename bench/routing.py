@@ -14,7 +14,7 @@ BRIEFLY = "Reply with the final answer only, and no explanation.\n\n"
 BRIEF_TOKENS = 24
 SCORES = ("probe", "before_text", "whole_answer", "entropy")
 FRESH = ROOT / "tests" / "router" / "fresh_requests.json"
-OVERHEAD_PROMPT = "Tell me a story about a lighthouse."
+OVERHEAD_PROMPT = "Count from 1 to 100."
 OVERHEAD_TOKENS = (1, 8, 128)
 
 

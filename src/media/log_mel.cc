@@ -115,11 +115,13 @@ std::vector<float> LogMel::framed(std::span<const float> samples, std::size_t fr
   return padded;
 }
 
-std::vector<float> LogMel::of(std::span<const float> samples) const {
+std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_silence) const {
   const std::size_t bins = hearing_.bins;
-  const std::size_t count =
-      std::max((hearing_.is_padded ? hearing_.most_samples() : samples.size()) / kFrameSamples,
-               kLeastFrames);
+  const std::size_t silence = std::min(most_silence, hearing_.most_samples() - samples.size());
+  const std::size_t length = hearing_.is_padded
+                                 ? round_up(samples.size() + silence, hearing_.row_samples())
+                                 : samples.size();
+  const std::size_t count = std::max(length / kFrameSamples, kLeastFrames);
   const std::vector<float> padded = framed(samples, count);
   const std::size_t sounding = std::min(count, divide_up(samples.size() + kWindow, kFrameSamples));
 

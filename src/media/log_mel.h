@@ -4,6 +4,7 @@
 // it runs on the kernels, at any size, for about a thirtieth of the smallest encoder's time.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -17,7 +18,8 @@ class LogMel {
   LogMel(const Hearing& hearing, const Kernels& kernels);
 
   // [frame][bin], for up to most_samples(). Less than a few frames is padded with silence.
-  std::vector<float> of(std::span<const float> samples) const;
+  // A padded model's window is filled too, but with no more than `most_silence` samples.
+  std::vector<float> of(std::span<const float> samples, std::size_t most_silence = SIZE_MAX) const;
 
  private:
   struct Band {

@@ -30,8 +30,8 @@ Result<std::span<float>> Ear::run(Step step) {
   return std::span(logits_);
 }
 
-Result<std::span<float>> Ear::hear(std::span<const float> samples) {
-  const std::vector<float> frames = mel_.of(samples);
+Result<std::span<float>> Ear::hear(std::span<const float> samples, std::size_t most_silence) {
+  const std::vector<float> frames = mel_.of(samples, most_silence);
   const std::size_t rows = hearing().rows_for(frames.size() / hearing().bins);
   return run({.logit_rows = model_->graph().takes_tokens() ? 0 : rows, .frames = frames});
 }

@@ -16,7 +16,8 @@ class Ear {
 
   // Forgets all else, and runs the encoder. Gives a row of logits for each of its rows, if it has
   // any.
-  Result<std::span<float>> hear(std::span<const float> samples);
+  Result<std::span<float>> hear(std::span<const float> samples,
+                                std::size_t most_silence = SIZE_MAX);
   // Gives the decoder these tokens after its last, and gives the logits that follow.
   Result<std::span<float>> feed(std::span<const Token> tokens);
   void forget_tokens() { position_ = 0; }

@@ -11,6 +11,13 @@ constexpr std::uint64_t kOpenSamples = 2 * kSampleRate;
 constexpr std::uint64_t kContextSamples = 2 * kSampleRate;
 constexpr std::uint64_t kSeamSamples = kOpenSamples + kSampleRate / 4;  // The farthest back.
 
+// In a hurry, a stretch that outgrows the longest is cut, with at least these ticks on each side.
+constexpr std::size_t kLongestStretch = 12 * kTicksInSecond;
+constexpr std::size_t kBeforeCut = 4 * kTicksInSecond;
+constexpr std::size_t kAfterCut = kTicksInSecond;
+// A hurried hearing is two or three times as quick as a whole one.
+constexpr int kCalmDivisor = 3;
+
 }  // namespace
 
 bool Partial::is_due(const Utterance& utterance) const {
@@ -19,7 +26,43 @@ bool Partial::is_due(const Utterance& utterance) const {
 }
 
 Result<std::string> Partial::update(const Utterance& utterance, Recogniser& recogniser) {
-  if (std::exchange(start_, utterance.start) != utterance.start) words_.clear();
+  if (std::exchange(start_, utterance.start) != utterance.start) {
+    words_.clear();
+    settled_ticks_ = 0;
+    settled_text_.clear();
+  }
+  Result<std::string> text = recogniser.times_words() ? by_words(utterance, recogniser)
+                                                      : by_stretches(utterance, recogniser);
+  heard_until_ = start_ + utterance.samples.size();
+  return text;
+}
+
+Result<std::string> Partial::by_stretches(const Utterance& utterance, Recogniser& recogniser) {
+  const std::size_t ticks = utterance.levels.size();
+  if (hurries_ && ticks > settled_ticks_ + kLongestStretch) {
+    const std::size_t cut = utterance.quietest({settled_ticks_ + kBeforeCut, ticks - kAfterCut});
+    SEDUM_ASSIGN(const std::string text,
+                 text_of(utterance.part({settled_ticks_, cut}), recogniser));
+    settled_text_ += text;
+    settled_ticks_ = cut;
+  }
+  SEDUM_ASSIGN(const std::string open,
+               text_of(utterance.part({settled_ticks_, ticks}), recogniser));
+  return settled_text_ + open;
+}
+
+Result<std::string> Partial::text_of(const Utterance& stretch, Recogniser& recogniser) {
+  std::string text;
+  if (!stretch.may_be_speech()) return text;
+  const auto began = std::chrono::steady_clock::now();
+  SEDUM_ASSIGN(const Heard heard,
+               recogniser.recognise(stretch.samples, hurries_ ? Pass::kHurried : Pass::kPartial));
+  hurries_ = std::chrono::steady_clock::now() - began >= patience_ / (hurries_ ? kCalmDivisor : 1);
+  for (const Phrase& phrase : heard.phrases) text += phrase.text;
+  return text;
+}
+
+Result<std::string> Partial::by_words(const Utterance& utterance, Recogniser& recogniser) {
   const auto is_open = [&](const Word& word) { return word.start + kOpenSamples > heard_until_; };
   const auto open = std::ranges::find_if(words_, is_open);
   // Between two words, so that neither is lost or doubled if its time moves a little. Sound with no
@@ -27,22 +70,20 @@ Result<std::string> Partial::update(const Utterance& utterance, Recogniser& reco
   std::uint64_t seam = start_;
   if (open != words_.begin())
     seam = open == words_.end() ? words_.back().end : (open[-1].start + open->start) / 2;
-  if (recogniser.times_words()) seam = std::max(seam + kSeamSamples, heard_until_) - kSeamSamples;
+  seam = std::max(seam + kSeamSamples, heard_until_) - kSeamSamples;
   words_.erase(open, words_.end());
 
   const std::uint64_t from = std::max(seam, start_ + kContextSamples) - kContextSamples;
   SEDUM_ASSIGN(
       const Heard heard,
       recogniser.recognise(std::span(utterance.samples).subspan(from - start_), Pass::kPartial));
-  heard_until_ = start_ + utterance.samples.size();
-  std::string text;
   for (const Phrase& phrase : heard.phrases) {
-    if (phrase.words.empty()) text += phrase.text;
     for (const Word& word : phrase.words) {
       if (from + word.start >= seam)
         words_.push_back({from + word.start, from + word.end, word.text});
     }
   }
+  std::string text;
   for (const Word& word : words_) text += word.text;
   return text;
 }

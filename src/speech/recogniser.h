@@ -26,8 +26,9 @@ struct Heard {
   bool is_stuck = false;  // It began to repeat itself, and may have missed the rest.
 };
 
-// A gap is what a final hearing passed over.
-enum class Pass { kPartial, kFinal, kGap };
+// A hurried hearing is a partial one that may trade accuracy for time. A gap is what a final
+// hearing passed over.
+enum class Pass { kPartial, kHurried, kFinal, kGap };
 
 class Recogniser {
  public:

@@ -21,6 +21,13 @@ bool is_invented(float no_speech, float confidence) {
   return confidence < 1.5F * (no_speech - 0.45F);
 }
 
+// It was trained on whole windows. With less silence than this after the speech, it repeats itself.
+std::size_t least_silence(std::size_t samples) {
+  constexpr std::size_t kLeastSilence = 4 * kSampleRate;
+  constexpr std::size_t kLeastWindow = 16 * kSampleRate;
+  return std::max(samples + kLeastSilence, kLeastWindow) - samples;
+}
+
 struct Written {
   std::vector<Token> tokens;
   std::vector<float> log_probabilities;
@@ -64,7 +71,8 @@ class Whisper : public Recogniser {
   }
 
   Result<Heard> recognise(std::span<const float> samples, Pass pass) override {
-    SEDUM_TRY(ear_.hear(samples));
+    SEDUM_TRY(
+        ear_.hear(samples, pass == Pass::kHurried ? least_silence(samples.size()) : SIZE_MAX));
     // Without the prompt, which would make noise seem to be speech in its own language.
     SEDUM_ASSIGN(std::span<float> logits, ear_.feed({&controls_.start, 1}));
     const float no_speech = std::exp(logits[controls_.no_speech] - ear_.log_total(logits));
@@ -90,7 +98,7 @@ class Whisper : public Recogniser {
     Heard heard{phrases_in(written, samples.size()), written.is_stuck};
     std::erase_if(heard.phrases,
                   [&](const Phrase& phrase) { return is_invented(no_speech, phrase.confidence); });
-    if (pass != Pass::kPartial && !heard.phrases.empty()) {
+    if ((pass == Pass::kFinal || pass == Pass::kGap) && !heard.phrases.empty()) {
       heard_language_ = language_;
       if (is_sure) sure_language_ = language_;
     }

@@ -1,0 +1,57 @@
+#include "speech/partial.h"
+
+#include <gtest/gtest.h>
+
+#include "media/babble.h"
+#include "media/voice.h"
+#include "support/must.h"
+
+namespace sedum::speech {
+namespace {
+
+// Writes a letter for each tick that it is given.
+class TickCounter : public Recogniser {
+ public:
+  Result<Heard> recognise(std::span<const float> samples, Pass pass) override {
+    longest = std::max(longest, samples.size());
+    last_pass = pass;
+    return Heard{{{.text = std::string(samples.size() / kTickSamples, 'a')}}};
+  }
+  std::string language() const override { return "en"; }
+  bool times_words() const override { return false; }
+  float doubtful_confidence() const override { return 0; }
+
+  std::size_t longest = 0;
+  Pass last_pass = Pass::kFinal;
+};
+
+// Two long utterances, whose every partial text must account for all their sound once.
+void listen(Partial partial, TickCounter& counter) {
+  constexpr std::size_t kChunk = 16 * kTickSamples;
+  std::vector<float> sound = babble(28 * kSampleRate);
+  sound.resize(96 * kChunk);
+  VoiceDetector detector({.pause = 50, .margin = 25, .longest = 1500});
+  for (std::size_t chunk = 0; chunk < 2 * sound.size(); chunk += kChunk) {
+    detector.add(std::span(sound).subspan(chunk % sound.size(), kChunk));
+    const Utterance* current = detector.current();
+    if (current == nullptr || !partial.is_due(*current)) continue;
+    ASSERT_EQ(must(partial.update(*current, counter)).size(), current->levels.size());
+  }
+}
+
+TEST(Partial, AQuickDeviceHearsTheWholeUtterance) {
+  TickCounter counter;
+  listen(Partial(std::chrono::hours(1)), counter);
+  EXPECT_GE(counter.longest, 28 * kSampleRate);
+  EXPECT_EQ(counter.last_pass, Pass::kPartial);
+}
+
+TEST(Partial, ASlowDeviceHearsAShortStretchAndLosesNoSound) {
+  TickCounter counter;
+  listen(Partial(std::chrono::hours(0)), counter);
+  EXPECT_LE(counter.longest, 12 * kSampleRate);
+  EXPECT_EQ(counter.last_pass, Pass::kHurried);
+}
+
+}  // namespace
+}  // namespace sedum::speech
