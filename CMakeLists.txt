@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(sedum VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SEDUM_BUILD_CLI "Build the sedum command" ${PROJECT_IS_TOP_LEVEL})
-option(SEDUM_CHAT_ONLY "Leave out speech, schemas, grammars and tool calls, for the smallest library" OFF)
+option(SEDUM_CHAT_ONLY "Leave out speech, routing, constraints and tools, for the smallest library" OFF)
 option(SEDUM_BUILD_TESTS "Build the tests" OFF)
 option(SEDUM_BUILD_FUZZERS "Link the fuzz targets, which needs clang" OFF)
 set(SEDUM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

@@ -13,7 +13,13 @@ endforeach()
 set_target_properties(sedum_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 
 # These take no time that matters, so they are compiled for size.
-foreach(layer format graph nn checkpoint store capi)
+set(small_layers format graph nn checkpoint store capi)
+if(SEDUM_CHAT_ONLY)
+  list(APPEND small_layers constraints)
+  # The rest is built as the kernels always are, without the growth of -O3.
+  target_compile_options(sedum_core PRIVATE $<$<CONFIG:Release>:-O2>)
+endif()
+foreach(layer ${small_layers})
   set_property(SOURCE "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/sedum_core.dir/Unity/unity_${layer}_cxx.cxx"
                PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 endforeach()

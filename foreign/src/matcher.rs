@@ -14,6 +14,7 @@ unsafe extern "C" fn sedum_foreign_matcher_new(
     })
 }
 
+#[cfg_attr(not(feature = "grammars"), allow(unreachable_code))]
 #[unsafe(no_mangle)]
 extern "C" fn sedum_foreign_matcher_copy(grammar: &Grammar) -> *mut Grammar {
     into_handle(grammar.copy())

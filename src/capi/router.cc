@@ -1,6 +1,7 @@
 // Routers and calibration, in the C ABI.
 #include <nlohmann/json.hpp>
 
+#include "capi/beyond_chat.h"
 #include "capi/handles.h"
 #include "capi/network.h"
 #include "router/calibrate.h"
@@ -82,7 +83,7 @@ using namespace sedum;
 using namespace sedum::capi;
 
 sedum_error* sedum_router_create(const sedum_router_options* options, sedum_router** router) {
-  return guarded([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_ASSIGN(const sedum_router_options given, read_options(options));
     SEDUM_ASSIGN(router::CloudSettings settings, read_cloud(given));
     SEDUM_TRY(require(router, "router"));
@@ -98,7 +99,7 @@ void sedum_router_release(sedum_router* router) { delete router; }
 
 sedum_error* sedum_router_prepare(sedum_router* router, const sedum_model* model,
                                   const sedum_prepare_options* options) {
-  return guarded([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(router, "router"));
     SEDUM_TRY(require(model, "model"));
     SEDUM_ASSIGN(const sedum_prepare_options given, read_options(options));
@@ -111,7 +112,7 @@ sedum_error* sedum_router_prepare(sedum_router* router, const sedum_model* model
 
 sedum_error* sedum_router_generate(sedum_router* router, sedum_session* session,
                                    sedum_string request, sedum_reply** reply) {
-  return guarded([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(router, "router"));
     SEDUM_TRY(require(session, "session"));
     SEDUM_TRY(require(reply, "reply"));
@@ -127,7 +128,7 @@ void sedum_router_set_online(sedum_router* router, int32_t online) {
 }
 
 sedum_error* sedum_router_describe(const sedum_router* router, sedum_buffer** json) {
-  return guarded([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(router, "router"));
     SEDUM_TRY(require(json, "json"));
     *json = make_buffer(dump_json(router->router->cloud().describe()));
@@ -137,7 +138,7 @@ sedum_error* sedum_router_describe(const sedum_router* router, sedum_buffer** js
 
 sedum_error* sedum_model_calibrate(const sedum_model* model, sedum_string examples,
                                    const sedum_calibrate_options* options, sedum_buffer** report) {
-  return guarded([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(model, "model"));
     SEDUM_TRY(require(report, "report"));
     const std::shared_ptr<Model> open = model->model;  // A callback may release the handle.

@@ -1,4 +1,5 @@
 // Recordings and live sound, in the C ABI.
+#include "capi/beyond_chat.h"
 #include "capi/handles.h"
 #include "router/cloud_speech.h"
 
@@ -12,17 +13,6 @@ struct sedum_listener {
 
 namespace sedum::capi {
 namespace {
-
-// In a build for chat alone the body is never compiled in, so the linker drops all that it uses.
-template <typename Body>
-sedum_error* with_speech([[maybe_unused]] const Body& body) {
-  if constexpr (SEDUM_CHAT_ONLY != 0) {
-    return make_error(ErrorKind::kUnsupported,
-                      "this library was built for chat alone; build it with SEDUM_CHAT_ONLY=OFF");
-  } else {
-    return guarded(body);
-  }
-}
 
 Status give_recording(Result<std::shared_ptr<const Recording>> opened, sedum_recording** out) {
   SEDUM_TRY(require(out, "recording"));
@@ -51,7 +41,7 @@ using namespace sedum;
 using namespace sedum::capi;
 
 sedum_error* sedum_recording_open(sedum_string path, sedum_recording** recording) {
-  return with_speech([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_ASSIGN(const std::string name, read_path(path, "path"));
     SEDUM_ASSIGN(File file, File::open(name));
     return give_recording(Recording::of_file(std::move(file), 0, 0), recording);
@@ -60,7 +50,7 @@ sedum_error* sedum_recording_open(sedum_string path, sedum_recording** recording
 
 sedum_error* sedum_recording_open_range(int32_t descriptor, uint64_t offset, uint64_t length,
                                         sedum_recording** recording) {
-  return with_speech([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_ASSIGN(File file, File::duplicate(descriptor, "the audio"));
     return give_recording(Recording::of_file(std::move(file), offset, length), recording);
   });
@@ -68,7 +58,7 @@ sedum_error* sedum_recording_open_range(int32_t descriptor, uint64_t offset, uin
 
 sedum_error* sedum_recording_open_bytes(const void* data, size_t size,
                                         sedum_recording** recording) {
-  return with_speech([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_ASSIGN(const auto bytes, read_array(static_cast<const char*>(data), size, "data"));
     return give_recording(Recording::of_bytes({bytes.begin(), bytes.end()}), recording);
   });
@@ -78,7 +68,7 @@ void sedum_recording_release(sedum_recording* recording) { delete recording; }
 
 sedum_error* sedum_model_transcribe(const sedum_model* model, const sedum_recording* recording,
                                     const sedum_speech_options* options, sedum_reply** reply) {
-  return with_speech([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(recording, "recording"));
     SEDUM_TRY(require(reply, "reply"));
     SEDUM_ASSIGN(const sedum_speech_options given, read_options(options));
@@ -91,7 +81,7 @@ sedum_error* sedum_model_transcribe(const sedum_model* model, const sedum_record
 
 sedum_error* sedum_model_listen(const sedum_model* model, const sedum_speech_options* options,
                                 sedum_listener** listener, sedum_reply** reply) {
-  return with_speech([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(listener, "listener"));
     SEDUM_TRY(require(reply, "reply"));
     SEDUM_ASSIGN(const sedum_speech_options given, read_options(options));
@@ -108,7 +98,7 @@ sedum_error* sedum_model_listen(const sedum_model* model, const sedum_speech_opt
 }
 
 sedum_error* sedum_listener_push(sedum_listener* listener, const float* samples, size_t count) {
-  return with_speech([&]() -> Status {
+  return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(listener, "listener"));
     SEDUM_ASSIGN(const auto given, read_array(samples, count, "samples"));
     return listener->feed->push(given);

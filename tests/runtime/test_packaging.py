@@ -19,3 +19,5 @@ def test_a_library_for_chat_alone_says_what_it_lacks(tiny_model):
         session.generate(prompt="a", response_format={"type": "json_object"})
     with pytest.raises(library.SedumError, match="built for chat alone"):
         library.create("recording_open", library.string(tiny_model))
+    with pytest.raises(library.SedumError, match="built for chat alone"):
+        library.create("router_create", None)
