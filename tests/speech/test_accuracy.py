@@ -110,7 +110,7 @@ def test_timestamps_skip_no_sentence(whisper_tiny, corpus, tmp_path):
 
 
 def test_long_and_live_sound_lose_little(real, corpus, tmp_path):
-    path = real.converted("int8")
+    path = real.converted("int4" if real.name == "parakeet" else "int8")  # Their defaults.
     whole = error_rate(corpus.texts, whole_texts(path, corpus.files))
     joined = sound.write(tmp_path / "all.wav", *corpus.sounds)
     long = [
