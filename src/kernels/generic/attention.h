@@ -247,7 +247,8 @@ static void multiply_columns(const ColumnProduct& given) {
         .left_stride = left.stride * sizeof(float),
         .right = reinterpret_cast<const std::uint8_t*>(product.right),
         .columns = product.columns,
-        .depth = left.columns};
+        .depth = left.columns,
+        .ahead = nullptr};
     const auto finish = [&](std::size_t row, std::size_t column, typename V::Floats sums) {
       sums *= product.scale;
       if (product.bias != nullptr) sums += V::load(product.bias + column);
