@@ -1,10 +1,9 @@
 #include "kernels/select.h"
 
-#include <cstdlib>
 #include <string>
-#include <string_view>
 
 #include "platform/cpu.h"
+#include "platform/environment.h"
 
 namespace sedum {
 
@@ -25,12 +24,12 @@ std::vector<const Kernels*> available_kernels() {
 
 Result<const Kernels*> select_kernels() {
   const std::vector<const Kernels*> sets = available_kernels();
-  const char* forced = std::getenv("SEDUM_ISA");
-  if (forced == nullptr || *forced == 0) return sets.back();
+  const std::string forced = environment_variable("SEDUM_ISA");
+  if (forced.empty()) return sets.back();
 
   std::string names;
   for (const Kernels* set : sets) {
-    if (std::string_view(set->name) == forced) return set;
+    if (set->name == forced) return set;
     names += formatted("{}{}", names.empty() ? "" : ", ", set->name);
   }
   return fail(ErrorKind::kUnsupported,

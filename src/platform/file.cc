@@ -153,4 +153,10 @@ Status AtomicFile::commit() {
   return {};
 }
 
+Status replace_file(const std::string& path, Bytes content) {
+  SEDUM_ASSIGN(AtomicFile file, AtomicFile::create(path));
+  SEDUM_TRY(file.write_at(0, content));
+  return file.commit();
+}
+
 }  // namespace sedum

@@ -64,4 +64,7 @@ class AtomicFile {
   std::string temporary_;  // The file's present name; empty while it has none.
 };
 
+// Writes a whole file, as an AtomicFile.
+Status replace_file(const std::string& path, Bytes content);
+
 }  // namespace sedum

@@ -121,9 +121,7 @@ Status Calibration::save(const std::string& path) const {
 
   const std::string folder = std::filesystem::path(path).parent_path();
   if (!folder.empty()) SEDUM_TRY(make_folders(folder));
-  SEDUM_ASSIGN(AtomicFile out, AtomicFile::create(path));
-  SEDUM_TRY(out.write_at(0, bytes_of(dump_json(file) + '\n')));
-  return out.commit();
+  return replace_file(path, bytes_of(dump_json(file) + '\n'));
 }
 
 std::string identity_of(const Model& model) {

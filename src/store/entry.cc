@@ -82,9 +82,7 @@ Entry::Record Entry::record() const {
 
 Status Entry::write_record(const Record& record) const {
   const std::string text = dump_json({{"name", record.name}, {"commit", record.commit}}) + "\n";
-  SEDUM_ASSIGN(AtomicFile file, AtomicFile::create(folder_ + "/source.json"));
-  SEDUM_TRY(file.write_at(0, bytes_of(text)));
-  return file.commit();
+  return replace_file(folder_ + "/source.json", bytes_of(text));
 }
 
 Result<std::vector<StoredModel>> Entry::contents() const {

@@ -1,24 +1,18 @@
 #include "store/settings.h"
 
-#include <cstdlib>
-
 #include "base/ascii.h"
+#include "platform/environment.h"
 
 namespace sedum::store {
 namespace {
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 std::string default_folder() {
-  if (std::string own = variable("SEDUM_HOME"); !own.empty()) return own;
+  if (std::string own = environment_variable("SEDUM_HOME"); !own.empty()) return own;
   // The XDG specification says to ignore a relative path.
-  if (const std::string cache = variable("XDG_CACHE_HOME"); cache.starts_with('/')) {
+  if (const std::string cache = environment_variable("XDG_CACHE_HOME"); cache.starts_with('/')) {
     return cache + "/sedum";
   }
-  const std::string home = variable("HOME");
+  const std::string home = environment_variable("HOME");
   return home.empty() ? "" : home + "/.cache/sedum";
 }
 
@@ -34,12 +28,13 @@ std::string trimmed(const std::string& text) {
 
 Settings with_environment(Settings settings) {
   if (settings.folder.empty()) settings.folder = default_folder();
-  if (settings.endpoint.empty()) settings.endpoint = variable("HF_ENDPOINT");
+  if (settings.endpoint.empty()) settings.endpoint = environment_variable("HF_ENDPOINT");
   if (settings.endpoint.empty()) settings.endpoint = "https://huggingface.co";
-  settings.token = trimmed(settings.token.empty() ? variable("HF_TOKEN") : settings.token);
+  settings.token =
+      trimmed(settings.token.empty() ? environment_variable("HF_TOKEN") : settings.token);
 
   // The spellings that Hugging Face's own client takes as true.
-  const std::string offline = lower_case(variable("HF_HUB_OFFLINE"));
+  const std::string offline = lower_case(environment_variable("HF_HUB_OFFLINE"));
   settings.offline |= offline == "1" || offline == "on" || offline == "yes" || offline == "true";
   return settings;
 }
