@@ -1,6 +1,7 @@
 target_sources(sedum_core PRIVATE
   costs.cc
   cpu/attention_stage.cc
+  cpu/cache_access.cc
   cpu/cpu_backend.cc
   cpu/cpu_state.cc
   cpu/encoder.cc
@@ -14,6 +15,7 @@ target_sources(sedum_core PRIVATE
   cpu/stages.cc
   cpu/window_stage.cc
   cpu/workspace.cc
+  host_rows.cc
   positions.cc
   recurrent_state.cc
   reference/encoder_ops.cc

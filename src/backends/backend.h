@@ -24,9 +24,6 @@ inline constexpr int kNumericsVersion = 1;
 // Memory that states share until one of them writes to it.
 using StatePiece = std::shared_ptr<Mapping>;
 
-// Taking a count, unlike just reading it, orders this after another thread's last use.
-inline bool is_shared(const StatePiece& piece) { return StatePiece(piece).use_count() > 2; }
-
 // What one conversation has computed so far, in its back end's own layout.
 class State {
  public:
@@ -41,6 +38,8 @@ class State {
   virtual std::unique_ptr<State> share() const = 0;
   // The most memory that a step over these positions would add.
   virtual std::size_t growth(std::size_t /*first*/, std::size_t /*end*/) const { return 0; }
+  // If so, it is lost with its accelerator. Its functions must still be safe to call after that.
+  virtual bool is_on_device() const { return false; }
 
   // For saving a state of this length. A back end that cannot gives none.
   virtual std::vector<StatePiece> pieces(std::size_t /*length*/) const { return {}; }
@@ -81,6 +80,8 @@ struct Step {
   // For each token that is an image's, its row of features. If a tile's tokens see each other, a
   // step has all of them.
   const float* const* seen = nullptr;
+  // For the CPU: these are the last rows of a step that was begun through a CacheAccess.
+  bool continues = false;
 
   bool encodes() const { return !frames.empty() || !texts.empty(); }
 

@@ -46,6 +46,22 @@ std::size_t patch_in_square(std::size_t square, std::size_t member, Grid grid, s
          member % side;
 }
 
+void write_angles(const RopeTable& table, float position, std::size_t context, float* out) {
+  const std::vector<float>& frequencies = table.frequencies_for(context);
+  for (std::size_t pair = 0; pair < table.pairs(); ++pair) {
+    const float angle = position * frequencies[pair];
+    out[pair] = std::cos(angle) * table.magnitude;
+    out[table.pairs() + pair] = std::sin(angle) * table.magnitude;
+  }
+}
+
+void write_offset(float distance, const std::vector<float>& frequencies, float* out) {
+  for (const float frequency : frequencies) {
+    *out++ = std::sin(distance * frequency);
+    *out++ = std::cos(distance * frequency);
+  }
+}
+
 std::size_t distance_bucket(std::size_t query, std::size_t key) {
   // Where each bucket after the first starts: 8 x 2^(n / 2), rounded up, from 8 on.
   constexpr std::array<std::size_t, kDistanceBuckets / 2 - 1> kStarts = {

@@ -9,6 +9,8 @@
 
 namespace sedum {
 
+struct RopeTable;
+
 struct Term {
   std::size_t row;
   float weight;
@@ -20,6 +22,12 @@ std::vector<Term> resized_position(std::size_t patch, Grid grid, std::size_t sid
 
 // The `member`th patch, in reading order, of the `square`th square of patches with this side.
 std::size_t patch_in_square(std::size_t square, std::size_t member, Grid grid, std::size_t side);
+
+// Each pair's cosine, and then each pair's sine, in a conversation with this context.
+void write_angles(const RopeTable& table, float position, std::size_t context, float* out);
+
+// A row of Op::kOffsets.
+void write_offset(float distance, const std::vector<float>& frequencies, float* out);
 
 // MPNet's: one bucket for each of the nearest distances, and then wider and wider ones.
 std::size_t distance_bucket(std::size_t query, std::size_t key);

@@ -1,11 +1,10 @@
-// The state of every recurrence, which cannot be cut back. So a step reads one copy and writes
-// another: a step that fails, or whose guesses were wrong, is undone by going back to the first.
+// The state of every recurrence, in the host's memory.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "backends/backend.h"
+#include "backends/state_parts.h"
 #include "graph/graph.h"
 
 namespace sedum {
@@ -23,29 +22,25 @@ class RecurrentState {
   std::size_t growth() const;
 
   // Null if there are no recurrences.
-  const StatePiece& piece() const { return current_.floats; }
+  const StatePiece& piece() const { return copies_.current.piece; }
   bool adopt(std::size_t length, const StatePiece& piece);
   bool empty() const { return floats_ == 0; }
 
   Status begin_step();
-  const float* before(std::size_t recurrence) const { return place(current_, recurrence); }
-  float* after(std::size_t recurrence) const { return place(other_, recurrence); }
-  void end_step(std::size_t length);
+  const float* before(std::size_t recurrence) const {
+    return place(copies_.current.piece, recurrence);
+  }
+  float* after(std::size_t recurrence) const { return place(copies_.other.piece, recurrence); }
+  void end_step(std::size_t length) { copies_.end_step(length); }
 
  private:
-  struct Copy {
-    StatePiece floats;
-    std::optional<std::size_t> length;  // Of the text that it stands for, if any.
-  };
-
-  float* place(const Copy& copy, std::size_t recurrence) const {
-    return reinterpret_cast<float*>(copy.floats->data()) + offsets_[recurrence];
+  float* place(const StatePiece& floats, std::size_t recurrence) const {
+    return reinterpret_cast<float*>(floats->data()) + offsets_[recurrence];
   }
 
   std::vector<std::size_t> offsets_;
   std::size_t floats_ = 0;
-  Copy current_{.length = 0};
-  Copy other_;
+  TwoCopies<StatePiece> copies_;
 };
 
 }  // namespace sedum

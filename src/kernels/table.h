@@ -172,6 +172,9 @@ struct AttentionKernels {
   std::size_t element_bytes;
   void (*append)(const float* key, const float* value, std::size_t head_dim, std::uint8_t* block,
                  std::size_t slot);
+  // What was appended there, as it was rounded.
+  void (*read)(const std::uint8_t* block, std::size_t slot, std::size_t head_dim, float* key,
+               float* value);
   // Scores will be multiplied by `scale`.
   void (*encode_query)(const float* query, std::size_t head_dim, float scale, std::uint8_t* out);
   void (*attend)(const AttentionChunk& chunk);

@@ -22,6 +22,28 @@ struct Problem {
   float scale() const { return 1 / std::sqrt(static_cast<float>(head_dim)); }
 };
 
+void expect_to_read_back(const AttentionKernels& cache,
+                         const std::vector<Guarded<std::uint8_t>>& blocks, const Problem& problem) {
+  const std::size_t size = problem.head_dim;
+  const auto expect_within_a_code = [&](const std::vector<float>& actual, const float* given) {
+    float peak = 0;
+    float error = 0;
+    for (std::size_t index = 0; index < size; ++index) {
+      peak = std::max(peak, std::abs(given[index]));
+      error = std::max(error, std::abs(actual[index] - given[index]));
+    }
+    EXPECT_LE(error, peak / (cache.element_bytes == 1 ? 127 : 32767));
+  };
+  std::vector<float> key(size);
+  std::vector<float> value(size);
+  for (std::size_t position = 0; position < problem.keys.size() / size; ++position) {
+    cache.read(blocks[position / kBlockPositions].data(), position % kBlockPositions, size,
+               key.data(), value.data());
+    expect_within_a_code(key, &problem.keys[position * size]);
+    expect_within_a_code(value, &problem.values[position * size]);
+  }
+}
+
 std::vector<float> solve(const Kernels& kernels, Precision precision, const Problem& problem) {
   const AttentionKernels& cache = kernels.*precision;
   const std::size_t head_dim = problem.head_dim;
@@ -35,6 +57,7 @@ std::vector<float> solve(const Kernels& kernels, Precision precision, const Prob
     cache.append(&problem.keys[position * head_dim], &problem.values[position * head_dim], head_dim,
                  blocks.back().data(), position % kBlockPositions);
   }
+  expect_to_read_back(cache, blocks, problem);
   const Guarded<std::uint8_t> queries(count * query_bytes(head_dim));
   for (std::size_t query = 0; query < count; ++query) {
     cache.encode_query(&problem.queries[query * head_dim], head_dim, problem.scale(),

@@ -146,10 +146,7 @@ class CpuBackend : public Backend {
   }
 
   static Status begin(const Pass& pass) {
-    const Step& step = pass.step;
-    SEDUM_TRY(start_step(step));
-    SEDUM_TRY(pass.state().cache.reserve(step.position, step.position + step.tokens.size()));
-    SEDUM_TRY(pass.state().recurrences.begin_step());
+    if (!pass.step.continues) SEDUM_TRY(pass.state().begin(pass.step));
     compute_angles(pass);
     return {};
   }

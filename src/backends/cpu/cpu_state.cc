@@ -35,4 +35,10 @@ bool CpuState::adopt(std::size_t length, std::span<const StatePiece> pieces) {
          cache.adopt(length, pieces.first(pieces.size() - 1));
 }
 
+Status CpuState::begin(const Step& step) {
+  SEDUM_TRY(start_step(step));
+  SEDUM_TRY(cache.reserve(step.position, step.position + step.tokens.size()));
+  return recurrences.begin_step();
+}
+
 }  // namespace sedum

@@ -18,6 +18,9 @@ struct CpuState : State {
   std::vector<StatePiece> pieces(std::size_t length) const override;
   bool adopt(std::size_t length, std::span<const StatePiece> pieces) override;
 
+  // Drops what a failed step left, and makes room for this one.
+  Status begin(const Step& step);
+
   KvCache cache;
   RecurrentState recurrences;
   std::size_t heard_rows = 0;  // In the whole caches.

@@ -69,9 +69,7 @@ Status KvCache::reserve(std::size_t first, std::size_t end) {
   for (std::size_t index = 0; index < chains_.size(); ++index) {
     const CacheLayout::Chain& shape = layout_.chains[index];
     Chain& chain = chains_[index];
-    for (; chain.dropped < shape.first->first_seen(first) / kBlockPositions; ++chain.dropped) {
-      chain.blocks.pop_front();
-    }
+    chain.drop_before(shape.first->first_seen(first) / kBlockPositions);
     if (first % kBlockPositions != 0 && is_shared(chain.blocks.back())) {
       SEDUM_ASSIGN(Mapping copy, Mapping::committed(shape.block_bytes));
       std::ranges::copy(chain.blocks.back()->bytes(), copy.data());
@@ -138,11 +136,7 @@ bool KvCache::reaches(std::size_t position) const {
 }
 
 void KvCache::truncate(std::size_t length) {
-  const std::size_t blocks = divide_up(length, kBlockPositions);
-  for (Chain& chain : chains_) {
-    chain.dropped = std::min(chain.dropped, blocks);
-    chain.blocks.resize(std::min(chain.blocks.size(), blocks - chain.dropped));
-  }
+  for (Chain& chain : chains_) chain.drop_from(divide_up(length, kBlockPositions));
 }
 
 // A masked position weighs zero, but a failed step may have left a NaN there to be multiplied by

@@ -7,10 +7,10 @@
 // only their own layer reads take turns in one place.
 #pragma once
 
-#include <deque>
 #include <vector>
 
 #include "backends/backend.h"
+#include "backends/state_parts.h"
 #include "graph/weights.h"
 #include "kernels/table.h"
 #include "platform/mapping.h"
@@ -59,6 +59,8 @@ class KvCache {
   std::vector<StatePiece> pieces(std::size_t length) const;
   bool adopt(std::size_t length, std::span<const StatePiece> pieces);
 
+  const CacheLayout& layout() const { return layout_; }
+
   // Null if there is no such block.
   std::uint8_t* block(std::size_t layer, std::size_t head, std::size_t index) const {
     const CacheLayout::Layer& place = layout_.layers[layer];
@@ -73,12 +75,7 @@ class KvCache {
   }
 
  private:
-  struct Chain {
-    std::size_t dropped = 0;
-    std::deque<StatePiece> blocks;
-
-    std::size_t end() const { return dropped + blocks.size(); }
-  };
+  using Chain = BlockChain<StatePiece>;
 
   void clear_from(std::size_t position);
 

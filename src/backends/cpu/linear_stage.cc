@@ -1,17 +1,13 @@
 // Linear layers: the input is prepared once for all siblings, and then their outputs are shared out
 // a panel at a time.
 #include <algorithm>
-#include <array>
 
 #include "backends/cpu/stages.h"
-#include "kernels/greatest.h"
 #include "quant/decode.h"
 
 namespace sedum {
 namespace {
 
-// How many of the best logits get the head's second plane.
-constexpr std::size_t kRefinedLogits = 64;
 // A panel of the result is a few lines in each of many rows, which no processor prefetches by
 // itself.
 constexpr std::size_t kRowsAhead = 12;
@@ -99,9 +95,11 @@ class LinearRun {
     pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) {
       const std::span logits(pass_.step.logits + (row - pass_.first_row) * first_.rows,
                              first_.rows);
-      if (first_.residual != nullptr) refine(logits, row, scratch);
+      const HostRows host = pass_.host_rows(scratch);
+      if (first_.residual != nullptr)
+        host.refine(first_, rotated_input(row, scratch.row), scratch.second_row, logits);
       if (const float cap = pass_.graph.nodes[stage_.layers[0]].scale; cap > 0)
-        soft_cap(logits, cap);
+        host.soft_cap(logits, cap);
     });
   }
 
@@ -216,41 +214,6 @@ class LinearRun {
         restore_row(weight, start + done + row, scratch.decoded + row * weight.columns);
       }
       pass_.kernels.multiply_f32(panel, input);
-    }
-  }
-
-  // In pieces, so that the three passes find them in the cache.
-  void soft_cap(std::span<float> logits, float cap) const {
-    constexpr std::size_t kPiece = 2048;
-    for (std::size_t start = 0; start < logits.size(); start += kPiece) {
-      float* piece = &logits[start];
-      const std::size_t size = std::min(kPiece, logits.size() - start);
-      pass_.kernels.scale(piece, 1 / cap, nullptr, size, piece);
-      pass_.kernels.activate(Activation::kTanh, piece, nullptr, size, piece);
-      pass_.kernels.scale(piece, cap, nullptr, size, piece);
-    }
-  }
-
-  // Adds the second plane to the logits that could be sampled.
-  void refine(std::span<float> logits, std::size_t row, const WorkerScratch& scratch) const {
-    std::array<Scored, kRefinedLogits> storage{};
-    const auto best = std::span(storage).first(std::min(kRefinedLogits, logits.size()));
-    find_greatest(pass_.kernels, logits, best);
-
-    Tensor plane = first_.residual_plane();
-    const std::size_t row_bytes = unit_bytes(plane.encoding, plane.columns);
-    const std::size_t width = padded_width(plane.columns);
-    const FloatRows input{rotated_input(row, scratch.row), 1, width, width};
-    for (const Scored& candidate : best) {
-      plane.data =
-          pass_.fetch({first_.residual + candidate.token * row_bytes, row_bytes}, scratch.fetched);
-      decode_row(plane, 0, scratch.second_row);
-      float* logit = &logits[candidate.token];
-      pass_.kernels.multiply_f32({.weights = reinterpret_cast<std::uint8_t*>(scratch.second_row),
-                                  .outputs = 1,
-                                  .out = logit,
-                                  .addend = logit},
-                                 input);
     }
   }
 

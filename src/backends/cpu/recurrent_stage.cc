@@ -6,6 +6,11 @@ namespace {
 
 constexpr std::size_t kConvolvedColumns = 512;  // For each item.
 
+const float* carried_into(const Node& node, const Pass& pass) {
+  const RecurrentState& state = pass.state().recurrences;
+  return pass.step.continues ? state.after(node.index) : state.before(node.index);
+}
+
 void convolve_columns(const Node& node, const Buffer& out, std::size_t start, const Pass& pass,
                       const WorkerScratch& scratch) {
   const RecurrentState& state = pass.state().recurrences;
@@ -16,7 +21,7 @@ void convolve_columns(const Node& node, const Buffer& out, std::size_t start, co
                       .stride = node.columns,
                       .weights = pass.weights.vector(node.weight) + start,
                       .bias = bias == nullptr ? nullptr : bias + start,
-                      .history = state.before(node.index) + start,
+                      .history = carried_into(node, pass) + start,
                       .new_history = state.after(node.index) + start,
                       .out = scratch.row};
   for (std::size_t row = 0; row < pass.end_row(); ++row) {
@@ -70,7 +75,7 @@ void apply_delta_rule(const Node& node, const Buffer& out, std::size_t head, con
                            .values = packed.data + 2 * heads.keys_width() + column,
                            .stride = packed.stride,
                            .gates = scratch.delta_gates,
-                           .state = state.before(node.index) + column * heads.key_dim,
+                           .state = carried_into(node, pass) + column * heads.key_dim,
                            .new_state = state.after(node.index) + column * heads.key_dim,
                            .out = out.data + column,
                            .out_stride = out.stride});

@@ -4,46 +4,13 @@
 
 #include "backends/cpu/stages.h"
 #include "backends/positions.h"
-#include "quant/decode.h"
 
 namespace sedum {
 namespace {
 
-// As restore_row, with the vector kernels.
-void restore(const Tensor& table, std::size_t row, const Kernels& kernels, float* out) {
-  if (!is_rotated(table.encoding)) return decode_row(table, row, out);
-  const std::size_t width = padded_width(table.columns);
-  decode_planes(table, row, out);
-  kernels.rotate(out, nullptr, width, table.rotation, out);
-  kernels.scale(out, 1, table.balance, width, out);
-}
-
-void embed(const Tensor& table, Token token, const Pass& pass, std::uint8_t* scratch, float* out) {
-  if (pass.pager == nullptr) return restore(table, token, pass.kernels, out);
-  // A table of just the unit that holds the row.
-  Tensor unit = table;
-  const std::size_t lane = token % unit_rows(table.encoding);
-  const std::size_t bytes = unit_bytes(table.encoding, table.columns);
-  unit.data = pass.fetch({table.data + token / unit_rows(table.encoding) * bytes, bytes}, scratch);
-  if (table.residual != nullptr) {
-    const std::size_t row_bytes = unit_bytes(Encoding::kInt4Rows, table.columns);
-    const std::size_t lead = lane * row_bytes;
-    unit.residual =
-        pass.fetch({table.residual + token * row_bytes, row_bytes}, scratch + bytes + lead) - lead;
-  }
-  restore(unit, lane, pass.kernels, out);
-}
-
 void copy_frame(std::span<const float> frames, std::size_t frame, std::span<float> out) {
   if (frame * out.size() >= frames.size()) return std::fill(out.begin(), out.end(), 0.0F);
   std::ranges::copy(frames.subspan(frame * out.size(), out.size()), out.begin());
-}
-
-void write_offset(float distance, const std::vector<float>& frequencies, float* out) {
-  for (const float frequency : frequencies) {
-    *out++ = std::sin(distance * frequency);
-    *out++ = std::cos(distance * frequency);
-  }
 }
 
 void write_resized_position(const Node& node, std::size_t patch, const Pass& pass, float* out) {
@@ -62,8 +29,8 @@ void run_on_row(NodeId id, std::size_t row, const Pass& pass, const WorkerScratc
   switch (node.op) {
     case Op::kEmbed:
       if (is_image_token(pass.step.tokens[row])) return std::fill(out, out + node.columns, 0.0F);
-      return embed(pass.weights.tensors[*node.weight], pass.step.tokens[row], pass, scratch.fetched,
-                   out);
+      return pass.host_rows(scratch).gather(pass.weights.tensors[*node.weight],
+                                            pass.step.tokens[row], out);
     case Op::kOverlay:
       std::memmove(out, is_image_token(pass.step.tokens[row]) ? pass.step.seen[row] : input(0),
                    node.columns * sizeof(float));
@@ -72,9 +39,8 @@ void run_on_row(NodeId id, std::size_t row, const Pass& pass, const WorkerScratc
       std::copy_n(input(0), node.columns, pass.step.features + position * node.columns);
       return;
     case Op::kPosition:
-      return embed(pass.weights.tensors[*node.weight],
-                   static_cast<Token>(node.index + pass.step.position_of(row)), pass,
-                   scratch.fetched, out);
+      return pass.host_rows(scratch).gather(pass.weights.tensors[*node.weight],
+                                            node.index + pass.step.position_of(row), out);
     case Op::kResizedPosition:
       return write_resized_position(node, position, pass, out);
     case Op::kFrames:

@@ -1,5 +1,7 @@
 #include "backends/cpu/stages.h"
 
+#include "backends/positions.h"
+
 namespace sedum {
 
 void run_any(const Stage& stage, Pass& pass) {
@@ -10,14 +12,8 @@ void compute_angles(const Pass& pass) {
   pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
     const auto position = static_cast<float>(pass.step.position_of(row));
     for (std::size_t index = 0; index < pass.graph.ropes.size(); ++index) {
-      const RopeTable& table = pass.graph.ropes[index];
-      const std::vector<float>& frequencies = table.frequencies_for(pass.step.context);
-      float* angles = pass.space.angles[index].row(pass.base + row);
-      for (std::size_t pair = 0; pair < table.pairs(); ++pair) {
-        const float angle = position * frequencies[pair];
-        angles[pair] = std::cos(angle) * table.magnitude;
-        angles[table.pairs() + pair] = std::sin(angle) * table.magnitude;
-      }
+      write_angles(pass.graph.ropes[index], position, pass.step.context,
+                   pass.space.angles[index].row(pass.base + row));
     }
   });
 }
@@ -32,11 +28,6 @@ Status show(const Observer& observer, const Stage& stage, const Pass& pass) {
                       value.columns, buffer.stride});
   }
   return observer(pass.graph.nodes[id], inputs);
-}
-
-Status check_weights_were_read(Pager* pager) {
-  if (pager == nullptr || !pager->take_failure()) return {};
-  return fail(ErrorKind::kIo, "the model's file can no longer be read");
 }
 
 }  // namespace sedum

@@ -7,6 +7,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/cpu_state.h"
 #include "backends/cpu/workspace.h"
+#include "backends/host_rows.h"
 #include "platform/pager.h"
 #include "platform/thread_pool.h"
 
@@ -49,6 +50,10 @@ struct Pass {
 
   const std::uint8_t* fetch(Bytes weights_part, std::uint8_t* scratch) const {
     return pager == nullptr ? weights_part.data() : pager->fetch(weights_part, scratch);
+  }
+
+  HostRows host_rows(const WorkerScratch& scratch) const {
+    return {kernels, pager, scratch.fetched};
   }
 
   // Calls body(row, scratch) for each row still needed, on all threads.
@@ -113,8 +118,6 @@ struct Pass {
 void compute_angles(const Pass& pass);
 // Before a stage, which is one node when there is an observer.
 Status show(const Observer& observer, const Stage& stage, const Pass& pass);
-// After the last stage.
-Status check_weights_were_read(Pager* pager);
 
 void run_any(const Stage& stage, Pass& pass);
 void run_stage(const LinearStage& stage, Pass& pass);

@@ -241,7 +241,7 @@ struct Attention {
     }
   }
 
-  static constexpr AttentionKernels kKernels = {Codec::kElementBytes, Codec::append,
+  static constexpr AttentionKernels kKernels = {Codec::kElementBytes, Codec::append, Codec::read,
                                                 Codec::encode_query, attend};
 };
 

@@ -66,6 +66,21 @@ struct Int8Codec {
     }
   }
 
+  static void read(const std::uint8_t* block, std::size_t slot, std::size_t head_dim, float* key,
+                   float* value) {
+    const auto* scales = reinterpret_cast<const float*>(block) + slot;
+    const float key_scale = scales[0];
+    const float value_scale = scales[kBlockPositions];
+    const std::uint8_t* keys = block + kKeysOffset + slot * kQuad;
+    const std::uint8_t* values =
+        block + kKeysOffset + (kBlockPositions + slot / kQuad * kQuad) * head_dim + slot % kQuad;
+    for (std::size_t index = 0; index < head_dim; ++index) {
+      const std::uint8_t code = keys[index / kQuad * kQuad * kBlockPositions + index % kQuad];
+      key[index] = key_scale * static_cast<std::int8_t>(code - V::kDotBias);
+      value[index] = value_scale * static_cast<std::int8_t>(values[index * kQuad]);
+    }
+  }
+
   static void encode_query(const float* query, std::size_t head_dim, float scale,
                            std::uint8_t* out) {
     // The sum of each pair is held to 127 too, so that AVX2's 16-bit pair sums cannot saturate.
@@ -149,6 +164,17 @@ struct WideCodec {
     Element* values = keys + kBlockPositions * head_dim;
     store_scales(block, slot, encode(key, head_dim, keys + slot, kBlockPositions),
                  encode(value, head_dim, values + slot * head_dim, 1));
+  }
+
+  static void read(const std::uint8_t* block, std::size_t slot, std::size_t head_dim, float* key,
+                   float* value) {
+    const auto* scales = reinterpret_cast<const float*>(block) + slot;
+    const auto* keys = reinterpret_cast<const Element*>(block + kKeysOffset);
+    const Element* values = keys + (kBlockPositions + slot) * head_dim;
+    for (std::size_t index = 0; index < head_dim; ++index) {
+      key[index] = scales[0] * keys[index * kBlockPositions + slot];
+      value[index] = scales[kBlockPositions] * values[index];
+    }
   }
 
   static void encode_query(const float* query, std::size_t head_dim, float scale,

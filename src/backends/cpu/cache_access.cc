@@ -1,0 +1,70 @@
+#include "backends/cpu/cache_access.h"
+
+#include "backends/cpu/cpu_state.h"
+
+namespace sedum {
+
+CacheAccess::CacheAccess(const Weights& weights, const Kernels& kernels, State& state)
+    : weights_(weights), kernels_(kernels), state_(static_cast<CpuState&>(state)) {}
+
+Status CacheAccess::begin(const Step& step) const { return state_.begin(step); }
+
+void CacheAccess::end(const Step& step) const {
+  state_.recurrences.end_step(step.position + step.tokens.size());
+}
+
+Status CacheAccess::begin_hearing(const Step& step, std::size_t rows) const {
+  SEDUM_TRY(start_step(step));
+  state_.heard_rows = rows;
+  return state_.cache.reserve_whole();
+}
+
+void CacheAccess::store(std::size_t cache, std::size_t first, std::size_t count, const float* keys,
+                        const float* values) const {
+  const CacheLayout::Layer& layer = state_.cache.layout().layers[cache];
+  const CacheFormat& format = weights_.caches[cache];
+  const std::size_t size = layer.head_dim;
+  std::vector<float> rotated(2 * size);
+  for (std::size_t head = 0; head < layer.heads; ++head) {
+    // A masked position weighs zero, but what another layer left there may read as a NaN.
+    if (layer.is_whole) {
+      std::fill_n(state_.cache.block(cache, head, (first + count - 1) / kBlockPositions),
+                  layer.head_bytes, 0);
+    }
+    for (std::size_t row = 0; row < count; ++row) {
+      const float* key = keys + (row * layer.heads + head) * size;
+      const float* value = values + (row * layer.heads + head) * size;
+      if (format.precision == CachePrecision::kInt8) {
+        kernels_.rotate(key, format.key_factors + head * size, size, rotation_for(size),
+                        rotated.data());
+        kernels_.rotate(value, nullptr, size, rotation_for(size), &rotated[size]);
+        key = rotated.data();
+        value = &rotated[size];
+      }
+      const std::size_t position = first + row;
+      layer.kernels->append(key, value, size,
+                            state_.cache.block(cache, head, position / kBlockPositions),
+                            position % kBlockPositions);
+    }
+  }
+}
+
+void CacheAccess::load(std::size_t cache, std::size_t head, std::size_t first, std::size_t count,
+                       float* keys, float* values) const {
+  const CacheLayout::Layer& layer = state_.cache.layout().layers[cache];
+  const CacheFormat& format = weights_.caches[cache];
+  const std::size_t size = layer.head_dim;
+  for (std::size_t position = first; position < first + count;
+       ++position, keys += size, values += size) {
+    layer.kernels->read(state_.cache.block(cache, head, position / kBlockPositions),
+                        position % kBlockPositions, size, keys, values);
+    if (format.precision != CachePrecision::kInt8) continue;
+    kernels_.rotate(keys, nullptr, size, rotation_for(size), keys);
+    kernels_.scale(keys, 1, format.query_factors + head * size, size, keys);
+    kernels_.rotate(values, nullptr, size, rotation_for(size), values);
+  }
+}
+
+const RecurrentState& CacheAccess::recurrences() const { return state_.recurrences; }
+
+}  // namespace sedum
