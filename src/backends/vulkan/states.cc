@@ -1,0 +1,125 @@
+#include "backends/vulkan/states.h"
+
+namespace sedum::vulkan {
+namespace {
+
+Count quad_words_of(CachePrecision precision) {
+  return precision == CachePrecision::kInt8 ? 1 : precision == CachePrecision::kInt16 ? 2 : 4;
+}
+
+bool outlasts_its_node(const Graph& graph, std::size_t cache) {
+  const CacheSpec& spec = graph.caches[cache];
+  return !spec.is_passing &&
+         (!spec.is_whole || std::ranges::any_of(graph.nodes, [&](const Node& node) {
+           return node.op == Op::kRemember && node.index == cache;
+         }));
+}
+
+}  // namespace
+
+std::size_t DeviceState::reach(std::size_t length) const {
+  if (recurrences) length = recurrences->reach(length);
+  const bool has_all = std::ranges::all_of(chains, [&](const Chain& chain) {
+    return chain.first->first_seen(length) >= chain.dropped * kBlockKeys;
+  });
+  return has_all ? length : 0;
+}
+
+std::size_t DeviceState::truncate(std::size_t length) {
+  length = reach(length);
+  if (recurrences) recurrences->truncate(length);
+  for (Chain& chain : chains) {
+    if (!chain.first->is_whole) chain.drop_from(divide_up(length, kBlockKeys));
+  }
+  return length;
+}
+
+std::unique_ptr<State> DeviceState::share() const {
+  auto copy = std::make_unique<DeviceState>(*this);
+  if (recurrences) copy->recurrences = recurrences->share();
+  return copy;
+}
+
+States::States(const AcceleratorSetting& setting, const Device& device, Queue& queue)
+    : graph_(setting.graph), recurrences_(device, queue) {
+  for (const std::size_t floats : graph_.recurrences) recurrences_.add_lane(floats * sizeof(float));
+  if (!graph_.recurrences.empty()) blank_.recurrences.emplace();
+
+  for (std::size_t index = 0; index < graph_.caches.size(); ++index) {
+    const CacheSpec& spec = graph_.caches[index];
+    CacheLayer& layer = layers_.emplace_back();
+    layer.quad_words = quad_words_of(spec.is_passing ? CachePrecision::kF32
+                                                     : setting.weights.caches[index].precision);
+    layer.quads = count(divide_up(spec.head_dim, 4));
+    layer.slot_bytes =
+        spec.heads * kBlockKeys * (1 + layer.quads * layer.quad_words) * sizeof(Count);
+    if (!outlasts_its_node(graph_, index)) continue;
+
+    const auto is_alike = [&](const DeviceState::Chain& chain) {
+      return chain.first->window == spec.window && chain.first->is_whole == spec.is_whole;
+    };
+    layer.chain = std::ranges::find_if(blank_.chains, is_alike) - blank_.chains.begin();
+    if (layer.chain == pools_.size()) {
+      blank_.chains.push_back({{}, &spec});
+      pools_.emplace_back(device, queue);
+    }
+    layer.key_lane = pools_[*layer.chain].add_lane(layer.slot_bytes);
+    pools_[*layer.chain].add_lane(layer.slot_bytes);
+  }
+}
+
+Status States::reserve_chain(const Step& step, std::size_t index) {
+  DeviceState& state = state_of(step);
+  DeviceState::Chain& chain = state.chains[index];
+  SlotPool& pool = pools_[index];
+  if (step.encodes()) {
+    chain.drop_from(0);
+  } else {
+    chain.drop_before(chain.first->first_seen(step.position) / kBlockKeys);
+    if (step.position % kBlockKeys != 0 && is_shared(chain.blocks.back())) {
+      SEDUM_ASSIGN(chain.blocks.back(), pool.copy_of(chain.blocks.back()));
+    }
+  }
+  const std::size_t end = step.encodes() ? state.heard_rows : step.position + step.tokens.size();
+  SEDUM_ASSIGN(const std::vector<Slot> fresh, pool.take(divide_up(end, kBlockKeys) - chain.end()));
+  chain.blocks.insert(chain.blocks.end(), fresh.begin(), fresh.end());
+  return {};
+}
+
+Status States::reserve(const Step& step) {
+  DeviceState& state = state_of(step);
+  if (step.encodes() && graph_.hearing)
+    state.heard_rows = graph_.rows_for_frames(step.frames.size());
+  for (std::size_t index = 0; index < pools_.size(); ++index) {
+    if (state.chains[index].first->is_whole == step.encodes())
+      SEDUM_TRY(reserve_chain(step, index));
+  }
+  if (!state.recurrences || step.encodes()) return {};
+  state.recurrences->begin_step();
+  if (Slot& written = state.recurrences->other.piece; written == nullptr) {
+    SEDUM_ASSIGN(const std::vector<Slot> fresh, recurrences_.take(1));
+    written = fresh[0];
+  }
+  return {};
+}
+
+void States::add_costs(Costs& costs, std::size_t max_rows) const {
+  for (std::size_t index = 0; index < pools_.size(); ++index) {
+    const CacheSpec& spec = *blank_.chains[index].first;
+    const std::size_t bytes = pools_[index].slot_bytes();
+    if (spec.is_whole) {
+      costs.fixed_state_bytes += divide_up(graph_.hearing->most_rows, kBlockKeys) * bytes;
+    } else if (spec.window == 0 || spec.window >= graph_.context_length) {
+      costs.state_bytes += bytes / kBlockKeys;
+    } else {
+      costs.fixed_state_bytes += (divide_up(spec.window + max_rows, kBlockKeys) + 1) * bytes;
+    }
+  }
+}
+
+void States::release() {
+  for (SlotPool& pool : pools_) pool.release();
+  recurrences_.release();
+}
+
+}  // namespace sedum::vulkan
