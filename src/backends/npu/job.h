@@ -1,0 +1,41 @@
+// One pass over a schedule: the step, and the values that are alive between its stages.
+#pragma once
+
+#include "backends/cpu/cache_access.h"
+#include "backends/npu/program.h"
+#include "backends/npu/schedule.h"
+
+namespace sedum::npu {
+
+struct Job {
+  Device& device;
+  const Step& step;
+  const Graph& graph = device.setting.graph;
+  CacheAccess state{device.setting.weights, device.setting.kernels, *step.state};
+  // By node, row after row. Rows of padding never mix with the others.
+  std::vector<Floats> values = std::vector<Floats>(graph.nodes.size());
+  std::vector<Floats> angles = std::vector<Floats>(graph.ropes.size());
+
+  // At a pace of one.
+  std::size_t step_rows() const {
+    return step.frames.empty() ? step.tokens.size() : graph.rows_for_frames(step.frames.size());
+  }
+  std::size_t rows(NodeId id) const {
+    return graph.nodes[id].is_pooled ? step.texts.size() : step_rows() * graph.nodes[id].pace;
+  }
+  std::size_t padded_rows(NodeId id) const { return round_up(rows(id), block_rows(graph, id)); }
+
+  float* row(NodeId id, std::size_t index) const {
+    return values[id].get() + index * graph.nodes[id].columns;
+  }
+  std::span<float> filled(NodeId id) const { return {row(id, 0), row(id, rows(id))}; }
+
+  // Only its padding is set, to zeros.
+  Status make_value(NodeId id) {
+    SEDUM_ASSIGN(values[id], device.scratch.take(padded_rows(id) * graph.nodes[id].columns));
+    std::fill(row(id, rows(id)), row(id, padded_rows(id)), 0.0F);
+    return {};
+  }
+};
+
+}  // namespace sedum::npu

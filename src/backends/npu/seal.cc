@@ -1,0 +1,57 @@
+#include "backends/npu/seal.h"
+
+#include "base/checksum.h"
+#include "platform/folder.h"
+#include "platform/mapping.h"
+
+namespace sedum::npu {
+namespace {
+
+constexpr std::string_view kSealName = "seal";
+
+struct Seal {
+  NodeCounts nodes;
+  std::uint64_t checksum;  // Of those, and of all the other files.
+};
+
+Status add_files(const std::string& folder, RunningChecksum& sum) {
+  SEDUM_ASSIGN(const std::vector<std::string> names, list_folder(folder));
+  for (const std::string& name : names) {
+    if (name == kSealName) continue;
+    sum.add(bytes_of(name));
+    const std::string path = formatted("{}/{}", folder, name);
+    const PathStatus status = path_status(path);
+    if (status.kind == PathKind::kFolder) SEDUM_TRY(add_files(path, sum));
+    if (status.size == 0) continue;
+    SEDUM_ASSIGN(const Mapping file, Mapping::of_file(path));
+    sum.add(file.bytes());
+  }
+  return {};
+}
+
+Result<Seal> seal_for(const std::string& folder, NodeCounts nodes) {
+  RunningChecksum sum;
+  sum.add(bytes_of(std::span(&nodes, 1)));
+  SEDUM_TRY(add_files(folder, sum));
+  return Seal{nodes, sum.value()};
+}
+
+}  // namespace
+
+Status write_seal(const std::string& folder, NodeCounts nodes) {
+  SEDUM_ASSIGN(const Seal seal, seal_for(folder, nodes));
+  return replace_file(formatted("{}/{}", folder, kSealName), bytes_of(std::span(&seal, 1)));
+}
+
+Result<NodeCounts> check_seal(const std::string& folder) {
+  SEDUM_ASSIGN(const std::string text,
+               read_file(formatted("{}/{}", folder, kSealName), sizeof(Seal)));
+  if (text.size() == sizeof(Seal)) {
+    const auto stored = read_unaligned<Seal>(bytes_of(text).data());
+    SEDUM_ASSIGN(const Seal actual, seal_for(folder, stored.nodes));
+    if (actual.checksum == stored.checksum) return stored.nodes;
+  }
+  return fail(ErrorKind::kCorrupt, "{} is damaged", folder);
+}
+
+}  // namespace sedum::npu

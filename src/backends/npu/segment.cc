@@ -1,0 +1,109 @@
+#include "backends/npu/segment.h"
+
+#include "backends/npu/gather.h"
+
+namespace sedum::npu {
+namespace {
+
+// Rows outside the input are zeros. In these two, an index that has wrapped below zero is past the
+// end too.
+void fill_window(const Node& node, std::size_t first, const Job& job, std::span<float> out) {
+  const NodeId source = node.inputs[0];
+  const Node& given = job.graph.nodes[source];
+  std::size_t row = node.op == Op::kFilter ? first - node.group / 2 : (first - 1) * given.pace;
+  std::ranges::fill(out, 0.0F);
+  for (std::size_t start = 0; start < out.size(); start += given.columns, ++row) {
+    if (row < job.rows(source)) std::copy_n(job.row(source, row), given.columns, &out[start]);
+  }
+}
+
+void fill_inside(const Port& port, std::size_t first, const Job& job, std::span<float> out) {
+  const Node& frames = job.graph.nodes[job.graph.nodes[port.node].inputs[0]];
+  const std::size_t end =
+      divide_up(job.step.frames.size() / frames.columns, std::size_t{1} << port.halvings);
+  std::size_t row = (first - 1) * (frames.pace >> port.halvings);
+  for (float& weight : out) weight = row++ < end ? 1 : 0;
+}
+
+// Where a port's floats lie for the block that starts at row `first`. `own` is its own room, if it
+// needs any.
+float* place_of(const Port& port, std::size_t first, const Job& job, std::span<float> own) {
+  const Node& node = job.graph.nodes[port.node];
+  switch (port.kind) {
+    case Port::Kind::kRowsIn:
+    case Port::Kind::kRowsOut:
+      return job.row(port.node, first);
+    case Port::Kind::kAngles:
+      return job.angles[node.index].get() + first * 2 * job.graph.ropes[node.index].pairs();
+    case Port::Kind::kWindow:
+      fill_window(node, first, job, own);
+      break;
+    case Port::Kind::kInside:
+      fill_inside(port, first, job, own);
+      break;
+    case Port::Kind::kHistory: {
+      const RecurrentState& state = job.state.recurrences();
+      std::copy_n(first == 0 ? state.before(node.index) : state.after(node.index), own.size(),
+                  own.begin());
+      break;
+    }
+    default:
+      break;
+  }
+  return own.data();
+}
+
+// After a block with `count` rows that are not padding.
+Status collect(const Port& port, const float* values, std::size_t count, const Job& job) {
+  const Node& node = job.graph.nodes[port.node];
+  if (port.kind == Port::Kind::kExcess) {
+    const bool fits = std::all_of(values, values + count, [](float each) { return each <= 0; });
+    return fits ? Status() : overflow();
+  }
+  if (port.kind != Port::Kind::kCarried) return {};
+  const std::size_t carried = job.graph.recurrences[node.index];
+  SEDUM_TRY(check_range({values, count * node.columns + carried}));
+  if (carried > 0)
+    std::copy_n(values + count * node.columns, carried, job.state.recurrences().after(node.index));
+  return {};
+}
+
+}  // namespace
+
+Result<Segment> Segment::compile(const Schedule& schedule, std::size_t stage, const Device& device,
+                                 NodeCounts& tally) {
+  Net net(device.kind().dialect);
+  std::vector<Port> ports = lower(schedule, stage, device.setting, net);
+  SEDUM_ASSIGN(std::unique_ptr<Program> program, Program::compile(net, device, tally));
+  return Segment(schedule.stages[stage].nodes[0], std::move(ports), std::move(program));
+}
+
+Status Segment::run(Job& job) const {
+  std::vector<Floats> own(ports_.size());
+  for (std::size_t index = 0; index < ports_.size(); ++index) {
+    const Port& port = ports_[index];
+    if (port.kind == Port::Kind::kRowsOut) {
+      SEDUM_TRY(job.make_value(port.node));
+    } else if (port.kind == Port::Kind::kAngles) {
+      SEDUM_TRY(gather_angles(port.node, job));
+    } else if (port.kind != Port::Kind::kRowsIn) {
+      SEDUM_ASSIGN(own[index], job.device.scratch.take(program_->port_floats(index)));
+    }
+  }
+
+  const std::size_t rows = job.rows(first_);
+  const std::size_t block = block_rows(job.graph, first_);
+  std::vector<float*> places(ports_.size());
+  for (std::size_t first = 0; first < rows; first += block) {
+    for (std::size_t index = 0; index < ports_.size(); ++index) {
+      const std::span room(own[index].get(), own[index] ? program_->port_floats(index) : 0);
+      places[index] = place_of(ports_[index], first, job, room);
+    }
+    SEDUM_TRY(program_->run(job.step, places));
+    for (std::size_t index = 0; index < ports_.size(); ++index)
+      SEDUM_TRY(collect(ports_[index], places[index], std::min(block, rows - first), job));
+  }
+  return {};
+}
+
+}  // namespace sedum::npu

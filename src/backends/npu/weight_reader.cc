@@ -1,0 +1,126 @@
+#include "backends/npu/weight_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <random>
+
+#include "quant/decode.h"
+#include "quant/half.h"
+
+namespace sedum::npu {
+
+std::int8_t code_of(float value, float step) {
+  return static_cast<std::int8_t>(step == 0 ? 0 : std::lrint(value / step));
+}
+
+std::optional<RunLayout> run_layout_of(const Tensor& weight) {
+  if (!is_tiled(weight.encoding) || weight.residual != nullptr) return {};
+  if (weight.encoding == Encoding::kInt4Tiles) return RunLayout{kGroupSize, true, false};
+  const BlockType* type = block_type_of(weight.encoding);
+  if (type == nullptr) return {};
+  const CodeKind kind = type->layout.kind;
+  return RunLayout{run_of(kind), kind != CodeKind::kTable && bits_of(kind) <= 4,
+                   type->layout.has_floors};
+}
+
+std::size_t rotation_of(const Tensor& weight) {
+  return is_rotated(weight.encoding) ? weight.rotation : rotation_for(weight.columns);
+}
+
+// Without random signs, the transform would pile a block's floor into one value.
+std::vector<float> balance_of(const Tensor& weight) {
+  if (is_rotated(weight.encoding)) return {weight.balance, weight.balance + weight.columns};
+  std::vector<float> signs(weight.columns);
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): they must always be the same.
+  for (float& sign : signs) sign = random() % 2 == 0 ? 1 : -1;
+  return signs;
+}
+
+WeightReader::WeightReader(const Tensor& weight, const Mapping& file)
+    : weight_(weight),
+      file_(file),
+      unit_(unit_bytes(weight.encoding, weight.columns)),
+      row_(padded_width(weight.columns)) {
+  if (weight.residual != nullptr) residual_.resize(unit().residual_plane().bytes());
+  if (block_type_of(weight.encoding) != nullptr) signs_ = balance_of(weight);
+}
+
+Status WeightReader::seek(std::size_t row) {
+  const std::size_t lanes = unit_rows(weight_.encoding);
+  lane_ = row % lanes;
+  bool was_read =
+      unit_index_ == row / lanes ||
+      file_.read({weight_.data + row / lanes * unit_.size(), unit_.size()}, unit_.data());
+  if (const std::size_t size = residual_.size() / lanes; size > 0)
+    was_read &= file_.read({weight_.residual + row * size, size}, &residual_[lane_ * size]);
+  if (!was_read) return fail(ErrorKind::kIo, "the model's file can no longer be read");
+  unit_index_ = row / lanes;
+  return {};
+}
+
+// The rows that were last read, as a tensor of their own.
+Tensor WeightReader::unit() const {
+  Tensor part = weight_;
+  part.rows = unit_rows(weight_.encoding);
+  part.data = unit_.data();
+  if (part.residual != nullptr) part.residual = residual_.data();
+  return part;
+}
+
+std::span<const float> WeightReader::restored() {
+  restore_row(unit(), lane_, row_.data());
+  return std::span(row_).first(weight_.columns);
+}
+
+std::span<const float> WeightReader::rotated() {
+  decode_planes(unit(), lane_, row_.data());
+  if (is_rotated(weight_.encoding)) return row_;
+  std::ranges::transform(signs_, row_, row_.begin(), std::multiplies());
+  hadamard(row_, rotation_of(weight_));
+  return row_;
+}
+
+float WeightReader::row_scale() const {
+  return read_unaligned<float>(&unit_[lane_ * sizeof(float)]);
+}
+
+const WeightReader::Runs& WeightReader::runs() {
+  runs_.codes.clear();
+  runs_.steps.clear();
+  runs_.floors.clear();
+  const BlockType* type = block_type_of(weight_.encoding);
+  type == nullptr ? unpack_int4() : unpack_blocks(*type);
+  return runs_;
+}
+
+void WeightReader::unpack_int4() {
+  const std::span<const float> values = rotated();
+  for (std::size_t group = 0; group < values.size() / kGroupSize; ++group) {
+    const auto sub_scale =
+        static_cast<std::int8_t>(unit_[kTileScaleBytes + group * kTileRows + lane_]);
+    const float step = runs_.steps.emplace_back(sub_scale * row_scale());
+    for (const float value : values.subspan(group * kGroupSize, kGroupSize))
+      runs_.codes.push_back(code_of(value, step));
+  }
+}
+
+void WeightReader::unpack_blocks(const BlockType& type) {
+  const BlockLayout& layout = type.layout;
+  // Codes with floors have no sign. They are centred, and their floors make up for it.
+  const int centre = layout.has_floors ? 1 << (bits_of(layout.kind) - 1) : 0;
+  Block block;
+  for (std::size_t start = 0; start < unit_.size(); start += places_of(layout).end) {
+    load_from_tile(layout, &unit_[start], lane_, block);
+    for (std::size_t run = 0; run < layout.columns / run_of(layout.kind); ++run) {
+      const float step = runs_.steps.emplace_back(from_f16(block.scale) * block.sub_scales[run]);
+      runs_.floors.push_back(from_f16(block.floor) * block.sub_floors[run] - step * centre);
+    }
+    for (const std::uint8_t code : std::span(block.codes).first(layout.columns)) {
+      const int value = layout.kind == CodeKind::kTable ? +kCodeTable[code] : +code;
+      runs_.codes.push_back(static_cast<std::int8_t>(value - layout.zero - centre));
+    }
+  }
+}
+
+}  // namespace sedum::npu
