@@ -22,6 +22,7 @@ PARTS = {
     "Unicode tables, hashes, glue and Rust's own library": r"libsedum_foreign",
     "Kernels": r"\((scalar|avx\w+|neon|dotprod|i8mm)\.cc",
     "Converter, with its readers": r"unity_(convert|checkpoint)",
+    "Accelerators, with the shaders": r"unity_0_",  # Only their units have no name.
     "Model store": r"unity_store",
     "Tokenizer and text": r"unity_text",
     "The rest of the engine, with JSON and formatting": r"libsedum_core",

@@ -2,7 +2,8 @@
 add_library(sedum_core STATIC)
 target_include_directories(sedum_core PUBLIC . ../include)
 target_link_libraries(sedum_core PUBLIC sedum_json sedum_fmt sedum_xxhash Threads::Threads)
-target_compile_definitions(sedum_core PUBLIC SEDUM_CHAT_ONLY=$<BOOL:${SEDUM_CHAT_ONLY}>)
+target_compile_definitions(sedum_core PUBLIC SEDUM_CHAT_ONLY=$<BOOL:${SEDUM_CHAT_ONLY}>
+                           SEDUM_NPU=$<BOOL:${SEDUM_NPU}> SEDUM_VULKAN=$<BOOL:${SEDUM_VULKAN}>)
 
 foreach(layer base platform quant format kernels graph nn models backends text constraints media
               checkpoint convert store runtime tasks retrieval speech router capi)
@@ -10,6 +11,20 @@ foreach(layer base platform quant format kernels graph nn models backends text c
   # Compiling a layer as one unit instantiates the JSON library once for it, and not for each file.
   file(GLOB_RECURSE layer_sources ${layer}/*.cc)
   set_source_files_properties(${layer_sources} PROPERTIES UNITY_GROUP ${layer})
+endforeach()
+
+# Each accelerator is a unit of its own, with its runtime's headers.
+foreach(accelerator npu vulkan)
+  string(TOUPPER SEDUM_${accelerator} is_wanted)
+  if(${is_wanted})
+    add_library(sedum_${accelerator} OBJECT)
+    target_include_directories(sedum_${accelerator} PRIVATE .)
+    target_link_libraries(sedum_${accelerator} PRIVATE sedum_fmt sedum_xxhash)
+    target_compile_options(sedum_${accelerator} PRIVATE $<$<CONFIG:Release>:-O2>)
+    set_target_properties(sedum_${accelerator} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    add_subdirectory(backends/${accelerator})
+    target_sources(sedum_core PRIVATE $<TARGET_OBJECTS:sedum_${accelerator}>)
+  endif()
 endforeach()
 set_target_properties(sedum_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 

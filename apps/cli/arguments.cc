@@ -36,8 +36,9 @@ CLI::Option* add_model_name(CLI::App& app, ModelChoice& model) {
 
 void add_running(CLI::App& app, ModelChoice& model) {
   add_conversion(app, model);
-  add_choice(app, "--backend", model.backend, "What computes the model (default: auto)",
-             {"auto", "cpu", "reference"});
+  add_choice(app, "--backend", model.backend,
+             "What computes the model (default: auto); measure times them all, for auto to go by",
+             {"auto", "measure", "cpu", "reference", "npu", "vulkan"});
   add_count(app, "--memory", model.memory, "Most memory to use, weights included, such as 512M",
             byte_size())
       ->type_name("SIZE");

@@ -5,6 +5,7 @@
 #include "curl_transport.h"
 #include "failure.h"
 #include "interrupt.h"
+#include "output.h"
 
 namespace sedum::cli {
 
@@ -60,6 +61,14 @@ LoadedModel load_model(const ModelChoice& choice, Checking checking) {
   return loaded;
 }
 
+void refresh(LoadedModel& loaded) {
+  const bool was_known = loaded.description.value("fell_back", false);
+  loaded.description = Json::parse(loaded.model.describe());
+  if (was_known || !loaded.description.at("fell_back").get<bool>()) return;
+  print_failure("running on the CPU, since " +
+                loaded.description.at("backend_reason").get<std::string>());
+}
+
 LoadedModel open_model(const ModelChoice& choice, const std::string& path, Checking checking) {
   set_memory_ceiling(choice.memory);
   try {
@@ -67,7 +76,9 @@ LoadedModel open_model(const ModelChoice& choice, const std::string& path, Check
     const Model model(path, {.backend = choice.backend, .threads = choice.threads});
     const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
     if (checking == Checking::kEverything) model.verify();
-    return {model, path, Json::parse(model.describe()), took.count()};
+    LoadedModel loaded{model, path, Json::object(), took.count()};
+    refresh(loaded);
+    return loaded;
   } catch (const Exception& error) {
     const bool is_stored = path != choice.name;
     if (!is_stored || error.kind() != SEDUM_ERROR_CORRUPT) throw;

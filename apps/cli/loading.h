@@ -33,6 +33,9 @@ struct LoadedModel {
   double load_ms;  // Opening it, without any download or conversion.
 };
 
+// Reads the description again, and tells the user if an accelerator has since given way to the CPU.
+void refresh(LoadedModel& loaded);
+
 enum class Checking { kHeader, kEverything };
 
 // Refuses a .sedum file whose precision is not the one that was asked for.

@@ -177,8 +177,13 @@ typedef int32_t sedum_token;
 
 typedef struct sedum_model_options {
   size_t size;
-  sedum_string backend; /* "auto" (the default), "cpu" or "reference" */
-  size_t threads;       /* Default: the least of big cores, affinity and cgroup quota. */
+  /* "auto" (the default), "cpu", "npu", "vulkan" or "reference". "auto" takes an accelerator only
+   * if "measure", which times them all and then chooses, has found it faster on this device. One
+   * that does not start, or is lost, gives way to the CPU; sedum_model_describe says so. */
+  sedum_string backend;
+  size_t threads; /* Default: the least of big cores, affinity and cgroup quota. */
+  /* For measurements and compiled graphs. Default: "cache" in the default store's folder. */
+  sedum_string cache_folder;
 } sedum_model_options;
 
 SEDUM_API sedum_error* sedum_model_open(sedum_string path, const sedum_model_options* options,

@@ -5,5 +5,7 @@ namespace sedum {
 
 // Code behind a test of this is never linked into the smallest library.
 inline constexpr bool kChatOnly = SEDUM_CHAT_ONLY != 0;
+inline constexpr bool kHasNpu = SEDUM_NPU != 0;
+inline constexpr bool kHasVulkan = SEDUM_VULKAN != 0;
 
 }  // namespace sedum

@@ -25,8 +25,12 @@ Status open_model(Result<Mapping> mapping, const std::string& name,
   SEDUM_TRY(mapping);
   SEDUM_ASSIGN(const sedum_model_options given, read_options(options));
   SEDUM_ASSIGN(const std::string_view backend, read_text(given.backend, "backend"));
-  SEDUM_ASSIGN(auto model,
-               Model::open(*std::move(mapping), name, {std::string(backend), given.threads}));
+  std::string cache_folder;
+  if (given.cache_folder.size > 0) {
+    SEDUM_ASSIGN(cache_folder, read_path(given.cache_folder, "cache_folder"));
+  }
+  SEDUM_ASSIGN(auto model, Model::open(*std::move(mapping), name,
+                                       {std::string(backend), given.threads, cache_folder}));
   *out = new sedum_model{std::move(model)};
   return {};
 }

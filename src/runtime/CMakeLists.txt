@@ -1,2 +1,3 @@
-target_sources(sedum_core PRIVATE batcher.cc limits.cc model.cc prefix_cache.cc residency.cc
-                                  session.cc session_file.cc vision.cc)
+target_sources(sedum_core PRIVATE accelerator_cache.cc batcher.cc limits.cc model.cc placement.cc
+                                  prefix_cache.cc residency.cc session.cc session_file.cc trial.cc
+                                  vision.cc)

@@ -18,17 +18,21 @@ Model::Model(ModelFile file)
 }
 
 Result<std::shared_ptr<Model>> Model::open(Mapping mapping, const std::string& name,
-                                           const ModelOptions& options) {
+                                           ModelOptions options) {
   SEDUM_ASSIGN(ModelFile file, ModelFile::open(std::move(mapping), name));
   std::shared_ptr<Model> model(new Model(std::move(file)));
   if (const Status read = model->read_parts(); !read.ok()) {
     return read.error().message.starts_with(name) ? read.error() : about(name, read.error());
   }
-  SEDUM_TRY(model->start_backend(options));
-  model->costs_ = model->backend_->costs();
+  if (options.backend.empty()) options.backend = "auto";
+  SEDUM_TRY(model->start_base(options));
   model->tenant_ = std::make_unique<Residency::Tenant>(Residency::Tenant::Needs{
-      model->pager_, model->fixed_bytes(), [open = model.get()] { open->shed(); }});
-  SEDUM_TRY(model->check_room(model->state_bytes(1)));
+      model->pager_, model->fixed_bytes(), [open = model.get()] { open->shed(); },
+      [open = model.get()] { return open->is_placed_ ? open->placement_->held_bytes() : 0; },
+      [open = model.get()](const Error& cause) { open->abandon_accelerator(cause); }});
+  SEDUM_TRY(Residency::shared().claim(model->state_bytes(1)));
+  SEDUM_TRY(model->place(options));
+  model->is_placed_ = true;
   return model;
 }
 
@@ -58,25 +62,57 @@ Status Model::read_parts() {
   return {};
 }
 
-Status Model::start_backend(const ModelOptions& options) {
+Status Model::start_base(const ModelOptions& options) {
+  SEDUM_TRY(Placement::check_choice(options.backend));
   const bool reference = options.backend == "reference";
-  if (!reference && !options.backend.empty() && options.backend != "auto" &&
-      options.backend != "cpu") {
-    return fail(ErrorKind::kUnsupported,
-                "the back end `{}` is not available; choose auto, cpu or reference",
-                options.backend);
-  }
   if (reference && Residency::shared().ceiling() != 0) {
     return fail(ErrorKind::kUnsupported, "the reference back end cannot keep to a memory ceiling");
   }
   SEDUM_ASSIGN(kernels_, select_kernels());
   SEDUM_ASSIGN(pool_, ThreadPool::create(reference ? 1 : options.threads));
   if (reference) {
-    backend_ = make_reference_backend(graph_, weights_);
+    placement_.emplace(make_reference_backend(graph_, weights_));
+  } else {
+    SEDUM_ASSIGN(std::unique_ptr<Backend> cpu,
+                 make_cpu_backend(graph_, weights_, *kernels_, *pool_, {.pager = &pager_}));
+    placement_.emplace(std::move(cpu));
+  }
+  costs_ = placement_->base().costs();
+  max_rows_ = placement_->base().max_rows();
+  return {};
+}
+
+Status Model::place(const ModelOptions& options) {
+  const Turns::Turn turn(turns_, nullptr);
+  const AcceleratorCache cache(options.cache_folder, file_.identity(),
+                               formatted("{}, {} threads", kernels_->name, pool_->size()));
+  SEDUM_TRY(
+      placement_->choose(options.backend,
+                         {graph_, weights_, file_.mapping(), placement_->base(), pool_->size(),
+                          *kernels_, pager_, [this] { return file_.verify(); }},
+                         cache));
+  pager_.settle();
+  const std::shared_ptr<Accelerator> accelerator = placement_->accelerator();
+  if (accelerator == nullptr) return {};
+
+  // A conversation must fit wherever it comes to run.
+  const Costs own = accelerator->costs();
+  const Costs base = costs_;
+  costs_.state_bytes = std::max(base.state_bytes, own.state_bytes);
+  costs_.fixed_state_bytes = std::max(base.fixed_state_bytes, own.fixed_state_bytes);
+  if (const auto fits = Residency::shared().claim_if_free(state_bytes(1)); !fits.ok()) {
+    costs_ = base;
+    abandon_accelerator(fits.error());
     return {};
   }
-  SEDUM_ASSIGN(backend_, make_cpu_backend(graph_, weights_, *kernels_, *pool_, {.pager = &pager_}));
+  max_rows_ = std::min(max_rows_, accelerator->max_rows());
   return {};
+}
+
+void Model::abandon_accelerator(const Error& cause) {
+  const bool loses_states = new_state()->is_on_device();
+  placement_->abandon(cause);
+  if (loses_states) snapshots_.clear();
 }
 
 // A reply holds a row of logits for each guess, and its sampler a few more.
@@ -100,6 +136,12 @@ std::size_t Model::longest_within(std::size_t bytes) const {
          kBlockPositions;
 }
 
+void Model::release_scratch() {
+  placement_->base().release_scratch();
+  if (const auto accelerator = placement_->accelerator()) accelerator->release_scratch();
+  batch_logits_ = {};
+}
+
 // A step that is running cannot lose its scratch, so it is told to let go of it when it ends.
 void Model::shed() {
   static const std::atomic<bool> kWithoutWaiting = true;
@@ -107,19 +149,14 @@ void Model::shed() {
   if (vision_) vision_->forget();
   const Turns::Turn turn(turns_, &kWithoutWaiting);
   must_shed_ = !turn.granted();
-  if (!turn.granted()) return;
-  backend_->release_scratch();
-  batch_logits_ = {};
+  if (turn.granted()) release_scratch();
 }
 
 Status Model::in_turn(std::size_t bytes, const std::function<Status()>& body) {
   SEDUM_TRY(tenant_->enter(bytes));
   Status status = catching(body);
   tenant_->leave();
-  if (must_shed_.exchange(false)) {
-    backend_->release_scratch();
-    batch_logits_ = {};
-  }
+  if (must_shed_.exchange(false)) release_scratch();
   return status;
 }
 
@@ -132,23 +169,54 @@ Result<Residency::Claim> Model::claim_for_reply() {
       std::make_shared<std::array<Residency::Claim, 2>>(std::array{counted, room}));
 }
 
+bool Model::gave_numbers(const Step& step) const {
+  if (step.features == nullptr)
+    return check_finite({step.logits, step.logit_rows * graph_.vocabulary_size()}).ok();
+  const std::size_t rows =
+      step.texts.empty() ? graph_.rows_for_frames(step.frames.size()) : step.texts.size();
+  return check_finite({step.features, rows * graph_.feature_width()}).ok();
+}
+
+// Steps whose states are lost are left out, and run() fails them.
 Status Model::run_in_turn(std::span<const Step> steps) {
+  if (const std::shared_ptr<Accelerator> accelerator = placement_->accelerator()) {
+    Status status = run_on(*accelerator, steps);
+    if (status.ok() &&
+        !std::ranges::all_of(steps, [&](const Step& step) { return gave_numbers(step); }))
+      status = fail(ErrorKind::kInternal, "its results were not numbers");
+    if (status.ok() || status.error().kind == ErrorKind::kCancelled) return status;
+    abandon_accelerator(status.error());
+  }
+  const auto is_lost = [](const Step& step) { return step.state->is_on_device(); };
+  if (std::ranges::none_of(steps, is_lost)) return run_on(placement_->base(), steps);
+  for (const Step& step : steps) {
+    if (!is_lost(step)) SEDUM_TRY(run_on(placement_->base(), {&step, 1}));
+  }
+  return {};
+}
+
+Status Model::run_on(Backend& backend, std::span<const Step> steps) {
   return catching([&]() -> Status {
     const auto measure_growth = [&] {
       std::size_t bytes = 0;
       for (const Step& step : steps)
         bytes += step.encodes()
-                     ? backend_->growth_to_encode(step)
+                     ? backend.growth_to_encode(step)
                      : step.state->growth(step.position, step.position + step.tokens.size());
       return bytes;
     };
     std::size_t growth = measure_growth();
+    // Or the accelerator would be given up, since a model cannot shed scratch in its own turn.
+    if (&backend != &placement_->base() && !Residency::shared().has_spare(growth)) {
+      backend.release_scratch();
+      growth = measure_growth();
+    }
     // Trying to make room drops the snapshots, and then there may be less to copy.
     if (!check_room(growth).ok()) {
       batch_logits_ = {};
       growth = measure_growth();
     }
-    if (steps.size() == 1) return in_turn(growth, [&] { return backend_->run(steps[0]); });
+    if (steps.size() == 1) return in_turn(growth, [&] { return backend.run(steps[0]); });
 
     std::size_t room = 0;
     for (const Step& step : steps)
@@ -159,23 +227,36 @@ Status Model::run_in_turn(std::span<const Step> steps) {
         SEDUM_ASSIGN(batch_logits_, Mapping::committed(room));
       }
       shared_steps_ += steps.size();
-      return backend_->run_together(steps, reinterpret_cast<float*>(batch_logits_.data()));
+      return backend.run_together(steps, reinterpret_cast<float*>(batch_logits_.data()));
     });
   });
 }
 
 Status Model::run(Step step) {
   step.pause = &pause_;
-  if (!step.texts.empty())
-    step.is_frugal = !Residency::shared().has_spare(backend_->growth_to_encode(step));
+  if (!step.texts.empty() && !step.state->is_on_device())
+    step.is_frugal = !Residency::shared().has_spare(placement_->base().growth_to_encode(step));
   // Under a tight ceiling a batch would only be tried in vain.
   const std::size_t batch_bytes =
       Batcher::kMaxRows * graph_.vocabulary_size() * sizeof(float) + state_bytes(1);
   const bool decodes = !step.encodes() && step.tokens.size() <= kFewRows && step.logit_rows > 0;
-  if (decodes && backend_->name() != "reference" && Residency::shared().has_spare(batch_bytes))
-    return batcher_.run(step);
-  const Turns::Turn turn(turns_, step.cancelled);
-  return turn.granted() ? run_in_turn({&step, 1}) : may_go_on(step);
+  if (decodes && placement_->base().name() != "reference" &&
+      Residency::shared().has_spare(batch_bytes)) {
+    SEDUM_TRY(batcher_.run(step));
+  } else {
+    const Turns::Turn turn(turns_, step.cancelled);
+    SEDUM_TRY(turn.granted() ? run_in_turn({&step, 1}) : may_go_on(step));
+  }
+  if (!has_lost(*step.state)) return {};
+  return fail(ErrorKind::kInternal, "the state was lost with its accelerator");
+}
+
+Status Model::encode(Step step, std::unique_ptr<State>& state) {
+  step.state = state.get();
+  if (Status status = run(step); !has_lost(*state)) return status;
+  state = new_state();
+  step.state = state.get();
+  return run(step);
 }
 
 Status Model::check_finite(std::span<const float> logits) const {
@@ -209,7 +290,7 @@ Json Model::describe() const {
       {"state_bytes_per_token", costs.state_bytes},
       {"fixed_state_bytes", costs.fixed_state_bytes + (graph_.hearing ? kTranscriptionBytes : 0)},
       {"scratch_bytes", costs.scratch_bytes},
-      {"overhead_bytes", Residency::kAllowance + fixed_bytes()},
+      {"overhead_bytes", Residency::kAllowance + fixed_bytes() + placement_->held_bytes()},
       {"margin_bytes", (Residency::kAllowance + logit_bytes()) / 2},
       {"table_bytes", file_.section(Section::kSmall).size()},
       {"streamed_bytes", pager_.size()},
@@ -227,9 +308,9 @@ Json Model::describe() const {
       {"has_chat_template", chat_template_.has_value()},
       {"stop_tokens", settings_.stop_tokens},
       {"sampling", settings_.sampling.to_json()},
-      {"backend", backend_->name()},
       {"kernels", kernels_->name},
       {"threads", pool_->active()}};
+  placement_->describe(graph_, description);
   if (const std::optional<Embedding>& embedding = graph_.embedding; embedding && !kChatOnly) {
     description["dimensions"] = graph_.feature_width();
     description["pooling"] = kPoolingNames[static_cast<std::size_t>(embedding->pooling)];

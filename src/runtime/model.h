@@ -15,6 +15,7 @@
 #include "platform/thread_pool.h"
 #include "runtime/batcher.h"
 #include "runtime/limits.h"
+#include "runtime/placement.h"
 #include "runtime/prefix_cache.h"
 #include "runtime/residency.h"
 #include "runtime/turns.h"
@@ -37,6 +38,7 @@ Status catching(const Body& body) {
 struct ModelOptions {
   std::string backend;  // Empty means "auto".
   std::size_t threads = 0;
+  std::string cache_folder;
 };
 
 class Model {
@@ -46,7 +48,7 @@ class Model {
 
   // `name` stands for the file in messages.
   static Result<std::shared_ptr<Model>> open(Mapping mapping, const std::string& name,
-                                             const ModelOptions& options);
+                                             ModelOptions options);
 
   const ModelFile& file() const { return file_; }
   const Graph& graph() const { return graph_; }
@@ -55,7 +57,17 @@ class Model {
   const Tokenizer& tokenizer() const { return *tokenizer_; }
   const std::optional<ChatTemplate>& chat_template() const { return chat_template_; }
   const Kernels& kernels() const { return *kernels_; }
-  const Backend& backend() const { return *backend_; }
+  std::string backend_name() const { return std::string(placement_->current()->name()); }
+  // The same, unless states may hold what an accelerator computed before it was given up.
+  std::string arithmetic_name() const {
+    return placement_->has_abandoned() ? "mixed" : backend_name();
+  }
+  std::size_t max_rows() const { return max_rows_; }
+  std::unique_ptr<State> new_state() const { return placement_->current()->new_state(); }
+  // Whether it went with an accelerator. Its owner then starts again from a new one.
+  bool has_lost(const State& state) const {
+    return state.is_on_device() && placement_->accelerator() == nullptr;
+  }
   const Costs& costs() const { return costs_; }
   std::size_t threads() const { return pool_->active(); }
   // Null unless it takes images.
@@ -77,7 +89,10 @@ class Model {
   // For a reply's logits. The model's own share has room for one reply at a time.
   Result<Residency::Claim> claim_for_reply();
 
+  // It fails if the step's state is lost.
   Status run(Step step);
+  // Runs a step that needs nothing of its state but scratch, and replaces that state if it is lost.
+  Status encode(Step step, std::unique_ptr<State>& state);
   Status check_finite(std::span<const float> logits) const;
   Limits measure_limits();
   Json describe() const;
@@ -86,11 +101,16 @@ class Model {
   explicit Model(ModelFile file);
 
   Status read_parts();
-  Status start_backend(const ModelOptions& options);
+  Status start_base(const ModelOptions& options);
+  Status place(const ModelOptions& options);
+  void abandon_accelerator(const Error& cause);
   std::size_t logit_bytes() const;
   std::size_t fixed_bytes() const;
   Status in_turn(std::size_t bytes, const std::function<Status()>& body);
+  bool gave_numbers(const Step& step) const;
   Status run_in_turn(std::span<const Step> steps);
+  Status run_on(Backend& backend, std::span<const Step> steps);
+  void release_scratch();
   void shed();
 
   ModelFile file_;
@@ -103,7 +123,8 @@ class Model {
   std::unique_ptr<Vision> vision_;
   const Kernels* kernels_ = nullptr;
   std::unique_ptr<ThreadPool> pool_;
-  std::unique_ptr<Backend> backend_;
+  std::optional<Placement> placement_;
+  std::size_t max_rows_ = 0;  // That suit the CPU too.
   Pause pause_;
   Turns turns_;  // At the pool and the back end's scratch.
   Costs costs_;
@@ -112,6 +133,7 @@ class Model {
   Mapping batch_logits_;
   std::atomic<std::size_t> shared_steps_ = 0;
   std::atomic<std::size_t> replies_ = 0;
+  std::atomic<bool> is_placed_ = false;
   std::atomic<bool> must_shed_ = false;
   std::unique_ptr<Residency::Tenant> tenant_;  // Last, since until it goes others may call shed().
 };

@@ -33,15 +33,38 @@ std::size_t Residency::needed_bytes() const {
   return bytes;
 }
 
-Status Residency::fit(std::size_t ceiling, std::size_t more) {
-  const auto fits = [&] { return ceiling == 0 || needed_bytes() + more <= ceiling; };
+std::size_t Residency::accelerator_bytes() const {
+  std::size_t bytes = 0;
+  for (const Tenant* tenant : tenants_) bytes += tenant->needs_.accelerator_bytes();
+  return bytes;
+}
+
+// What can be computed again goes first, and then accelerators, the longest idle first.
+Status Residency::fit(std::size_t ceiling, std::size_t more, Need need) {
+  const auto least = [&](bool keeps_accelerators) {
+    const std::size_t all = needed_bytes() + more;
+    return all - std::min(all, keeps_accelerators ? 0 : accelerator_bytes());
+  };
+  const auto fits = [&] { return ceiling == 0 || least(need != Need::kLater) <= ceiling; };
+  const auto refusal = [&](std::size_t bytes) {
+    return fail(ErrorKind::kOutOfMemory,
+                "a memory ceiling of {} MiB is too low; the least that would do is {} MiB",
+                ceiling / kMebibyte, divide_up(bytes, kMebibyte));
+  };
   for (auto tenant = tenants_.rbegin(); tenant != tenants_.rend() && !fits(); ++tenant) {
     (*tenant)->needs_.shed();
   }
   if (fits()) return {};
-  return fail(ErrorKind::kOutOfMemory,
-              "a memory ceiling of {} MiB is too low; the least that would do is {} MiB",
-              ceiling / kMebibyte, divide_up(needed_bytes() + more, kMebibyte));
+  if (const std::size_t bytes = least(need == Need::kIfFree); bytes > ceiling)
+    return refusal(bytes);
+
+  std::size_t bytes = least(true);
+  for (auto tenant = tenants_.rbegin(); tenant != tenants_.rend() && bytes > ceiling; ++tenant) {
+    const std::size_t held = (*tenant)->needs_.accelerator_bytes();
+    if (held > 0) (*tenant)->needs_.leave_accelerator(refusal(bytes));
+    bytes -= std::min(bytes, held);
+  }
+  return {};
 }
 
 // The tenants are in order of their last use, the latest first.
@@ -64,15 +87,15 @@ void Residency::share_out() {
 
 Status Residency::set_ceiling(std::size_t bytes) {
   const std::lock_guard lock(mutex_);
-  if (!tenants_.empty()) SEDUM_TRY(fit(bytes, 0));
+  if (!tenants_.empty()) SEDUM_TRY(fit(bytes, 0, Need::kNow));
   ceiling_ = bytes;
   share_out();
   return {};
 }
 
-Result<Residency::Claim> Residency::claim(std::size_t bytes) {
+Result<Residency::Claim> Residency::claim(std::size_t bytes, Need need) {
   const std::lock_guard lock(mutex_);
-  SEDUM_TRY(fit(ceiling_, bytes));
+  SEDUM_TRY(fit(ceiling_, bytes, need));
   claimed_ += bytes;
   Claim claim(this, [this, bytes](void* /*self*/) { claimed_ -= bytes; });
   share_out();
@@ -116,13 +139,13 @@ Residency::Tenant::~Tenant() {
 
 Status Residency::Tenant::check(std::size_t bytes) const {
   const std::lock_guard lock(shared().mutex_);
-  return shared().fit(shared().ceiling_, bytes);
+  return shared().fit(shared().ceiling_, bytes, Need::kLater);
 }
 
 Status Residency::Tenant::enter(std::size_t bytes) {
   Residency& all = shared();
   const std::lock_guard lock(all.mutex_);
-  SEDUM_TRY(all.fit(all.ceiling_, bytes));
+  SEDUM_TRY(all.fit(all.ceiling_, bytes, Need::kNow));
   held_ += bytes;
   last_used_ = Clock::now();
   all.tenants_.splice(all.tenants_.begin(), all.tenants_, std::ranges::find(all.tenants_, this));

@@ -25,15 +25,19 @@ class Residency {
       Pager& pager;
       std::size_t fixed_bytes;     // With no weight resident, and no conversation.
       std::function<void()> shed;  // Frees what can be computed again. It must not wait.
+      // What its accelerator holds, and how to give that up. A step that is running ends first.
+      std::function<std::size_t()> accelerator_bytes;
+      std::function<void(const Error& cause)> leave_accelerator;
     };
     explicit Tenant(Needs needs);
     Tenant(const Tenant&) = delete;
     Tenant& operator=(const Tenant&) = delete;
     ~Tenant();
 
-    // Refuses, with the least ceiling that would do, if `bytes` more would not fit.
+    // Refuses, with the least ceiling that would do, if `bytes` more would not fit even with no
+    // accelerators.
     Status check(std::size_t bytes) const;
-    // The same, and then holds that room, and marks the model as in use, until leave().
+    // The same, and then makes and holds that room, and marks the model as in use, until leave().
     Status enter(std::size_t bytes);
     void leave();
 
@@ -48,7 +52,9 @@ class Residency {
 
   // Room that is held for as long as any copy of this lasts.
   using Claim = std::shared_ptr<void>;
-  Result<Claim> claim(std::size_t bytes);
+  Result<Claim> claim(std::size_t bytes) { return claim(bytes, Need::kNow); }
+  // For an accelerator, which does not push out another.
+  Result<Claim> claim_if_free(std::size_t bytes) { return claim(bytes, Need::kIfFree); }
 
   // Zero means none.
   Status set_ceiling(std::size_t bytes);
@@ -60,9 +66,13 @@ class Residency {
   void trim();
 
  private:
+  enum class Need { kIfFree, kLater, kNow };
+
+  Result<Claim> claim(std::size_t bytes, Need need);
   std::size_t fixed_bytes() const;
   std::size_t needed_bytes() const;
-  Status fit(std::size_t ceiling, std::size_t more);
+  std::size_t accelerator_bytes() const;
+  Status fit(std::size_t ceiling, std::size_t more, Need need);
   void share_out();
 
   mutable std::mutex mutex_;

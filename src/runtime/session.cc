@@ -60,7 +60,7 @@ Status Session::check_fits(std::span<const Token> tokens, std::size_t after,
 
 std::size_t Session::rows_of_next_step(std::span<const Token> tokens) const {
   // Steps of even size, since a short last one would read all the weights for a few tokens.
-  const std::size_t most = model_->backend().max_rows();
+  const std::size_t most = model_->max_rows();
   const std::size_t rows = divide_up(tokens.size(), divide_up(tokens.size(), most));
   const PlacedTile* tile = tile_at(tiles_, computed_ + rows);
   if (tile == nullptr || model_->graph().least_step() == 1) return rows;
@@ -91,6 +91,18 @@ Status Session::look_at(std::span<const Token> tokens, const std::atomic<bool>* 
 Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
                      const std::atomic<bool>* cancelled, float* hidden) {
   SEDUM_TRY(check_fits(tokens, tokens_.size(), tiles_));
+  const std::size_t held = tokens_.size();
+  Status status = compute(tokens, logits, cancelled, hidden);
+  if (status.ok() || !model_->has_lost(*state_)) return status;
+  state_ = model_->new_state();
+  computed_ = 0;
+  tokens = tokens.subspan(tokens_.size() - held);
+  return compute(tokens, logits, cancelled, hidden);
+}
+
+// It leaves in `logits` the rows that it has not written.
+Status Session::compute(std::span<const Token> tokens, std::span<float>& logits,
+                        const std::atomic<bool>* cancelled, float* hidden) {
   const std::size_t vocabulary = model_->graph().vocabulary_size();
   std::vector<Token> queue(tokens_.begin() + static_cast<std::ptrdiff_t>(computed_), tokens_.end());
   queue.insert(queue.end(), tokens.begin(), tokens.end());
@@ -127,7 +139,7 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
 // Takes a snapshot's state if that holds more of `tokens` than its own, which has been cut to them.
 std::size_t Session::catch_up(std::span<const Token> tokens) {
   const PrefixCache::Match match = model_->snapshots().find(tokens, long_rope());
-  if (match.length > computed_) {
+  if (match.length > computed_ && !model_->has_lost(*match.state)) {
     state_ = match.state->share();
     computed_ = state_->truncate(match.length);
   }
@@ -167,7 +179,7 @@ std::size_t Session::most_snapshots() const {
 
 void Session::remember(std::size_t length, Keeper keeper) {
   constexpr std::size_t kSystemPrompts = 4;
-  if (length == 0 || length > computed_) return;
+  if (length == 0 || length > computed_ || model_->has_lost(*state_)) return;
   std::shared_ptr<State> state = state_->share();
   if (state->truncate(length) != length) return;
   const bool own = keeper == Keeper::kSession;

@@ -62,7 +62,7 @@ class Session {
       : model_(std::move(model)),
         context_(context),
         asked_context_(asked_context),
-        state_(model_->backend().new_state()) {}
+        state_(model_->new_state()) {}
 
   bool long_rope() const { return model_->graph().uses_long_rope(asked_context_); }
   std::size_t most_snapshots() const;
@@ -70,6 +70,8 @@ class Session {
   std::string numerics() const;
   Status check_fits(std::span<const Token> tokens, std::size_t after,
                     std::span<const PlacedTile> tiles) const;
+  Status compute(std::span<const Token> tokens, std::span<float>& logits,
+                 const std::atomic<bool>* cancelled, float* hidden);
   std::size_t rows_of_next_step(std::span<const Token> tokens) const;
 
   // The features that a step's tokens stand for.

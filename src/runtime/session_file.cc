@@ -85,7 +85,7 @@ Result<std::unique_ptr<State>> read_state(const ModelFile& file, const SavedStat
     }
     pieces.push_back(known[number]);
   }
-  std::unique_ptr<State> state = model.backend().new_state();
+  std::unique_ptr<State> state = model.new_state();
   if (!state->adopt(saved.length, pieces)) return damaged_session(file);
   return state;
 }
@@ -142,8 +142,8 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
 
 // All that must be the same for a saved state to be the one that this session would compute.
 std::string Session::numerics() const {
-  return formatted("{} {} {}{}", kNumericsVersion, model_->backend().name(), model_->kernels().name,
-                   long_rope() ? " long" : "");
+  return formatted("{} {} {}{}", kNumericsVersion, model_->arithmetic_name(),
+                   model_->kernels().name, long_rope() ? " long" : "");
 }
 
 Status Session::save(const std::string& path, std::string_view notes) const {
@@ -203,7 +203,7 @@ Result<std::string> Session::restore(const std::string& path) {
   std::string notes(text_of(file.blob(kNotesEntry).value_or(Bytes())));
 
   model_->snapshots().forget(this, 0);
-  state_ = states.empty() ? model_->backend().new_state() : std::move(states[0]);
+  state_ = states.empty() ? model_->new_state() : std::move(states[0]);
   computed_ = states.empty() ? 0 : saved.states[0].length;
   tokens_ = std::move(saved.tokens);
   tiles_ = std::move(tiles);

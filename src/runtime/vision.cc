@@ -93,16 +93,13 @@ Result<Vision::Features> Vision::encode(Model& model, const Image& image,
   SEDUM_ASSIGN(Mapping features, Mapping::committed(bytes));
 
   // It holds the tower's scratch, which so lasts no longer than this call.
-  const std::unique_ptr<State> state = model.backend().new_state();
+  std::unique_ptr<State> state = model.new_state();
   const std::vector<Grid> grids = tiling_.lay_out(image.size()).tiles;
   auto* out = reinterpret_cast<float*>(features.data());
   for (std::size_t index = 0; index < tiles.size(); ++index) {
     const std::vector<float> patches = tiling_.patches(tiles[index]);
-    SEDUM_TRY(model.run({.state = state.get(),
-                         .cancelled = cancelled,
-                         .frames = patches,
-                         .grid = grids[index],
-                         .features = out}));
+    SEDUM_TRY(model.encode(
+        {.cancelled = cancelled, .frames = patches, .grid = grids[index], .features = out}, state));
     const std::size_t floats = rows_of(grids[index]) * width;
     SEDUM_TRY(model.check_finite({out, floats}));
     out += floats;

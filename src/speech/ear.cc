@@ -17,7 +17,7 @@ Ear::Ear(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled, Resid
       cancelled_(&cancelled),
       room_(std::move(room)),
       mel_(hearing(), model_->kernels()),
-      state_(model_->backend().new_state()) {}
+      state_(model_->new_state()) {}
 
 Result<std::span<float>> Ear::run(Step step) {
   logits_.resize(step.logit_rows * model_->graph().vocabulary_size());
@@ -26,22 +26,43 @@ Result<std::span<float>> Ear::run(Step step) {
   step.cancelled = cancelled_;
   SEDUM_TRY(model_->run(step));
   SEDUM_TRY(model_->check_finite(logits_));
-  position_ = step.position + step.tokens.size();
   return std::span(logits_);
 }
 
 Result<std::span<float>> Ear::hear(std::span<const float> samples, std::size_t most_silence) {
-  const std::vector<float> frames = mel_.of(samples, most_silence);
-  const std::size_t rows = hearing().rows_for(frames.size() / hearing().bins);
-  return run({.logit_rows = model_->graph().has_decoder() ? 0 : rows, .frames = frames});
+  frames_ = mel_.of(samples, most_silence);
+  tokens_.clear();
+  Result<std::span<float>> logits = encode();
+  if (!logits.ok() && model_->has_lost(*state_)) {
+    state_ = model_->new_state();
+    logits = encode();
+  }
+  if (!state_->is_on_device()) frames_ = std::vector<float>();
+  return logits;
+}
+
+Result<std::span<float>> Ear::encode() {
+  const std::size_t rows = hearing().rows_for(frames_.size() / hearing().bins);
+  return run({.logit_rows = model_->graph().has_decoder() ? 0 : rows, .frames = frames_});
 }
 
 Result<std::span<float>> Ear::feed(std::span<const Token> tokens) {
-  const std::size_t most = model_->backend().max_rows();
-  for (; tokens.size() > most; tokens = tokens.subspan(most)) {
-    SEDUM_TRY(run({.tokens = tokens.first(most), .position = position_}));
+  const std::size_t known = tokens_.size();
+  tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+  Result<std::span<float>> logits = decode_from(known);
+  if (logits.ok() || !model_->has_lost(*state_)) return logits;
+  state_ = model_->new_state();
+  SEDUM_TRY(encode());
+  return decode_from(0);
+}
+
+Result<std::span<float>> Ear::decode_from(std::size_t position) {
+  const std::size_t most = model_->max_rows();
+  for (; tokens_.size() - position > most; position += most) {
+    SEDUM_TRY(run({.tokens = std::span(tokens_).subspan(position, most), .position = position}));
   }
-  return run({.tokens = tokens, .position = position_, .logit_rows = 1});
+  return run(
+      {.tokens = std::span(tokens_).subspan(position), .position = position, .logit_rows = 1});
 }
 
 float Ear::log_total(std::span<const float> logits) {

@@ -20,7 +20,7 @@ class Ear {
                                 std::size_t most_silence = SIZE_MAX);
   // Gives the decoder these tokens after its last, and gives the logits that follow.
   Result<std::span<float>> feed(std::span<const Token> tokens);
-  void forget_tokens() { position_ = 0; }
+  void forget_tokens() { tokens_.clear(); }
   // The logarithm of the sum of their exponentials.
   float log_total(std::span<const float> logits);
 
@@ -28,13 +28,17 @@ class Ear {
   Ear(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled, Residency::Claim room);
 
   Result<std::span<float>> run(Step step);
+  Result<std::span<float>> encode();
+  Result<std::span<float>> decode_from(std::size_t position);
 
   std::shared_ptr<Model> model_;
   const std::atomic<bool>* cancelled_;
   Residency::Claim room_;
   LogMel mel_;
   std::unique_ptr<State> state_;
-  std::size_t position_ = 0;
+  // What the state was computed from, in case it is lost with an accelerator.
+  std::vector<float> frames_;
+  std::vector<Token> tokens_;
   std::vector<float> logits_;
   std::vector<float> exponentials_;
 };

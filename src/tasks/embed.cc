@@ -159,7 +159,7 @@ Result<Embeddings> embed(Model& model, std::span<const std::string_view> texts,
 
   result.values.resize(texts.size() * result.dimensions);
   float* out = result.values.data();
-  const std::unique_ptr<State> state = model.backend().new_state();
+  std::unique_ptr<State> state = model.new_state();
   std::vector<float> features;
   std::size_t done = 0;
   auto told_at = std::chrono::steady_clock::now();
@@ -174,11 +174,9 @@ Result<Embeddings> embed(Model& model, std::span<const std::string_view> texts,
   for (const Pack& each : packs) {
     SEDUM_TRY(tell());
     features.resize(each.texts.size() * width);
-    SEDUM_TRY(model.run({.tokens = each.tokens,
-                         .state = state.get(),
-                         .texts = each.texts,
-                         .poll = &poll,
-                         .features = features.data()}));
+    SEDUM_TRY(model.encode(
+        {.tokens = each.tokens, .texts = each.texts, .poll = &poll, .features = features.data()},
+        state));
     SEDUM_TRY(model.check_finite(features));
     for (std::size_t text = 0; text < each.texts.size(); ++text, out += result.dimensions) {
       const float* row = &features[text * width];

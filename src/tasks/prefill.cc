@@ -31,7 +31,7 @@ Status prefill(Session& session, const Request& request, const PrefillOutput& ou
 
   std::map<std::size_t, Session::Keeper> afterwards;
   for (const auto& [place, keeper] : landmarks) {
-    const bool in_last_step = prompt.size() - place <= session.model().backend().max_rows() / 2;
+    const bool in_last_step = prompt.size() - place <= session.model().max_rows() / 2;
     const bool stays_in_reach =
         prompt.size() <= graph.lossless_length() || (graph.recurrences.empty() && in_last_step);
     const std::size_t here = session.computed();

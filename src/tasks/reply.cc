@@ -272,7 +272,7 @@ void Reply::finish(std::string_view reason) {
                      {"prefill_ms", milliseconds(prefill_time_)},
                      {"prefill_tps", per_second(prompt_tokens - cached_tokens_, prefill_time_)},
                      {"decode_tps", per_second(decoded, decode_time_)}}},
-                   {"backend", session_->model().backend().name()},
+                   {"backend", session_->model().backend_name()},
                    {"route",
                     {{"served_by", "device"},
                      {"confidence", nullptr},

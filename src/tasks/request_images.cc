@@ -104,6 +104,7 @@ Result<Json> RequestImages::marked(Json messages, Images& shown) const {
 }
 
 Status RequestImages::place(const Prompt& prompt, const Images& shown, Request& request) const {
+  if (model_->vision() == nullptr) return fail(ErrorKind::kInternal, "the model has no tower");
   const Vision& vision = *model_->vision();
   std::vector<Tiling::Layout> layouts;
   std::vector<PlacedTile> tiles;

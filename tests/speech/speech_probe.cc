@@ -5,6 +5,7 @@
 //
 // A step of zero gives the features. Otherwise any tokens are fed that many at a time.
 #include <cstdio>
+#include <nlohmann/json.hpp>
 
 #include "media/log_mel.h"
 #include "runtime/model.h"
@@ -31,7 +32,7 @@ Status probe(std::span<const std::string> arguments) {
     return {};
   }
 
-  const std::unique_ptr<State> state = model->backend().new_state();
+  const std::unique_ptr<State> state = model->new_state();
   const auto run = [&](Step work) -> Status {
     std::vector<float> logits(work.logit_rows * graph.vocabulary_size());
     work.state = state.get();
@@ -54,7 +55,8 @@ Status probe(std::span<const std::string> arguments) {
                    .position = first,
                    .logit_rows = count}));
   }
-  return {};
+  if (model->backend_name() == arguments[1]) return {};
+  return fail(ErrorKind::kInternal, "it fell back: {}", dump_json(model->describe()));
 }
 
 }  // namespace

@@ -38,7 +38,12 @@ class ConvertOptions(ctypes.Structure):
 
 
 class ModelOptions(ctypes.Structure):
-    _fields_ = [("size", c_size_t), ("backend", String), ("threads", c_size_t)]
+    _fields_ = [
+        ("size", c_size_t),
+        ("backend", String),
+        ("threads", c_size_t),
+        ("cache_folder", String),
+    ]
 
 
 class SessionOptions(ctypes.Structure):
@@ -135,8 +140,9 @@ class Handle:
 
 
 class Model(Handle):
-    def __init__(self, path, backend="", threads=0, offset=None, length=0):
-        given = options(ModelOptions, backend=string(backend), threads=threads)
+    def __init__(self, path, backend="", threads=0, offset=None, length=0, cache_folder=""):
+        texts = {"backend": string(backend), "cache_folder": string(cache_folder)}
+        given = options(ModelOptions, threads=threads, **texts)
         if offset is None:
             self.handle = create("model_open", string(path), given)
             return

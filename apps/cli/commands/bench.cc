@@ -122,6 +122,7 @@ Json summarise(const Json& model, const BenchOptions& options, const Samples& sa
                  {"prefill_share", nullptr},
                  {"decode_tps", nullptr},
                  {"decode_share", nullptr},
+                 {"decode_bytes_per_second", nullptr},
                  {"int8_macs_per_second", peak},
                  {"bytes_per_second", bandwidth},
                  {"prefill_tps_runs", samples.prefill_tps},
@@ -135,8 +136,14 @@ Json summarise(const Json& model, const BenchOptions& options, const Samples& sa
   if (options.decode_tokens > 0) {
     const double speed = median(samples.decode_tps);
     result["decode_tps"] = speed;
-    result["decode_share"] =
-        speed * decode_bytes_per_token(model, options.decode_tokens, options.depth) / bandwidth;
+    const double read = speed * decode_bytes_per_token(model, options.decode_tokens, options.depth);
+    result["decode_bytes_per_second"] = read;
+    result["decode_share"] = read / bandwidth;
+  }
+  // The limits are the processor's, and say nothing of an accelerator.
+  for (const std::string phase : {"prefill", "decode"}) {
+    const Json& backend = model.at("placement").at(phase).at("backend");
+    if (backend != "cpu" && backend != "reference") result[phase + "_share"] = nullptr;
   }
   return result;
 }
@@ -146,9 +153,11 @@ void print_phase(const Json& result, const std::string& phase, std::size_t count
   if (count == 0) return;
   const auto runs = result.at(phase + "_tps_runs").get<std::vector<double>>();
   const auto [slowest, fastest] = std::ranges::minmax(runs);
-  print(fmt::format("{:<8}{:>5} tokens {:>9.1f} tokens/s ({:.1f} to {:.1f}), {:.0f}% of {}\n",
-                    phase, count, result.at(phase + "_tps").get<double>(), slowest, fastest,
-                    100 * result.at(phase + "_share").get<double>(), limit));
+  const Json& share = result.at(phase + "_share");
+  print(fmt::format(
+      "{:<8}{:>5} tokens {:>9.1f} tokens/s ({:.1f} to {:.1f}){}\n", phase, count,
+      result.at(phase + "_tps").get<double>(), slowest, fastest,
+      share.is_null() ? "" : fmt::format(", {:.0f}% of {}", 100 * share.get<double>(), limit)));
 }
 
 void print_result(const Json& result, const BenchOptions& options) {
@@ -169,7 +178,7 @@ std::vector<std::string> sentences_for(const Model& model, std::size_t tokens) {
   return std::vector(std::max<std::size_t>(tokens / each, 1), one[0]);
 }
 
-void bench_embedding(const LoadedModel& loaded, const BenchOptions& options) {
+void bench_embedding(LoadedModel& loaded, const BenchOptions& options) {
   if (options.prompt_tokens == 0 || options.depth > 0) {
     throw UsageError("an embedding model has no context and does not decode; set only -p and -r");
   }
@@ -185,6 +194,7 @@ void bench_embedding(const LoadedModel& loaded, const BenchOptions& options) {
     runs.push_back(usage.at("tokens").get<double>() / took.count());
   }
   bar.erase();
+  refresh(loaded);
 
   const auto tokens = usage.at("tokens").get<std::size_t>();
   const double texts_per_second = median(runs) * texts.size() / tokens;
@@ -208,7 +218,7 @@ void bench(const BenchOptions& options) {
   const std::size_t longest_run = std::max(options.prompt_tokens, options.decode_tokens);
   if (longest_run == 0) throw UsageError("-p and -n are both 0, so there is nothing to measure");
 
-  const LoadedModel loaded = load_model(options.model);
+  LoadedModel loaded = load_model(options.model);
   if (loaded.description.at("task") == "embed") return bench_embedding(loaded, options);
   if (loaded.description.at("task") != "chat")
     throw Failure("this is a speech model; `sedum transcribe` prints its speed");
@@ -217,7 +227,9 @@ void bench(const BenchOptions& options) {
     throw Failure("this needs a context of {} tokens and the model has {}; lower -p, -n or -d",
                   options.depth + longest_run, context);
   }
-  const Json result = summarise(loaded.description, options, take_samples(loaded.model, options));
+  const Samples samples = take_samples(loaded.model, options);
+  refresh(loaded);
+  const Json result = summarise(loaded.description, options, samples);
   options.json ? print_json(result) : print_result(result, options);
   if (loaded.description.at("takes_images").get<bool>()) {
     print_note("This is for text alone; `sedum run --image` prints the speed with a picture.\n");

@@ -1,5 +1,7 @@
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "commands.h"
 #include "failure.h"
 #include "loading.h"
@@ -71,7 +73,8 @@ void print_model(const Json& model) {
                                       model.at("parameters").get<double>() / 1e6,
                                       plain(model.at("layers")), plain(model.at("quant"))));
   print_row("Vocabulary", plain(model.at("vocabulary_size")) + " tokens");
-  print_row("Back end", plain(model.at("backend")));
+  print_row("Back end", fmt::format("{}, since {}", plain(model.at("backend")),
+                                    plain(model.at("backend_reason"))));
   if (model.at("verified").get<bool>()) print_row("Checksums", "all correct");
   if (model.at("task") == "speech") return print_row("Task", "speech to text");
   if (model.at("task") == "embed") return print_embedding(model);
@@ -87,10 +90,39 @@ void print_model(const Json& model) {
   if (!defaults.empty()) print_row("Sampling", fmt::format("{}", fmt::join(defaults, ", ")));
 }
 
+void print_placement(const Json& model) {
+  print("\nWhat runs where\n");
+  for (const auto& [work, place] : model.at("placement").items()) {
+    std::string text = plain(place.at("backend"));
+    if (place.contains("accepted_share")) {
+      text += fmt::format("; the provider accepts {:.0f}% of the graph",
+                          std::floor(100 * place.at("accepted_share").get<double>()));
+    }
+    if (place.contains("note")) text += "; " + plain(place.at("note"));
+    print_row(work, text);
+  }
+  print("\nAccelerators\n");
+  for (const auto& [name, state] : model.at("accelerators").items()) {
+    std::string text = plain(state.at("status"));
+    if (text == "not measured") text += "; `--backend measure` would time it";
+    if (state.contains("device")) {
+      text += fmt::format(", on {}{}", plain(state.at("device")),
+                          state.at("emulated").get<bool>() ? ", which is emulated on the CPU" : "");
+    }
+    print_row(name, text);
+  }
+}
+
 void print_memory(const Json& memory, const Json& model) {
   print("\nMemory\n");
   print_row("Weights", format_bytes(memory.at("mapped_bytes")) + ", mapped from the file");
   print_row("Scratch", format_bytes(memory.at("scratch_bytes")));
+  for (const auto& [name, state] : model.at("accelerators").items()) {
+    if (!state.contains("held_bytes")) continue;
+    print_row("Accelerator",
+              fmt::format("{}, of which {} is copied weights", format_bytes(state.at("held_bytes")),
+                          format_bytes(state.at("copied_bytes"))));
+  }
   if (model.at("task") == "speech") {
     print_row("Transcription", format_bytes(memory.at("state_bytes")));
   } else if (model.at("task") == "chat") {
@@ -121,6 +153,7 @@ void info(const InfoOptions& options) {
   print_device(result.at("device"));
   if (!result.contains("model")) return;
   print_model(result.at("model"));
+  print_placement(result.at("model"));
   print_memory(result.at("memory"), result.at("model"));
 }
 

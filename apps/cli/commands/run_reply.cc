@@ -227,6 +227,7 @@ Answer Responder::respond(Json request) {
   Reply reply =
       router_ ? router_->generate(session_, request.dump()) : session_.generate(request.dump());
   Json result = stream(reply);
+  refresh(loaded_);
   if (index_) result["sources"] = sources;
   const bool cancelled = result.at("finish_reason") == "cancelled";
 

@@ -63,7 +63,7 @@ void transcribe_file(const TranscribeOptions& options) {
   const bool as_json = choice.json || options.format == "json";
   const SpeechOptions request = speech_options(choice, {{"timestamps", has_cues}});
   const Recording recording = open_recording(options.path);
-  const LoadedModel loaded = load_model(choice.model);
+  LoadedModel loaded = load_model(choice.model);
   Reply reply = transcribe(loaded.model, recording, request);
 
   const InterruptScope scope(InterruptScope::Repeat::kEndsProcess, &reply);
@@ -89,6 +89,7 @@ void transcribe_file(const TranscribeOptions& options) {
     }
   }
   bar.erase();
+  refresh(loaded);
 
   if (as_json) {
     done["timings"]["load_ms"] = loaded.load_ms;

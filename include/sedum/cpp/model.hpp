@@ -9,8 +9,9 @@ inline namespace v1 {
 // ---- Models ----
 
 struct ModelOptions {
-  std::string backend;      // "auto" (the default), "cpu" or "reference"
-  std::size_t threads = 0;  // Default: the least of cores, affinity and cgroup quota.
+  std::string backend;       // As in sedum_model_options. Default: "auto".
+  std::size_t threads = 0;   // Default: the least of cores, affinity and cgroup quota.
+  std::string cache_folder;  // For accelerators. Default: "cache" in the default store's folder.
 };
 
 // A model inside another file, such as an APK. A length of zero means the rest of the file.
@@ -76,7 +77,8 @@ class Model {
  private:
   static std::shared_ptr<sedum_model> open(const ModelOptions& options, auto function,
                                            auto... place) {
-    const sedum_model_options raw{sizeof raw, detail::to_c(options.backend), options.threads};
+    const sedum_model_options raw{sizeof raw, detail::to_c(options.backend), options.threads,
+                                  detail::to_c(options.cache_folder)};
     return {detail::receive<sedum_model>(function, place..., &raw), sedum_model_release};
   }
 

@@ -63,7 +63,7 @@ StoreOptions = _options(
     transport=Transport,
     transport_context=c_void_p,
 )
-ModelOptions = _options("model_options", backend=Text, threads=c_size_t)
+ModelOptions = _options("model_options", backend=Text, threads=c_size_t, cache_folder=Text)
 SessionOptions = _options("session_options", context=c_size_t)
 RouterOptions = _options(
     "router_options",

@@ -50,10 +50,14 @@ class Model(Handle):
         path: StrPath,
         *,
         threads: int | None = None,
-        backend: Literal["auto", "cpu", "reference"] = "auto",
+        backend: Literal["auto", "measure", "cpu", "npu", "vulkan", "reference"] = "auto",
+        cache_folder: StrPath | None = None,
     ) -> None:
         given = _native.options(
-            _abi.ModelOptions, backend=text(backend), threads=unsigned(threads, "threads")
+            _abi.ModelOptions,
+            backend=text(backend),
+            threads=unsigned(threads, "threads"),
+            cache_folder=path_text(cache_folder),
         )
         self._adopt(create(lib.sedum_model_open, path_text(path), given), lib.sedum_model_release)
 

@@ -9,7 +9,9 @@ import { consentOf } from "./router";
 import type { ReplyOptions } from "./session";
 
 export interface ModelOptions {
-  backend?: Known<"auto" | "cpu" | "reference">;
+  backend?: Known<"auto" | "measure" | "cpu" | "npu" | "vulkan" | "reference">;
+  /** For accelerators' measurements and compiled graphs. Give one on a phone. */
+  cacheFolder?: string;
   /** By default, the big cores. */
   threads?: number;
 }
@@ -60,7 +62,8 @@ export interface ListenOptions extends ReplyOptions {
 export class Model extends Resource {
   /** A .sedum file, by its path or `file:` URL. */
   static async open(path: string, options: ModelOptions = {}): Promise<Model> {
-    return new Model((await perform("model.open", { ...options, path: pathOf(path) })).handle);
+    const given = { ...options, path: pathOf(path), cacheFolder: pathOf(options.cacheFolder) };
+    return new Model((await perform("model.open", given)).handle);
   }
 
   describe(): Promise<ModelDescription> {

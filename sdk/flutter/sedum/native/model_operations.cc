@@ -29,8 +29,10 @@ std::shared_ptr<sedum_model> open_range(const Job& job, const sedum_model_option
 }
 
 std::string open_model(Job& job) {
-  const sedum_model_options options{
-      .size = sizeof options, .backend = job.text("backend"), .threads = job.number("threads")};
+  const sedum_model_options options{.size = sizeof options,
+                                    .backend = job.text("backend"),
+                                    .threads = job.number("threads"),
+                                    .cache_folder = job.text("cacheFolder")};
   const bool is_whole = job.number("offset") == 0 && job.number("length") == 0;
   // A job that sleeps in a paused model would put off the release that resumes it.
   return give(job,

@@ -38,7 +38,8 @@ Work resource_close(const Arguments& given) {
 
 Work model_open(const Arguments& given) {
   return [scheduler = given.scheduler(), path = given.text("path"),
-          options = ModelOptions{given.text("backend"), given.count("threads")}](Channel&) {
+          options = ModelOptions{given.text("backend"), given.count("threads"),
+                                 given.text("cacheFolder")}](Channel&) {
     return Outcome{.held = Resource::of(scheduler, Model(path, options))};
   };
 }

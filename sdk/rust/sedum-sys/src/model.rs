@@ -13,6 +13,7 @@ pub struct sedum_model_options {
     pub size: usize,
     pub backend: sedum_string,
     pub threads: usize,
+    pub cache_folder: sedum_string,
 }
 
 pub const SEDUM_TOKENIZE_ADD_SPECIAL: u32 = 1;

@@ -1,7 +1,7 @@
 //! Opening a model, slowing it down, and its tokenizer.
 
 use std::os::fd::{AsFd, AsRawFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sedum_sys as sys;
@@ -17,6 +17,7 @@ pub type Token = i32;
 pub struct ModelOptions {
     backend: String,
     threads: usize,
+    cache_folder: PathBuf,
 }
 
 impl ModelOptions {
@@ -25,15 +26,21 @@ impl ModelOptions {
     }
 
     setters! {
-        /// Such as `cpu`. The default is `auto`.
+        /// `auto` (the default), `measure`, `cpu`, `npu`, `vulkan` or `reference`.
         backend: impl Into<String>;
         /// By default, one for each big core that the process may use.
         threads: usize;
+        /// For accelerators' measurements and compiled graphs. By default, in the store's folder.
+        cache_folder: impl Into<PathBuf>;
     }
 
     fn raw(&self) -> sys::sedum_model_options {
-        let backend = ffi::string(&self.backend);
-        sys::sedum_model_options { backend, threads: self.threads, ..Default::default() }
+        sys::sedum_model_options {
+            backend: ffi::string(&self.backend),
+            threads: self.threads,
+            cache_folder: ffi::path(&self.cache_folder),
+            ..Default::default()
+        }
     }
 }
 

@@ -8,15 +8,18 @@ public final class Model: Sendable {
   private init(_ handle: Handle) { slot = Slot("model", handle) }
   deinit { close() }
 
-  /// By default it uses all the big cores, and the best back end.
+  /// By default it uses all the big cores, and the back end that `"measure"` found fastest.
+  /// `cacheFolder` keeps such measurements and compiled graphs; the default is in the store's.
   public static func open(
-    _ file: URL, threads: Int? = nil, backend: String? = nil
+    _ file: URL, threads: Int? = nil, backend: String? = nil, cacheFolder: URL? = nil
   ) async throws -> Model {
     try await offload { call in
       var options = sedum_model_options()
       options.size = MemoryLayout.size(ofValue: options)
       options.backend = call.text(backend)
       options.threads = threads ?? 0
+      options.cache_folder = try call.path(
+        cacheFolder ?? Store.defaultFolder?.appendingPathComponent("cache"))
       let model = try receive { sedum_model_open(try call.path(file), &options, $0) }
       return Model(Handle(model) { sedum_model_release($0) })
     }

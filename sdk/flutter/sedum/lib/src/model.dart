@@ -18,11 +18,13 @@ final class Model {
 
   /// Opens a .sedum file, or one that lies at [offset] inside another file, such as an APK.
   ///
-  /// [threads] defaults to the device's big cores.
+  /// [threads] defaults to the device's big cores. [cacheFolder] keeps accelerators'
+  /// measurements and compiled graphs; give one on a phone.
   static Future<Model> open(
     String path, {
     int? threads,
     String? backend,
+    String? cacheFolder,
     int? offset,
     int? length,
   }) async {
@@ -31,6 +33,7 @@ final class Model {
       'path': path,
       'threads': threads,
       'backend': backend,
+      'cacheFolder': cacheFolder,
       'offset': offset,
       'length': length,
       'result': handle,

@@ -32,14 +32,15 @@ sedum_error* pull(sedum_store* store, Text name, Text quant, jobject sink, sedum
   return sedum_store_pull(store, name, &options, out);
 }
 
-sedum_error* open_model(Text path, Text backend, size_t threads, sedum_model** out) {
-  const sedum_model_options options{sizeof options, backend, threads};
+sedum_error* open_model(Text path, Text backend, size_t threads, Text cache_folder,
+                        sedum_model** out) {
+  const sedum_model_options options{sizeof options, backend, threads, cache_folder};
   return sedum_model_open(path, &options, out);
 }
 
 sedum_error* open_model_range(int32_t descriptor, uint64_t offset, uint64_t length, Text backend,
-                              size_t threads, sedum_model** out) {
-  const sedum_model_options options{sizeof options, backend, threads};
+                              size_t threads, Text cache_folder, sedum_model** out) {
+  const sedum_model_options options{sizeof options, backend, threads, cache_folder};
   return sedum_model_open_range(descriptor, offset, length, &options, out);
 }
 

@@ -152,12 +152,19 @@ public class Model private constructor(pointer: Long) : AutoCloseable {
 
         /**
          * @param threads by default, one for each big core.
-         * @param backend `auto`, `cpu` or `reference`.
+         * @param backend `auto`, `measure`, `cpu`, `npu`, `vulkan` or `reference`.
+         * @param cacheFolder for accelerators' measurements and compiled graphs. Android has no
+         *   default.
          */
-        public suspend fun open(file: File, threads: Int? = null, backend: String? = null): Model =
-            openOnWorker {
-                Model(Native.openModel(file.utf8(), backend.utf8(), threads?.toLong() ?: 0))
-            }
+        public suspend fun open(
+            file: File,
+            threads: Int? = null,
+            backend: String? = null,
+            cacheFolder: File? = null,
+        ): Model = openOnWorker {
+            val count = threads?.toLong() ?: 0
+            Model(Native.openModel(file.utf8(), backend.utf8(), count, cacheFolder.utf8()))
+        }
 
         /**
          * Maps a model that lies uncompressed inside another file, such as an APK.
@@ -172,9 +179,11 @@ public class Model private constructor(pointer: Long) : AutoCloseable {
             length: Long,
             threads: Int? = null,
             backend: String? = null,
+            cacheFolder: File? = null,
         ): Model = openOnWorker {
             val count = threads?.toLong() ?: 0
-            Model(Native.openModelRange(descriptor, offset, length, backend.utf8(), count))
+            val cache = cacheFolder.utf8()
+            Model(Native.openModelRange(descriptor, offset, length, backend.utf8(), count, cache))
         }
     }
 }

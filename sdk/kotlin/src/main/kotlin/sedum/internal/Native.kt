@@ -26,13 +26,14 @@ internal object Native {
     external fun listStore(store: Long): Text
     external fun removeFromStore(store: Long, name: Text, quant: Text)
     external fun releaseStore(store: Long)
-    external fun openModel(path: Text, backend: Text, threads: Long): Long
+    external fun openModel(path: Text, backend: Text, threads: Long, cacheFolder: Text): Long
     external fun openModelRange(
         descriptor: Int,
         offset: Long,
         length: Long,
         backend: Text,
         threads: Long,
+        cacheFolder: Text,
     ): Long
     external fun describeModel(model: Long): Text
     external fun verify(model: Long)
