@@ -73,6 +73,10 @@ install_build_tools() {
   have_header curl/curl.h || missing+=(libcurl4-openssl-dev ca-certificates)
   have_header histedit.h || missing+=(libedit-dev)
   [[ $(uname) != Linux ]] || have_header alsa/asoundlib.h || missing+=(libasound2-dev)
+  if ! have micromamba && have apt-get; then
+    have glslangValidator || missing+=(glslang-tools)
+    have_header vulkan/vulkan_core.h || missing+=(libvulkan-dev)
+  fi
   apt_install "${missing[@]}"
   install_newer_cmake
   install_rust

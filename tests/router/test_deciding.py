@@ -12,7 +12,8 @@ from router.hosting import ANSWER, END, HANG, USAGE, Router, event, status, word
 from support import library
 from support.checkpoints import SAMPLED
 from support.library import DONE, RESTART, TEXT, TOOL_CALL
-from support.seers import RawImage, image_part, picture, write_seer
+from support.raw_images import RawImage
+from support.seers import image_part, picture, write_seer
 
 REQUEST = {key: value for key, value in SAMPLED.items() if key != "ignore_eos"} | {"max_tokens": 20}
 IMAGE = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,4111111111111111"}}]

@@ -4,18 +4,8 @@ import numpy as np
 import pytest
 from support import library
 from support.library import INVALID_ARGUMENT, UNSUPPORTED, Model, SedumError, Session, convert
-from support.seers import (
-    BGRA,
-    GREY,
-    RGB,
-    RGBA,
-    SEERS,
-    RawImage,
-    image_part,
-    message,
-    picture,
-    write_seer,
-)
+from support.raw_images import BGRA, GREY, RGB, RGBA, RawImage
+from support.seers import SEERS, image_part, message, picture, write_seer
 
 GREEDY = {"temperature": 0, "max_tokens": 6, "ignore_eos": True, "top_logprobs": 3}
 

@@ -2,15 +2,12 @@
 
 import base64
 import copy
-import ctypes
 import io
-from ctypes import c_int32, c_size_t, c_void_p
 
 import numpy as np
 import torch
 import transformers
 from PIL import Image
-from support import library
 from support.checkpoints import FAMILIES, SHAPE, liven, write_tokenizer
 
 # Heads of 24 are no multiple of what the kernels take.
@@ -156,21 +153,3 @@ def message(*parts, role="user"):
         for part in parts
     ]
     return {"role": role, "content": content}
-
-
-RGB, RGBA, BGRA, GREY = range(4)
-
-
-class Pixels(ctypes.Structure):
-    _fields_ = [("size", c_size_t), ("format", c_int32), ("data", c_void_p)]
-    _fields_ += [(name, c_size_t) for name in ("width", "height", "stride")]
-
-
-class RawImage(library.Handle):
-    kind = "image"
-
-    def __init__(self, array, width, layout=RGB):
-        shape = {"width": width, "height": len(array), "stride": array.strides[0]}
-        pixels = library.options(Pixels, data=array.ctypes.data, format=layout, **shape)
-        self.handle = library.create("image_create", pixels)
-        self.url = library.invoke("image_url", library.String, self.handle).text()

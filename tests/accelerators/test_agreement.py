@@ -1,0 +1,124 @@
+"""An accelerator against the reference back end, on the same file of every family."""
+
+import numpy as np
+import pytest
+import torch
+from accelerators.device import BACKEND, accelerated, assert_ran
+from speech import oracle
+from support.checkpoints import FAMILIES, write_checkpoint
+from support.embedders import SHAPES, write_embedder
+from support.gguf_files import TYPES, VOCABULARY, random_tensors, write_gguf
+from support.library import LOGPROBS, Model, Session, convert
+from support.seers import SEERS, message, picture, write_seer
+
+QUANTS = ["f32", "int8", "int4"]
+TOKENS = np.random.default_rng(0).integers(0, 333, 420).tolist()
+TEXTS = ["a", "The quick brown fox!", "", "why is the sky blue? " * 5, "jumps over it, " * 25]
+DECLINED = {"npu": {"qwen3_5": "delta rule"}, "vulkan": {}}
+
+
+def converse(model):
+    """A prompt of several steps, a reply, a second turn, and a turn that replaces that one."""
+    session = Session(model, context=len(TOKENS))
+    logits = [session.feed(TOKENS[:300], 2)]
+    logits += [session.feed([token]) for token in TOKENS[300:303]]
+    logits += [session.feed(TOKENS[303:307], 4), session.feed(TOKENS[307:])]
+    session.truncate(307)
+    return np.concatenate([*logits, session.feed(TOKENS[:70]), session.feed([5])])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_text_families(family, tmp_path, agrees):
+    write_checkpoint(tmp_path, **FAMILIES[family])
+    for quant in QUANTS:
+        path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
+        if words := DECLINED[BACKEND].get(family):
+            description = Model(path, BACKEND).describe()
+            assert description["backend"] == "cpu" and words in description["backend_reason"]
+            continue
+        model = accelerated(path)
+        actual, expected = converse(model), converse(Model(path, "reference"))
+        if quant == "int4":
+            # Only the best 64 logits get the head's second plane, where the reference gives all.
+            best = np.argsort(expected)[:, -32:]
+            actual, expected = (np.take_along_axis(side, best, 1) for side in (actual, expected))
+        agrees(actual, expected, quant)
+        assert_ran(model, "prefill")
+
+
+@pytest.mark.parametrize("kind", TYPES, ids=lambda kind: kind.name)
+def test_gguf_encodings(kind, tmp_path, agrees):
+    source = write_gguf(tmp_path / "model.gguf", random_tensors(kind, tied=kind % 2 == 0))
+    path = convert(source, tmp_path / "kept.sedum")
+    tokens = [token % VOCABULARY for token in TOKENS[:60]]
+
+    def logits(model):
+        session = Session(model)
+        return np.concatenate([session.feed(tokens, 2), session.feed([7])])
+
+    model = accelerated(path)
+    agrees(logits(model), logits(Model(path, "reference")), "original")
+    assert_ran(model, "prefill")
+
+
+@pytest.mark.parametrize("family", SHAPES)
+def test_embedders(family, tmp_path, agrees):
+    write_embedder(tmp_path, family, "lasttoken" if family == "qwen3" else "mean")
+    for quant in QUANTS:
+        path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
+        model = accelerated(path)
+        agrees(model.embed(TEXTS, "query"), Model(path, "reference").embed(TEXTS, "query"), quant)
+        assert_ran(model, "encode")
+
+
+@pytest.mark.parametrize("pooling", ["cls", "max", "mean_sqrt_len_tokens", "weightedmean"])
+def test_poolings(pooling, tmp_path, agrees):
+    write_embedder(tmp_path, pooling=pooling, dense=[(40, torch.nn.Tanh())], include_prompt=False)
+    path = convert(tmp_path, tmp_path / "f32.sedum", "f32")
+    model = accelerated(path)
+    agrees(model.embed(TEXTS, "query"), Model(path, "reference").embed(TEXTS, "query"), "f32")
+    assert_ran(model, "encode")
+
+
+def scores(model, messages):
+    """The first token's log-probabilities, by token."""
+    reply = Session(model).start(messages=messages, max_tokens=1, top_logprobs=64, temperature=0)
+    (step,) = [event["top_logprobs"] for kind, event in reply.events() if kind == LOGPROBS]
+    return {rival["id"]: rival["logprob"] for rival in step}
+
+
+@pytest.mark.parametrize("family", SEERS)
+def test_vision_families(family, tmp_path, agrees):
+    write_seer(tmp_path, family)
+    messages = [message("look: ", picture(150, 90), "and " * 30, picture(21, 37, 1), "what?")]
+    for quant in QUANTS:
+        path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
+        model = accelerated(path)
+        actual, expected = scores(model, messages), scores(Model(path, "reference"), messages)
+        shared = sorted(actual.keys() & expected.keys())
+        assert len(shared) > 56
+        # Logits have a mean near zero over the vocabulary, whose size this takes out.
+        lift = np.log(model.describe()["vocabulary_size"])
+        agrees(*([side[id_] + lift for id_ in shared] for side in (actual, expected)), quant)
+        assert_ran(model, "encode")
+        assert_ran(model, "prefill")
+
+
+@pytest.mark.parametrize("family", ["whisper", "parakeet"])
+def test_speech_families(family, tmp_path, samples, agrees):
+    getattr(oracle, f"write_{family}")(tmp_path)
+    tokens = [257, 258, 261, 265, *range(40, 60)] if family == "whisper" else []
+    for quant, size in zip(QUANTS, (30011, 4801, 50000), strict=True):
+        path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
+        assert accelerated(path).describe()["placement"]["encode"]["backend"] == BACKEND
+        expected = oracle.probe(path, samples[:size], tokens, "reference")
+        agrees(oracle.probe(path, samples[:size], tokens, BACKEND, step=7), expected, quant)
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma3", "lfm2"])
+def test_one_conversation_leaves_nothing_in_the_next(family, tmp_path):
+    write_checkpoint(tmp_path, **FAMILIES[family])
+    model = accelerated(convert(tmp_path, tmp_path / "model.sedum", "int8"))
+    first = Session(model).feed(TOKENS[:90], 2)
+    Session(model).feed(TOKENS[:100:-1])
+    assert np.array_equal(Session(model).feed(TOKENS[:90], 2), first)
