@@ -52,10 +52,14 @@ void read_special_tokens(const Json& source, std::map<std::string, std::string>&
   }
 }
 
+bool could_be_token(const Json& id) {
+  return id.is_number_unsigned() && std::in_range<Token>(id.get<std::uint64_t>());
+}
+
 void add_stop_tokens(const Json& source, std::vector<Token>& tokens) {
   // Iterating over a lone number visits that number.
   for (const Json& id : source.value("eos_token_id", Json())) {
-    if (id.is_number_unsigned()) tokens.push_back(id);
+    if (could_be_token(id)) tokens.push_back(id);
   }
 }
 
@@ -68,7 +72,7 @@ void read_suppressed(const Json& source, Settings& settings) {
     if (!ids.is_array()) continue;
     tokens->clear();
     for (const Json& id : ids) {
-      if (id.is_number_unsigned()) tokens->push_back(id);
+      if (could_be_token(id)) tokens->push_back(id);
     }
   }
 }

@@ -126,7 +126,7 @@ class Consultation {
     text_ = (*answer)["text"];
     const Json usage = answer->value("usage", Json());
     if (usage.contains("total_tokens") && usage["total_tokens"].is_number_unsigned())
-      used_ = usage["total_tokens"].get<std::uint32_t>();
+      used_ = std::min<std::uint64_t>(usage["total_tokens"].get<std::uint64_t>(), UINT32_MAX);
     return std::nullopt;
   }
 

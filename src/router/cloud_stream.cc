@@ -122,9 +122,9 @@ void CloudStream::read_call(const Json& delta) {
   const Json function = part_at(delta, "function");
   const std::string id = text_at(delta, "id");
   const std::string name = text_at(function, "name");
-  std::optional<std::size_t> index;
+  std::optional<std::int64_t> index;
   if (const Json given = part_at(delta, "index"); !given.is_null())
-    index = given.get<std::size_t>();
+    index = given.get<std::int64_t>();
 
   const auto known = std::find_if(calls_.rbegin(), calls_.rend(), [&](const Call& call) {
     if (!id.empty() && !name.empty()) return call.id == id;

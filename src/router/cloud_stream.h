@@ -43,7 +43,7 @@ class CloudStream {
     std::string held;
   };
   struct Call {
-    std::optional<std::size_t> index;  // The endpoint's.
+    std::optional<std::int64_t> index;  // The endpoint's.
     std::string id;
     std::string name;
     Text arguments;

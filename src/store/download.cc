@@ -6,6 +6,7 @@
 
 #include "base/ascii.h"
 #include "base/build.h"
+#include "base/json.h"
 #include "checkpoint/gguf_file.h"
 #include "checkpoint/side_files.h"
 #include "platform/folder.h"
@@ -55,7 +56,7 @@ Status download_all(const Repository& repository, const std::vector<RemoteFile>&
 Result<std::vector<RemoteFile>> shards_of(const Listing& listing, const std::string& folder) {
   SEDUM_ASSIGN(const std::string text, read_file(folder + "/" + kShardIndex, kMaxIndexBytes));
   // Json keeps keys in a list, which is slow to build with one key for every tensor.
-  const auto index = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const auto index = SortedJson::parse(text, nullptr, /*allow_exceptions=*/false);
   const auto tensors = index.find("weight_map");
   if (tensors == index.end() || !tensors->is_object() || tensors->empty()) {
     return fail(ErrorKind::kUnsupported, "{} has no weight_map", kShardIndex);

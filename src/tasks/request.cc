@@ -80,7 +80,9 @@ Status read_option(const std::string& key, const Json& value, Request& request) 
     request.max_tokens = value;
   } else if (key == "seed") {
     if (!value.is_number_integer()) return must_be(key, "an integer");
-    request.seed = value;
+    request.seed = value.is_number_unsigned()
+                       ? value.get<std::uint64_t>()
+                       : static_cast<std::uint64_t>(value.get<std::int64_t>());
   } else if (key == "ignore_eos" || key == "speculate") {
     if (!value.is_boolean()) return must_be(key, "true or false");
     (key == "speculate" ? request.speculate : request.ignore_eos) = value;

@@ -2,19 +2,16 @@
 // wrong type throws nlohmann's exception, which build_tokenizer_tables turns into an error.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/json.h"
 #include "base/result.h"
 #include "base/token.h"
 #include "text/table_writer.h"
 
 namespace sedum {
-
-// Unlike Json, finds a key among a quarter of a million in logarithmic time.
-using SortedJson = nlohmann::json;
 
 // Null if `object` lacks the key.
 const SortedJson& member(const SortedJson& object, const char* key);

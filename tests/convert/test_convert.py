@@ -71,6 +71,19 @@ def test_truncated_weights_are_refused(folder, length):
     assert "truncated" in str(refusal(folder))
 
 
+@pytest.mark.parametrize("rows", [2e30, 200.5, -1])
+def test_a_shape_that_is_not_a_count_is_named(folder, rows):
+    name = "model.layers.1.mlp.up_proj.weight"
+    path = folder / "model.safetensors"
+    content = path.read_bytes()
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.loads(content[8:end])
+    header[name]["shape"][0] = rows
+    text = json.dumps(header).encode()
+    path.write_bytes(len(text).to_bytes(8, "little") + text + content[end:])
+    assert f"`{name}` is malformed" in str(refusal(folder))
+
+
 @pytest.mark.parametrize(
     "spoil, words",
     [

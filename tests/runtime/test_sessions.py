@@ -49,6 +49,13 @@ def test_truncating_forgets_exactly(model):
     assert np.array_equal(session.feed([9, 8])[0], model.logits([*range(70), 9, 8])[-1])
 
 
+def test_a_negative_seed_stands_for_its_64_bits(model):
+    signed, unsigned = (
+        Session(model).generate(**SAMPLED | {"seed": seed})["text"] for seed in (-1, 2**64 - 1)
+    )
+    assert signed == unsigned
+
+
 def test_a_seed_gives_the_same_reply_cold_or_cached(model):
     session = Session(model)
     cold = session.generate(**SAMPLED)
