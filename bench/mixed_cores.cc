@@ -33,11 +33,11 @@ void slowed(Arguments... arguments) {
 Kernels with_slow_thread(const Kernels& kernels) {
   real_kernels = &kernels;
   Kernels table = kernels;
-  table.multiply_int4 = slowed<[](const Kernels& all) { return all.multiply_int4; }>;
-  table.multiply_int8 = slowed<[](const Kernels& all) { return all.multiply_int8; }>;
+  table.multiply_integers[kInt4Format.index] = slowed<[](const Kernels& all) { return all.multiply_integers[kInt4Format.index]; }>;
+  table.multiply_integers[kInt8Format.index] = slowed<[](const Kernels& all) { return all.multiply_integers[kInt8Format.index]; }>;
   table.quantize = slowed<[](const Kernels& all) { return all.quantize; }>;
   table.rotate = slowed<[](const Kernels& all) { return all.rotate; }>;
-  table.int8_cache.attend = slowed<[](const Kernels& all) { return all.int8_cache.attend; }>;
+  table.attention[index_of(CachePrecision::kInt8)].attend = slowed<[](const Kernels& all) { return all.attention[index_of(CachePrecision::kInt8)].attend; }>;
   return table;
 }
 
@@ -67,8 +67,8 @@ void measure(const Model& model, const Kernels& kernels, Case& result) {
     }
   });
 
-  const auto backend = must(make_cpu_backend(model.graph(), model.weights(), kernels, *pool));
-  std::vector<float> logits(model.graph().vocabulary_size());
+  const auto backend = must(make_cpu_backend(model.spec(), model.weights(), kernels, *pool));
+  std::vector<float> logits(model.spec().vocabulary_size());
   for (const std::size_t phase : {0, 1}) {
     const std::vector<Token> tokens(phase == 0 ? 256 : 1, 1);
     const std::size_t steps = phase == 0 ? 1 : 32;

@@ -9,23 +9,12 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 
 # An include may point only at an earlier layer, or its own.
-LAYERS = ["base", "platform", "quant", "format", "kernels", "graph", "nn", "models", "backends"]
-LAYERS += [
-    "text",
-    "constraints",
-    "media",
-    "checkpoint",
-    "convert",
-    "store",
-    "runtime",
-    "tasks",
-    "retrieval",
-    "speech",
-    "router",
-    "capi",
-]
-# Families know no back end or kernel, and back ends know no family.
+LAYERS = ["base", "platform", "foreign", "http", "quant", "format", "kernels", "graph", "nn"]
+LAYERS += ["models", "backends", "text", "constraints", "media", "checkpoint", "convert", "store"]
+LAYERS += ["runtime", "chat", "embedding", "retrieval", "speech", "router", "capi"]
+# Families know no back end or kernel, back ends know no family, and only the ABI fetches a model.
 FORBIDDEN = {"nn": {"kernels"}, "models": {"kernels"}, "backends": {"nn", "models"}}
+FORBIDDEN |= dict.fromkeys(["runtime", "chat", "embedding", "retrieval", "speech"], {"store"})
 SYSTEM_TEST = re.compile(r"^\s*#\s*(?:if|elif).*\b(__linux__|__APPLE__|__ANDROID__|_WIN32)\b", re.M)
 
 

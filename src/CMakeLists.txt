@@ -5,8 +5,9 @@ target_link_libraries(sedum_core PUBLIC sedum_json sedum_fmt sedum_xxhash Thread
 target_compile_definitions(sedum_core PUBLIC SEDUM_CHAT_ONLY=$<BOOL:${SEDUM_CHAT_ONLY}>
                            SEDUM_NPU=$<BOOL:${SEDUM_NPU}> SEDUM_VULKAN=$<BOOL:${SEDUM_VULKAN}>)
 
-foreach(layer base platform quant format kernels graph nn models backends text constraints media
-              checkpoint convert store runtime tasks retrieval speech router capi)
+foreach(layer base platform foreign http quant format kernels graph nn models backends text
+              constraints media checkpoint convert store runtime chat embedding retrieval speech
+              router capi)
   add_subdirectory(${layer})
   # Compiling a layer as one unit instantiates the JSON library once for it, and not for each file.
   file(GLOB_RECURSE layer_sources ${layer}/*.cc)
@@ -29,14 +30,14 @@ endforeach()
 set_target_properties(sedum_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 
 # These take no time that matters, so they are compiled for size.
-set(small_layers format graph nn checkpoint store runtime router capi)
+set(small_layers http format graph nn checkpoint store runtime router capi)
 # Fitting a probe does take time, so that file keeps out of its layer's unit.
 set_source_files_properties(router/regression.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(SEDUM_CHAT_ONLY)
-  list(APPEND small_layers base platform constraints tasks tokenizer_builder)
+  list(APPEND small_layers base platform foreign constraints chat embedding tokenizer_builder)
   # These run for each token or each byte, so they too keep out of their layers' units.
   set_source_files_properties(base/checksum.cc base/utf8.cc platform/pager.cc platform/thread_pool.cc
-                              tasks/drafter.cc tasks/sampler.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+                              chat/drafter.cc chat/sampler.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   file(GLOB builder_sources text/tokenizer_*.cc)
   set_source_files_properties(${builder_sources} PROPERTIES UNITY_GROUP tokenizer_builder)
   # The rest is built as the kernels always are, without the growth of -O3.

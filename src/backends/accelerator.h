@@ -20,7 +20,7 @@ using Room = std::shared_ptr<void>;
 
 // All that these refer to outlives the accelerator and its states.
 struct AcceleratorSetting {
-  const Graph& graph;
+  const ModelSpec& graph;
   const Weights& weights;
   const Mapping& file;  // The weights lie in it.
   Backend& cpu;

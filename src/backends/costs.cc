@@ -6,7 +6,7 @@
 
 namespace sedum {
 
-Costs graph_costs(const Graph& graph, const Weights& weights) {
+Costs graph_costs(const ModelSpec& graph, const Weights& weights) {
   Costs costs{.fixed_state_bytes = RecurrentState(graph).bytes()};
   for (const Node& node :
        std::span(graph.nodes).subspan(graph.embedding ? 0 : graph.encoder_nodes)) {

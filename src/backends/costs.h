@@ -6,6 +6,6 @@
 namespace sedum {
 
 // The weight bytes and multiply-adds that the graph implies, whatever runs it.
-Costs graph_costs(const Graph& graph, const Weights& weights);
+Costs graph_costs(const ModelSpec& graph, const Weights& weights);
 
 }  // namespace sedum

@@ -17,11 +17,11 @@ const std::uint8_t* fetch_through(Pager* pager, Bytes part, std::uint8_t* scratc
 }
 
 void restore(const Tensor& table, std::size_t row, const Kernels& kernels, float* out) {
-  if (!is_rotated(table.encoding)) return decode_row(table, row, out);
+  if (!uses_hadamard(table.encoding)) return decode_row(table, row, out);
   const std::size_t width = padded_width(table.columns);
   decode_planes(table, row, out);
-  kernels.rotate(out, nullptr, width, table.rotation, out);
-  kernels.scale(out, 1, table.balance, width, out);
+  kernels.hadamard(out, nullptr, width, table.hadamard_block, out);
+  kernels.scale(out, 1, table.smoothing, width, out);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 namespace sedum {
 
-RecurrentState::RecurrentState(const Graph& graph) {
+RecurrentState::RecurrentState(const ModelSpec& graph) {
   for (const std::size_t floats : graph.recurrences) {
     offsets_.push_back(floats_);
     floats_ += round_up(floats, 32);

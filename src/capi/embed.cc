@@ -1,5 +1,5 @@
 // Embeddings, in the C ABI.
-#include "tasks/embed.h"
+#include "embedding/embed.h"
 
 #include <nlohmann/json.hpp>
 

@@ -7,7 +7,7 @@
 
 #include "capi/support.h"
 #include "router/router.h"
-#include "tasks/reply.h"
+#include "chat/reply.h"
 
 struct sedum_model {
   std::shared_ptr<sedum::Model> model;

@@ -1,7 +1,7 @@
 // The memory ceiling, in the C ABI.
 #include "capi/support.h"
 #include "platform/reservation.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 
 using namespace sedum;
 using namespace sedum::capi;
@@ -11,12 +11,12 @@ struct sedum_reservation {
 };
 
 sedum_error* sedum_memory_set_ceiling(uint64_t bytes) {
-  return guarded([&] { return Residency::shared().set_ceiling(bytes); });
+  return guarded([&] { return MemoryBudget::shared().set_ceiling(bytes); });
 }
 
 void sedum_memory_trim() {
   sedum_error_release(guarded([] {
-    Residency::shared().trim();
+    MemoryBudget::shared().trim();
     return Status();
   }));
 }

@@ -8,7 +8,7 @@
 #include "platform/cores.h"
 #include "platform/cpu.h"
 #include "platform/memory_use.h"
-#include "tasks/request_fit.h"
+#include "chat/request_fit.h"
 
 using namespace sedum;
 using namespace sedum::capi;
@@ -60,7 +60,7 @@ sedum_error* sedum_device_describe(sedum_buffer** json) {
                       {"threads", default_thread_count()},
                       {"memory",
                        {{"device_bytes", device_memory_bytes()},
-                        {"ceiling_bytes", Residency::shared().ceiling()},
+                        {"ceiling_bytes", MemoryBudget::shared().ceiling()},
                         {"state_bytes", Mapping::committed_bytes()},
                         {"private_bytes", memory.private_bytes},
                         {"mapped_bytes", memory.mapped_bytes},
@@ -124,7 +124,7 @@ sedum_error* sedum_model_measure_limits(const sedum_model* model, sedum_buffer**
 }
 
 size_t sedum_model_vocabulary_size(const sedum_model* model) {
-  return model == nullptr ? 0 : model->model->graph().vocabulary_size();
+  return model == nullptr ? 0 : model->model->spec().vocabulary_size();
 }
 
 sedum_error* sedum_model_tokenize(const sedum_model* model, sedum_string text, uint32_t flags,
@@ -133,7 +133,7 @@ sedum_error* sedum_model_tokenize(const sedum_model* model, sedum_string text, u
     SEDUM_TRY(require(tokens, "tokens"));
     SEDUM_ASSIGN(const std::string_view given, read_text(text, "text"));
     SEDUM_TRY(check_flags(flags, SEDUM_TOKENIZE_ADD_SPECIAL | SEDUM_TOKENIZE_PLAIN));
-    if (!open.graph().takes_tokens())
+    if (!open.spec().takes_tokens())
       return fail(ErrorKind::kUnsupported, "this model takes sound, and never text");
     const EncodeOptions options{.add_special = (flags & SEDUM_TOKENIZE_ADD_SPECIAL) != 0,
                                 .plain = (flags & SEDUM_TOKENIZE_PLAIN) != 0};
@@ -148,7 +148,7 @@ sedum_error* sedum_model_detokenize(const sedum_model* model, const sedum_token*
   return with_model(model, [&](const Model& open) -> Status {
     SEDUM_TRY(require(text, "text"));
     SEDUM_ASSIGN(const auto ids, read_array(tokens, count, "tokens"));
-    const std::size_t known = std::max(open.tokenizer().size(), open.graph().vocabulary_size());
+    const std::size_t known = std::max(open.tokenizer().size(), open.spec().vocabulary_size());
     for (const Token id : ids) {
       if (id >= 0 && std::cmp_less(id, known)) continue;
       return fail(ErrorKind::kInvalidArgument, "token {} is outside the vocabulary of {}", id,
@@ -163,10 +163,10 @@ sedum_error* sedum_model_render(const sedum_model* model, sedum_string request,
                                 sedum_buffer** json) {
   return with_model(model, [&](const Model& open) -> Status {
     SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
-    SEDUM_ASSIGN(Request parsed, parse_request(text, open, open.graph().context_length, {},
+    SEDUM_ASSIGN(Request parsed, parse_request(text, open, open.spec().context_length, {},
                                                {.may_pass_context = true}));
     const std::size_t least =
-        Residency::shared().committed_bytes() +
+        MemoryBudget::shared().committed_bytes() +
         std::max(bytes_to_answer(open, parsed), measure_json_text(text).parsing_bytes);
     // The result is held as JSON, as text that grows, and in the caller's buffer.
     SEDUM_ASSIGN(const Reservation room,

@@ -5,7 +5,7 @@
 #include "capi/support.h"
 
 struct sedum_http_response {
-  sedum::store::HttpResponse& target;
+  sedum::HttpResponse& target;
   // Carried around the app's transport, which an exception must not unwind.
   std::exception_ptr exception;
 };
@@ -29,9 +29,9 @@ int32_t deliver(sedum_http_response* response, Body body) noexcept {
 
 }  // namespace
 
-store::Transport read_transport(sedum_transport transport, void* context) {
+Transport read_transport(sedum_transport transport, void* context) {
   if (transport == nullptr) return {};
-  return [=](const store::HttpRequest& request, store::HttpResponse& target) {
+  return [=](const HttpRequest& request, HttpResponse& target) {
     std::vector<sedum_http_header> headers;
     headers.reserve(request.headers.size());
     for (const auto& [name, value] : request.headers) headers.push_back({to_c(name), to_c(value)});
@@ -54,9 +54,9 @@ using namespace sedum::capi;
 
 int32_t sedum_http_response_start(sedum_http_response* response, int32_t status,
                                   const sedum_http_header* headers, size_t header_count) {
-  return deliver(response, [&](store::HttpResponse& target) -> Result<bool> {
+  return deliver(response, [&](HttpResponse& target) -> Result<bool> {
     SEDUM_ASSIGN(const auto given, read_array(headers, header_count, "headers"));
-    store::HttpHead head{.status = status};
+    HttpHead head{.status = status};
     for (const sedum_http_header& header : given) {
       SEDUM_ASSIGN(const std::string_view name, read_text(header.name, "name"));
       SEDUM_ASSIGN(const std::string_view value, read_text(header.value, "value"));
@@ -67,7 +67,7 @@ int32_t sedum_http_response_start(sedum_http_response* response, int32_t status,
 }
 
 int32_t sedum_http_response_write(sedum_http_response* response, const void* data, size_t size) {
-  return deliver(response, [&](store::HttpResponse& target) -> Result<bool> {
+  return deliver(response, [&](HttpResponse& target) -> Result<bool> {
     SEDUM_ASSIGN(const Bytes bytes,
                  read_array(static_cast<const std::uint8_t*>(data), size, "data"));
     return target.write(bytes);
@@ -75,7 +75,7 @@ int32_t sedum_http_response_write(sedum_http_response* response, const void* dat
 }
 
 void sedum_http_response_fail(sedum_http_response* response, sedum_string reason) {
-  deliver(response, [&](store::HttpResponse& target) -> Result<bool> {
+  deliver(response, [&](HttpResponse& target) -> Result<bool> {
     SEDUM_ASSIGN(const std::string_view text, read_text(reason, "reason"));
     target.fail(text);
     return false;

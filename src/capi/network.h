@@ -2,11 +2,11 @@
 #pragma once
 
 #include "sedum/sedum.h"
-#include "store/transport.h"
+#include "http/transport.h"
 
 namespace sedum::capi {
 
 // Empty if there is none.
-store::Transport read_transport(sedum_transport transport, void* context);
+Transport read_transport(sedum_transport transport, void* context);
 
 }  // namespace sedum::capi

@@ -47,7 +47,7 @@ Result<router::CloudSettings> read_cloud(const sedum_router_options& options) {
                                                kTimeoutsInPatience * timeout, "deadline_seconds"));
   if (options.transport != nullptr) {
     settings.transport = [context, transport = read_transport(options.transport, options.context)](
-                             const store::HttpRequest& request, store::HttpResponse& response) {
+                             const HttpRequest& request, HttpResponse& response) {
       transport(request, response);
     };
   }

@@ -37,7 +37,7 @@ sedum_error* sedum_session_feed(sedum_session* session, const sedum_token* token
       return fail(ErrorKind::kInvalidArgument, "{} tokens cannot give {} rows of logits", count,
                   logit_rows);
     }
-    const std::size_t vocabulary = held->model().graph().vocabulary_size();
+    const std::size_t vocabulary = held->model().spec().vocabulary_size();
     SEDUM_ASSIGN(const auto ids, read_array(tokens, count, "tokens"));
     SEDUM_ASSIGN(const auto out, read_array(logits, logit_rows * vocabulary, "logits"));
     const std::size_t before = held->length();

@@ -98,7 +98,7 @@ Result<std::optional<LowRank>> Adapter::update(const std::string& name,
   return std::optional(std::move(update));
 }
 
-Status Adapter::check_all_used(const Graph& graph) const {
+Status Adapter::check_all_used(const ModelSpec& graph) const {
   std::vector<std::string> names = tensors_.unused();
   std::erase_if(names, [&](const std::string& name) {
     return graph.ignores(name.substr(0, name.find(".lora_")) + ".weight") &&

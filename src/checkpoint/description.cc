@@ -15,7 +15,7 @@
 #include "nn/pooling.h"
 #include "nn/siglip.h"
 #include "platform/file.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 #include "text/chat_template.h"
 #include "text/tokenizer_builder.h"
 
@@ -82,7 +82,7 @@ void read_suppressed(const Json& source, Settings& settings) {
 }
 
 // A model that takes no tokens only needs to spell them, so its normaliser does not matter.
-Result<std::string> tokenizer_tables(const std::string& json, const Graph& graph) {
+Result<std::string> tokenizer_tables(const std::string& json, const ModelSpec& graph) {
   if (graph.takes_tokens()) return build_tokenizer_tables(json);
   SEDUM_ASSIGN(Json parsed, parse_json(json));
   if (parsed.is_object()) parsed.erase("normalizer");
@@ -197,7 +197,7 @@ Result<std::string> whole_config(const std::string& folder, std::string_view pro
 }
 
 Status read_config(const std::string& source, const std::string& text, Description& model) {
-  SEDUM_ASSIGN(model.graph, said_of(source, build_graph(text)));
+  SEDUM_ASSIGN(model.graph, said_of(source, build_model_spec(text)));
   SEDUM_TRY(said_of(source, check_cpu_support(model.graph)));
   SEDUM_ASSIGN(const Json config, parse_json(text));
   model.config = dump_json(config);
@@ -284,7 +284,7 @@ Result<Description> read_architecture(const std::string& folder, std::string_vie
   const std::string config_path = folder + "/config.json";
   SEDUM_ASSIGN(const std::string config, whole_config(folder, prompts));
   SEDUM_TRY(read_config(config_path, config, model));
-  if (Residency::shared().ceiling() == 0) return model;
+  if (MemoryBudget::shared().ceiling() == 0) return model;
 
   SEDUM_ASSIGN(const TokenizerSize size, survey_file(folder + "/tokenizer.json"));
   const std::size_t rewriting =
@@ -351,7 +351,7 @@ Status read_text_side(const GgufFile& file, Description& model) {
       SEDUM_ASSIGN(json, said_of(path, gguf_tokenizer(metadata)));
       chat = gguf_chat_settings(metadata);
     }
-    if (Residency::shared().ceiling() != 0) {
+    if (MemoryBudget::shared().ceiling() != 0) {
       TokenizerSurvey survey;
       survey.add(json);
       room.shrink_to(json.size());

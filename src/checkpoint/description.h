@@ -13,7 +13,7 @@ namespace sedum {
 
 struct Description {
   std::string config;
-  Graph graph;
+  ModelSpec graph;
   std::string tokenizer_tables;
   // By entry name: the chat template, and any variants such as "chat_template:tool_use".
   std::map<std::string, std::string> templates;

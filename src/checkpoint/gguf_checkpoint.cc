@@ -128,9 +128,9 @@ Result<StoredTensor> GgufCheckpoint::find(const std::string& name, std::size_t o
   SEDUM_ASSIGN(const Tensor tensor, plain_or_fused(gguf_name(name), outputs));
   StoredTensor stored{
       .tensor = tensor, .changed = true, .file = file_holding(file_.files(), tensor)};
-  const bool is_rotated_by_rope =
+  const bool has_rope =
       name.find(".q_proj.") != name.npos || name.find(".k_proj.") != name.npos;
-  if (graph_.family == "llama" && is_rotated_by_rope) {
+  if (graph_.family == "llama" && has_rope) {
     // There RoPE's pairs are neighbours, where Transformers has them half a head apart.
     stored.place_of = [half = graph_.caches[0].head_dim / 2](std::size_t row) {
       const std::size_t channel = row % (2 * half);
@@ -140,7 +140,7 @@ Result<StoredTensor> GgufCheckpoint::find(const std::string& name, std::size_t o
   return stored;
 }
 
-Status GgufCheckpoint::check_all_used(const Graph& graph) const {
+Status GgufCheckpoint::check_all_used(const ModelSpec& graph) const {
   for (const std::string& name : graph.ignored) used_.insert(gguf_name(name));
   for (const auto& [name, tensor] : file_.tensors()) {
     std::size_t layer = 0;

@@ -11,17 +11,17 @@ namespace sedum {
 class GgufCheckpoint : public Checkpoint {
  public:
   // The graph is the one that the file's own config gives. Both must outlive this.
-  GgufCheckpoint(const GgufFile& file, const Graph& graph) : file_(file), graph_(graph) {}
+  GgufCheckpoint(const GgufFile& file, const ModelSpec& graph) : file_(file), graph_(graph) {}
 
   Result<StoredTensor> find(const std::string& name, std::size_t outputs) const override;
-  Status check_all_used(const Graph& graph) const override;
+  Status check_all_used(const ModelSpec& graph) const override;
 
  private:
   std::string gguf_name(const std::string& name) const;
   Result<Tensor> plain_or_fused(const std::string& name, std::size_t outputs) const;
 
   const GgufFile& file_;
-  const Graph& graph_;
+  const ModelSpec& graph_;
   mutable std::set<std::string> used_;
 };
 

@@ -149,7 +149,7 @@ std::vector<std::string> Safetensors::unused() const {
   return names;
 }
 
-Status Safetensors::check_all_used(const Graph& graph) const {
+Status Safetensors::check_all_used(const ModelSpec& graph) const {
   for (const std::string& name : unused()) {
     // Older checkpoints hold RoPE's table.
     if (graph.ignores(name) || name.ends_with(".inv_freq")) continue;

@@ -143,7 +143,7 @@ void SourceWeight::write_row(std::size_t row, float* out) const {
   }
 }
 
-Result<SourceWeights> SourceWeights::make(const Graph& graph, const Checkpoint& checkpoint,
+Result<SourceWeights> SourceWeights::make(const ModelSpec& graph, const Checkpoint& checkpoint,
                                           const Adapter* adapter, SourceAccess access) {
   SourceWeights weights;
   for (const WeightSpec& spec : graph.weights) {

@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #include "platform/reservation.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 
 namespace sedum {
 
@@ -16,13 +16,13 @@ inline constexpr std::size_t kMaxAllowance = 256 << 20;
 // Without a ceiling, an allowance is far more than will be used, and would only distort the
 // account.
 inline Status reserve_under_ceiling(Reservation& memory, std::size_t bytes) {
-  return Residency::shared().ceiling() == 0 ? Status() : memory.grow_to(bytes);
+  return MemoryBudget::shared().ceiling() == 0 ? Status() : memory.grow_to(bytes);
 }
 
 // `work` takes the allowance, and where to put a larger one if it fails for want of memory.
 template <typename Work>
 Status with_allowance(Reservation& memory, std::size_t bytes, const Work& work) {
-  if (Residency::shared().ceiling() == 0) bytes = kMaxAllowance;
+  if (MemoryBudget::shared().ceiling() == 0) bytes = kMaxAllowance;
   while (true) {
     SEDUM_TRY(reserve_under_ceiling(memory, bytes));
     std::size_t next_try = 0;

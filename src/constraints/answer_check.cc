@@ -8,7 +8,7 @@
 #include "constraints/grammar_matcher.h"
 #include "constraints/json_member.h"
 #include "constraints/request_parts.h"
-#include "text/foreign_buffer.h"
+#include "foreign/buffer.h"
 
 namespace sedum {
 namespace {

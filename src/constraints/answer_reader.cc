@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 
 namespace sedum {
 namespace {
@@ -227,7 +227,7 @@ Status AnswerReader::take(std::string_view bytes, std::vector<AnswerPart>& settl
   // They were allowed a moment ago, so a matcher has since run into one of its limits.
   if (trial_.empty()) {
     return fail(ErrorKind::kInvalidArgument, "the grammar is too complex to follow; simplify it{}",
-                Residency::shared().ceiling() == 0 ? "" : ", or raise the memory ceiling");
+                MemoryBudget::shared().ceiling() == 0 ? "" : ", or raise the memory ceiling");
   }
   std::swap(readings_, trial_);
   return readings_.size() == 1 ? settle(settled) : Status();

@@ -5,8 +5,8 @@
 
 #include "base/build.h"
 #include "constraints/allowance.h"
-#include "platform/residency.h"
-#include "text/foreign_buffer.h"
+#include "platform/memory_budget.h"
+#include "foreign/buffer.h"
 
 namespace sedum {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::size_t kMostBytesBetweenMasks = 64;
 Error step_failure(const Error& reason) {
   // This is how llguidance says that a step has passed its limit, which a ceiling lowers.
   const bool is_too_costly = reason.message.find("too many expressions") != std::string::npos;
-  if (!is_too_costly || Residency::shared().ceiling() == 0) {
+  if (!is_too_costly || MemoryBudget::shared().ceiling() == 0) {
     return about("the grammar cannot go on", reason);
   }
   return fail(ErrorKind::kOutOfMemory,
@@ -65,7 +65,7 @@ void GrammarMatcher::Deleter::operator()(sedum_foreign_matcher* handle) const {
 
 // The least is also room for checking an ordinary answer, once the grammar has been freed.
 std::size_t GrammarMatcher::step_bytes() {
-  const std::size_t ceiling = Residency::shared().ceiling();
+  const std::size_t ceiling = MemoryBudget::shared().ceiling();
   if (ceiling == 0) return kMaxAllowance;
   return std::clamp<std::size_t>(ceiling / 32, 3 << 20, 16 << 20);
 }

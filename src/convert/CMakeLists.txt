@@ -1,5 +1,4 @@
 target_sources(sedum_core PRIVATE
-  balance.cc
   budget.cc
   cache_plan.cc
   calibration.cc
@@ -12,4 +11,5 @@ target_sources(sedum_core PRIVATE
   preparation.cc
   probe.cc
   quantiser.cc
+  smoothing.cc
   test_card.cc)

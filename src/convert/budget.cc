@@ -43,7 +43,7 @@ Result<double> distance_with_int4(const Original& model, const Siblings& sibling
   tiles.reserve(encoded_bytes(Encoding::kInt4Tiles, weight.rows, weight.columns));
   SEDUM_ASSIGN(const InputDirections inputs, model.directions.read(siblings.inputs));
   SEDUM_TRY(
-      quantiser.encode(weight, {Encoding::kInt4Tiles, siblings.balance, inputs}, [&](Bytes piece) {
+      quantiser.encode(weight, {Encoding::kInt4Tiles, siblings.smoothing, inputs}, [&](Bytes piece) {
         tiles.insert(tiles.end(), piece.begin(), piece.end());
         return Status();
       }));
@@ -51,8 +51,8 @@ Result<double> distance_with_int4(const Original& model, const Siblings& sibling
             weight.rows,
             weight.columns,
             tiles.data(),
-            rotation_for(siblings.balance.size()),
-            siblings.balance.data()};
+            hadamard_block_for(siblings.smoothing.size()),
+            siblings.smoothing.data()};
   SEDUM_ASSIGN(const std::vector<float> rough, predict(model, weights, quantiser));
   return distance(exact, rough);
 }
@@ -93,7 +93,7 @@ Result<std::set<WeightId>> choose_int8_weights(const Original& model,
   return chosen;
 }
 
-Result<std::size_t> choosing_bytes(const Graph& graph, const Weights& weights,
+Result<std::size_t> choosing_bytes(const ModelSpec& graph, const Weights& weights,
                                    const Quantiser& quantiser) {
   std::size_t rounded = 0;
   for (WeightId id = 0; id < graph.weights.size(); ++id) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "convert/balance.h"
+#include "convert/smoothing.h"
 #include "quant/decode.h"
 
 namespace sedum {
@@ -29,7 +29,7 @@ std::vector<double> pooled(std::span<const double> heads, std::size_t head_dim, 
 std::vector<float> through_int8(const float* head, std::span<const float> factors) {
   std::vector<float> values(round_up(factors.size(), kHeadDimUnit));
   std::transform(factors.begin(), factors.end(), head, values.begin(), std::multiplies());
-  hadamard(values, rotation_for(values.size()));
+  hadamard(values, hadamard_block_for(values.size()));
   const auto [least, greatest] = std::ranges::minmax(values);
   const float step = std::max({-least, greatest, 1e-30F}) / 127;
   for (float& value : values) value = step * std::nearbyint(value / step);
@@ -91,7 +91,7 @@ std::vector<float> factors_for(const FloatRows& queries, const FloatRows& keys,
 
   std::vector<float> factors(2 * keys.columns);
   for (std::size_t start = 0; start < keys.columns; start += head_dim) {
-    const std::vector<float> head = balance_factors(
+    const std::vector<float> head = smoothing_scales(
         pooled(std::span(key_squares).subspan(start, head_dim), head_dim, pairs),
         pooled(std::span(query_squares).subspan(start * sharing, head_dim * sharing), head_dim,
                pairs),
@@ -104,7 +104,7 @@ std::vector<float> factors_for(const FloatRows& queries, const FloatRows& keys,
   return factors;
 }
 
-bool is_read_later(const Graph& graph, std::size_t cache) {
+bool is_read_later(const ModelSpec& graph, std::size_t cache) {
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
     return node.op == Op::kAttention && !node.writes_state() && node.index == cache;
   });
@@ -112,7 +112,7 @@ bool is_read_later(const Graph& graph, std::size_t cache) {
 
 }  // namespace
 
-std::size_t CachePlanner::bytes_for(const Graph& graph, std::size_t rows,
+std::size_t CachePlanner::bytes_for(const ModelSpec& graph, std::size_t rows,
                                     std::size_t encoder_rows) {
   constexpr std::size_t kRowOverhead = 128;  // A vector for the key, and its scores.
   std::size_t kept = 0;

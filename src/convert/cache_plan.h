@@ -17,7 +17,7 @@ struct CachePlan {
 // attention weights of any layer that reads it would still move too far.
 class CachePlanner {
  public:
-  explicit CachePlanner(const Graph& graph)
+  explicit CachePlanner(const ModelSpec& graph)
       : graph_(graph),
         plans_(graph.caches.size(), {CachePrecision::kInt8}),
         shared_keys_(graph.caches.size()) {}
@@ -27,10 +27,10 @@ class CachePlanner {
   const std::vector<CachePlan>& plans() const { return plans_; }
 
   // The most memory that it takes, for steps of this many rows in the decoder and the encoder.
-  static std::size_t bytes_for(const Graph& graph, std::size_t rows, std::size_t encoder_rows);
+  static std::size_t bytes_for(const ModelSpec& graph, std::size_t rows, std::size_t encoder_rows);
 
  private:
-  const Graph& graph_;
+  const ModelSpec& graph_;
   std::vector<CachePlan> plans_;
   std::vector<std::vector<float>> shared_keys_;  // Of the caches that later layers read.
 };

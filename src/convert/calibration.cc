@@ -7,7 +7,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "base/build.h"
-#include "convert/balance.h"
+#include "convert/smoothing.h"
 #include "convert/test_card.h"
 
 namespace sedum {
@@ -29,8 +29,8 @@ Siblings siblings_of(const Original& model, NodeId input, std::span<const double
     for (std::size_t column = 0; column < own.size(); ++column)
       weight_squares[column] += own[column] / total;
   }
-  siblings.balance =
-      balance_factors(input_squares, weight_squares, padded_width(input_squares.size()));
+  siblings.smoothing =
+      smoothing_scales(input_squares, weight_squares, padded_width(input_squares.size()));
   return siblings;
 }
 
@@ -40,20 +40,20 @@ FloatRows thinned(const FloatRows& rows) {
   return {rows.values, rows.rows / every, rows.columns, rows.stride * every};
 }
 
-Grid calibration_grid(const Sight& sight) {
+Grid calibration_grid(const VisionConfig& sight) {
   const std::size_t side = kFlexibleSide / sight.merged * sight.merged;
   return sight.grid.size() > 0 ? sight.grid : Grid{side, side};
 }
 
 // The most rows that go through a stage at once.
-std::size_t step_rows(const Graph& graph, std::size_t tokens) {
+std::size_t step_rows(const ModelSpec& graph, std::size_t tokens) {
   if (!graph.has_decoder()) return kMaxTokens;
   return tokens + (graph.encoder_nodes > 0 ? kMaxImageTokens : 0);
 }
 
 // Some of the tower's rows go into the text, so that the decoder is measured on both.
-Status run_with_image(Backend& backend, const Graph& graph, std::span<const Token> text) {
-  const Sight& sight = *graph.sight;
+Status run_with_image(Backend& backend, const ModelSpec& graph, std::span<const Token> text) {
+  const VisionConfig& sight = *graph.sight;
   const Grid grid = calibration_grid(sight);
   const std::size_t rows = sight.tokens_for(grid.size());
   std::vector<float> features(rows * graph.feature_width());
@@ -73,7 +73,7 @@ Status run_with_image(Backend& backend, const Graph& graph, std::span<const Toke
 }
 
 Status run_model(Backend& backend, const Original& model, std::span<const Token> tokens) {
-  const Graph& graph = model.graph;
+  const ModelSpec& graph = model.graph;
   const std::unique_ptr<State> state = backend.new_state();
   if constexpr (!kChatOnly) {
     if (graph.sight) return run_with_image(backend, graph, tokens);
@@ -93,7 +93,7 @@ Status run_model(Backend& backend, const Original& model, std::span<const Token>
 
 Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
                               Learning learning, const Progress& progress) {
-  const Graph& graph = model.graph;
+  const ModelSpec& graph = model.graph;
   const auto tokens =
       model.tokens.first(std::min({model.tokens.size(), kMaxTokens, graph.context_length}));
   if (tokens.empty() && graph.takes_tokens())
@@ -115,7 +115,7 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
       Siblings& siblings =
           calibration.groups.emplace_back(siblings_of(model, node.inputs[0], squares));
       SEDUM_ASSIGN(siblings.inputs, model.directions.add(find_directions(
-                                        kernels, pool, thinned(inputs[0]), siblings.balance)));
+                                        kernels, pool, thinned(inputs[0]), siblings.smoothing)));
     }
     return report(progress, "calibrate", name, &node - graph.nodes.data() + 1, graph.nodes.size());
   };
@@ -129,12 +129,12 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
 }
 
 // Padding is part of what such a model hears, so some is left.
-std::size_t calibration_samples(const Hearing& hearing) {
+std::size_t calibration_samples(const AudioConfig& hearing) {
   return hearing.most_samples() / (hearing.is_padded ? 4 : 3) * 3;
 }
 
 // The back end is made as it will be, and asked. Its scratch costs nothing until it is touched.
-Result<std::size_t> calibration_bytes(const Graph& graph, const Weights& weights,
+Result<std::size_t> calibration_bytes(const ModelSpec& graph, const Weights& weights,
                                       std::size_t tokens, std::span<const TextRows> texts,
                                       const Kernels& kernels, ThreadPool& pool, Learning learning) {
   const std::size_t rows = step_rows(graph, std::min({tokens, kMaxTokens, graph.context_length}));

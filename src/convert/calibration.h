@@ -14,10 +14,10 @@
 
 namespace sedum {
 
-// Weights that read one input. They share a balance, so that it is quantised once for all of them.
+// Weights that read one input. They share a smoothing, so that it is quantised once for all of them.
 struct Siblings {
   std::vector<WeightId> weights;
-  std::vector<float> balance;
+  std::vector<float> smoothing;
   DirectionsFile::Entry inputs;
 };
 
@@ -28,7 +28,7 @@ struct Calibration {
 
 // The unconverted model.
 struct Original {
-  const Graph& graph;
+  const ModelSpec& graph;
   const Weights& weights;                           // With f32 caches.
   std::vector<std::vector<double>> column_squares;  // Sums, by WeightId.
   std::span<const Token> tokens;                    // Of the calibration text.
@@ -43,11 +43,11 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
                               Learning learning, const Progress& progress);
 
 // How many samples of sound a speech model is calibrated on.
-std::size_t calibration_samples(const Hearing& hearing);
+std::size_t calibration_samples(const AudioConfig& hearing);
 
 // The most memory that calibrating takes, besides its result. Only the weights' shapes and
 // encodings matter, and `texts` only for an embedding model.
-Result<std::size_t> calibration_bytes(const Graph& graph, const Weights& weights,
+Result<std::size_t> calibration_bytes(const ModelSpec& graph, const Weights& weights,
                                       std::size_t tokens, std::span<const TextRows> texts,
                                       const Kernels& kernels, ThreadPool& pool, Learning learning);
 

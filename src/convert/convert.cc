@@ -7,7 +7,7 @@
 #include "base/build.h"
 #include "checkpoint/description.h"
 #include "checkpoint/gguf_checkpoint.h"
-#include "convert/balance.h"
+#include "convert/smoothing.h"
 #include "convert/budget.h"
 #include "convert/calibration.h"
 #include "convert/keep.h"
@@ -38,15 +38,15 @@ class Conversion {
 
   // Also finds any weight that is not a number.
   Status measure_weights() {
-    for (WeightId id = 0; id < graph().weights.size(); ++id) {
-      const WeightSpec& spec = graph().weights[id];
+    for (WeightId id = 0; id < spec().weights.size(); ++id) {
+      const WeightSpec& spec = spec().weights[id];
       std::vector<double>& squares = original_.column_squares.emplace_back(spec.columns);
       quantiser_.add_column_squares(weights_.tensors[id], squares);
       if (!std::ranges::all_of(squares, [](double square) { return square < 1e60; })) {
         return fail(ErrorKind::kCorrupt, "tensor `{}` is damaged: it holds a NaN or an infinity",
                     spec.name);
       }
-      SEDUM_TRY(report(progress_, "verify", spec.name, id + 1, graph().weights.size()));
+      SEDUM_TRY(report(progress_, "verify", spec.name, id + 1, spec().weights.size()));
     }
     return {};
   }
@@ -55,7 +55,7 @@ class Conversion {
     model_.settings.quant = options.quant;
     const bool measured = rounds() || options.cache == "int8" ||
                           (options.quant == "original" && stored_bits() < kMostBitsForInt8Cache);
-    if (const std::optional<Hearing>& hearing = graph().hearing; hearing && !kChatOnly) {
+    if (const std::optional<AudioConfig>& hearing = spec().hearing; hearing && !kChatOnly) {
       const std::size_t samples = calibration_samples(*hearing);
       original_.frames = LogMel(*hearing, quantiser_.kernels).of(babble(samples));
     }
@@ -67,7 +67,7 @@ class Conversion {
     if (rounds()) group_gathered_tables();
     const CachePrecision unmeasured =
         options.quant == "f32" ? CachePrecision::kF32 : CachePrecision::kInt16;
-    for (std::size_t index = 0; index < graph().caches.size(); ++index) {
+    for (std::size_t index = 0; index < spec().caches.size(); ++index) {
       const CachePrecision own = measured ? calibration_.caches[index].precision : unmeasured;
       model_.settings.caches.emplace_back(options.cache.empty() ? name_of(own) : options.cache);
     }
@@ -81,7 +81,7 @@ class Conversion {
   double stored_bits() const {
     std::size_t bytes = 0;
     std::size_t count = 0;
-    for (const WeightSpec& spec : graph().weights) {
+    for (const WeightSpec& spec : spec().weights) {
       if (!spec.multiplied) continue;
       bytes += encoded_bytes(source_.at(spec.name).stored_encoding(), spec.rows, spec.columns);
       count += spec.rows * spec.columns;
@@ -94,20 +94,20 @@ class Conversion {
  private:
   using Produce = std::function<Status(const ModelWriter::Sink&)>;
 
-  const Graph& graph() const { return model_.graph; }
+  const ModelSpec& spec() const { return model_.graph; }
 
   void group_gathered_tables() {
-    for (WeightId id = 0; id < graph().weights.size(); ++id) {
-      const WeightSpec& spec = graph().weights[id];
+    for (WeightId id = 0; id < spec().weights.size(); ++id) {
+      const WeightSpec& spec = spec().weights[id];
       if (spec.is_vector() || spec.multiplied) continue;
       const std::vector<double> even(spec.columns, 1);
       calibration_.groups.push_back(
-          {{id}, balance_factors(even, original_.column_squares[id], padded_width(spec.columns))});
+          {{id}, smoothing_scales(even, original_.column_squares[id], padded_width(spec.columns))});
     }
   }
 
   Status spend(double bits) {
-    const double bytes_per_bit = static_cast<double>(graph().parameters()) / 8;
+    const double bytes_per_bit = static_cast<double>(spec().parameters()) / 8;
     const auto least = static_cast<double>(writer_.size_bound());
     if (bits * bytes_per_bit < least) {
       return fail(ErrorKind::kInvalidArgument,
@@ -123,8 +123,8 @@ class Conversion {
 
   // Such a weight is tiny, and its errors would build up from token to token.
   bool gates_a_recurrence(WeightId id) const {
-    const auto is_its_output = [&](NodeId node) { return graph().nodes[node].weight == id; };
-    return std::ranges::any_of(graph().nodes, [&](const Node& node) {
+    const auto is_its_output = [&](NodeId node) { return spec().nodes[node].weight == id; };
+    return std::ranges::any_of(spec().nodes, [&](const Node& node) {
       return node.op == Op::kDeltaRule && std::ranges::any_of(node.inputs, is_its_output);
     });
   }
@@ -134,29 +134,29 @@ class Conversion {
   bool bounds_an_encoder(WeightId id) const {
     return std::ranges::any_of(encoder(), [&](const Node& node) {
       if (node.weight != id || !node.multiplies()) return false;
-      const Node& input = graph().nodes[node.inputs[0]];
-      const bool projects = node.is_pooled || (graph().sight && &node > &pooling());
+      const Node& input = spec().nodes[node.inputs[0]];
+      const bool projects = node.is_pooled || (spec().sight && &node > &pooling());
       return node.op == Op::kHead || input.op == Op::kFrames || input.reads_neighbours() ||
              projects;
     });
   }
 
   std::span<const Node> encoder() const {
-    return std::span(graph().nodes).first(graph().encoder_nodes);
+    return std::span(spec().nodes).first(spec().encoder_nodes);
   }
   const Node& pooling() const { return *std::ranges::find_if(encoder(), &Node::pools); }
 
   // A tower is needed only now and then, so it lies with what is never kept in memory.
   Section section_of(WeightId id) const {
-    const WeightSpec& spec = graph().weights[id];
+    const WeightSpec& spec = spec().weights[id];
     if (spec.is_vector()) return Section::kSmall;
-    const bool in_tower = graph().sight && std::ranges::count(encoder(), id, &Node::weight) > 0;
+    const bool in_tower = spec().sight && std::ranges::count(encoder(), id, &Node::weight) > 0;
     return spec.multiplied && !in_tower ? Section::kStreamed : Section::kGathered;
   }
 
   Encoding encoding_of(WeightId id) const {
     // A table that is only gathered from costs no time, so it keeps 8 bits.
-    if (!graph().weights[id].multiplied) return Encoding::kInt8Rows;
+    if (!spec().weights[id].multiplied) return Encoding::kInt8Rows;
     const bool four_bits = model_.settings.quant == "int4" && !raised_.contains(id) &&
                            !gates_a_recurrence(id) && !bounds_an_encoder(id);
     return four_bits ? Encoding::kInt4Tiles : Encoding::kInt8Tiles;
@@ -171,34 +171,34 @@ class Conversion {
     writer_.add_blob(kTokenizerEntry, model_.tokenizer_tables);
     for (const auto& [name, source] : model_.templates) writer_.add_blob(name, source);
     for (std::size_t index = 0; index < calibration_.caches.size(); ++index) {
-      writer_.add_vector(factors_name(graph().caches[index]), calibration_.caches[index].factors);
+      writer_.add_vector(factors_name(spec().caches[index]), calibration_.caches[index].factors);
     }
-    for (WeightId id = 0; id < graph().weights.size(); ++id) {
-      if (graph().weights[id].is_vector() || !rounds()) add_unchanged(id);
+    for (WeightId id = 0; id < spec().weights.size(); ++id) {
+      if (spec().weights[id].is_vector() || !rounds()) add_unchanged(id);
     }
     for (const Siblings& siblings : calibration_.groups) {
-      writer_.add_vector(balance_name(siblings), siblings.balance);
+      writer_.add_vector(smoothing_name(siblings), siblings.smoothing);
       for (const WeightId id : siblings.weights) add_encoded(id, encoding_of(id), siblings);
     }
   }
 
   void add(ModelWriter::TensorEntry entry, WeightId id, Produce produce) {
-    entry.rows = graph().weights[id].rows;
-    entry.columns = graph().weights[id].columns;
+    entry.rows = spec().weights[id].rows;
+    entry.columns = spec().weights[id].columns;
     total_bytes_ += encoded_bytes(entry.encoding, entry.rows, entry.columns);
     entry.produce = [this, id, inner = std::move(produce)](const ModelWriter::Sink& sink) {
       return inner([&](Bytes piece) -> Status {
-        SEDUM_TRY(source_.at(graph().weights[id].name).status());
+        SEDUM_TRY(source_.at(spec().weights[id].name).status());
         SEDUM_TRY(sink(piece));
         done_bytes_ += piece.size();
-        return report(progress_, "convert", graph().weights[id].name, done_bytes_, total_bytes_);
+        return report(progress_, "convert", spec().weights[id].name, done_bytes_, total_bytes_);
       });
     };
     writer_.add_tensor(std::move(entry));
   }
 
   void add_unchanged(WeightId id) {
-    const WeightSpec& spec = graph().weights[id];
+    const WeightSpec& spec = spec().weights[id];
     const SourceWeight& weight = source_.at(spec.name);
     const Encoding encoding = kept_encoding(weight, spec, model_.settings.quant == "original");
     add({.name = spec.name, .encoding = encoding, .section = section_of(id)}, id,
@@ -207,8 +207,8 @@ class Conversion {
         });
   }
 
-  std::string balance_name(const Siblings& siblings) const {
-    return graph().weights[siblings.weights[0]].name + ":balance";
+  std::string smoothing_name(const Siblings& siblings) const {
+    return spec().weights[siblings.weights[0]].name + ":balance";
   }
 
   void add_encoded(WeightId id, Encoding encoding, const Siblings& siblings) {
@@ -216,15 +216,15 @@ class Conversion {
       return [=, this, &siblings](const ModelWriter::Sink& sink) -> Status {
         SEDUM_ASSIGN(const InputDirections inputs, directions_.read(siblings.inputs));
         return quantiser_.encode(weights_.tensors[id],
-                                 {encoding, siblings.balance, inputs, residual}, sink);
+                                 {encoding, siblings.smoothing, inputs, residual}, sink);
       };
     };
-    ModelWriter::TensorEntry entry{.name = graph().weights[id].name,
+    ModelWriter::TensorEntry entry{.name = spec().weights[id].name,
                                    .encoding = encoding,
                                    .section = section_of(id),
-                                   .rotation = rotation_for(siblings.balance.size()),
-                                   .balance = balance_name(siblings)};
-    if (encoding == Encoding::kInt4Tiles && id == graph().nodes.back().weight) {
+                                   .hadamard_block = hadamard_block_for(siblings.smoothing.size()),
+                                   .smoothing = smoothing_name(siblings)};
+    if (encoding == Encoding::kInt4Tiles && id == spec().nodes.back().weight) {
       ModelWriter::TensorEntry plane = entry;
       plane.name = entry.residual = entry.name + ":residual";
       plane.encoding = Encoding::kInt4Rows;
@@ -298,7 +298,7 @@ Status convert_weights(Prepared& job, const Checkpoint& checkpoint, const Adapte
   SEDUM_TRY(conversion.write(destination));
 
   const auto has_blocks = [&](const WeightSpec& spec) {
-    return block_type_of(source.at(spec.name).stored_encoding()) != nullptr;
+    return info_of(source.at(spec.name).stored_encoding()).blocks != nullptr;
   };
   if (!conversion.rounds() || !options.progress ||
       std::ranges::none_of(model.graph.weights, has_blocks))
@@ -337,7 +337,7 @@ Result<std::string> default_quant(const std::string& path) {
     return default_quant_for(model.graph);
   }
   SEDUM_ASSIGN(const std::string config, read_model_config(path));
-  SEDUM_ASSIGN(const Graph graph, build_graph(config));
+  SEDUM_ASSIGN(const ModelSpec graph, build_model_spec(config));
   return default_quant_for(graph);
 }
 

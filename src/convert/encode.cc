@@ -49,7 +49,7 @@ std::array<float, kTileRows> row_scales(std::span<const float> values, bool four
 void store_tile(const Codes& tile, bool four_bits, std::uint8_t* out) {
   std::memcpy(out, tile.scales.data(), kTileScaleBytes);
   if (four_bits) std::ranges::copy(tile.sub_scales, out + kTileScaleBytes);
-  out += four_bits ? int4_codes_offset(tile.width / kGroupSize) : kTileScaleBytes;
+  out += four_bits ? tile_codes_offset(kInt4Format, tile.width / kGroupSize) : kTileScaleBytes;
   for (std::size_t start = 0; start < tile.width; start += four_bits ? 2 * kQuad : kQuad) {
     for (std::size_t row = 0; row < kTileRows; ++row) {
       for (std::size_t column = start; column < start + kQuad; ++column) {

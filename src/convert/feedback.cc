@@ -66,15 +66,15 @@ void orthonormalise(Matrix& matrix) {
   }
 }
 
-// Balanced and rotated, and scaled so that the median token has unit norm. Louder tokens are held
+// Smoothed and rotated, and scaled so that the median token has unit norm. Louder tokens are held
 // back: the first of a text can be so loud that the others would be lost in its rounding.
-Matrix prepared(const Kernels& kernels, const FloatRows& inputs, std::span<const float> balance) {
-  Matrix tokens{inputs.rows, balance.size()};
+Matrix prepared(const Kernels& kernels, const FloatRows& inputs, std::span<const float> smoothing) {
+  Matrix tokens{inputs.rows, smoothing.size()};
   std::vector<float> norms;
   for (std::size_t index = 0; index < inputs.rows; ++index) {
     float* row = tokens.row(index);
     std::copy_n(inputs.values + index * inputs.stride, inputs.columns, row);
-    kernels.rotate(row, balance.data(), tokens.columns, rotation_for(tokens.columns), row);
+    kernels.hadamard(row, smoothing.data(), tokens.columns, hadamard_block_for(tokens.columns), row);
     norms.push_back(std::sqrt(kernels.sum_squares(row, tokens.columns)));
   }
   std::vector<float> sorted = norms;
@@ -90,12 +90,12 @@ Matrix prepared(const Kernels& kernels, const FloatRows& inputs, std::span<const
 }  // namespace
 
 InputDirections find_directions(const Kernels& kernels, ThreadPool& pool, const FloatRows& inputs,
-                                std::span<const float> balance) {
-  const std::size_t rank = std::min({kMaxRank, kMaxDirectionFloats / balance.size(),
-                                     inputs.rows / 4, balance.size() / 4}) /
+                                std::span<const float> smoothing) {
+  const std::size_t rank = std::min({kMaxRank, kMaxDirectionFloats / smoothing.size(),
+                                     inputs.rows / 4, smoothing.size() / 4}) /
                            kRankUnit * kRankUnit;
   if (rank == 0) return {};
-  const Matrix tokens = prepared(kernels, inputs, balance);
+  const Matrix tokens = prepared(kernels, inputs, smoothing);
   const Matrix columns = transposed(tokens);
 
   // Subspace iteration, on mixtures of tokens.

@@ -20,9 +20,9 @@ struct InputDirections {
   double damping = 1;
 };
 
-// `inputs` are as the layer reads them; the directions are in its balanced and rotated space.
+// `inputs` are as the layer reads them; the directions are in its smoothed and rotated space.
 InputDirections find_directions(const Kernels& kernels, ThreadPool& pool, const FloatRows& inputs,
-                                std::span<const float> balance);
+                                std::span<const float> smoothing);
 
 // The most memory that it takes, for inputs of this shape.
 std::size_t find_directions_bytes(std::size_t rows, std::size_t columns);

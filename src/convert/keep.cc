@@ -21,7 +21,7 @@ void add_to_tile(const BlockType& type, const std::uint8_t* packed, std::size_t 
 
 Encoding kept_encoding(const SourceWeight& weight, const WeightSpec& spec, bool keeps_blocks) {
   const Encoding stored = weight.stored_encoding();
-  const BlockType* type = block_type_of(stored);
+  const BlockType* type = info_of(stored).blocks;
   if (type != nullptr && keeps_blocks) return spec.multiplied ? tiles_encoding(*type) : stored;
   return is_float(stored) ? stored : Encoding::kF32;
 }
@@ -39,7 +39,7 @@ Status write_kept(const SourceWeight& weight, Encoding encoding, ThreadPool& poo
            ++row) {
         std::uint8_t* out = &batch[row / unit_rows(encoding) * unit];
         if (is_tiled(encoding)) {
-          add_to_tile(*block_type_of(encoding), weight.stored_row(start + row, scratch),
+          add_to_tile(*info_of(encoding).blocks, weight.stored_row(start + row, scratch),
                       tensor.columns, row % kTileRows, out);
         } else if (encoding == weight.stored_encoding()) {
           std::copy_n(weight.stored_row(start + row, scratch), unit, out);

@@ -17,7 +17,7 @@ constexpr std::size_t kRecordBytes = 3 << 10;
 constexpr std::size_t kUtteranceBytes = 14 << 20;
 
 // The weights as the converter's back ends will see them, with no values.
-Weights shapes_of(const Graph& graph) {
+Weights shapes_of(const ModelSpec& graph) {
   Weights weights{.caches = std::vector<CacheFormat>(graph.caches.size())};
   for (const WeightSpec& spec : graph.weights) {
     weights.tensors.push_back({SourceWeight::is_held(spec) ? Encoding::kF32 : Encoding::kComputed,
@@ -40,7 +40,7 @@ std::vector<TextRows> texts_of(const Description& model) {
 }
 
 // With the first block of a conversation, and a row of logits for each draft token and the sampler.
-Result<std::size_t> opening_bytes(const Graph& graph, const Weights& weights,
+Result<std::size_t> opening_bytes(const ModelSpec& graph, const Weights& weights,
                                   const Quantiser& tools) {
   SEDUM_ASSIGN(const auto backend, make_cpu_backend(graph, weights, tools.kernels, tools.pool));
   const Costs costs = backend->costs();
@@ -54,7 +54,7 @@ Result<std::size_t> opening_bytes(const Graph& graph, const Weights& weights,
 
 Result<std::size_t> conversion_bytes(const Description& model, const ConversionStages& stages,
                                      const Quantiser& quantiser) {
-  const Graph& graph = model.graph;
+  const ModelSpec& graph = model.graph;
   const Weights weights = shapes_of(graph);
   const bool rounds = stages.calibration == Learning::kEverything;
 
@@ -65,7 +65,7 @@ Result<std::size_t> conversion_bytes(const Description& model, const ConversionS
   std::size_t lasting = tables + stages.adapter_bytes;
   std::size_t one_weight = 0;
   for (const WeightSpec& spec : graph.weights) {
-    // Its columns' sums of squares, and a balance and the writer's copy of it.
+    // Its columns' sums of squares, and a smoothing and the writer's copy of it.
     lasting += kRecordBytes + padded_width(spec.columns) * (sizeof(double) + 2 * sizeof(float));
     const std::size_t whole = spec.rows * spec.columns * sizeof(float);
     if (SourceWeight::is_held(spec)) lasting += whole;

@@ -5,7 +5,7 @@
 
 #include "convert/memory_needs.h"
 #include "kernels/select.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 
 namespace sedum {
 namespace {
@@ -23,14 +23,14 @@ bool has_rough_weights(const GgufFile& file) {
 Result<Prepared> prepare(Description architecture, const ConvertOptions& options,
                          ConversionStages stages, const std::function<Status(Description&)>& read) {
   Prepared job{.model = std::move(architecture), .options = options};
-  const Graph& graph = job.model.graph;
+  const ModelSpec& graph = job.model.graph;
   if (options.bits != 0 && (graph.hearing || graph.embedding))
     return fail(ErrorKind::kUnsupported, "`bits` is supported only for chat models");
   if (options.quant.empty()) job.options.quant = default_quant_for(graph);
   SEDUM_ASSIGN(job.kernels, select_kernels());
   SEDUM_ASSIGN(job.pool, ThreadPool::create(options.threads));
-  Residency& residency = Residency::shared();
-  if (residency.ceiling() == 0) {
+  MemoryBudget& budget = MemoryBudget::shared();
+  if (budget.ceiling() == 0) {
     SEDUM_TRY(read(job.model));
     return job;
   }
@@ -41,9 +41,9 @@ Result<Prepared> prepare(Description architecture, const ConvertOptions& options
   const Quantiser quantiser{*job.kernels, *job.pool};
   // The needs are known closely once the calibration text has been tokenized. A ceiling that has no
   // room even for that is told a bound that holds for any tokenizer.
-  if (!residency.check(job.model.reading_bytes).ok()) {
+  if (!budget.check(job.model.reading_bytes).ok()) {
     SEDUM_ASSIGN(const std::size_t bound, conversion_bytes(job.model, stages, quantiser));
-    SEDUM_TRY(residency.check(std::max(bound, job.model.reading_bytes)));
+    SEDUM_TRY(budget.check(std::max(bound, job.model.reading_bytes)));
   }
   SEDUM_TRY(read(job.model));
   SEDUM_ASSIGN(const std::size_t bytes, conversion_bytes(job.model, stages, quantiser));
@@ -70,7 +70,7 @@ Result<Prepared> prepare_gguf(const GgufFile& file, const ConvertOptions& option
                  [&](Description& to) { return read_text_side(file, to); });
 }
 
-std::string default_quant_for(const Graph& graph) {
+std::string default_quant_for(const ModelSpec& graph) {
   return graph.embedding || graph.family == "whisper" ? "int8" : "int4";
 }
 

@@ -31,6 +31,6 @@ Result<Prepared> prepare_folder(const std::string& folder, const ConvertOptions&
                                 const Adapter* adapter);
 Result<Prepared> prepare_gguf(const GgufFile& file, const ConvertOptions& options);
 
-std::string default_quant_for(const Graph& graph);
+std::string default_quant_for(const ModelSpec& graph);
 
 }  // namespace sedum

@@ -6,11 +6,11 @@
 #include "backends/cpu/cpu_backend.h"
 #include "format/reader.h"
 #include "platform/reservation.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 
 namespace sedum {
 
-Result<std::vector<float>> predict(const Graph& graph, const Weights& weights,
+Result<std::vector<float>> predict(const ModelSpec& graph, const Weights& weights,
                                    std::span<const Token> tokens, const Quantiser& tools,
                                    Pager* pager) {
   tokens = tokens.first(std::min(tokens.size(), graph.context_length));
@@ -27,7 +27,7 @@ Result<std::vector<float>> predict(const Graph& graph, const Weights& weights,
   return values;
 }
 
-Result<std::size_t> prediction_bytes(const Graph& graph, const Weights& weights, std::size_t tokens,
+Result<std::size_t> prediction_bytes(const ModelSpec& graph, const Weights& weights, std::size_t tokens,
                                      const Quantiser& tools) {
   SEDUM_ASSIGN(const auto backend,
                make_cpu_backend(graph, weights, tools.kernels, tools.pool, {.max_rows = tokens}));
@@ -35,7 +35,7 @@ Result<std::size_t> prediction_bytes(const Graph& graph, const Weights& weights,
          tokens * graph.vocabulary_size() * sizeof(float);
 }
 
-Result<std::optional<double>> divergence_of_file(const std::string& path, const Graph& graph,
+Result<std::optional<double>> divergence_of_file(const std::string& path, const ModelSpec& graph,
                                                  const Weights& weights,
                                                  std::span<const Token> tokens,
                                                  const Quantiser& tools) {
@@ -43,12 +43,12 @@ Result<std::optional<double>> divergence_of_file(const std::string& path, const 
   constexpr float kLeastProbability = 1e-18F;  // The kernels round any less to zero.
   tokens = tokens.first(std::min({tokens.size(), kMostTokens, graph.context_length}));
   SEDUM_ASSIGN(const std::size_t each, prediction_bytes(graph, weights, tokens.size(), tools));
-  if (!Residency::shared().has_spare(2 * each)) return std::optional<double>();
+  if (!MemoryBudget::shared().has_spare(2 * each)) return std::optional<double>();
   SEDUM_ASSIGN(const Reservation room, Reservation::of(2 * each));
   SEDUM_ASSIGN(Mapping mapping, Mapping::of_file(path));
   SEDUM_ASSIGN(const ModelFile file, ModelFile::open(std::move(mapping), path));
   Pager pager(file.mapping(), file.section(Section::kStreamed));
-  if (Residency::shared().ceiling() != 0) pager.keep_at_most(0);
+  if (MemoryBudget::shared().ceiling() != 0) pager.keep_at_most(0);
   const std::vector precisions(graph.caches.size(), CachePrecision::kF32);
   SEDUM_ASSIGN(const Weights written, bind_weights(graph, file, precisions));
   SEDUM_ASSIGN(const std::vector<float> exact, predict(graph, weights, tokens, tools));

@@ -21,7 +21,7 @@ std::vector<float> rotated_tile(const Kernels& kernels, const Tensor& weight, st
   for (std::size_t row = 0; row < count; ++row) {
     float* values = &rows[row * stride];
     decode_row(weight, first + row, values);
-    kernels.rotate(values, factors.data(), width, rotation_for(width), values);
+    kernels.hadamard(values, factors.data(), width, hadamard_block_for(width), values);
   }
   std::vector<float> tile(kTileRows * width);
   for (std::size_t column = 0; column < width; ++column) {
@@ -68,7 +68,7 @@ Status Quantiser::encode(const Tensor& weight, const Recipe& recipe,
   const Encoding written = recipe.residual ? Encoding::kInt4Rows : recipe.encoding;
   const Feedback feedback = feedback_for(recipe.inputs);
   std::vector<float> inverses(width);
-  std::ranges::transform(recipe.balance, inverses.begin(), [](float factor) { return 1 / factor; });
+  std::ranges::transform(recipe.smoothing, inverses.begin(), [](float factor) { return 1 / factor; });
 
   for (std::size_t start = 0; start < weight.rows; start += kBatchRows) {
     const std::size_t rows = std::min(kBatchRows, weight.rows - start);

@@ -20,7 +20,7 @@ struct Quantiser {
 
   struct Recipe {
     Encoding encoding;
-    std::span<const float> balance;
+    std::span<const float> smoothing;
     const InputDirections& inputs;
     bool residual = false;  // Write what `encoding` leaves over, as kInt4Rows.
   };

@@ -92,7 +92,7 @@ class Canvas {
 
 }  // namespace
 
-std::vector<float> test_card(const Sight& sight, Grid grid) {
+std::vector<float> test_card(const VisionConfig& sight, Grid grid) {
   const std::size_t side = sight.patch_pixels;
   const auto height = static_cast<int>(grid.height * side);
   Canvas canvas(static_cast<int>(grid.width * side), height);

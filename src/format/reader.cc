@@ -167,17 +167,17 @@ Result<Tensor> ModelFile::tensor(std::string_view name) const {
   const Entry* entry = find(name);
   if (entry == nullptr) return fail(ErrorKind::kNotFound, "{} has no tensor `{}`", name_, name);
   SEDUM_ASSIGN(Tensor tensor, plain_tensor(*entry));
-  if (!is_rotated(tensor.encoding)) return tensor;
+  if (!uses_hadamard(tensor.encoding)) return tensor;
 
   const std::size_t width = padded_width(tensor.columns);
-  tensor.rotation = entry->rotation;
-  if (!std::has_single_bit(tensor.rotation) || tensor.rotation < kGroupSize ||
-      tensor.rotation > rotation_for(width)) {
+  tensor.hadamard_block = entry->hadamard_block;
+  if (!std::has_single_bit(tensor.hadamard_block) || tensor.hadamard_block < kGroupSize ||
+      tensor.hadamard_block > hadamard_block_for(width)) {
     return fail(ErrorKind::kUnsupported, "{} rotates `{}` in blocks of {}, which is not supported",
-                name_, name, tensor.rotation);
+                name_, name, tensor.hadamard_block);
   }
-  SEDUM_ASSIGN(const Tensor balance, companion(*entry, entry->balance, Encoding::kF32, 1, width));
-  tensor.balance = balance.floats();
+  SEDUM_ASSIGN(const Tensor smoothing, companion(*entry, entry->smoothing, Encoding::kF32, 1, width));
+  tensor.smoothing = smoothing.floats();
   if (entry->residual != kNoEntry) {
     SEDUM_ASSIGN(const Tensor residual, companion(*entry, entry->residual, Encoding::kInt4Rows,
                                                   tensor.rows, tensor.columns));

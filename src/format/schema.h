@@ -68,8 +68,8 @@ struct FileEntry {
   std::uint64_t size;
   std::uint64_t checksum;
   Section section;
-  std::uint32_t rotation;
-  std::uint32_t balance;  // These two are indices of entries, or kNoEntry.
+  std::uint32_t hadamard_block;
+  std::uint32_t smoothing;  // These two are indices of entries, or kNoEntry.
   std::uint32_t residual;
 };
 static_assert(sizeof(FileEntry) == 80);

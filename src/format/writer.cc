@@ -139,8 +139,8 @@ Status ModelWriter::write(const std::string& path, const FileKind& kind) const {
       entry.offset = output.position();
       entry.size = size;
       entry.section = section;
-      entry.rotation = static_cast<std::uint32_t>(tensor.rotation);
-      entry.balance = refer(tensor.balance);
+      entry.hadamard_block = static_cast<std::uint32_t>(tensor.hadamard_block);
+      entry.smoothing = refer(tensor.smoothing);
       entry.residual = refer(tensor.residual);
 
       RunningChecksum sum;

@@ -27,8 +27,8 @@ class ModelWriter {
     std::size_t rows;
     std::size_t columns;
     Section section;
-    std::size_t rotation = 0;
-    std::string balance;  // These two name other entries.
+    std::size_t hadamard_block = 0;
+    std::string smoothing;  // These two name other entries.
     std::string residual;
     // Called once, while the file is written, to pass all of the bytes to the sink in order.
     std::function<Status(const Sink&)> produce;

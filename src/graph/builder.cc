@@ -109,7 +109,7 @@ void Builder::require(bool condition, const std::string& problem) {
   if (!condition && !error_) error_ = Error{ErrorKind::kCorrupt, problem};
 }
 
-Result<Graph> Builder::finish() && {
+Result<ModelSpec> Builder::finish() && {
   const Op output = graph_.embedding ? Op::kFeatures : Op::kHead;
   require(!graph_.nodes.empty() && graph_.nodes.back().op == output, "the model has no output");
   if (error_) return *error_;
@@ -181,7 +181,7 @@ Attended causal_attention(Value queries, Value keys, Value values, Scope place, 
                                            .heads = fits ? keys.columns / heads.head_dim : 0,
                                            .head_dim = heads.head_dim,
                                            .window = heads.window,
-                                           .is_passing = builder.graph().embedding.has_value()});
+                                           .is_passing = builder.spec().embedding.has_value()});
   return {attention(queries, {queries.node, keys.node, values.node}, cache, heads), cache};
 }
 

@@ -21,18 +21,18 @@ class Builder {
   void ignore(std::string tensor) { graph_.ignored.push_back(std::move(tensor)); }
   void set_extent(std::size_t layers, std::size_t context_length);
   void end_layer(NodeId residual) { graph_.layer_ends.push_back(residual); }
-  void start_encoder(const Hearing& hearing) { graph_.hearing = hearing; }
-  void start_encoder(const Sight& sight) { graph_.sight = sight; }
+  void start_encoder(const AudioConfig& hearing) { graph_.hearing = hearing; }
+  void start_encoder(const VisionConfig& sight) { graph_.sight = sight; }
   void start_encoder(Embedding embedding) { graph_.embedding = std::move(embedding); }
   void end_encoder() { graph_.encoder_nodes = graph_.nodes.size(); }
-  const Graph& graph() const { return graph_; }
+  const ModelSpec& spec() const { return graph_; }
   const Node& node(NodeId id) const { return graph_.nodes[id]; }
   void require(bool condition, const std::string& problem);
 
-  Result<Graph> finish() &&;
+  Result<ModelSpec> finish() &&;
 
  private:
-  Graph graph_;
+  ModelSpec graph_;
   std::map<std::string, WeightId> weight_ids_;
   std::optional<Error> error_;
 };

@@ -189,7 +189,7 @@ struct RopeTable {
   bool operator==(const RopeTable&) const = default;
 };
 
-struct Graph {
+struct ModelSpec {
   std::vector<Node> nodes;
   std::vector<WeightSpec> weights;  // In order of first use.
   std::vector<CacheSpec> caches;
@@ -201,8 +201,8 @@ struct Graph {
   std::string family;
   std::size_t layers = 0;
   std::size_t context_length = 0;
-  std::optional<Hearing> hearing;  // An encoder has one of these three.
-  std::optional<Sight> sight;
+  std::optional<AudioConfig> hearing;  // An encoder has one of these three.
+  std::optional<VisionConfig> sight;
   std::optional<Embedding> embedding;
   std::size_t encoder_nodes = 0;
 

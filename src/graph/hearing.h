@@ -13,7 +13,7 @@ enum class Spectrum {
   kStandardised,  // NeMo's: pre-emphasised, with each bin at a mean of zero and a deviation of one.
 };
 
-struct Hearing {
+struct AudioConfig {
   Spectrum spectrum;
   std::size_t bins;
   std::size_t frames_in_row;  // Of the encoder's output.

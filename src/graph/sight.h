@@ -16,7 +16,7 @@ struct Grid {
 
 enum class PatchOrder { kChannelsFirst, kChannelsLast };
 
-struct Sight {
+struct VisionConfig {
   std::size_t patch_pixels;  // Along a side.
   PatchOrder order;
   std::size_t merged;  // A square of patches with this side becomes one of the decoder's tokens.

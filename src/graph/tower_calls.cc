@@ -5,7 +5,7 @@
 namespace sedum {
 namespace {
 
-std::size_t merged_side(Value x) { return x.builder->graph().sight->merged; }
+std::size_t merged_side(Value x) { return x.builder->spec().sight->merged; }
 
 Value merging(Op op, Value x, std::size_t columns) {
   return added(
@@ -15,7 +15,7 @@ Value merging(Op op, Value x, std::size_t columns) {
 
 }  // namespace
 
-Value patches(Builder& builder, const Sight& sight) {
+Value patches(Builder& builder, const VisionConfig& sight) {
   builder.start_encoder(sight);
   return added(
       builder,
@@ -24,7 +24,7 @@ Value patches(Builder& builder, const Sight& sight) {
 
 Value plus_grid_positions(Value x, Scope weights, std::size_t side) {
   Builder& builder = *x.builder;
-  const bool fits = builder.graph().sight->grid == Grid{side, side};
+  const bool fits = builder.spec().sight->grid == Grid{side, side};
   const WeightId table = builder.weight({.name = (weights / "weight").path,
                                          .rows = side * side,
                                          .columns = x.columns,
@@ -92,7 +92,7 @@ void give_features(Value x) {
 }
 
 Value with_features(Value x) {
-  const Graph& graph = x.builder->graph();
+  const ModelSpec& graph = x.builder->spec();
   if (!graph.sight) return x;
   x.builder->require(graph.feature_width() == x.columns,
                      "the tower's rows are not as wide as the decoder's");

@@ -15,7 +15,7 @@ Result<Tensor> find_tensor(const TensorSource& source, const WeightSpec& spec) {
                 spec.name, tensor.rows, tensor.columns, spec.rows, spec.columns);
   }
   const bool usable = spec.is_vector() ? tensor.encoding == Encoding::kF32
-                                       : !spec.multiplied || !is_rotated(tensor.encoding) ||
+                                       : !spec.multiplied || !uses_hadamard(tensor.encoding) ||
                                              is_tiled(tensor.encoding);
   if (!usable) {
     return fail(ErrorKind::kUnsupported, "tensor `{}` cannot be used in the encoding {}", spec.name,
@@ -39,7 +39,7 @@ Result<CachePrecision> cache_precision_named(std::string_view name) {
 
 std::string factors_name(const CacheSpec& cache) { return cache.name + ".cache:factors"; }
 
-Result<Weights> bind_weights(const Graph& graph, const TensorSource& source,
+Result<Weights> bind_weights(const ModelSpec& graph, const TensorSource& source,
                              std::span<const CachePrecision> precisions) {
   Weights weights;
   for (const WeightSpec& spec : graph.weights) {

@@ -36,7 +36,7 @@ struct Weights {
 };
 
 // There is a precision for each of the graph's caches.
-Result<Weights> bind_weights(const Graph& graph, const TensorSource& source,
+Result<Weights> bind_weights(const ModelSpec& graph, const TensorSource& source,
                              std::span<const CachePrecision> precisions);
 
 }  // namespace sedum

@@ -11,6 +11,7 @@
 
 #include "base/activation.h"
 #include "quant/block_layout.h"
+#include "quant/cache_encoding.h"
 
 namespace sedum {
 
@@ -188,7 +189,7 @@ inline constexpr std::size_t kRankUnit = 4;  // Ranks are multiples of this.
 // One tile of weights to round. Its arrays have the tile's rows innermost.
 struct Rounding {
   std::size_t width;
-  bool four_bits;
+  IntegerFormat format;
   float* values;  // Each is replaced by itself less what it was rounded to.
   const float* scales;
   std::size_t rank;  // Of the error feedback, whose two arrays are [width][rank].
@@ -223,7 +224,7 @@ struct Kernels {
   void (*rope)(const float* values, const float* cosines, const float* sines, std::size_t half,
                float* out);
   // out = H(values x factors), in blocks of 16 to 128. The factors are optional.
-  void (*rotate)(const float* values, const float* factors, std::size_t size, std::size_t block,
+  void (*hadamard)(const float* values, const float* factors, std::size_t size, std::size_t block,
                  float* out);
   // out = exp((values - shift) x scale), for values up to `shift`. Returns their sum.
   float (*exponentials)(const float* values, float shift, float scale, std::size_t size,
@@ -232,8 +233,8 @@ struct Kernels {
   std::size_t (*find_above)(const float* values, std::size_t size, float threshold);
 
   void (*quantize)(const float* values, const Activations& activations, std::size_t row);
-  void (*multiply_int4)(const Product& product, const Activations& input);
-  void (*multiply_int8)(const Product& product, const Activations& input);
+  // By IntegerFormat::index.
+  void (*multiply_integers[kIntegerFormatCount])(const Product& product, const Activations& input);
   void (*multiply_f32)(const Product& product, const FloatRows& input);
   void (*multiply_f16)(const Product& product, const FloatRows& input);
   void (*multiply_bf16)(const Product& product, const FloatRows& input);
@@ -245,9 +246,7 @@ struct Kernels {
   void (*convolve)(const ConvolutionRow& row);
   void (*delta_rule)(const DeltaRows& head);
 
-  AttentionKernels int8_cache;
-  AttentionKernels int16_cache;
-  AttentionKernels f32_cache;
+  AttentionKernels attention[kCachePrecisionCount];  // By CachePrecision.
   void (*merge_partials)(float* running, const float* next, std::size_t head_dim);
 
   void (*round_tile)(const Rounding& job);

@@ -9,8 +9,8 @@
 #include "base/ascii.h"
 #include "base/bytes.h"
 #include "media/resize.h"
-#include "text/foreign.h"
-#include "text/foreign_buffer.h"
+#include "foreign/text.h"
+#include "foreign/buffer.h"
 
 namespace sedum {
 namespace {

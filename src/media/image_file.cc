@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "platform/reservation.h"
-#include "text/foreign_buffer.h"
+#include "foreign/buffer.h"
 
 namespace sedum {
 namespace {

@@ -52,7 +52,7 @@ void standardise(std::vector<float>& frames, std::size_t bins) {
 
 }  // namespace
 
-LogMel::LogMel(const Hearing& hearing, const Kernels& kernels)
+LogMel::LogMel(const AudioConfig& hearing, const Kernels& kernels)
     : hearing_(hearing), kernels_(kernels) {
   const bool is_whispers = hearing.spectrum == Spectrum::kClamped;
   const std::size_t fft_size = is_whispers ? kWindow : 512;

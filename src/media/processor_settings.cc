@@ -78,7 +78,7 @@ void ProcessorSettings::expect(std::string_view key, std::size_t otherwise, std:
   if (found != wanted) refuse(key, formatted("is {}, but the vision tower has {}", found, wanted));
 }
 
-void ProcessorSettings::expect_tile(std::string_view key, ImageSize size, const Sight& sight) {
+void ProcessorSettings::expect_tile(std::string_view key, ImageSize size, const VisionConfig& sight) {
   const Grid grid{size.height / sight.patch_pixels, size.width / sight.patch_pixels};
   const bool fits = sight.grid.size() != 0
                         ? grid == sight.grid

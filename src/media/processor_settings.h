@@ -30,7 +30,7 @@ class ProcessorSettings {
   // Refuses a count that is not what the tower has.
   void expect(std::string_view key, std::size_t otherwise, std::size_t wanted);
   // Refuses a size for tiles that the tower does not take.
-  void expect_tile(std::string_view key, ImageSize size, const Sight& sight);
+  void expect_tile(std::string_view key, ImageSize size, const VisionConfig& sight);
   // The message is the key and then `complaint`.
   void refuse(std::string_view key, std::string_view complaint);
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "graph/hearing.h"
-#include "text/foreign_buffer.h"
+#include "foreign/buffer.h"
 
 namespace sedum {
 namespace {

@@ -1,7 +1,7 @@
 #include "media/resampler.h"
 
 #include "graph/hearing.h"
-#include "text/foreign_buffer.h"
+#include "foreign/buffer.h"
 
 namespace sedum {
 namespace {

@@ -40,8 +40,8 @@ struct Tiler {
 };
 
 // Each is usable only if the settings' status() is still good.
-Tiler idefics3_tiler(ProcessorSettings& settings, const Sight& sight);
-Tiler lfm2_tiler(ProcessorSettings& settings, const Sight& sight);
-Tiler gemma3_tiler(ProcessorSettings& settings, const Sight& sight);
+Tiler idefics3_tiler(ProcessorSettings& settings, const VisionConfig& sight);
+Tiler lfm2_tiler(ProcessorSettings& settings, const VisionConfig& sight);
+Tiler gemma3_tiler(ProcessorSettings& settings, const VisionConfig& sight);
 
 }  // namespace sedum

@@ -55,7 +55,7 @@ struct Gemma3Planner {
 
 }  // namespace
 
-Tiler gemma3_tiler(ProcessorSettings& settings, const Sight& sight) {
+Tiler gemma3_tiler(ProcessorSettings& settings, const VisionConfig& sight) {
   constexpr std::size_t kMostCrops = 100;
   const Gemma3Planner planner{
       .tile = {settings.count("size.width", 224), settings.count("size.height", 224)},

@@ -66,7 +66,7 @@ struct Idefics3Planner {
 
 }  // namespace
 
-Tiler idefics3_tiler(ProcessorSettings& settings, const Sight& sight) {
+Tiler idefics3_tiler(ProcessorSettings& settings, const VisionConfig& sight) {
   constexpr std::size_t kMostTilesAlong = 32;
   const std::size_t tile =
       settings.count("max_image_size.longest_edge", 364, Idefics3Planner::kLongestEdge);

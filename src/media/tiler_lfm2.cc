@@ -107,7 +107,7 @@ struct Lfm2Planner {
 
 }  // namespace
 
-Tiler lfm2_tiler(ProcessorSettings& settings, const Sight& sight) {
+Tiler lfm2_tiler(ProcessorSettings& settings, const VisionConfig& sight) {
   constexpr std::size_t kMostTiles = 100;
   const bool splits = settings.flag("do_image_splitting", true);
   const Lfm2Planner planner{.patch = sight.patch_pixels,

@@ -7,7 +7,7 @@
 namespace sedum {
 namespace {
 
-Result<Tiler> read_tiler(std::string_view type, ProcessorSettings& settings, const Sight& sight) {
+Result<Tiler> read_tiler(std::string_view type, ProcessorSettings& settings, const VisionConfig& sight) {
   if (type == "idefics3" || type == "smolvlm") return idefics3_tiler(settings, sight);
   if (type == "lfm2_vl" || type == "lfm2-vl") return lfm2_tiler(settings, sight);
   if (type == "gemma3") return gemma3_tiler(settings, sight);
@@ -17,7 +17,7 @@ Result<Tiler> read_tiler(std::string_view type, ProcessorSettings& settings, con
 }  // namespace
 
 Result<Tiling> Tiling::read(std::string_view model_type, const Json& processor,
-                            const Sight& sight) {
+                            const VisionConfig& sight) {
   if (sight.patch_pixels == 0 || sight.merged == 0 || sight.grid.size() > sight.most_patches) {
     return fail(ErrorKind::kCorrupt, "the vision tower's sizes disagree with each other");
   }

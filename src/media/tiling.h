@@ -27,7 +27,7 @@ class Tiling {
   // out of range or at odds with `sight` are refused, so no tile ever has more than
   // sight.most_patches.
   static Result<Tiling> read(std::string_view model_type, const Json& processor,
-                             const Sight& sight);
+                             const VisionConfig& sight);
 
   // What the chat template writes for an image.
   std::string_view placeholder() const { return tiler_.placeholder; }
@@ -61,7 +61,7 @@ class Tiling {
   Grid grid_of(ImageSize size) const;
 
   Tiler tiler_;
-  Sight sight_{};
+  VisionConfig sight_{};
   Levels levels_{};
 };
 

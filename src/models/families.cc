@@ -91,7 +91,7 @@ Error unknown_family(const std::string& model_type) {
 
 }  // namespace
 
-Result<Graph> build_graph(std::string_view config_json) {
+Result<ModelSpec> build_model_spec(std::string_view config_json) {
   const Result<Json> json = parse_json(config_json);
   if (!json.ok()) return Error{ErrorKind::kCorrupt, json.error().message};
   const Multimodal* multimodal = multimodal_of(*json);
@@ -129,7 +129,7 @@ Result<Graph> build_graph(std::string_view config_json) {
     builder.start_encoder(read_embedding(config));
   family->build(builder, config);
   SEDUM_TRY(config.status());
-  SEDUM_ASSIGN(Graph graph, std::move(builder).finish());
+  SEDUM_ASSIGN(ModelSpec graph, std::move(builder).finish());
   graph.family = sees ? std::string(multimodal->model_type) : model_type;
   return graph;
 }

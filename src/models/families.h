@@ -31,6 +31,6 @@ void build_smolvlm_tower(Builder& builder, const Config& config, std::size_t wid
 
 // The graph for the text of a config.json, by its `model_type`. A multimodal model whose tower
 // is not one of those is built for text alone.
-Result<Graph> build_graph(std::string_view config_json);
+Result<ModelSpec> build_model_spec(std::string_view config_json);
 
 }  // namespace sedum

@@ -31,9 +31,9 @@ void build_gemma3(Builder& builder, const Config& given) {
   local.window = config.size("sliding_window");
   const Config ropes = config.child("rope_parameters");
   const bool older = config.has("rope_scaling");
-  global.rotation = read_rope(config, older ? rope_settings(config) : ropes.child("full_attention"),
+  global.rope_table = read_rope(config, older ? rope_settings(config) : ropes.child("full_attention"),
                               global.head_dim);
-  local.rotation =
+  local.rope_table =
       read_rope(config, ropes.child("sliding_attention"), local.head_dim, "rope_local_base_freq");
 
   const std::size_t period = config.size("sliding_window_pattern");

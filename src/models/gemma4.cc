@@ -27,7 +27,7 @@ struct Kind {
 Kind sliding_kind(const Config& config, DecoderShape shape) {
   shape.window = config.size("sliding_window");
   const Config settings = config.child("rope_parameters").child("sliding_attention");
-  shape.rotation = read_rope(config, settings, shape.head_dim);
+  shape.rope_table = read_rope(config, settings, shape.head_dim);
   return {shape};
 }
 
@@ -47,14 +47,14 @@ Kind global_kind(const Config& config, DecoderShape shape) {
       shape.kv_heads = config.size("num_global_key_value_heads", {shape.kv_heads});
   }
   const Config settings = config.child("rope_parameters").child("full_attention");
-  shape.rotation = read_rope(config, settings, shape.head_dim);
+  shape.rope_table = read_rope(config, settings, shape.head_dim);
   return {shape, values_are_keys};
 }
 
 Value self_attention(Value x, Scope w, Kind& kind, bool shares) {
   const DecoderShape& shape = kind.shape;
   Value q = linear(x, w / "q_proj", shape.queries());
-  q = shape.rotated(rms_norm(q, w / "q_norm", shape.per_head()));
+  q = shape.with_rope(rms_norm(q, w / "q_norm", shape.per_head()));
   if (shares && kind.latest) {
     for (const char* unused : {"k_proj", "v_proj", "k_norm"}) {
       x.builder->ignore((w / unused / "weight").path);
@@ -65,7 +65,7 @@ Value self_attention(Value x, Scope w, Kind& kind, bool shares) {
   x.builder->require(!shares, formatted("`{}` has no earlier layer to share keys with", w.path));
   Value k = linear(x, w / "k_proj", shape.keys());
   Value v = kind.values_are_keys ? k : linear(x, w / "v_proj", shape.keys());
-  k = shape.rotated(rms_norm(k, w / "k_norm", shape.per_head()));
+  k = shape.with_rope(rms_norm(k, w / "k_norm", shape.per_head()));
   v = weightless_rms_norm(v, shape.per_head());
   kind.latest = causal_attention(q, k, v, w, shape.attention());
   return linear(kind.latest->output, w / "o_proj", shape.output());

@@ -27,8 +27,8 @@ Value self_attention(Value x, Scope w, const DecoderShape& shape) {
   Value q = linear(x, w / "q_proj", shape.queries());
   Value k = linear(x, w / "k_proj", shape.keys());
   const Value v = linear(x, w / "v_proj", shape.keys());
-  q = shape.rotated(rms_norm(q, w / "q_layernorm", shape.per_head()));
-  k = shape.rotated(rms_norm(k, w / "k_layernorm", shape.per_head()));
+  q = shape.with_rope(rms_norm(q, w / "q_layernorm", shape.per_head()));
+  k = shape.with_rope(rms_norm(k, w / "k_layernorm", shape.per_head()));
   return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "out_proj",
                 shape.output());
 }

@@ -13,8 +13,8 @@ Value self_attention(Value x, Scope w, const DecoderShape& shape) {
   const auto part = [&](std::size_t offset, std::size_t size) {
     return linear(x, w / "qkv_proj", {.outputs = size, .part = {offset, size, queries + 2 * keys}});
   };
-  const Value q = shape.rotated(part(0, queries));
-  const Value k = shape.rotated(part(queries, keys));
+  const Value q = shape.with_rope(part(0, queries));
+  const Value k = shape.with_rope(part(queries, keys));
   const Value v = part(queries + keys, keys);
   return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "o_proj",
                 {.outputs = shape.width});

@@ -19,8 +19,8 @@ Value self_attention(Value x, Scope w, const DecoderShape& shape) {
   const Value gate = linear(x, w / "q_proj", half);
   Value k = linear(x, w / "k_proj", shape.keys());
   const Value v = linear(x, w / "v_proj", shape.keys());
-  q = shape.rotated(rms_norm(q, w / "q_norm", shape.per_head()));
-  k = shape.rotated(rms_norm(k, w / "k_norm", shape.per_head()));
+  q = shape.with_rope(rms_norm(q, w / "q_norm", shape.per_head()));
+  k = shape.with_rope(rms_norm(k, w / "k_norm", shape.per_head()));
   const Value y = causal_attention(q, k, v, w, shape.attention()).output;
   return linear(y * activate(gate, Activation::kSigmoid), w / "o_proj", shape.output());
 }

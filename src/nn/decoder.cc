@@ -32,7 +32,7 @@ DecoderShape DecoderShape::read_sizes(const Config& config) {
 DecoderShape DecoderShape::read(const Config& config) {
   require_activation(config, "hidden_act", Activation::kSilu);
   DecoderShape shape = read_sizes(config);
-  shape.rotation = read_rope(config, rope_settings(config), shape.head_dim);
+  shape.rope_table = read_rope(config, rope_settings(config), shape.head_dim);
   return shape;
 }
 
@@ -70,8 +70,8 @@ Value normalised_attention(Value x, Scope w, const DecoderShape& shape) {
   Value q = linear(x, w / "q_proj", shape.queries());
   Value k = linear(x, w / "k_proj", shape.keys());
   const Value v = linear(x, w / "v_proj", shape.keys());
-  q = shape.rotated(rms_norm(q, w / "q_norm", shape.per_head()));
-  k = shape.rotated(rms_norm(k, w / "k_norm", shape.per_head()));
+  q = shape.with_rope(rms_norm(q, w / "q_norm", shape.per_head()));
+  k = shape.with_rope(rms_norm(k, w / "k_norm", shape.per_head()));
   return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "o_proj",
                 shape.output());
 }
@@ -84,7 +84,7 @@ Value embed_tokens(Builder& builder, const Config& config, const DecoderShape& s
 }
 
 void output_logits(Value x, const Config& config) {
-  const bool embeds = x.builder->graph().embedding.has_value();
+  const bool embeds = x.builder->spec().embedding.has_value();
   const bool tied = config.flag("tie_word_embeddings", false);
   if (tied || embeds) x.builder->ignore("lm_head.weight");
   if (embeds) return embed_texts(x, config);

@@ -21,9 +21,9 @@ struct DecoderShape {
   bool attention_bias;
   std::size_t window = 0;
   float scale;
-  RopeTable rotation;
+  RopeTable rope_table;
 
-  // Leaves the rotation to the caller, for families that have more than one.
+  // Leaves RoPE to the caller, for families that have more than one.
   static DecoderShape read_sizes(const Config& config);
   static DecoderShape read(const Config& config);
 
@@ -32,7 +32,7 @@ struct DecoderShape {
   Linear output() const { return {width, attention_bias}; }
   Norm per_head() const { return norm.over(head_dim); }
   Heads attention() const { return {head_dim, scale, window}; }
-  Value rotated(Value x) const { return rope(x, head_dim, rotation); }
+  Value with_rope(Value x) const { return rope(x, head_dim, rope_table); }
 };
 
 // Refuses a checkpoint whose `key` names another activation.

@@ -52,7 +52,7 @@ void embed_texts(Value x, const Config& config) {
   const Config layers = config.child(kPipelineKey).child("dense");
   for (const std::string& name : layers.keys())
     x = dense_layer(x, layers.child(name), Scope{"dense"} / name);
-  if (x.builder->graph().embedding->is_normalised) {
+  if (x.builder->spec().embedding->is_normalised) {
     x = weightless_rms_norm(x, {.epsilon = 1e-24F}) *
         (1 / std::sqrt(static_cast<float>(x.columns)));
   }

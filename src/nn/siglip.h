@@ -13,7 +13,7 @@ inline constexpr const char* kProcessorKey = "processor";
 inline constexpr std::size_t kMaxTilePatches = 1 << 14;
 
 struct Tower {
-  std::size_t merged;            // As in Sight.
+  std::size_t merged;            // As in VisionConfig.
   std::size_t most_patches = 0;  // Set for SigLIP 2, whose tiles keep their own shape.
   bool is_bidirectional = false;
 };

@@ -1,6 +1,6 @@
 #include "platform/reservation.h"
 
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 
 namespace sedum {
 
@@ -12,13 +12,13 @@ Result<Reservation> Reservation::of(std::size_t bytes) {
 
 Status Reservation::grow_to(std::size_t bytes) {
   if (bytes <= bytes_) return {};
-  SEDUM_TRY(Residency::shared().reserve(bytes - bytes_));
+  SEDUM_TRY(MemoryBudget::shared().reserve(bytes - bytes_));
   bytes_ = bytes;
   return {};
 }
 
 void Reservation::shrink_to(std::size_t bytes) {
-  if (bytes < bytes_) Residency::shared().give_back(std::exchange(bytes_, bytes) - bytes);
+  if (bytes < bytes_) MemoryBudget::shared().give_back(std::exchange(bytes_, bytes) - bytes);
 }
 
 }  // namespace sedum

@@ -1,1 +1,1 @@
-target_sources(sedum_core PRIVATE blocks.cc decode.cc tensor.cc)
+target_sources(sedum_core PRIVATE blocks.cc decode.cc encoding.cc)

@@ -21,7 +21,7 @@ void int4_tile_group(const std::uint8_t* tile, std::size_t groups, std::size_t l
   const float step = signed_value(tile[kTileScaleBytes + group * kTileRows + lane]) *
                      read_unaligned<float>(tile + lane * sizeof(float));
   const std::uint8_t* codes =
-      tile + int4_codes_offset(groups) + group * kInt4GroupBytes + lane * kQuad;
+      tile + tile_codes_offset(kInt4Format, groups) + group * tile_group_bytes(kInt4Format) + lane * kQuad;
   for (std::size_t line = 0; line < kQuadsPerGroup / 2; ++line, out += 2 * kQuad) {
     for (std::size_t index = 0; index < kQuad; ++index) {
       out[index] = step * low_code(codes[line * kLineBytes + index]);
@@ -63,7 +63,7 @@ const std::uint8_t* unit_of(const Tensor& tensor, std::size_t row) {
 }
 
 void decode_blocks(const Tensor& tensor, std::size_t row, float* out) {
-  const BlockType& type = *block_type_of(tensor.encoding);
+  const BlockType& type = *info_of(tensor.encoding).blocks;
   const std::uint8_t* bytes = unit_of(tensor, row);
   const std::size_t stride = unit_bytes(tensor.encoding, type.layout.columns);
   Block block;
@@ -145,11 +145,11 @@ void decode_planes(const Tensor& tensor, std::size_t row, float* out) {
 }
 
 void restore_row(const Tensor& tensor, std::size_t row, float* out) {
-  if (!is_rotated(tensor.encoding)) return decode_row(tensor, row, out);
+  if (!uses_hadamard(tensor.encoding)) return decode_row(tensor, row, out);
   decode_planes(tensor, row, out);
   const std::size_t width = padded_width(tensor.columns);
-  hadamard({out, width}, tensor.rotation);
-  for (std::size_t column = 0; column < width; ++column) out[column] *= tensor.balance[column];
+  hadamard({out, width}, tensor.hadamard_block);
+  for (std::size_t column = 0; column < width; ++column) out[column] *= tensor.smoothing[column];
 }
 
 }  // namespace sedum

@@ -7,7 +7,7 @@
 
 #include "base/checksum.h"
 #include "platform/folder.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 #include "retrieval/outline.h"
 
 namespace sedum::retrieval {
@@ -61,7 +61,7 @@ Result<AddReport> Adder::finish(const Status& status) {
     // A model's scratch is at most about sixteen floats for each dimension of each token.
     const std::size_t scratch =
         encoder_.room.tokens * storage_.model().fingerprint.size() * 16 * sizeof(float);
-    SEDUM_TRY(Residency::shared().check(largest_need_ + 2 * kBatchBytes + Storage::kChangeBytes +
+    SEDUM_TRY(MemoryBudget::shared().check(largest_need_ + 2 * kBatchBytes + Storage::kChangeBytes +
                                         scratch));
   }
   SEDUM_TRY(status);

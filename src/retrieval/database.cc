@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "platform/folder.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 
 namespace sedum::retrieval {
 namespace {
@@ -94,7 +94,7 @@ Status Database::transact(const char* opening, const Body& body) {
 }
 
 Status Database::follow_ceiling() {
-  const bool has_ceiling = Residency::shared().ceiling() != 0;
+  const bool has_ceiling = MemoryBudget::shared().ceiling() != 0;
   if (has_ceiling_ == has_ceiling) return {};
   SEDUM_TRY(run_script(has_ceiling ? kUnderCeiling : kWithoutCeiling));
   has_ceiling_ = has_ceiling;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tasks/embed.h"
+#include "embedding/embed.h"
 
 namespace sedum::retrieval {
 namespace {
@@ -33,7 +33,7 @@ Result<Encoder> encoder_of(const std::shared_ptr<Model>& model) {
     SEDUM_ASSIGN(Embeddings embeddings, embed(*model, texts, options_for(purpose)));
     return std::move(embeddings.values);
   };
-  const auto& prompts = model->graph().embedding->prompts;
+  const auto& prompts = model->spec().embedding->prompts;
   return Encoder{{std::min(room - std::min(room, kSeamTokens), kMostPassageTokens), count},
                  embed_texts,
                  {prompts.at("query"), prompts.at("document")}};

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "text/text_range.h"
+#include "base/text_range.h"
 
 namespace sedum::retrieval {
 

@@ -7,7 +7,7 @@
 #include <new>
 
 #include "base/utf8.h"
-#include "text/foreign.h"
+#include "foreign/text.h"
 
 namespace sedum::retrieval {
 namespace {

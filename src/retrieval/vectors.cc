@@ -30,7 +30,7 @@ class BlockShape {
 
  private:
   std::size_t tile_offset(std::size_t row) const {
-    return row / kTileRows * int8_tile_bytes(groups_);
+    return row / kTileRows * tile_bytes(kInt8Format, groups_);
   }
 
   std::size_t groups_;
@@ -112,7 +112,7 @@ Result<std::vector<float>> score_vectors(Database& database, const Kernels& kern
     if (!is_whole) return;
 
     float* out = &scores[number * kBlockVectors];
-    kernels.multiply_int8(
+    kernels.multiply_integers[kInt8Format.index](
         {.weights = tiles.data(), .outputs = kBlockVectors, .out = out, .stride = kBlockVectors},
         input);
     for (std::size_t row = 0; row < kBlockVectors; ++row) {

@@ -11,7 +11,7 @@
 #include "router/examples.h"
 #include "router/metrics.h"
 #include "router/observe.h"
-#include "tasks/request.h"
+#include "chat/request.h"
 
 namespace sedum::router {
 namespace {
@@ -185,7 +185,7 @@ Result<std::vector<std::string>> checked_requests(const std::vector<Example>& ex
                 kLeastExamples);
   }
   std::vector<std::string> requests;
-  const std::size_t context = model.graph().default_context();
+  const std::size_t context = model.spec().default_context();
   for (const Example& example : examples) {
     Json request = Json::parse(example.request);
     request["max_tokens"] = options.max_tokens;

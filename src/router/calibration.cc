@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kFormat = "sedum-calibration";
 constexpr int kVersion = 1;
 constexpr std::uint64_t kMaxFileBytes = 16 << 20;
-constexpr std::size_t kTaps = std::tuple_size_v<decltype(Graph().taps())>;
+constexpr std::size_t kTaps = std::tuple_size_v<decltype(ModelSpec().taps())>;
 constexpr std::array<const char*, kStages> kStageNames{"prompt", "opening", "whole"};
 
 // A stage that knows less hands off only clear cases, which saves computing any more of them.
@@ -94,7 +94,7 @@ Result<Calibration> Calibration::load(const std::string& path, const Model& mode
     Result<Calibration> calibration = read_calibration(*file);
     if (!calibration.ok()) return about(path, calibration.error());
     if (calibration->model == identity_of(model) &&
-        calibration->probe.weights.size() == kTaps * model.graph().width()) {
+        calibration->probe.weights.size() == kTaps * model.spec().width()) {
       return calibration;
     }
   } catch (const Json::exception& exception) {

@@ -7,7 +7,7 @@
 
 #include "router/regression.h"
 #include "runtime/model.h"
-#include "tasks/evidence.h"
+#include "chat/evidence.h"
 
 namespace sedum::router {
 

@@ -18,8 +18,8 @@ constexpr std::size_t kMaxResponseBytes = 1 << 20;
 constexpr std::chrono::seconds kFirstRest(15);
 constexpr std::chrono::seconds kLongestRest(300);
 
-Result<store::Url> base_of(std::string_view base) {
-  std::optional<store::Url> url = store::Url::parse(base);
+Result<Url> base_of(std::string_view base) {
+  std::optional<Url> url = Url::parse(base);
   if (!url || url->host() != url->authority) {
     return fail(ErrorKind::kInvalidArgument,
                 "the cloud's URL must start with https:// or http://, and have no password");
@@ -39,7 +39,7 @@ Result<store::Url> base_of(std::string_view base) {
 }  // namespace
 
 Result<std::unique_ptr<Cloud>> Cloud::create(CloudSettings settings) {
-  SEDUM_ASSIGN(store::Url url, base_of(settings.url));
+  SEDUM_ASSIGN(Url url, base_of(settings.url));
   if (!settings.transport) return fail(ErrorKind::kInvalidArgument, "a router needs a transport");
   // A key that was read from a file often ends in a newline.
   settings.api_key.erase(settings.api_key.find_last_not_of(" \t\r\n") + 1);
@@ -54,7 +54,7 @@ Cloud::~Cloud() {
 }
 
 std::string Cloud::url(std::string_view endpoint) const {
-  store::Url url = url_;
+  Url url = url_;
   url.target.insert(std::min(url.target.find('?'), url.target.size()), endpoint);
   return url.text();
 }
@@ -87,9 +87,9 @@ void Cloud::settle(std::size_t reserved, std::size_t used) {
   used_tokens_ += used;
 }
 
-std::shared_ptr<HttpCall> Cloud::send(std::string_view endpoint, std::vector<store::Header> headers,
+std::shared_ptr<HttpCall> Cloud::send(std::string_view endpoint, std::vector<HttpHeader> headers,
                                       std::string body, Reservation body_room) {
-  store::HttpRequest request{"POST", url(endpoint), std::move(headers), std::move(body)};
+  HttpRequest request{"POST", url(endpoint), std::move(headers), std::move(body)};
   if (!settings_.api_key.empty())
     request.headers.push_back({"Authorization", "Bearer " + settings_.api_key});
   auto call = std::make_shared<HttpCall>(endpoint == kChat ? kMaxStreamBytes : kMaxResponseBytes);
@@ -100,7 +100,7 @@ std::shared_ptr<HttpCall> Cloud::send(std::string_view endpoint, std::vector<sto
   auto perform = [this, call, room = std::move(body_room), kept = std::move(request)]() mutable {
     // A future keeps its function, but the body should go when the call ends.
     const Reservation sent_room = std::move(room);
-    const store::HttpRequest sent = std::move(kept);
+    const HttpRequest sent = std::move(kept);
     call->perform(settings_.transport, sent);
   };
   threads_.emplace_back(call, std::async(std::launch::async, std::move(perform)));

@@ -10,7 +10,7 @@
 #include "base/json.h"
 #include "router/dialect.h"
 #include "router/fault.h"
-#include "store/url.h"
+#include "http/url.h"
 
 namespace sedum::router {
 
@@ -19,7 +19,7 @@ struct CloudSettings {
   std::string model;
   std::string speech_model;  // Without one, no sound is sent.
   std::string api_key;
-  store::Transport transport;
+  Transport transport;
   std::function<bool(const std::string& json)> consent;  // Without one, consent is given.
   bool redacts = true;
   std::uint64_t budget = 0;  // In tokens. Zero means none.
@@ -55,7 +55,7 @@ class Cloud {
   void settle(std::size_t reserved, std::size_t used);
 
   // The caller abandons the call when it is done with it. Its thread ends in its own time.
-  std::shared_ptr<HttpCall> send(std::string_view endpoint, std::vector<store::Header> headers,
+  std::shared_ptr<HttpCall> send(std::string_view endpoint, std::vector<HttpHeader> headers,
                                  std::string body, Reservation body_room = {});
 
   // As it has been learned from requests that the endpoint accepted.
@@ -72,7 +72,7 @@ class Cloud {
   Json describe() const;
 
  private:
-  Cloud(CloudSettings settings, store::Url url)
+  Cloud(CloudSettings settings, Url url)
       : settings_(std::move(settings)), url_(std::move(url)), dialect_(url_.host()) {}
 
   void note_failure(Clock::time_point started, Clock::duration asked);
@@ -80,7 +80,7 @@ class Cloud {
   std::string without_key(std::string text) const;
 
   CloudSettings settings_;
-  store::Url url_;  // Without an endpoint.
+  Url url_;  // Without an endpoint.
   std::atomic<bool> is_online_ = true;
 
   mutable std::mutex mutex_;

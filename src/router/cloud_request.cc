@@ -6,7 +6,7 @@
 #include "base/json_size.h"
 #include "constraints/request_parts.h"
 #include "router/cloud_messages.h"
-#include "tasks/request_images.h"
+#include "chat/request_images.h"
 
 namespace sedum::router {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/ascii.h"
 #include "base/json_size.h"
 #include "router/cloud_messages.h"
-#include "tasks/reply_output.h"
+#include "chat/reply_output.h"
 
 namespace sedum::router {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "text/foreign.h"
+#include "foreign/text.h"
 
 namespace sedum::router {
 namespace {

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
-#include "store/http.h"
+#include "http/client.h"
 
 namespace sedum::router {
 namespace {
@@ -49,7 +49,7 @@ bool Fault::wait_to_retry(int attempts, Clock::time_point deadline,
   const auto go_on = [&]() -> Status {
     return cancelled ? fail(ErrorKind::kCancelled, "cancelled") : Status();
   };
-  return store::pause(std::chrono::ceil<std::chrono::milliseconds>(delay), go_on).ok();
+  return sleep_unless_cancelled(std::chrono::ceil<std::chrono::milliseconds>(delay), go_on).ok();
 }
 
 }  // namespace sedum::router

@@ -5,8 +5,8 @@
 
 namespace sedum::router {
 
-void HttpCall::perform(const store::Transport& transport,
-                       const store::HttpRequest& request) noexcept {
+void HttpCall::perform(const Transport& transport,
+                       const HttpRequest& request) noexcept {
   try {
     transport(request, *this);
   } catch (const std::exception&) {
@@ -17,7 +17,7 @@ void HttpCall::perform(const store::Transport& transport,
   changed_.notify_all();
 }
 
-bool HttpCall::start(const store::HttpHead& head) {
+bool HttpCall::start(const HttpHead& head) {
   const std::lock_guard lock(mutex_);
   arrived_.status = head.status;
   arrived_.retry_after = head.header("retry-after");

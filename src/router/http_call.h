@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "platform/reservation.h"
-#include "store/transport.h"
+#include "http/transport.h"
 
 namespace sedum::router {
 
@@ -18,7 +18,7 @@ struct RequestBody {
   std::string text;
 };
 
-class HttpCall : public store::HttpResponse {
+class HttpCall : public HttpResponse {
  public:
   static constexpr std::size_t kBufferBytes = 32 << 10;
   // One buffer is filled while another is read, and the thread has a stack.
@@ -35,8 +35,8 @@ class HttpCall : public store::HttpResponse {
   explicit HttpCall(std::size_t max_response_bytes) : max_bytes_(max_response_bytes) {}
 
   // On the transport's thread.
-  void perform(const store::Transport& transport, const store::HttpRequest& request) noexcept;
-  bool start(const store::HttpHead& head) override;
+  void perform(const Transport& transport, const HttpRequest& request) noexcept;
+  bool start(const HttpHead& head) override;
   bool write(Bytes bytes) override;
   void fail(std::string_view reason) override;
 

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "router/regression.h"
-#include "tasks/reply.h"
+#include "chat/reply.h"
 
 namespace sedum::router {
 namespace {
@@ -40,8 +40,8 @@ std::size_t observing_bytes(const Model& model, ObservingSize size) {
   // A token's doubt and text, in buffers that grow by doubling, and that text again in a report.
   constexpr std::size_t kBytesPerToken = 2 * sizeof(Doubt) + 24;
   constexpr std::size_t kBytesPerRequest = 1024;
-  const std::size_t columns = model.graph().taps().size() * model.graph().width();
-  const std::size_t tokens = std::min<std::size_t>(size.max_tokens, model.graph().context_length);
+  const std::size_t columns = model.spec().taps().size() * model.spec().width();
+  const std::size_t tokens = std::min<std::size_t>(size.max_tokens, model.spec().context_length);
   return size.count * (columns * sizeof(float) + tokens * kBytesPerToken + kBytesPerRequest) +
          probe_fitting_bytes(size.fitted, columns);
 }
@@ -63,7 +63,7 @@ Result<std::vector<Observation>> observe(const std::shared_ptr<Model>& model,
     return {};
   };
 
-  std::vector<std::future<Status>> workers(Residency::shared().ceiling() == 0 ? kTogether : 1);
+  std::vector<std::future<Status>> workers(MemoryBudget::shared().ceiling() == 0 ? kTogether : 1);
   // However this ends, the workers must stop before they are waited for.
   const auto stop = [](std::atomic<bool>* flag) { *flag = true; };
   const std::unique_ptr<std::atomic<bool>, decltype(stop)> stopping(&cancelled, stop);

@@ -6,7 +6,7 @@
 
 #include "base/progress.h"
 #include "runtime/model.h"
-#include "tasks/evidence.h"
+#include "chat/evidence.h"
 
 namespace sedum::router {
 

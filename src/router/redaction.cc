@@ -6,7 +6,7 @@
 #include "base/ascii.h"
 #include "base/bytes.h"
 #include "router/plain_text.h"
-#include "text/foreign.h"
+#include "foreign/text.h"
 
 namespace sedum::router {
 namespace {

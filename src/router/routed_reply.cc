@@ -5,8 +5,8 @@
 
 #include "base/json_size.h"
 #include "router/cloud_messages.h"
-#include "tasks/privacy.h"
-#include "tasks/request_images.h"
+#include "chat/privacy.h"
+#include "chat/request_images.h"
 
 namespace sedum::router {
 namespace {

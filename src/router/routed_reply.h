@@ -8,7 +8,7 @@
 
 #include "router/cloud_reply.h"
 #include "router/router.h"
-#include "tasks/reply.h"
+#include "chat/reply.h"
 
 namespace sedum::router {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "text/text_range.h"
+#include "base/text_range.h"
 
 namespace sedum::router {
 

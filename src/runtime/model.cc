@@ -27,11 +27,11 @@ Result<std::shared_ptr<Model>> Model::open(Mapping mapping, const std::string& n
   }
   if (options.backend.empty()) options.backend = "auto";
   SEDUM_TRY(model->start_base(options));
-  model->tenant_ = std::make_unique<Residency::Tenant>(Residency::Tenant::Needs{
+  model->tenant_ = std::make_unique<MemoryBudget::Client>(MemoryBudget::Client::Needs{
       model->pager_, model->fixed_bytes(), [open = model.get()] { open->shed(); },
       [open = model.get()] { return open->is_placed_ ? open->placement_->held_bytes() : 0; },
       [open = model.get()](const Error& cause) { open->abandon_accelerator(cause); }});
-  SEDUM_TRY(Residency::shared().claim(model->least_working_bytes()));
+  SEDUM_TRY(MemoryBudget::shared().claim(model->least_working_bytes()));
   SEDUM_TRY(model->place(options));
   model->is_placed_ = true;
   return model;
@@ -43,7 +43,7 @@ Status Model::read_parts() {
     return fail(ErrorKind::kCorrupt, "it has no `{}`; convert it again", name);
   };
   SEDUM_ASSIGN(const Bytes config, required(kConfigEntry));
-  SEDUM_ASSIGN(graph_, build_graph(text_of(config)));
+  SEDUM_ASSIGN(graph_, build_model_spec(text_of(config)));
   SEDUM_ASSIGN(const Bytes settings, required(kSettingsEntry));
   SEDUM_ASSIGN(settings_, Settings::parse(text_of(settings)));
   SEDUM_ASSIGN(const Bytes tables, required(kTokenizerEntry));
@@ -66,7 +66,7 @@ Status Model::read_parts() {
 Status Model::start_base(const ModelOptions& options) {
   SEDUM_TRY(Placement::check_choice(options.backend));
   const bool reference = options.backend == "reference";
-  if (reference && Residency::shared().ceiling() != 0) {
+  if (reference && MemoryBudget::shared().ceiling() != 0) {
     return fail(ErrorKind::kUnsupported, "the reference back end cannot keep to a memory ceiling");
   }
   SEDUM_ASSIGN(kernels_, select_kernels());
@@ -101,7 +101,7 @@ Status Model::place(const ModelOptions& options) {
   const Costs base = costs_;
   costs_.state_bytes = std::max(base.state_bytes, own.state_bytes);
   costs_.fixed_state_bytes = std::max(base.fixed_state_bytes, own.fixed_state_bytes);
-  if (const auto fits = Residency::shared().claim_if_free(state_bytes(1)); !fits.ok()) {
+  if (const auto fits = MemoryBudget::shared().claim_if_free(state_bytes(1)); !fits.ok()) {
     costs_ = base;
     abandon_accelerator(fits.error());
     return {};
@@ -177,13 +177,13 @@ Status Model::in_turn(std::size_t bytes, const std::function<Status()>& body) {
   return status;
 }
 
-Result<Residency::Claim> Model::claim_for_reply() {
+Result<MemoryBudget::Claim> Model::claim_for_reply() {
   const bool is_first = replies_++ == 0;
-  const Residency::Claim counted(this, [](Model* model) { --model->replies_; });
-  SEDUM_ASSIGN(const Residency::Claim room,
-               Residency::shared().claim(is_first ? 0 : logit_bytes()));
-  return Residency::Claim(
-      std::make_shared<std::array<Residency::Claim, 2>>(std::array{counted, room}));
+  const MemoryBudget::Claim counted(this, [](Model* model) { --model->replies_; });
+  SEDUM_ASSIGN(const MemoryBudget::Claim room,
+               MemoryBudget::shared().claim(is_first ? 0 : logit_bytes()));
+  return MemoryBudget::Claim(
+      std::make_shared<std::array<MemoryBudget::Claim, 2>>(std::array{counted, room}));
 }
 
 bool Model::gave_numbers(const Step& step) const {
@@ -224,7 +224,7 @@ Status Model::run_on(Backend& backend, std::span<const Step> steps) {
     };
     std::size_t growth = measure_growth();
     // Or the accelerator would be given up, since a model cannot shed scratch in its own turn.
-    if (&backend != &placement_->base() && !Residency::shared().has_spare(growth)) {
+    if (&backend != &placement_->base() && !MemoryBudget::shared().has_spare(growth)) {
       backend.release_scratch();
       growth = measure_growth();
     }
@@ -252,13 +252,13 @@ Status Model::run_on(Backend& backend, std::span<const Step> steps) {
 Status Model::run(Step step) {
   step.pause = &pause_;
   if (!step.texts.empty() && !step.state->is_on_device())
-    step.is_frugal = !Residency::shared().has_spare(placement_->base().growth_to_encode(step));
+    step.is_frugal = !MemoryBudget::shared().has_spare(placement_->base().growth_to_encode(step));
   // Under a tight ceiling a batch would only be tried in vain.
   const std::size_t batch_bytes =
       Batcher::kMaxRows * graph_.vocabulary_size() * sizeof(float) + state_bytes(1);
   const bool decodes = !step.encodes() && step.tokens.size() <= kFewRows && step.logit_rows > 0;
   if (decodes && placement_->base().name() != "reference" &&
-      Residency::shared().has_spare(batch_bytes)) {
+      MemoryBudget::shared().has_spare(batch_bytes)) {
     SEDUM_TRY(batcher_.run(step));
   } else {
     const Turns::Turn turn(turns_, step.cancelled);
@@ -307,8 +307,8 @@ Json Model::describe() const {
       {"state_bytes_per_token", costs.state_bytes},
       {"fixed_state_bytes", costs.fixed_state_bytes + (graph_.hearing ? kTranscriptionBytes : 0)},
       {"scratch_bytes", costs.scratch_bytes},
-      {"overhead_bytes", Residency::kAllowance + fixed_bytes() + placement_->held_bytes()},
-      {"margin_bytes", (Residency::kAllowance + logit_bytes()) / 2},
+      {"overhead_bytes", MemoryBudget::kAllowance + fixed_bytes() + placement_->held_bytes()},
+      {"margin_bytes", (MemoryBudget::kAllowance + logit_bytes()) / 2},
       {"table_bytes", file_.section(Section::kSmall).size()},
       {"streamed_bytes", pager_.size()},
       {"resident_bytes", pager_.resident().size()},

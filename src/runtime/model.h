@@ -12,7 +12,7 @@
 #include "format/settings.h"
 #include "graph/weights.h"
 #include "kernels/table.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 #include "platform/thread_pool.h"
 #include "runtime/batcher.h"
 #include "runtime/limits.h"
@@ -51,7 +51,7 @@ class Model {
                                              ModelOptions options);
 
   const ModelFile& file() const { return file_; }
-  const Graph& graph() const { return graph_; }
+  const ModelSpec& spec() const { return graph_; }
   const Weights& weights() const { return weights_; }
   const Settings& settings() const { return settings_; }
   const Tokenizer& tokenizer() const { return *tokenizer_; }
@@ -88,13 +88,13 @@ class Model {
   // The scratch that an embedding model needs for any texts of up to this many tokens.
   std::size_t bytes_to_embed(std::size_t longest) const;
   // Refuses if the memory ceiling has no room for `bytes` more.
-  Status check_room(std::size_t bytes) const { return Residency::shared().check(bytes); }
+  Status check_room(std::size_t bytes) const { return MemoryBudget::shared().check(bytes); }
   // The scratch that a step of the encoder would add to its state.
   std::size_t growth_to_encode(const Step& step) const {
     return placement_->current()->growth_to_encode(step);
   }
   // For a reply's logits. The model's own share has room for one reply at a time.
-  Result<Residency::Claim> claim_for_reply();
+  Result<MemoryBudget::Claim> claim_for_reply();
 
   // It fails if the step's state is lost.
   Status run(Step step);
@@ -123,7 +123,7 @@ class Model {
 
   ModelFile file_;
   Pager pager_;
-  Graph graph_;
+  ModelSpec graph_;
   Settings settings_;
   Weights weights_;
   std::optional<Tokenizer> tokenizer_;
@@ -143,7 +143,7 @@ class Model {
   std::atomic<std::size_t> replies_ = 0;
   std::atomic<bool> is_placed_ = false;
   std::atomic<bool> must_shed_ = false;
-  std::unique_ptr<Residency::Tenant> tenant_;  // Last, since until it goes others may call shed().
+  std::unique_ptr<MemoryBudget::Client> tenant_;  // Last, since until it goes others may call shed().
 };
 
 }  // namespace sedum

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/build.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 #include "runtime/trial.h"
 
 namespace sedum {
@@ -15,7 +15,7 @@ constexpr std::array<std::string_view, 2> kAccelerators = {"npu", "vulkan"};
 // An accelerator costs memory and time to start, and timings are noisy, so it must win by this.
 constexpr double kLeastSpeedUp = 1.1;
 
-std::vector<std::pair<Work, std::string_view>> work_of(const Graph& graph) {
+std::vector<std::pair<Work, std::string_view>> work_of(const ModelSpec& graph) {
   std::vector<std::pair<Work, std::string_view>> all;
   if (graph.encoder_nodes > 0) all.emplace_back(Work::kEncode, "encode");
   if (!graph.has_decoder()) return all;
@@ -41,7 +41,7 @@ Result<std::unique_ptr<Accelerator>> Placement::start(std::string_view name,
   if constexpr (kHasNpu || kHasVulkan) {
     setting.cache_folder = cache.compiled_folder();
     setting.claim = [this](std::size_t bytes) -> Result<Room> {
-      SEDUM_ASSIGN(Residency::Claim claim, Residency::shared().claim_if_free(bytes));
+      SEDUM_ASSIGN(MemoryBudget::Claim claim, MemoryBudget::shared().claim_if_free(bytes));
       held_bytes_ += bytes;
       return Room(this, [bytes, claim](Placement* self) { self->held_bytes_ -= bytes; });
     };
@@ -162,7 +162,7 @@ void Placement::abandon(const Error& cause) {
   has_fallen_back_ = true;
 }
 
-void Placement::describe(const Graph& graph, Json& description) const {
+void Placement::describe(const ModelSpec& graph, Json& description) const {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Accelerator> accelerator = accelerator_;
   const std::string reason = reason_;

@@ -39,7 +39,7 @@ class Placement {
   bool has_abandoned() const { return has_abandoned_; }
 
   // Adds its fields to a model's description.
-  void describe(const Graph& graph, Json& description) const;
+  void describe(const ModelSpec& graph, Json& description) const;
 
  private:
   Result<std::unique_ptr<Accelerator>> start(std::string_view name, AcceleratorSetting setting,

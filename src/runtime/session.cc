@@ -8,23 +8,23 @@ namespace sedum {
 
 Result<std::shared_ptr<Session>> Session::create(std::shared_ptr<Model> model,
                                                  std::size_t context) {
-  if (model->graph().hearing) {
+  if (model->spec().hearing) {
     return fail(ErrorKind::kInvalidArgument,
                 "{} is a speech model: it transcribes, and cannot chat", model->file().name());
   }
-  if (model->graph().embedding) {
+  if (model->spec().embedding) {
     return fail(ErrorKind::kInvalidArgument,
                 "{} is an embedding model: it gives vectors, and cannot chat",
                 model->file().name());
   }
-  const std::size_t most = model->graph().context_length;
+  const std::size_t most = model->spec().context_length;
   if (context > most) {
     return fail(ErrorKind::kInvalidArgument,
                 "a context of {} tokens is more than the {} that the model was trained for",
                 context, most);
   }
-  const std::size_t asked = context == 0 ? model->graph().default_context() : context;
-  const std::optional<std::size_t> room = Residency::shared().room_for_state();
+  const std::size_t asked = context == 0 ? model->spec().default_context() : context;
+  const std::optional<std::size_t> room = MemoryBudget::shared().room_for_state();
   const std::size_t allowed = room ? model->longest_within(*room) : most;
   const std::size_t least = std::max<std::size_t>(context, 1);
   if (allowed < least) SEDUM_TRY(model->check_room(model->state_bytes(least)));
@@ -65,7 +65,7 @@ Status Session::check_fits(std::span<const Token> tokens, std::size_t after,
     return fail(ErrorKind::kContextFull, "{} tokens do not fit the context of {}",
                 after + tokens.size(), context_);
   }
-  const std::size_t vocabulary = model_->graph().vocabulary_size();
+  const std::size_t vocabulary = model_->spec().vocabulary_size();
   for (std::size_t index = 0; index < tokens.size(); ++index) {
     const Token token = tokens[index];
     const PlacedTile* tile = tile_at(tiles, after + index);
@@ -84,7 +84,7 @@ std::size_t Session::rows_of_next_step(std::span<const Token> tokens) const {
   const std::size_t most = model_->max_rows();
   const std::size_t rows = divide_up(tokens.size(), divide_up(tokens.size(), most));
   const PlacedTile* tile = tile_at(tiles_, computed_ + rows);
-  if (tile == nullptr || model_->graph().least_step() == 1) return rows;
+  if (tile == nullptr || model_->spec().least_step() == 1) return rows;
   // Its tokens see each other, so they cannot be parted.
   const std::size_t with_tile = std::min(tile->end() - computed_, tokens.size());
   return with_tile <= most ? with_tile : tile->position - computed_;
@@ -104,7 +104,7 @@ Status Session::look_at(std::span<const Token> tokens, const std::atomic<bool>* 
     }
     const std::size_t own_row = tile->first_row + computed_ + row - tile->position;
     seen.rows[row] = reinterpret_cast<const float*>(seen.images.back().second->bytes().data()) +
-                     own_row * model_->graph().feature_width();
+                     own_row * model_->spec().feature_width();
   }
   return {};
 }
@@ -124,7 +124,7 @@ Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
 // It leaves in `logits` the rows that it has not written.
 Status Session::compute(std::span<const Token> tokens, std::span<float>& logits,
                         const std::atomic<bool>* cancelled, float* hidden) {
-  const std::size_t vocabulary = model_->graph().vocabulary_size();
+  const std::size_t vocabulary = model_->spec().vocabulary_size();
   std::vector<Token> queue(tokens_.begin() + static_cast<std::ptrdiff_t>(computed_), tokens_.end());
   queue.insert(queue.end(), tokens.begin(), tokens.end());
   tokens_.reserve(std::bit_ceil(computed_ + queue.size()));  // So that no finished step is lost.
@@ -194,7 +194,7 @@ std::size_t Session::start_from(std::span<const Token> tokens, std::vector<Place
 // One is enough if a state can go back to anywhere.
 std::size_t Session::most_snapshots() const {
   constexpr std::size_t kBudget = 128 << 20;  // A snapshot has one of a session's two copies.
-  if (model_->graph().can_rewind_within(context_)) return 1;
+  if (model_->spec().can_rewind_within(context_)) return 1;
   return std::clamp<std::size_t>(kBudget / model_->state_bytes(1), 2, 16);
 }
 

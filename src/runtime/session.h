@@ -28,7 +28,7 @@ class Session {
   static Result<Lease> lease(const std::shared_ptr<Session>& session);
 
   const Model& model() const { return *model_; }
-  Result<Residency::Claim> claim_for_reply() { return model_->claim_for_reply(); }
+  Result<MemoryBudget::Claim> claim_for_reply() { return model_->claim_for_reply(); }
   std::size_t context() const { return context_; }
   // What it would be without a memory ceiling.
   std::size_t asked_context() const { return asked_context_; }
@@ -69,7 +69,7 @@ class Session {
  private:
   Session(std::shared_ptr<Model> model, std::size_t context, std::size_t asked_context);
 
-  bool long_rope() const { return model_->graph().uses_long_rope(asked_context_); }
+  bool long_rope() const { return model_->spec().uses_long_rope(asked_context_); }
   std::size_t most_snapshots() const;
   std::size_t catch_up(std::span<const Token> tokens);
   std::string numerics() const;

@@ -84,7 +84,7 @@ Result<std::unique_ptr<State>> read_state(const ModelFile& file, const SavedStat
     if (!known.contains(number)) {
       const std::optional<Bytes> stored = file.blob(piece_name(number));
       if (!stored) return damaged_session(file);
-      SEDUM_ASSIGN(const Residency::Claim room, Residency::shared().claim(stored->size()));
+      SEDUM_ASSIGN(const MemoryBudget::Claim room, MemoryBudget::shared().claim(stored->size()));
       SEDUM_ASSIGN(Mapping piece, Mapping::committed(stored->size()));
       SEDUM_TRY(file.read_blob(piece_name(number), piece.data()));
       known[number] = std::make_shared<Mapping>(std::move(piece));
@@ -124,7 +124,7 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
     if (!image) {
       const std::optional<Bytes> stored = file.blob(image_name(tile.image));
       if (!stored) return damaged_session(file);
-      SEDUM_TRY(Residency::shared().claim(stored->size()));  // The image then holds its own room.
+      SEDUM_TRY(MemoryBudget::shared().claim(stored->size()));  // The image then holds its own room.
       std::string bytes(stored->size(), 0);
       SEDUM_TRY(
           file.read_blob(image_name(tile.image), reinterpret_cast<std::uint8_t*>(bytes.data())));
@@ -133,7 +133,7 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
     const auto lies_within = [&](std::size_t first, std::size_t size) {
       return first < size && tile.rows <= size - first;
     };
-    const Sight& sight = *model.graph().sight;
+    const VisionConfig& sight = *model.spec().sight;
     if (tile.rows == 0 || tile.rows > sight.tokens_for(sight.most_patches) ||
         !lies_within(tile.position, saved.tokens.size()) ||
         !lies_within(tile.first_row, vision->rows_of(*image)) ||

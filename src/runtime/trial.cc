@@ -4,14 +4,14 @@
 #include <cmath>
 #include <limits>
 
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 
 namespace sedum {
 namespace {
 
 class Trial {
  public:
-  Trial(Backend& backend, const Graph& graph)
+  Trial(Backend& backend, const ModelSpec& graph)
       : backend_(backend), graph_(graph), state_(backend.new_state()) {}
 
   Status run() {
@@ -50,7 +50,7 @@ class Trial {
     const std::size_t growth =
         step.encodes() ? backend_.growth_to_encode(step)
                        : state_->growth(step.position, step.position + step.tokens.size());
-    SEDUM_ASSIGN(const Residency::Claim room, Residency::shared().claim(growth));
+    SEDUM_ASSIGN(const MemoryBudget::Claim room, MemoryBudget::shared().claim(growth));
     SEDUM_TRY(backend_.run(step));
     if (step.encodes()) outputs.push_back(output_);
     return {};
@@ -65,7 +65,7 @@ class Trial {
   }
 
   Status hear() {
-    const Hearing& hearing = *graph_.hearing;
+    const AudioConfig& hearing = *graph_.hearing;
     const std::size_t most = hearing.most_rows * hearing.frames_in_row;
     const std::size_t frames = hearing.is_padded ? most : std::min(most, kHeardFrames);
     return take({.logit_rows = graph_.has_decoder() ? 0 : hearing.rows_for(frames),
@@ -73,7 +73,7 @@ class Trial {
   }
 
   Status see() {
-    const Sight& sight = *graph_.sight;
+    const VisionConfig& sight = *graph_.sight;
     const auto squares = static_cast<std::size_t>(std::sqrt(sight.tokens_for(sight.most_patches)));
     const std::size_t side = squares * sight.merged;
     const Grid grid = sight.grid.size() > 0 ? sight.grid : Grid{side, side};
@@ -99,14 +99,14 @@ class Trial {
   }
 
   Backend& backend_;
-  const Graph& graph_;
+  const ModelSpec& graph_;
   std::unique_ptr<State> state_;
   TrialOutput output_{};
 };
 
 }  // namespace
 
-Result<TrialResult> time_typical_job(Backend& backend, const Graph& graph) {
+Result<TrialResult> time_typical_job(Backend& backend, const ModelSpec& graph) {
   constexpr int kRuns = 3;  // The first may compile, and brings the weights in.
   TrialResult result{std::numeric_limits<double>::infinity()};
   for (int run = 0; run < kRuns; ++run) {

@@ -19,7 +19,7 @@ struct TrialResult {
 
 // The job has each kind of work that the graph has: a window of sound, a tile or some texts to
 // encode, a prompt, and a reply.
-Result<TrialResult> time_typical_job(Backend& backend, const Graph& graph);
+Result<TrialResult> time_typical_job(Backend& backend, const ModelSpec& graph);
 
 // Fails if they differ by far more than rounding would make them.
 Status check_agreement(const TrialResult& own, const TrialResult& cpu);

@@ -26,7 +26,7 @@ const PlacedTile* tile_at(std::span<const PlacedTile> tiles, std::size_t positio
   return tile != tiles.end() && tile->position <= position ? &*tile : nullptr;
 }
 
-Result<std::unique_ptr<Vision>> Vision::create(const Graph& graph, std::string_view config_json,
+Result<std::unique_ptr<Vision>> Vision::create(const ModelSpec& graph, std::string_view config_json,
                                                const Tokenizer& tokenizer) {
   SEDUM_ASSIGN(const Json config, parse_json(config_json));
   SEDUM_ASSIGN(Tiling tiling, Tiling::read(graph.family, config[kProcessorKey], *graph.sight));
@@ -72,7 +72,7 @@ void Vision::keep(const Image& image, const CacheScope& scope, const Features& f
 }
 
 std::size_t Vision::feature_bytes(const Model& model, const Image& image) const {
-  return rows_of(image) * model.graph().feature_width() * sizeof(float);
+  return rows_of(image) * model.spec().feature_width() * sizeof(float);
 }
 
 std::size_t Vision::patch_bytes() const {
@@ -105,7 +105,7 @@ Result<Vision::Features> Vision::encode(Model& model, const Image& image,
   SEDUM_TRY(reserved.grow_to(cutting.tiles + patch_bytes() + bytes));
   SEDUM_ASSIGN(Mapping features, Mapping::committed(bytes));
   reserved.shrink_to(cutting.tiles + patch_bytes());
-  const std::size_t width = model.graph().feature_width();
+  const std::size_t width = model.spec().feature_width();
 
   // It holds the tower's scratch, which so lasts no longer than this call.
   std::unique_ptr<State> state = model.new_state();

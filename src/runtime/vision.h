@@ -40,7 +40,7 @@ class Vision {
   // Floats, with a row for each token of each tile.
   using Features = std::shared_ptr<const Mapping>;
 
-  static Result<std::unique_ptr<Vision>> create(const Graph& graph, std::string_view config_json,
+  static Result<std::unique_ptr<Vision>> create(const ModelSpec& graph, std::string_view config_json,
                                                 const Tokenizer& tokenizer);
 
   const Tiling& tiling() const { return tiling_; }
@@ -62,7 +62,7 @@ class Vision {
   std::size_t encoded_tiles() const { return encoded_tiles_; }
 
  private:
-  Vision(const Sight& sight, Tiling tiling, Token image_token)
+  Vision(const VisionConfig& sight, Tiling tiling, Token image_token)
       : sight_(sight), tiling_(std::move(tiling)), image_token_(image_token) {}
 
   struct CachedFeatures {
@@ -80,7 +80,7 @@ class Vision {
   std::size_t patch_bytes() const;
   Result<Features> encode(Model& model, const Image& image, const std::atomic<bool>* cancelled);
 
-  Sight sight_;
+  VisionConfig sight_;
   Tiling tiling_;
   Token image_token_;
   std::mutex mutex_;

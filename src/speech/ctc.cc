@@ -24,7 +24,7 @@ class Ctc : public Recogniser {
     const std::size_t length = utterance.samples.size();
     SEDUM_ASSIGN(const std::span<const float> logits, ear_.hear(utterance.normalised()));
     const Tokenizer& tokenizer = ear_.model().tokenizer();
-    const std::size_t width = ear_.model().graph().vocabulary_size();
+    const std::size_t width = ear_.model().spec().vocabulary_size();
     const auto blank = static_cast<Token>(width - 1);
     const std::size_t row_samples = ear_.hearing().row_samples();
     Heard heard;

@@ -9,11 +9,11 @@ namespace sedum::speech {
 
 Result<Ear> Ear::create(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled) {
   SEDUM_TRY(model->check_room(transcription_bytes(*model)));
-  SEDUM_ASSIGN(Residency::Claim room, Residency::shared().claim(Model::kTranscriptionBytes));
+  SEDUM_ASSIGN(MemoryBudget::Claim room, MemoryBudget::shared().claim(Model::kTranscriptionBytes));
   return Ear(std::move(model), cancelled, std::move(room));
 }
 
-Ear::Ear(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled, Residency::Claim room)
+Ear::Ear(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled, MemoryBudget::Claim room)
     : model_(std::move(model)),
       cancelled_(&cancelled),
       room_(std::move(room)),
@@ -21,7 +21,7 @@ Ear::Ear(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled, Resid
       state_(model_->new_state()) {}
 
 Result<std::span<float>> Ear::run(Step step) {
-  logits_.resize(step.logit_rows * model_->graph().vocabulary_size());
+  logits_.resize(step.logit_rows * model_->spec().vocabulary_size());
   step.state = state_.get();
   step.logits = logits_.data();
   step.cancelled = cancelled_;
@@ -44,7 +44,7 @@ Result<std::span<float>> Ear::hear(std::span<const float> samples, std::size_t m
 
 Result<std::span<float>> Ear::encode() {
   const std::size_t rows = hearing().rows_for(frames_.size() / hearing().bins);
-  return run({.logit_rows = model_->graph().has_decoder() ? 0 : rows, .frames = frames_});
+  return run({.logit_rows = model_->spec().has_decoder() ? 0 : rows, .frames = frames_});
 }
 
 Result<std::span<float>> Ear::feed(std::span<const Token> tokens, std::size_t rows) {

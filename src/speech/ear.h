@@ -12,7 +12,7 @@ class Ear {
   static Result<Ear> create(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled);
 
   const Model& model() const { return *model_; }
-  const Hearing& hearing() const { return *model_->graph().hearing; }
+  const AudioConfig& hearing() const { return *model_->spec().hearing; }
 
   // Forgets all else, and runs the encoder. Gives a row of logits for each of its rows, if it has
   // any.
@@ -26,7 +26,7 @@ class Ear {
   float log_total(std::span<const float> logits);
 
  private:
-  Ear(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled, Residency::Claim room);
+  Ear(std::shared_ptr<Model> model, const std::atomic<bool>& cancelled, MemoryBudget::Claim room);
 
   Result<std::span<float>> run(Step step);
   Result<std::span<float>> encode();
@@ -34,7 +34,7 @@ class Ear {
 
   std::shared_ptr<Model> model_;
   const std::atomic<bool>* cancelled_;
-  Residency::Claim room_;
+  MemoryBudget::Claim room_;
   LogMel mel_;
   std::unique_ptr<State> state_;
   // What the state was computed from, in case it is lost with an accelerator.

@@ -15,7 +15,7 @@ constexpr std::size_t kTextCopies = 6;
 constexpr std::size_t kUntranscribedBytes = 384;
 constexpr std::size_t kReservedStep = 1 << 20;
 
-VoiceDetector::Rules rules_for(const Hearing& hearing, bool is_live) {
+VoiceDetector::Rules rules_for(const AudioConfig& hearing, bool is_live) {
   const std::size_t longest = hearing.most_samples() / kTickSamples;
   if (is_live)
     return {.pause = kTicksInSecond * 4 / 5, .margin = kTicksInSecond / 2, .longest = longest};
@@ -49,7 +49,7 @@ Result<std::unique_ptr<Transcription>> Transcription::start(std::shared_ptr<Mode
                                                             Source source,
                                                             const SpeechRequest& request,
                                                             Reviewer reviewer) {
-  const std::optional<Hearing> hearing = model->graph().hearing;
+  const std::optional<AudioConfig> hearing = model->spec().hearing;
   if (!hearing) {
     return fail(ErrorKind::kInvalidArgument,
                 "{} is not a speech model; try whisper:base or parakeet:0.6b",
@@ -59,7 +59,7 @@ Result<std::unique_ptr<Transcription>> Transcription::start(std::shared_ptr<Mode
     return fail(ErrorKind::kInvalidArgument,
                 "`route` is \"cloud\", but no cloud is configured for speech");
   }
-  const auto make = model->graph().has_decoder() ? make_whisper : make_ctc;
+  const auto make = model->spec().has_decoder() ? make_whisper : make_ctc;
   const VoiceDetector::Rules rules = rules_for(*hearing, source.live != nullptr);
   std::unique_ptr<Transcription> started(
       new Transcription(std::move(source), request, std::move(reviewer), rules));

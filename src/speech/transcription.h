@@ -9,7 +9,7 @@
 #include "speech/coverage.h"
 #include "speech/feed.h"
 #include "speech/partial.h"
-#include "tasks/event.h"
+#include "chat/event.h"
 
 namespace sedum::speech {
 

@@ -132,9 +132,9 @@ class Whisper : public Recogniser {
 
  private:
   const Tokenizer& tokenizer() const { return ear_.model().tokenizer(); }
-  std::size_t context() const { return ear_.model().graph().context_length; }
+  std::size_t context() const { return ear_.model().spec().context_length; }
   bool is_english_only() const {
-    return ear_.model().graph().vocabulary_size() == kEnglishVocabulary ||
+    return ear_.model().spec().vocabulary_size() == kEnglishVocabulary ||
            controls_.translate <= controls_.start + 1;
   }
 
@@ -221,7 +221,7 @@ class Whisper : public Recogniser {
     Alignment alignment(utterance);
     if (!text.empty() && begins_otherwise(first_logits.first(controls_.end), text[0]))
       alignment.doubt_start();
-    const std::size_t width = ear_.model().graph().vocabulary_size();
+    const std::size_t width = ear_.model().spec().vocabulary_size();
     const std::size_t most_rows = std::min(kFewRows, ear_.model().max_rows());
     for (std::size_t first = 0; first < text.size(); first += most_rows) {
       const std::size_t rows = std::min(most_rows, text.size() - first);

@@ -44,7 +44,7 @@ Result<Controls> Controls::of(const Model& model) {
                        find("<|transcribe|>"), find("<|startofprev|>"),       no_timestamps - 1,
                        no_timestamps};
   if (ids[0] <= 0 || !std::ranges::is_sorted(ids) ||
-      std::cmp_greater_equal(no_timestamps + 1, model.graph().vocabulary_size())) {
+      std::cmp_greater_equal(no_timestamps + 1, model.spec().vocabulary_size())) {
     return fail(ErrorKind::kCorrupt, "the tokenizer of {} lacks Whisper's control tokens",
                 model.file().name());
   }

@@ -99,8 +99,8 @@ Result<Listing> Repository::list(const std::string& commit, const std::string& f
   return malformed("has a list of files that does not end");
 }
 
-Status Repository::get(const RemoteFile& file, const std::vector<Header>& headers,
-                       const Receiver& receiver) const {
+Status Repository::get(const RemoteFile& file, const std::vector<HttpHeader>& headers,
+                       const HttpReceiver& receiver) const {
   return client_.get(url_of(formatted("{}/resolve/{}/{}", name_, file.commit, file.path)), headers,
                      receiver);
 }
@@ -146,7 +146,7 @@ Result<Repository::Page> Repository::get_page(const Url& url) const {
   const auto check = [&] { return report(progress_, "download", name_, 0, 0); };
   std::string body;
   std::string next;
-  const Receiver receiver{
+  const HttpReceiver receiver{
       .head = [&](const HttpHead& head) -> Status {
         if (head.status != 200) return refusal(head);
         body.clear();

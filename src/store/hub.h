@@ -10,7 +10,7 @@
 #include "base/progress.h"
 #include "base/result.h"
 #include "store/digest.h"
-#include "store/http.h"
+#include "http/client.h"
 #include "store/settings.h"
 
 namespace sedum::store {
@@ -41,8 +41,8 @@ class Repository {
   Result<Listing> list(const std::string& commit, const std::string& folder) const;
 
   // One attempt at a file's content. Its path must be made of plain names.
-  Status get(const RemoteFile& file, const std::vector<Header>& headers,
-             const Receiver& receiver) const;
+  Status get(const RemoteFile& file, const std::vector<HttpHeader>& headers,
+             const HttpReceiver& receiver) const;
   // What an unwelcome status means, and what to do about it.
   Error refusal(const HttpHead& head) const;
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/result.h"
-#include "store/transport.h"
+#include "http/transport.h"
 
 namespace sedum::store {
 

@@ -71,7 +71,7 @@ class Transfer {
   }
 
   Status attempt() {
-    std::vector<Header> headers;
+    std::vector<HttpHeader> headers;
     if (size_ > 0) headers.push_back({"Range", formatted("bytes={}-", size_)});
     SEDUM_TRY(repository_.get(file_, headers,
                               {.head = [this](const HttpHead& head) { return begin(head); },

@@ -1,6 +1,5 @@
 target_sources(sedum_core PRIVATE
   added_tokens.cc bpe.cc byte_level.cc character_map.cc chat_messages.cc chat_template.cc
-  content_marks.cc foreign.cc long_text.cc output_stream.cc pipeline.cc table_writer.cc tables.cc
+  content_marks.cc long_text.cc output_stream.cc pipeline.cc table_writer.cc tables.cc
   tokenizer.cc tokenizer_builder.cc tokenizer_models.cc tokenizer_stages.cc tokenizer_survey.cc
   unigram.cc whitespace.cc word_piece.cc)
-target_link_libraries(sedum_core PUBLIC sedum_foreign)

@@ -12,7 +12,7 @@
 
 #include "base/token.h"
 #include "text/tables.h"
-#include "text/text_range.h"
+#include "base/text_range.h"
 
 namespace sedum {
 

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/utf8.h"
-#include "text/foreign.h"
+#include "foreign/text.h"
 
 namespace sedum {
 namespace {

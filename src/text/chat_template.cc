@@ -7,7 +7,7 @@
 #include "platform/reservation.h"
 #include "text/chat_messages.h"
 #include "text/content_marks.h"
-#include "text/foreign.h"
+#include "foreign/text.h"
 
 namespace sedum {
 namespace {

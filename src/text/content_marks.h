@@ -9,7 +9,7 @@
 
 #include "base/result.h"
 #include "text/prompt.h"
-#include "text/text_range.h"
+#include "base/text_range.h"
 
 namespace sedum {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "text/foreign.h"
+#include "foreign/text.h"
 #include "text/prompt.h"
 #include "text/tables.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "platform/memory_use.h"
-#include "platform/residency.h"
+#include "platform/memory_budget.h"
 #include "text/table_writer.h"
 #include "text/tokenizer_models.h"
 #include "text/tokenizer_stages.h"
@@ -113,7 +113,7 @@ Result<TokenizerSpec> read_tokenizer(std::string_view text) {
 
 Result<std::string> build_tokenizer_tables(std::string_view tokenizer_json) {
   SEDUM_ASSIGN(const TokenizerSpec spec, read_tokenizer(tokenizer_json));
-  if (Residency::shared().ceiling() != 0) return_freed_memory();
+  if (MemoryBudget::shared().ceiling() != 0) return_freed_memory();
   return write_tables(spec);
 }
 

@@ -5,7 +5,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/plan.h"
 #include "backends/reference/reference.h"
-#include "convert/balance.h"
+#include "convert/smoothing.h"
 #include "convert/quantiser.h"
 #include "models/families.h"
 #include "support/kernel_sets.h"
@@ -33,7 +33,7 @@ constexpr std::string_view kStatefulConfigs[] = {
     "linear_value_head_dim": 32})"};
 
 // Operations in an order that no fusion rule covers.
-Graph awkward_graph() {
+ModelSpec awkward_graph() {
   Builder builder;
   const Value x = embed(builder, {"table"}, 70, 32);
   const Value normed = rms_norm(x, {"a"}, {.epsilon = 1e-5F});
@@ -48,7 +48,7 @@ Graph awkward_graph() {
 class FusedBackend : public OnEverySet {
  protected:
   // Random weights in the given encoding, and one cache of each given precision in turn.
-  void load(Graph graph, Encoding encoding, const std::vector<CachePrecision>& precisions) {
+  void load(ModelSpec graph, Encoding encoding, const std::vector<CachePrecision>& precisions) {
     graph_ = std::move(graph);
     weights_ = {};
     const auto pool = must(ThreadPool::create(1));
@@ -64,11 +64,11 @@ class FusedBackend : public OnEverySet {
 
       const std::size_t width = padded_width(spec.columns);
       const std::vector<double> even(spec.columns, 1);
-      const auto& balance =
-          balances_.try_emplace(width, balance_factors(even, even, width)).first->second;
+      const auto& smoothing =
+          smoothings_.try_emplace(width, smoothing_scales(even, even, width)).first->second;
       const auto encode = [&](bool residual) {
         std::string bytes;
-        must(Quantiser{kernels(), *pool}.encode(tensor, {encoding, balance, {}, residual},
+        must(Quantiser{kernels(), *pool}.encode(tensor, {encoding, smoothing, {}, residual},
                                                 [&](Bytes piece) {
                                                   bytes += text_of(piece);
                                                   return Status();
@@ -76,8 +76,8 @@ class FusedBackend : public OnEverySet {
         return bytes_of(bytes_.emplace_back(std::move(bytes))).data();
       };
       const std::uint8_t* residual = spec.gathered ? encode(true) : nullptr;
-      tensor = {encoding,       spec.rows, spec.columns, encode(false), rotation_for(width),
-                balance.data(), residual};
+      tensor = {encoding,       spec.rows, spec.columns, encode(false), hadamard_block_for(width),
+                smoothing.data(), residual};
     }
     for (std::size_t index = 0; index < graph_.caches.size(); ++index) {
       weights_.caches.push_back({precisions[index % precisions.size()]});
@@ -121,16 +121,16 @@ class FusedBackend : public OnEverySet {
     return std::sqrt(errors / squares);
   }
 
-  Graph graph_;
+  ModelSpec graph_;
   Weights weights_;
   std::deque<std::vector<float>> floats_;
   std::deque<std::string> bytes_;
-  std::map<std::size_t, std::vector<float>> balances_;
+  std::map<std::size_t, std::vector<float>> smoothings_;
 };
 SEDUM_ON_EVERY_SET(FusedBackend);
 
 TEST_P(FusedBackend, AgreesWithTheReferenceFusedOrNot) {
-  for (const Graph& graph : {must(build_graph(kConfig)), awkward_graph()}) {
+  for (const ModelSpec& graph : {must(build_model_spec(kConfig)), awkward_graph()}) {
     load(graph, Encoding::kF32, {CachePrecision::kF32});
     EXPECT_LT(error_from_reference(), 1e-5);
     load(graph, Encoding::kF32, {CachePrecision::kInt16});
@@ -147,7 +147,7 @@ TEST_P(FusedBackend, GivesTheSameBitsWhateverTheThreadsAndSteps) {
   for (const Encoding encoding : {Encoding::kInt4Tiles, Encoding::kInt8Tiles, Encoding::kF32}) {
     const CachePrecision second =
         encoding == Encoding::kInt4Tiles ? CachePrecision::kInt16 : CachePrecision::kInt8;
-    load(must(build_graph(kConfig)), encoding,
+    load(must(build_model_spec(kConfig)), encoding,
          is_float(encoding) ? std::vector{CachePrecision::kF32}
                             : std::vector{CachePrecision::kInt8, second});
     const std::vector<float> whole = run_cpu(kLength, kLength, 1);
@@ -164,7 +164,7 @@ TEST_P(FusedBackend, KeepsEveryKindOfStateAlikeWhateverTheSteps) {
   constexpr std::size_t kLength = kChunkPositions + 45;
   for (const std::string_view config : kStatefulConfigs) {
     SCOPED_TRACE(config);
-    load(must(build_graph(config)), Encoding::kF32, {CachePrecision::kF32});
+    load(must(build_model_spec(config)), Encoding::kF32, {CachePrecision::kF32});
     EXPECT_LT(error_from_reference(), 2e-5);
     load(graph_, Encoding::kInt4Tiles, {CachePrecision::kInt8});
     const std::vector<float> whole = run_cpu(kLength, kLength, 1);
@@ -178,7 +178,7 @@ TEST_P(FusedBackend, KeepsEveryKindOfStateAlikeWhateverTheSteps) {
 
 TEST_P(FusedBackend, GivesStepsThatRunTogetherTheBitsThatTheyHaveAlone) {
   for (const std::string_view config : kStatefulConfigs) {
-    load(must(build_graph(config)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
+    load(must(build_model_spec(config)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
     const auto pool = must(ThreadPool::create(2));
     const auto backend = must(make_cpu_backend(graph_, weights_, kernels(), *pool));
     const std::vector<Token> tokens = {3, 1, 4, 1, 5, 9, 2, 6};
@@ -221,7 +221,7 @@ TEST_P(FusedBackend, IsNotSpoiltByANaNThatItWasToldToForget) {
 }
 
 TEST_P(FusedBackend, FusesALayerIntoFiveStages) {
-  load(must(build_graph(kConfig)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
+  load(must(build_model_spec(kConfig)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
   EXPECT_EQ(make_plan(graph_, weights_, /*fuse=*/true).stages.size(), 1 + 2 * 5 + 1U);
 }
 

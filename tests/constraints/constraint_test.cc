@@ -1,7 +1,7 @@
 // Scripted models, read through a constraint and into a reply's events.
 #include "constraints/constraint.h"
 
-#include "tasks/reply_output.h"
+#include "chat/reply_output.h"
 #include "text/seeded.h"
 #include "text/small_stack.h"
 #include "text/tiny_tokenizer.h"

@@ -67,7 +67,7 @@ TEST_P(Encoder, SteersItsErrorsAwayFromTheInputsCommonDirection) {
                       {inputs.data(), kTokens, kWidth, kWidth}, std::vector<float>(kWidth, 1));
 
   std::vector<float> rotated = common;
-  hadamard(rotated, rotation_for(kWidth));
+  hadamard(rotated, hadamard_block_for(kWidth));
   const std::vector<float> tile = random_floats(kWidth * kTileRows);
   const auto output_error = [&](const Feedback& feedback) {
     const std::vector<float> errors = errors_of(Encoding::kInt4Tiles, tile, feedback);

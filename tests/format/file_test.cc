@@ -55,10 +55,10 @@ class SedumFile : public testing::Test {
 TEST_F(SedumFile, GivesBackWhatWasWritten) {
   const ModelFile file = must(open(whole_));
   const Tensor weight = must(file.tensor("weight"));
-  EXPECT_EQ(std::tuple(weight.rows, weight.columns, weight.rotation), std::tuple(20, 40, 64));
+  EXPECT_EQ(std::tuple(weight.rows, weight.columns, weight.hadamard_block), std::tuple(20, 40, 64));
   EXPECT_EQ(weight.data[weight.bytes() - 1], 'w');
   EXPECT_EQ(weight.residual[0], 'r');
-  EXPECT_EQ(weight.balance[63], 2);
+  EXPECT_EQ(weight.smoothing[63], 2);
   EXPECT_EQ(weight.residual - weight.data, kSectionAlignment);
   EXPECT_EQ(text_of(*file.blob("config")), "{}");
   EXPECT_TRUE(file.verify().ok());
@@ -95,7 +95,7 @@ TEST_F(SedumFile, RefusesWhatALaterVersionAddsByName) {
                          ErrorKind::kUnsupported, "format version 2"));
   EXPECT_TRUE(fails_with(weight_after([](auto&, auto& entry) { entry.encoding[3] = '3'; }),
                          ErrorKind::kUnsupported, "`int3-tiles`"));
-  EXPECT_TRUE(fails_with(weight_after([](auto&, auto& entry) { entry.rotation = 256; }),
+  EXPECT_TRUE(fails_with(weight_after([](auto&, auto& entry) { entry.hadamard_block = 256; }),
                          ErrorKind::kUnsupported, "256"));
 }
 
@@ -107,7 +107,7 @@ TEST_F(SedumFile, ChecksEveryRangeAndReference) {
       [](auto& entry) { entry.rows = 33; },
       [](auto& entry) { entry.rows += std::uint64_t{1} << 63; },
       [](auto& entry) { entry.name_size = 1000; },
-      [](auto& entry) { entry.balance = kNoEntry; },
+      [](auto& entry) { entry.smoothing = kNoEntry; },
       [](auto& entry) { entry.residual = 0; }};
   for (const auto& edit : edits) {
     EXPECT_TRUE(fails_with(weight_after([&](auto&, auto& entry) { edit(entry); }),

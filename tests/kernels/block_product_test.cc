@@ -80,7 +80,7 @@ TEST_P(BlockKernel, MatchesTheScalarSetAndTheDefinition) {
 
 TEST_P(BlockKernel, GivesARowTheSameBitsAloneAndAmongMany) {
   const BlockType& type =
-      *block_type_of(encoding_named("q6_k-tiles").value_or(Encoding::kBlockTiles));
+      *info_of(encoding_named("q6_k-tiles").value_or(Encoding::kBlockTiles)).blocks;
   const std::vector<std::uint8_t> tiles = random_tiles(type, false);
   const std::vector<float> inputs = random_floats(141 * kColumns, /*outliers=*/true);
   const std::vector<float> together = multiply(kernels(), type, tiles, inputs);

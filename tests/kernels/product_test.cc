@@ -82,7 +82,7 @@ class ProductKernel : public OnEverySet {
     std::vector<std::uint8_t> bytes(shape.bytes());
     for (std::size_t index = 0; index < bytes.size(); ++index) {
       const bool negative = index / tile_bytes % 2 == 0;
-      if (int4 && index % tile_bytes < int4_codes_offset(groups)) {
+      if (int4 && index % tile_bytes < tile_codes_offset(kInt4Format, groups)) {
         bytes[index] = extreme ? (index % 2 == 0 ? 16 : -15) : random_() % 32 - 15;
       } else if (int4) {
         bytes[index] = extreme ? (negative ? 0x00 : 0xFF) : random_();

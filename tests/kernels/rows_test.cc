@@ -104,7 +104,7 @@ TEST_P(RowKernel, RotatesAsTheEncodingDefines) {
     std::vector<float> expected = random_floats(3 * block, /*outliers=*/true);
     const Guarded factors(random_floats(expected.size()));
     const Guarded values(expected);
-    kernels().rotate(values.data(), factors.data(), expected.size(), block, values.data());
+    kernels().hadamard(values.data(), factors.data(), expected.size(), block, values.data());
     std::ranges::transform(expected, factors.values(), expected.begin(), std::multiplies());
     hadamard(expected, block);
     ASSERT_EQ(values.values(), expected);

@@ -76,7 +76,7 @@ class Probe {
   Result<Json> read_tiling(const Json& request) {
     const Json& given = request.at("sight");
     const std::size_t side = given.value("side", 0U);
-    const Sight sight{.patch_pixels = given.at("patch"),
+    const VisionConfig sight{.patch_pixels = given.at("patch"),
                       .order = side == 0 ? PatchOrder::kChannelsLast : PatchOrder::kChannelsFirst,
                       .merged = given.at("merged"),
                       .grid = {side, side},

@@ -31,7 +31,7 @@ class SharedModel : public testing::Test {
     writer.add_blob(kSettingsEntry, Settings{.quant = "f32", .caches = {"f32"}}.dump());
     writer.add_blob(kTokenizerEntry, must(build_tokenizer_tables(byte_level_file().dump())));
     writer.add_blob(kTemplateEntry, std::string(kTemplate));
-    for (const WeightSpec& spec : must(build_graph(kConfig)).weights) {
+    for (const WeightSpec& spec : must(build_model_spec(kConfig)).weights) {
       std::vector<float> values(spec.rows * spec.columns);
       for (std::size_t index = 0; index < values.size(); ++index)
         values[index] = 0.4F * std::sin(index * index % 101 + 1.0F);

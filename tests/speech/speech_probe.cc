@@ -24,7 +24,7 @@ Status probe(std::span<const std::string> arguments) {
   std::vector<float> samples;
   for (float sample = 0; std::fread(&sample, sizeof sample, 1, stdin) == 1;)
     samples.push_back(sample);
-  const Graph& graph = model->graph();
+  const ModelSpec& graph = model->spec();
   const std::vector<float> frames = LogMel(*graph.hearing, model->kernels()).of(samples);
   const std::size_t step = std::stoul(arguments[3]);
   if (step == 0) {

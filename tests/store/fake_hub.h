@@ -41,7 +41,7 @@ inline std::string header_of(const HttpRequest& request, std::string_view name) 
 
 struct Served {
   int status = 200;
-  std::vector<Header> headers;
+  std::vector<HttpHeader> headers;
   std::string body;
   std::size_t drop_after = std::string::npos;  // Bytes of the body.
 };

@@ -1,5 +1,5 @@
 #include "store/fake_hub.h"
-#include "store/url.h"
+#include "http/url.h"
 
 namespace sedum::store {
 namespace {

@@ -83,8 +83,8 @@ class AttentionRun {
   const float* rotated(const float* values, const float* factors, std::size_t head,
                        float* out) const {
     if (format_.precision != CachePrecision::kInt8) return values;
-    pass_.kernels.rotate(values, factors == nullptr ? nullptr : factors + head * head_dim_,
-                         head_dim_, rotation_for(head_dim_), out);
+    pass_.kernels.hadamard(values, factors == nullptr ? nullptr : factors + head * head_dim_,
+                         head_dim_, hadamard_block_for(head_dim_), out);
     return out;
   }
 

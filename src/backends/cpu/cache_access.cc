@@ -35,9 +35,9 @@ void CacheAccess::store(std::size_t cache, std::size_t first, std::size_t count,
       const float* key = keys + (row * layer.heads + head) * size;
       const float* value = values + (row * layer.heads + head) * size;
       if (format.precision == CachePrecision::kInt8) {
-        kernels_.rotate(key, format.key_factors + head * size, size, rotation_for(size),
+        kernels_.hadamard(key, format.key_factors + head * size, size, hadamard_block_for(size),
                         rotated.data());
-        kernels_.rotate(value, nullptr, size, rotation_for(size), &rotated[size]);
+        kernels_.hadamard(value, nullptr, size, hadamard_block_for(size), &rotated[size]);
         key = rotated.data();
         value = &rotated[size];
       }
@@ -59,9 +59,9 @@ void CacheAccess::load(std::size_t cache, std::size_t head, std::size_t first, s
     layer.kernels->read(state_.cache.block(cache, head, position / kBlockPositions),
                         position % kBlockPositions, size, keys, values);
     if (format.precision != CachePrecision::kInt8) continue;
-    kernels_.rotate(keys, nullptr, size, rotation_for(size), keys);
+    kernels_.hadamard(keys, nullptr, size, hadamard_block_for(size), keys);
     kernels_.scale(keys, 1, format.query_factors + head * size, size, keys);
-    kernels_.rotate(values, nullptr, size, rotation_for(size), values);
+    kernels_.hadamard(values, nullptr, size, hadamard_block_for(size), values);
   }
 }
 

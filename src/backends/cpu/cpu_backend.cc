@@ -24,7 +24,7 @@ void copy_taps(const Stage& stage, const Pass& pass) {
 }
 
 // Whether a stage needs to know each row's place in its own text.
-bool is_positional(const Stage& stage, const Graph& graph) {
+bool is_positional(const Stage& stage, const ModelSpec& graph) {
   const auto* rows = std::get_if<RowStage>(&stage);
   if (rows == nullptr) return !is_row_wise(stage);
   return std::ranges::any_of(rows->nodes, [&](NodeId id) {
@@ -34,7 +34,7 @@ bool is_positional(const Stage& stage, const Graph& graph) {
 
 class CpuBackend : public Backend {
  public:
-  CpuBackend(const Graph& graph, const Weights& weights, const Kernels& kernels, ThreadPool& pool,
+  CpuBackend(const ModelSpec& graph, const Weights& weights, const Kernels& kernels, ThreadPool& pool,
              CpuOptions options)
       : graph_(graph),
         weights_(weights),
@@ -158,7 +158,7 @@ class CpuBackend : public Backend {
     return {};
   }
 
-  const Graph& graph_;
+  const ModelSpec& graph_;
   const Weights& weights_;
   const Kernels& kernels_;
   ThreadPool& pool_;
@@ -171,7 +171,7 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-Status check_cpu_support(const Graph& graph) {
+Status check_cpu_support(const ModelSpec& graph) {
   static_assert(kHeadDimUnit % kDeltaStrip == 0);
   for (const Node& node : graph.nodes) {
     if (node.op == Op::kSubsample && node.group % kHeadDimUnit != 0) {
@@ -192,7 +192,7 @@ Status check_cpu_support(const Graph& graph) {
   return {};
 }
 
-Result<std::unique_ptr<Backend>> make_cpu_backend(const Graph& graph, const Weights& weights,
+Result<std::unique_ptr<Backend>> make_cpu_backend(const ModelSpec& graph, const Weights& weights,
                                                   const Kernels& kernels, ThreadPool& pool,
                                                   CpuOptions options) {
   SEDUM_TRY(check_cpu_support(graph));

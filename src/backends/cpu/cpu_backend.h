@@ -24,10 +24,10 @@ struct CpuOptions {
   Pager* pager = nullptr;  // Of the file that the weights lie in. It must outlive the back end.
 };
 
-Status check_cpu_support(const Graph& graph);
+Status check_cpu_support(const ModelSpec& graph);
 
 // The kernels and the pool must outlive the back end.
-Result<std::unique_ptr<Backend>> make_cpu_backend(const Graph& graph, const Weights& weights,
+Result<std::unique_ptr<Backend>> make_cpu_backend(const ModelSpec& graph, const Weights& weights,
                                                   const Kernels& kernels, ThreadPool& pool,
                                                   CpuOptions options = {});
 

@@ -28,7 +28,7 @@ std::vector<std::span<const TextRows>> bundle_up(std::span<const TextRows> texts
 
 }  // namespace
 
-Encoder::Encoder(const Graph& graph, const Weights& weights, const CacheLayout& caches,
+Encoder::Encoder(const ModelSpec& graph, const Weights& weights, const CacheLayout& caches,
                  const Kernels& kernels, ThreadPool& pool, const CpuOptions& options)
     : graph_(graph),
       weights_(weights),
@@ -38,7 +38,7 @@ Encoder::Encoder(const Graph& graph, const Weights& weights, const CacheLayout& 
       options_(options),
       plan_(make_plan(graph, weights, /*fuse=*/!options.observer, Part::kEncoder)) {}
 
-Result<std::unique_ptr<Encoder>> Encoder::create(const Graph& graph, const Weights& weights,
+Result<std::unique_ptr<Encoder>> Encoder::create(const ModelSpec& graph, const Weights& weights,
                                                  const CacheLayout& layout, const Kernels& kernels,
                                                  ThreadPool& pool, const CpuOptions& options) {
   std::unique_ptr<Encoder> encoder(new Encoder(graph, weights, layout, kernels, pool, options));

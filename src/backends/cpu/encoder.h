@@ -12,7 +12,7 @@ namespace sedum {
 class Encoder {
  public:
   // All of these must outlive it.
-  static Result<std::unique_ptr<Encoder>> create(const Graph& graph, const Weights& weights,
+  static Result<std::unique_ptr<Encoder>> create(const ModelSpec& graph, const Weights& weights,
                                                  const CacheLayout& layout, const Kernels& kernels,
                                                  ThreadPool& pool, const CpuOptions& options);
 
@@ -33,7 +33,7 @@ class Encoder {
     Workspace::Sizes sizes{};
   };
 
-  Encoder(const Graph& graph, const Weights& weights, const CacheLayout& caches,
+  Encoder(const ModelSpec& graph, const Weights& weights, const CacheLayout& caches,
           const Kernels& kernels, ThreadPool& pool, const CpuOptions& options);
 
   Layout layout_for(const Step& step) const;
@@ -45,7 +45,7 @@ class Encoder {
                        Lane lane) const;
   Pass pass_over(const Step& part, std::size_t rows, Lane lane) const;
 
-  const Graph& graph_;
+  const ModelSpec& graph_;
   const Weights& weights_;
   const CacheLayout& caches_;
   const Kernels& kernels_;

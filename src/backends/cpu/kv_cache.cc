@@ -11,14 +11,14 @@ const AttentionKernels& kernels_for(CachePrecision precision, const Kernels& ker
   return precision == CachePrecision::kInt16 ? kernels.int16_cache : kernels.f32_cache;
 }
 
-bool is_read_later(const Graph& graph, std::size_t cache) {
+bool is_read_later(const ModelSpec& graph, std::size_t cache) {
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
     return node.op == Op::kAttention && !node.writes_state() && node.index == cache;
   });
 }
 
 // Caches are numbered in the order that they are filled.
-void place_whole_caches(const Graph& graph, CacheLayout& layout) {
+void place_whole_caches(const ModelSpec& graph, CacheLayout& layout) {
   layout.whole_blocks = divide_up(graph.hearing->most_rows, kBlockPositions);
   std::size_t lasting_bytes = 0;
   for (std::size_t index = 0; index < layout.layers.size(); ++index) {
@@ -33,7 +33,7 @@ void place_whole_caches(const Graph& graph, CacheLayout& layout) {
 
 }  // namespace
 
-CacheLayout::CacheLayout(const Graph& graph, const Weights& weights, const Kernels& kernels,
+CacheLayout::CacheLayout(const ModelSpec& graph, const Weights& weights, const Kernels& kernels,
                          bool one_step) {
   const bool shares = std::ranges::any_of(graph.nodes, [](const Node& node) {
     return node.op == Op::kAttention && !node.writes_state();

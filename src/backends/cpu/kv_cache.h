@@ -38,7 +38,7 @@ struct CacheLayout {
 
   // If there will be only one step, and no layer reads another's keys, they take turns in one
   // place.
-  CacheLayout(const Graph& graph, const Weights& weights, const Kernels& kernels, bool one_step);
+  CacheLayout(const ModelSpec& graph, const Weights& weights, const Kernels& kernels, bool one_step);
 };
 
 class KvCache {

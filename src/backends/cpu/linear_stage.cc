@@ -25,7 +25,7 @@ class LinearRun {
       const std::size_t index = row - pass_.first_row;
       if (pass_.rows() <= kFewRows) {
         pass_.prefetch_for(stage_.input, row, 0, first_.columns);
-        prefetch(first_.balance, first_.columns * sizeof(float));
+        prefetch(first_.smoothing, first_.columns * sizeof(float));
       } else if (row + 1 < pass_.end_row()) {
         prefetch(pass_.buffer(stage_.input.source).row(row + 1), first_.columns * sizeof(float));
       }
@@ -142,7 +142,7 @@ class LinearRun {
       std::fill(out + first_.columns, out + width, 0.0F);
       values = out;
     }
-    pass_.kernels.rotate(values, first_.balance, width, first_.rotation, out);
+    pass_.kernels.hadamard(values, first_.smoothing, width, first_.hadamard_block, out);
     return out;
   }
 
@@ -188,7 +188,7 @@ class LinearRun {
     if (weight.encoding == Encoding::kInt8Tiles)
       return kernels.multiply_int8(product, activations_);
     if (form_ == InputForm::kScaledGroups) {
-      return kernels.multiply_blocks(product, block_type_of(weight.encoding)->layout,
+      return kernels.multiply_blocks(product, info_of(weight.encoding).blocks->layout,
                                      scaled_rows());
     }
 

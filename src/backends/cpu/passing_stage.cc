@@ -69,7 +69,7 @@ class PassingRun {
       values = out;
     }
     if (!is_int8()) return values;
-    pass_.kernels.rotate(values, factors, head_dim_, rotation_for(head_dim_), out);
+    pass_.kernels.hadamard(values, factors, head_dim_, hadamard_block_for(head_dim_), out);
     return out;
   }
 
@@ -142,7 +142,7 @@ class PassingRun {
 
     for (std::size_t query = first; query < first + count; ++query, running += floats) {
       if (is_int8())
-        pass_.kernels.rotate(running, nullptr, head_dim_, rotation_for(head_dim_), running);
+        pass_.kernels.hadamard(running, nullptr, head_dim_, hadamard_block_for(head_dim_), running);
       pass_.kernels.scale(
           running, 1 / running[head_dim_ + 1], nullptr, node_.group,
           pass_.buffer(stage_.node).row(row_of(query)) + head_of(query) * node_.group);

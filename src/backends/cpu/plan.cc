@@ -7,7 +7,7 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, const Weights& weights, bool fuse)
+  Lowering(const ModelSpec& graph, const Weights& weights, bool fuse)
       : nodes_(graph.nodes),
         encoder_nodes_(graph.encoder_nodes),
         weights_(weights),
@@ -84,7 +84,7 @@ class Lowering {
     if (first.op != Op::kLinear || second.op != Op::kLinear) return false;
     const Tensor& a = weights_.tensors[*first.weight];
     const Tensor& b = weights_.tensors[*second.weight];
-    return input_form(a) == input_form(b) && a.balance == b.balance && a.rotation == b.rotation;
+    return input_form(a) == input_form(b) && a.smoothing == b.smoothing && a.hadamard_block == b.hadamard_block;
   }
 
   // Some of an encoder's values are read by every layer, whose results must not all be held at
@@ -136,7 +136,7 @@ struct Traffic {
   std::vector<NodeId> writes;
 };
 
-Traffic traffic_of(const Stage& stage, const Graph& graph) {
+Traffic traffic_of(const Stage& stage, const ModelSpec& graph) {
   if (const auto* linear = std::get_if<LinearStage>(&stage)) {
     Traffic traffic{{linear->input.source}, linear->layers};
     // First, so that the sum is written over the addend while that is in the cache.
@@ -156,7 +156,7 @@ Traffic traffic_of(const Stage& stage, const Graph& graph) {
 }
 
 // A run is neighbouring stages that are row-wise, and have the same rows.
-std::vector<std::size_t> runs_of(const Graph& graph, const std::vector<Stage>& stages, bool fuse) {
+std::vector<std::size_t> runs_of(const ModelSpec& graph, const std::vector<Stage>& stages, bool fuse) {
   const auto pace = [&](std::size_t index) { return graph.nodes[first_node(stages[index])].pace; };
   std::vector<std::size_t> runs(stages.size());
   for (std::size_t index = 1; index < stages.size(); ++index) {
@@ -186,7 +186,7 @@ void join_row_stages(Plan& plan) {
   plan.run_of = std::move(runs);
 }
 
-bool reads_late(const Stage& stage, const Graph& graph) {
+bool reads_late(const Stage& stage, const ModelSpec& graph) {
   const Node& node = graph.nodes[first_node(stage)];
   return node.reads_neighbours() ||
          (node.op == Op::kAttention && graph.caches[node.index].is_passing);
@@ -194,7 +194,7 @@ bool reads_late(const Stage& stage, const Graph& graph) {
 
 // Any other stage either stages its inputs before it writes, or writes each element just after
 // reading it. So an output can take over the buffer of an input of its shape that dies there.
-void assign_buffers(const Graph& graph, Part part, Plan& plan) {
+void assign_buffers(const ModelSpec& graph, Part part, Plan& plan) {
   std::vector<std::size_t> reads_left(graph.nodes.size());
   std::vector<std::size_t> last_run(graph.nodes.size());
   for (std::size_t index = 0; index < plan.stages.size(); ++index) {
@@ -237,7 +237,7 @@ void assign_buffers(const Graph& graph, Part part, Plan& plan) {
 
 InputForm input_form(const Tensor& weight) {
   if (!is_tiled(weight.encoding)) return InputForm::kFloats;
-  return is_rotated(weight.encoding) ? InputForm::kRotated : InputForm::kScaledGroups;
+  return uses_hadamard(weight.encoding) ? InputForm::kRotated : InputForm::kScaledGroups;
 }
 
 NodeId first_node(const Stage& stage) {
@@ -252,7 +252,7 @@ bool is_row_wise(const Stage& stage) {
   return std::holds_alternative<LinearStage>(stage) || std::holds_alternative<RowStage>(stage);
 }
 
-Plan make_plan(const Graph& graph, const Weights& weights, bool fuse, Part part) {
+Plan make_plan(const ModelSpec& graph, const Weights& weights, bool fuse, Part part) {
   Plan plan{.part = part, .stages = Lowering(graph, weights, fuse).stages(part)};
   plan.run_of = runs_of(graph, plan.stages, fuse);
   assign_buffers(graph, part, plan);

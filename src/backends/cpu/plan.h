@@ -77,6 +77,6 @@ struct Plan {
   std::vector<BufferShape> buffers;
 };
 
-Plan make_plan(const Graph& graph, const Weights& weights, bool fuse, Part part = Part::kDecoder);
+Plan make_plan(const ModelSpec& graph, const Weights& weights, bool fuse, Part part = Part::kDecoder);
 
 }  // namespace sedum

@@ -25,7 +25,7 @@ inline void prefetch(const void* start, std::size_t bytes) {
 
 // One step on its way through the stages.
 struct Pass {
-  const Graph& graph;
+  const ModelSpec& graph;
   const Weights& weights;
   const Plan& plan;
   const CacheLayout& layout;

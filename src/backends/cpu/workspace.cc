@@ -45,7 +45,7 @@ struct Extents {
   std::size_t passing_block_bytes = 0;
 };
 
-Extents extents_of(const Graph& graph, const Weights& weights, Part part) {
+Extents extents_of(const ModelSpec& graph, const Weights& weights, Part part) {
   Extents most;
   for (const Tensor& weight : weights.tensors) {
     const std::size_t rest = encoded_bytes(Encoding::kInt4Rows, kTileRows, weight.columns);
@@ -84,7 +84,7 @@ Extents extents_of(const Graph& graph, const Weights& weights, Part part) {
   return most;
 }
 
-Workspace carve(const Graph& graph, const Weights& weights, const Plan& plan,
+Workspace carve(const ModelSpec& graph, const Weights& weights, const Plan& plan,
                 Workspace::Sizes sizes, Carver& carver) {
   const std::size_t max_rows = sizes.block_rows;
   const Extents most = extents_of(graph, weights, plan.part);
@@ -137,14 +137,14 @@ Workspace carve(const Graph& graph, const Weights& weights, const Plan& plan,
 
 }  // namespace
 
-std::size_t Workspace::bytes_for(const Graph& graph, const Weights& weights, const Plan& plan,
+std::size_t Workspace::bytes_for(const ModelSpec& graph, const Weights& weights, const Plan& plan,
                                  Sizes sizes) {
   Carver measurer(nullptr);
   carve(graph, weights, plan, sizes, measurer);
   return measurer.used();
 }
 
-Result<Workspace> Workspace::create(const Graph& graph, const Weights& weights, const Plan& plan,
+Result<Workspace> Workspace::create(const ModelSpec& graph, const Weights& weights, const Plan& plan,
                                     Sizes sizes) {
   // A model's share of the ceiling has room for lasting scratch, and a job's is counted like state.
   const std::size_t bytes = bytes_for(graph, weights, plan, sizes);

@@ -55,9 +55,9 @@ struct Workspace {
 
     bool operator==(const Sizes&) const = default;
   };
-  static std::size_t bytes_for(const Graph& graph, const Weights& weights, const Plan& plan,
+  static std::size_t bytes_for(const ModelSpec& graph, const Weights& weights, const Plan& plan,
                                Sizes sizes);
-  static Result<Workspace> create(const Graph& graph, const Weights& weights, const Plan& plan,
+  static Result<Workspace> create(const ModelSpec& graph, const Weights& weights, const Plan& plan,
                                   Sizes sizes);
 
   Mapping arena;

@@ -35,7 +35,7 @@ Wire lined_up(Wire scores, std::size_t keys) {
 
 }  // namespace
 
-AttentionShape AttentionShape::of(const Graph& graph, const Node& node, std::size_t keys) {
+AttentionShape AttentionShape::of(const ModelSpec& graph, const Node& node, std::size_t keys) {
   constexpr std::size_t kMostScores = 1 << 21;  // At once, unless one key head has more.
   const std::size_t all = graph.caches[node.index].heads;
   AttentionShape shape{.heads = all,

@@ -10,7 +10,7 @@ namespace sedum::npu {
 struct Job {
   Device& device;
   const Step& step;
-  const Graph& graph = device.setting.graph;
+  const ModelSpec& graph = device.setting.graph;
   CacheAccess state{device.setting.weights, device.setting.kernels, *step.state};
   // By node, row after row. Rows of padding never mix with the others.
   std::vector<Floats> values = std::vector<Floats>(graph.nodes.size());

@@ -15,7 +15,7 @@ Wire times_transposed(Wire x, Wire matrix) {
 }
 
 bool keeps_codes(const Tensor& weight) {
-  return is_rotated(weight.encoding) && is_tiled(weight.encoding) && weight.residual == nullptr;
+  return uses_hadamard(weight.encoding) && is_tiled(weight.encoding) && weight.residual == nullptr;
 }
 
 // What one int8 code of the reader's row stands for.
@@ -53,7 +53,7 @@ class Matrix {
       return times_transposed(x, floats());
     if (form == MatrixForm::kIntegerProducts) return integer_product(x);
     const std::optional<RunLayout> runs = may_have_runs ? run_layout_of(weight_) : std::nullopt;
-    if (!runs || is_rotated(weight_.encoding)) x = rotated(balanced(x));
+    if (!runs || uses_hadamard(weight_.encoding)) x = rotated(smoothed(x));
     return runs ? product_by_runs(x, *runs) : times_transposed(x, dequantised_rows());
   }
 
@@ -151,7 +151,7 @@ class Matrix {
     static constexpr std::uint8_t kZero = 128;
     static constexpr float kStep = 1.0F / kZero;
     const auto width = static_cast<float>(shape_[1]);
-    const auto [unit, rough, root] = normalised(balanced(x), 0x1p-24F);
+    const auto [unit, rough, root] = normalised(smoothed(x), 0x1p-24F);
     const Wire input = through_16_bits(rotated(unit), std::sqrt(width));
     const Wire matrix = net_.apply(
         "DequantizeLinear",
@@ -162,8 +162,8 @@ class Matrix {
     return scaled * (rough * root);
   }
 
-  Wire balanced(Wire x) const {
-    x = x * net_.floats(balance_of(weight_), {weight_.columns});
+  Wire smoothed(Wire x) const {
+    x = x * net_.floats(smoothing_of(weight_), {weight_.columns});
     if (shape_[1] == weight_.columns) return x;
     const Shape padding{x.shape()[0], shape_[1] - weight_.columns};
     return joined({x, net_.floats(std::vector<float>(elements(padding)), padding)}, 1);
@@ -172,7 +172,7 @@ class Matrix {
   // To an NPU, the transform is cheapest as one small matrix of signs, which is symmetric. Its
   // scale comes first, since QNN cannot compile a product straight between two reshapes.
   Wire rotated(Wire x) const {
-    const std::size_t block = rotation_of(weight_);
+    const std::size_t block = hadamard_block_of(weight_);
     std::vector<float> signs(block * block);
     for (std::size_t index = 0; index < signs.size(); ++index)
       signs[index] = std::popcount(index / block & index % block) % 2 == 0 ? 1 : -1;
@@ -189,7 +189,7 @@ class Matrix {
 };
 
 // OpenVINO folds such a factor into the weights, and gets it wrong if they have blocked scales.
-bool is_multiplied_by_constant(NodeId id, const Graph& graph) {
+bool is_multiplied_by_constant(NodeId id, const ModelSpec& graph) {
   return std::ranges::any_of(graph.nodes, [&](const Node& user) {
     return (user.op == Op::kScale || user.op == Op::kAffine || user.multiplies()) &&
            user.inputs[0] == id && (user.op != Op::kAffine || user.weight);

@@ -137,7 +137,7 @@ class NpuBackend : public Accelerator {
   }
 
   std::unique_ptr<Device> device_;
-  const Graph& graph_;
+  const ModelSpec& graph_;
   Backend& cpu_;
   Task encoder_;
   Task prefill_;

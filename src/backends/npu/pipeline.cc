@@ -6,14 +6,14 @@ namespace sedum::npu {
 namespace {
 
 // With no smaller bucket, the rehearsal's few rows try the net that most real work will use.
-std::size_t least_keys(const Graph& graph, Work work) {
+std::size_t least_keys(const ModelSpec& graph, Work work) {
   const std::size_t fixed = work == Work::kEncode ? fixed_rows(graph) : 0;
   return fixed > 0 ? fixed : 2 * kBlockRows;
 }
 
 }  // namespace
 
-std::size_t prefilled_rows(const Graph& graph, const Step& step) {
+std::size_t prefilled_rows(const ModelSpec& graph, const Step& step) {
   std::size_t rows = step.tokens.size() - step.logit_rows;
   if (graph.least_step() == 1) return rows;
   while (rows > 0 && step.end_of_tile(rows - 1) > rows) --rows;

@@ -7,7 +7,7 @@
 namespace sedum::npu {
 
 // All before those whose logits are wanted, and before any tile whose tokens would see those.
-std::size_t prefilled_rows(const Graph& graph, const Step& step);
+std::size_t prefilled_rows(const ModelSpec& graph, const Step& step);
 
 class Pipeline {
  public:
@@ -29,7 +29,7 @@ class Pipeline {
   Status run_stages(const Step& step);
 
   Device& device_;
-  const Graph& graph_;
+  const ModelSpec& graph_;
   Schedule schedule_;
   NodeCounts tally_;
   double accepted_share_ = 0;

@@ -82,7 +82,7 @@ class Rehearsal {
 
   Work work_;
   Device& device_;
-  const Graph& graph_;
+  const ModelSpec& graph_;
   Backend& cpu_;
   std::vector<Token> tokens_;
   TextRows text_{};

@@ -21,7 +21,7 @@ std::span<const NodeId> needed_inputs(const Node& node, bool is_wanted) {
 
 // Row-wise nodes gather in an open segment for each count of rows, until a node needs one of them
 // to be whole.
-std::vector<Stage> cut_into_stages(const Graph& graph, const std::vector<NodeId>& ids) {
+std::vector<Stage> cut_into_stages(const ModelSpec& graph, const std::vector<NodeId>& ids) {
   std::vector<Stage> stages;
   std::vector<Stage> open;
   const auto is_open = [&](NodeId id) {
@@ -52,7 +52,7 @@ std::vector<Stage> cut_into_stages(const Graph& graph, const std::vector<NodeId>
 
 }  // namespace
 
-Result<Schedule> schedule_of(const Graph& graph, Work work) {
+Result<Schedule> schedule_of(const ModelSpec& graph, Work work) {
   const bool encodes = work == Work::kEncode;
   const NodeId first = encodes ? 0 : graph.encoder_nodes;
   const NodeId end = encodes ? graph.encoder_nodes : graph.nodes.size();
@@ -83,13 +83,13 @@ Result<Schedule> schedule_of(const Graph& graph, Work work) {
   return schedule;
 }
 
-std::size_t fixed_rows(const Graph& graph) {
+std::size_t fixed_rows(const ModelSpec& graph) {
   if (graph.hearing) return graph.hearing->is_padded ? graph.hearing->most_rows : 0;
   return graph.sight ? graph.sight->grid.size() : 0;
 }
 
 // Larger blocks read the weights less often, and smaller ones waste less on padding.
-std::size_t block_rows(const Graph& graph, NodeId node) {
+std::size_t block_rows(const ModelSpec& graph, NodeId node) {
   if (graph.nodes[node].is_pooled) return kBlockRows / 8;
   const bool is_long = node < graph.encoder_nodes && fixed_rows(graph) >= 8 * kBlockRows;
   return is_long ? 2 * kBlockRows : kBlockRows;

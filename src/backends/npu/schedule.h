@@ -28,14 +28,14 @@ struct Schedule {
 };
 
 // Prefill goes only as far as the last node that writes state. Fails if a node has no fixed shape.
-Result<Schedule> schedule_of(const Graph& graph, Work work);
+Result<Schedule> schedule_of(const ModelSpec& graph, Work work);
 
 inline constexpr std::size_t kBlockRows = 128;
 
 // How many of a node's rows are taken at once. Its value is padded to a multiple of this.
-std::size_t block_rows(const Graph& graph, NodeId node);
+std::size_t block_rows(const ModelSpec& graph, NodeId node);
 
 // The rows of an encoder's attention, if that is always the same; otherwise zero.
-std::size_t fixed_rows(const Graph& graph);
+std::size_t fixed_rows(const ModelSpec& graph);
 
 }  // namespace sedum::npu

@@ -17,20 +17,20 @@ std::int8_t code_of(float value, float step) {
 std::optional<RunLayout> run_layout_of(const Tensor& weight) {
   if (!is_tiled(weight.encoding) || weight.residual != nullptr) return {};
   if (weight.encoding == Encoding::kInt4Tiles) return RunLayout{kGroupSize, true, false};
-  const BlockType* type = block_type_of(weight.encoding);
+  const BlockType* type = info_of(weight.encoding).blocks;
   if (type == nullptr) return {};
   const CodeKind kind = type->layout.kind;
   return RunLayout{run_of(kind), kind != CodeKind::kTable && bits_of(kind) <= 4,
                    type->layout.has_floors};
 }
 
-std::size_t rotation_of(const Tensor& weight) {
-  return is_rotated(weight.encoding) ? weight.rotation : rotation_for(weight.columns);
+std::size_t hadamard_block_of(const Tensor& weight) {
+  return uses_hadamard(weight.encoding) ? weight.hadamard_block : hadamard_block_for(weight.columns);
 }
 
 // Without random signs, the transform would pile a block's floor into one value.
-std::vector<float> balance_of(const Tensor& weight) {
-  if (is_rotated(weight.encoding)) return {weight.balance, weight.balance + weight.columns};
+std::vector<float> smoothing_of(const Tensor& weight) {
+  if (uses_hadamard(weight.encoding)) return {weight.smoothing, weight.smoothing + weight.columns};
   std::vector<float> signs(weight.columns);
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): they must always be the same.
   for (float& sign : signs) sign = random() % 2 == 0 ? 1 : -1;
@@ -43,7 +43,7 @@ WeightReader::WeightReader(const Tensor& weight, const Mapping& file)
       unit_(unit_bytes(weight.encoding, weight.columns)),
       row_(padded_width(weight.columns)) {
   if (weight.residual != nullptr) residual_.resize(unit().residual_plane().bytes());
-  if (block_type_of(weight.encoding) != nullptr) signs_ = balance_of(weight);
+  if (info_of(weight.encoding).blocks != nullptr) signs_ = smoothing_of(weight);
 }
 
 Status WeightReader::seek(std::size_t row) {
@@ -75,9 +75,9 @@ std::span<const float> WeightReader::restored() {
 
 std::span<const float> WeightReader::rotated() {
   decode_planes(unit(), lane_, row_.data());
-  if (is_rotated(weight_.encoding)) return row_;
+  if (uses_hadamard(weight_.encoding)) return row_;
   std::ranges::transform(signs_, row_, row_.begin(), std::multiplies());
-  hadamard(row_, rotation_of(weight_));
+  hadamard(row_, hadamard_block_of(weight_));
   return row_;
 }
 
@@ -89,7 +89,7 @@ const WeightReader::Runs& WeightReader::runs() {
   runs_.codes.clear();
   runs_.steps.clear();
   runs_.floors.clear();
-  const BlockType* type = block_type_of(weight_.encoding);
+  const BlockType* type = info_of(weight_.encoding).blocks;
   type == nullptr ? unpack_int4() : unpack_blocks(*type);
   return runs_;
 }

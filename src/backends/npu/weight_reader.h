@@ -57,7 +57,7 @@ class WeightReader {
 std::int8_t code_of(float value, float step);
 
 // The H and d that go with WeightReader::rotated(), as Tensor has them.
-std::size_t rotation_of(const Tensor& weight);
-std::vector<float> balance_of(const Tensor& weight);
+std::size_t hadamard_block_of(const Tensor& weight);
+std::vector<float> smoothing_of(const Tensor& weight);
 
 }  // namespace sedum::npu

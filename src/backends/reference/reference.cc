@@ -26,7 +26,7 @@ struct Cache {
 };
 
 struct ReferenceState : State {
-  explicit ReferenceState(const Graph& graph) : caches(graph.caches.size()), recurrences(graph) {}
+  explicit ReferenceState(const ModelSpec& graph) : caches(graph.caches.size()), recurrences(graph) {}
 
   std::size_t reach(std::size_t length) const override { return recurrences.reach(length); }
   std::unique_ptr<State> share() const override { return std::make_unique<ReferenceState>(*this); }
@@ -141,7 +141,7 @@ Row attend(const Row& queries, std::span<const Row> keys, std::span<const Row> v
   return out;
 }
 
-Rows attention(const Rows& queries, const Cache& cache, const Graph& graph, const Node& node,
+Rows attention(const Rows& queries, const Cache& cache, const ModelSpec& graph, const Node& node,
                const Step& step) {
   const CacheSpec& spec = graph.caches[node.index];
   const bool sees_tile = graph.sight && graph.sight->is_bidirectional;
@@ -294,7 +294,7 @@ Rows soft_capped(Rows x, float cap) {
 
 class ReferenceBackend : public Backend {
  public:
-  ReferenceBackend(const Graph& graph, const Weights& weights) : graph_(graph), weights_(weights) {}
+  ReferenceBackend(const ModelSpec& graph, const Weights& weights) : graph_(graph), weights_(weights) {}
 
   std::string_view name() const override { return "reference"; }
   std::size_t max_rows() const override { return std::max<std::size_t>(32, graph_.least_step()); }
@@ -439,13 +439,13 @@ class ReferenceBackend : public Backend {
     return {};
   }
 
-  const Graph& graph_;
+  const ModelSpec& graph_;
   const Weights& weights_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_reference_backend(const Graph& graph, const Weights& weights) {
+std::unique_ptr<Backend> make_reference_backend(const ModelSpec& graph, const Weights& weights) {
   return std::make_unique<ReferenceBackend>(graph, weights);
 }
 

@@ -7,6 +7,6 @@
 
 namespace sedum {
 
-std::unique_ptr<Backend> make_reference_backend(const Graph& graph, const Weights& weights);
+std::unique_ptr<Backend> make_reference_backend(const ModelSpec& graph, const Weights& weights);
 
 }  // namespace sedum

@@ -60,7 +60,7 @@ CacheCall Pass::cache_call(const Node& node) const {
           .heads = count(spec.heads),
           .sharing = count(node.columns / spec.head_dim / spec.heads),
           .head_dim = count(spec.head_dim),
-          .rotation = count(layer.quad_words == 1 ? rotation_for(spec.head_dim) : 0)};
+          .hadamard_block = count(layer.quad_words == 1 ? hadamard_block_for(spec.head_dim) : 0)};
 }
 
 Value Pass::attention(NodeId id) {
@@ -72,7 +72,7 @@ Value Pass::attention(NodeId id) {
     return value.suits_heads(node.group) ? value : stored(value);
   };
   const auto factors = [&](const float* CacheFormat::* which) {
-    const float* floats = cache.rotation == 0 ? nullptr : weights_.caches[node.index].*which;
+    const float* floats = cache.hadamard_block == 0 ? nullptr : weights_.caches[node.index].*which;
     return on_device_.floats(floats, cache.heads * node.group);
   };
 

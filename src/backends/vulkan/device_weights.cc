@@ -50,7 +50,7 @@ Range DeviceWeights::find(Bytes part) const {
 
 // Tables that are only gathered from, and a head's residual, stay with the host.
 std::vector<Bytes> DeviceWeights::needed_parts() const {
-  const Graph& graph = setting_.graph;
+  const ModelSpec& graph = setting_.graph;
   std::vector<Bytes> parts;
   const auto add_floats = [&](const float* values, std::size_t size) {
     if (values != nullptr) parts.push_back(bytes_of(std::span(values, size)));
@@ -59,7 +59,7 @@ std::vector<Bytes> DeviceWeights::needed_parts() const {
     const Tensor& tensor = setting_.weights.tensors[id];
     if (graph.weights[id].is_vector()) add_floats(tensor.floats(), tensor.rows * tensor.columns);
     if (!graph.weights[id].multiplied) continue;
-    add_floats(tensor.balance, padded_width(tensor.columns));
+    add_floats(tensor.smoothing, padded_width(tensor.columns));
     for (std::size_t row = 0; row < tensor.rows; row += part_rows(tensor))
       parts.push_back(bytes_of_part(tensor, row));
   }

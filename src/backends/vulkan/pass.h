@@ -27,8 +27,8 @@ enum class Phase { kStored, kSliced, kNormed, kAffine, kScaled, kActivated, kCom
 // A linear layer's input, in the form that its weights take.
 struct Prepared {
   int form;
-  const float* balance;
-  std::size_t rotation;
+  const float* smoothing;
+  std::size_t hadamard_block;
   std::size_t first_row;
   Held floats;
   Held codes;
@@ -144,7 +144,7 @@ class Pass {
                           std::array<Range, 3> more);
 
   const Fixture& fixture_;
-  const Graph& graph_ = fixture_.setting.graph;
+  const ModelSpec& graph_ = fixture_.setting.graph;
   const Weights& weights_ = fixture_.setting.weights;
   const DeviceWeights& on_device_ = fixture_.weights;
   std::span<const Step> steps_;

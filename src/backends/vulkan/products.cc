@@ -9,7 +9,7 @@ constexpr std::size_t kHeadRows = 32;     // Whose logits are made at a time.
 
 int form_for(const Tensor& weight) {
   if (!is_tiled(weight.encoding)) return kAsFloats;
-  return is_rotated(weight.encoding) ? kAsRotatedBytes : kAsGroupedBytes;
+  return uses_hadamard(weight.encoding) ? kAsRotatedBytes : kAsGroupedBytes;
 }
 
 // These three fill in what the weight's encoding settles.
@@ -24,7 +24,7 @@ void describe_rotated(const Tensor& weight, Kernel& kernel, ProductCall& call) {
   const bool is_int4 = weight.encoding == Encoding::kInt4Tiles;
   kernel.constants = {is_int4 ? 4U : 8U};
   call.sub_scales = kTileScaleBytes;
-  call.codes = count(is_int4 ? int4_codes_offset(call.width / kGroupSize) : kTileScaleBytes);
+  call.codes = count(is_int4 ? tile_codes_offset(kInt4Format, call.width / kGroupSize) : kTileScaleBytes);
   call.zero = is_int4 ? kNibbleBias : 0;
 }
 
@@ -75,21 +75,21 @@ std::array<std::size_t, 3> share_out(int form, const ProductCall& call, const De
 const Prepared& Pass::prepare(Value& value, const Tensor& weight) {
   const int form = form_for(weight);
   if (const std::optional<Prepared>& last = value.prepared;
-      last && last->form == form && last->balance == weight.balance &&
-      last->rotation == weight.rotation && last->first_row == first_row_) {
+      last && last->form == form && last->smoothing == weight.smoothing &&
+      last->hadamard_block == weight.hadamard_block && last->first_row == first_row_) {
     return *last;
   }
   if (value.rope != nullptr || value.is_normed_in_groups()) stored(value);
   const std::size_t width = padded_width(value.columns);
   const std::size_t numbers = live_rows(value.rows) * width;
   Prepared& made =
-      value.prepared.emplace(Prepared{form, weight.balance, weight.rotation, first_row_});
+      value.prepared.emplace(Prepared{form, weight.smoothing, weight.hadamard_block, first_row_});
   Dispatch dispatch = rows_dispatch(value, form, width);
   const auto bind = [&](std::size_t slot, Held& held, std::size_t bytes) {
     held = script_.scratch(bytes);
     dispatch.bindings[slot] = *held;
   };
-  dispatch.bindings[4] = on_device_.floats(weight.balance, width);
+  dispatch.bindings[4] = on_device_.floats(weight.smoothing, width);
   if (form != kAsGroupedBytes) bind(5, made.floats, numbers * sizeof(float));
   if (form != kAsFloats) {
     bind(6, made.codes, numbers);
@@ -110,7 +110,7 @@ void Pass::multiply(const Node& node, Range addend, Range result) {
   if (x.form == kAsFloats) describe_floats(weight, kernel);
   if (x.form == kAsRotatedBytes) describe_rotated(weight, kernel, call);
   if (x.form == kAsGroupedBytes)
-    describe_blocks(block_type_of(weight.encoding)->layout, kernel, call);
+    describe_blocks(info_of(weight.encoding).blocks->layout, kernel, call);
 
   const std::size_t part_rows = on_device_.part_rows(weight);
   const std::size_t rows = live_rows(input(node, 0).rows);

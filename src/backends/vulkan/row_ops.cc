@@ -91,7 +91,7 @@ Dispatch Pass::rows_dispatch(const Value& value, int form, std::size_t width) co
                       .scale = value.scale,
                       .activation = activation_code(value.activation),
                       .combination = count(value.combination),
-                      .rotation = count(value.prepared ? value.prepared->rotation : 0)};
+                      .hadamard_block = count(value.prepared ? value.prepared->hadamard_block : 0)};
   return {.kernel = {Shader::kRows, {count(form)}},
           .call = words_of(call),
           .bindings = {live(value), value.other ? live(value.other, value.other_stride) : Range(),

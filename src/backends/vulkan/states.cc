@@ -7,7 +7,7 @@ Count quad_words_of(CachePrecision precision) {
   return precision == CachePrecision::kInt8 ? 1 : precision == CachePrecision::kInt16 ? 2 : 4;
 }
 
-bool outlasts_its_node(const Graph& graph, std::size_t cache) {
+bool outlasts_its_node(const ModelSpec& graph, std::size_t cache) {
   const CacheSpec& spec = graph.caches[cache];
   return !spec.is_passing &&
          (!spec.is_whole || std::ranges::any_of(graph.nodes, [&](const Node& node) {

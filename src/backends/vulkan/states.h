@@ -52,7 +52,7 @@ class States {
  private:
   Status reserve_chain(const Step& step, std::size_t index);
 
-  const Graph& graph_;
+  const ModelSpec& graph_;
   DeviceState blank_;
   std::vector<CacheLayer> layers_;
   std::deque<SlotPool> pools_;  // For each chain.

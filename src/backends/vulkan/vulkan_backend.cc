@@ -11,7 +11,7 @@ constexpr std::size_t kMostDeltaChannels = 256;
 // Of texts to embed, in one pass.
 constexpr std::size_t kBundleTokens = 2048;
 
-Status check_support(const Graph& graph, const Weights& weights) {
+Status check_support(const ModelSpec& graph, const Weights& weights) {
   for (const Node& node : graph.nodes) {
     const bool has_heads = node.op == Op::kAttention || node.op == Op::kRope;
     if ((has_heads && node.group > kMostHeadChannels) || node.delta.key_dim > kMostDeltaChannels) {
@@ -122,7 +122,7 @@ class VulkanBackend : public Accelerator {
   }
 
   AcceleratorSetting setting_;
-  const Graph& graph_ = setting_.graph;
+  const ModelSpec& graph_ = setting_.graph;
   std::vector<std::vector<NodeId>> readers_{graph_.nodes.size()};
   Device device_{setting_.claim};
   Pipelines pipelines_{device_, setting_.cache_folder};

@@ -42,8 +42,8 @@ struct OctetPanel {
 
   static void expand_int4(const std::uint8_t* tile, std::size_t groups, std::size_t /*index*/,
                           std::uint8_t* panel) {
-    const std::uint8_t* codes = tile + int4_codes_offset(groups);
-    for (std::size_t group = 0; group < groups; ++group, codes += kInt4GroupBytes) {
+    const std::uint8_t* codes = tile + tile_codes_offset(kInt4Format, groups);
+    for (std::size_t group = 0; group < groups; ++group, codes += tile_group_bytes(kInt4Format)) {
       const int8x16_t sub_scales =
           V::bytes(V::load_ints(tile + kTileScaleBytes + group * kTileRows));
       SEDUM_UNROLL

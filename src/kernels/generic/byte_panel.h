@@ -27,7 +27,7 @@ struct BytePanel {
     for (std::size_t group = 0; group < groups; ++group) {
       for (std::size_t part = 0; part < V::kParts; ++part) {
         const std::uint8_t* from =
-            tile + int4_codes_offset(groups) + group * kInt4GroupBytes + part * V::kBytes;
+            tile + tile_codes_offset(kInt4Format, groups) + group * tile_group_bytes(kInt4Format) + part * V::kBytes;
         std::uint8_t* to =
             panel + group * kQuadsPerGroup * kQuadBytes + index * kLineBytes + part * V::kBytes;
         // nibble x scale + (128 - 8 x scale) lies in 0..248 for every byte, so carries between

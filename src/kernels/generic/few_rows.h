@@ -68,7 +68,7 @@ struct FewRows {
     for (std::size_t output = 0; output < product.outputs; output += kTileRows) {
       prefetch_outputs<Rows>(product, 0, output);
       const std::uint8_t* sub_scales = tile + kTileScaleBytes;
-      const std::uint8_t* codes = tile + int4_codes_offset(groups);
+      const std::uint8_t* codes = tile + tile_codes_offset(kInt4Format, groups);
       Ints totals[kParts][Rows] = {};
 
       // The processor's own prefetcher loses the stream if reading jumps over the sub-scales.
@@ -77,12 +77,12 @@ struct FewRows {
         V::pin(unused);
       }
 
-      for (std::size_t group = 0; group < groups; ++group, codes += kInt4GroupBytes) {
+      for (std::size_t group = 0; group < groups; ++group, codes += tile_group_bytes(kInt4Format)) {
         // One even stride over codes and scales alike. Prefetching each as its own stream, with a
         // jump at every tile, halves the bandwidth on Zen 4.
         SEDUM_UNROLL
-        for (std::size_t line = 0; line <= kInt4GroupBytes; line += kLineBytes) {
-          __builtin_prefetch(tile + group * (kInt4GroupBytes + kTileRows) + line + kInt4Lead);
+        for (std::size_t line = 0; line <= tile_group_bytes(kInt4Format); line += kLineBytes) {
+          __builtin_prefetch(tile + group * (tile_group_bytes(kInt4Format) + kTileRows) + line + kInt4Lead);
         }
         const std::size_t later = group + kInputLead;
         __builtin_prefetch(input.codes + (later < groups ? later : later - groups) * kGroupSize);

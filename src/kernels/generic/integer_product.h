@@ -89,7 +89,7 @@ struct IntegerProduct {
     }
 
     const std::size_t groups = input.groups;
-    const std::size_t tile_bytes = Int8 ? int8_tile_bytes(groups) : int4_tile_bytes(groups);
+    const std::size_t tile_bytes = Int8 ? tile_bytes(kInt8Format, groups) : tile_bytes(kInt4Format, groups);
     const std::size_t panel_source = Panel::kTiles * tile_bytes;
     const std::size_t prefetches = (input.rows + kRows - 1) / kRows * groups;
     for (std::size_t output = 0; output < product.outputs; output += kOutputs) {

@@ -47,10 +47,10 @@ struct NibblePanel {
   static void expand_int4(const std::uint8_t* tile, std::size_t groups, std::size_t /*index*/,
                           std::uint8_t* panel) {
     for (std::size_t part = 0; part < kVectors; ++part) {
-      const std::uint8_t* from = tile + int4_codes_offset(groups) + part * V::kBytes;
+      const std::uint8_t* from = tile + tile_codes_offset(kInt4Format, groups) + part * V::kBytes;
       std::uint8_t* to = panel + kLineBytes + part * V::kBytes;
       Ints total{};
-      for (std::size_t group = 0; group < groups; ++group, from += kInt4GroupBytes) {
+      for (std::size_t group = 0; group < groups; ++group, from += tile_group_bytes(kInt4Format)) {
         const Ints scales =
             V::load_int8(tile + kTileScaleBytes + group * kTileRows + part * V::kLanes);
         total += store_plane(to + group * kPlaneBytes, V::narrow_scales(scales), [&](auto quad) {

@@ -57,15 +57,15 @@ struct RoundingKernel {
   }
 
   static void round_tile(const Rounding& job) {
-    const float least = job.four_bits ? -8 : -127;
-    const float greatest = job.four_bits ? 7 : 127;
+    const float least = job.format.least_code;
+    const float greatest = job.format.greatest_code;
     for (std::size_t lane = 0; lane < kTileRows; lane += V::kLanes) {
       const Floats scales = V::load(job.scales + lane);
       Floats drift[kMaxRank] = {};
       Floats lean{};
       for (std::size_t start = 0; start < job.width; start += kGroupSize) {
         const Floats sub_scales =
-            job.four_bits ? best_sub_scales(job.values + start * kTileRows + lane, scales)
+            job.format.has_sub_scales ? best_sub_scales(job.values + start * kTileRows + lane, scales)
                           : V::splat(1);
         V::store_low_bytes(job.sub_scales + start / kGroupSize * kTileRows + lane,
                            V::bits(sub_scales + V::kRounder));

@@ -59,7 +59,7 @@ struct RowsCall {
   float scale;
   Count activation;
   Count combination;
-  Count rotation;
+  Count hadamard_block;
 };
 
 const int kF32Weights = 0;
@@ -96,7 +96,7 @@ struct CacheCall {
   Count heads;
   Count sharing;  // Query heads for each of them.
   Count head_dim;
-  Count rotation;  // Zero if heads are not rotated.
+  Count hadamard_block;  // Zero if heads are not rotated.
 };
 
 struct HeadsCall {

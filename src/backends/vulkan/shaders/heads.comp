@@ -78,7 +78,7 @@ void main() {
     if (has_factors()) values *= factors(head / call.cache.sharing * kQuads + quad);
     quads[quad] = values;
   }
-  if (call.cache.rotation != 0) rotate_quads(kQuads, call.cache.rotation);
+  if (call.cache.hadamard_block != 0) rotate_quads(kQuads, call.cache.hadamard_block);
 
   if (kJoinsCache) {
     join_cache();

@@ -27,7 +27,7 @@ void main() {
     }
     quads[quad] = sum / tally.y;
   }
-  if (call.cache.rotation != 0) rotate_quads(kSharedQuads, call.cache.rotation);
+  if (call.cache.hadamard_block != 0) rotate_quads(kSharedQuads, call.cache.hadamard_block);
   barrier();
   const uint start = row * call.stride + head * call.cache.head_dim;
   for (uint channel = thread; channel < call.cache.head_dim; channel += kThreads) {

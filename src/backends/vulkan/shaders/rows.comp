@@ -16,7 +16,7 @@ INPUT(0, float, 1, source)
 INPUT(1, float, 1, other)
 INPUT(2, float, 1, weight)
 INPUT(3, float, 1, bias)
-INPUT(4, vec4, 4, balance)
+INPUT(4, vec4, 4, smoothing)
 OUTPUT(5, float, 1, result)
 OUTPUT(6, uint, 1, codes)
 OUTPUT(7, float, 1, scales)
@@ -62,7 +62,7 @@ void share(uint first, uint count) {
   for (uint index = thread; index < count; index += kThreads) {
     vec4 quad;
     UNROLLED(member, 4) quad[member] = value_at(4 * (first + index) + member);
-    quads[index] = kForm == kAsRotatedBytes ? quad * balance(first + index) : quad;
+    quads[index] = kForm == kAsRotatedBytes ? quad * smoothing(first + index) : quad;
   }
 }
 
@@ -75,7 +75,7 @@ void rotate_and_quantise() {
   for (uint first = 0; first < all; first += kSharedQuads) {
     const uint count = min(kSharedQuads, all - first);
     share(first, count);
-    rotate_quads(count, call.rotation);
+    rotate_quads(count, call.hadamard_block);
     for (uint index = thread; index < count; index += kThreads) {
       const vec4 quad = quads[index];
       peak = greater_magnitude(peak, peak_of(quad));

@@ -1,0 +1,32 @@
+// What a reply shows of how sure its model is. All of it is a by-product of computing the reply.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "chat/sampler.h"
+
+namespace sedum {
+
+// Of the model's own distribution at one token, whatever the sampling. They are taken over its
+// likeliest few tokens, which costs a fraction of a pass over them all.
+struct Doubt {
+  float surprise;  // Minus the log-probability of the best token that the rules allow.
+  float margin;    // The best token's probability, less the next one's.
+  float entropy;
+};
+
+struct Evidence {
+  std::size_t most_doubts = 0;
+  bool wants_full_entropy = false;
+
+  std::vector<float> hidden;  // The prompt's last token, at each of the graph's taps.
+  std::vector<Doubt> doubts;  // Of the tokens that were not forced.
+  double full_entropy = 0;    // Summed over those, and over the whole vocabulary.
+  bool has_broken_call = false;
+
+  // `allows` may be empty.
+  void add(const Kernels& kernels, std::span<const float> logits, const Sampler::Filter& allows);
+};
+
+}  // namespace sedum

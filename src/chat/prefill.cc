@@ -1,0 +1,52 @@
+#include "chat/prefill.h"
+
+#include <algorithm>
+#include <map>
+
+namespace sedum {
+namespace {
+
+// Stopping for a snapshot costs a pass over the weights, which is more than this many tokens do.
+constexpr std::size_t kLeastGain = 8;
+
+}  // namespace
+
+Status prefill(Session& session, const Request& request, const PrefillOutput& out,
+               const std::atomic<bool>* cancelled) {
+  const std::span<const Token> prompt = request.tokens;
+  // The last token is always fed, because its logits are needed.
+  const std::size_t shared = session.start_from(prompt.first(prompt.size() - 1), request.tiles);
+  out.cached = session.computed();
+  SEDUM_TRY(session.check_room_for(prompt.size()));
+
+  const ModelSpec& graph = session.model().spec();
+  std::map<std::size_t, Session::Keeper> landmarks;
+  if (!graph.can_rewind_within(session.context())) {
+    for (const std::size_t place : request.landmarks) landmarks[place] = Session::Keeper::kSession;
+    // Where one request has branched, the next may well.
+    if (shared > out.cached) landmarks[shared] = Session::Keeper::kSession;
+  }
+  if (request.system_tokens >= kLeastGain)
+    landmarks[request.system_tokens] = Session::Keeper::kModel;
+
+  std::map<std::size_t, Session::Keeper> afterwards;
+  for (const auto& [place, keeper] : landmarks) {
+    const bool in_last_step = prompt.size() - place <= session.model().max_rows() / 2;
+    const bool stays_in_reach =
+        prompt.size() <= graph.lossless_length() || (graph.recurrences.empty() && in_last_step);
+    const std::size_t here = session.computed();
+    if (stays_in_reach && place >= here) {
+      afterwards[place] = keeper;
+      continue;
+    }
+    const bool is_near = place >= here && place < here + kLeastGain;
+    if (place > here && !is_near)
+      SEDUM_TRY(session.feed(prompt.subspan(here, place - here), {}, cancelled));
+    session.remember(std::min(place, session.computed()), keeper);
+  }
+  SEDUM_TRY(session.feed(prompt.subspan(session.computed()), out.logits, cancelled, out.hidden));
+  for (const auto& [place, keeper] : afterwards) session.remember(place, keeper);
+  return {};
+}
+
+}  // namespace sedum

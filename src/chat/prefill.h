@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/session.h"
+#include "chat/request.h"
+
+namespace sedum {
+
+struct PrefillOutput {
+  std::span<float> logits;
+  float* hidden;        // As in a Step.
+  std::size_t& cached;  // How many tokens did not have to be computed.
+};
+
+// Brings the session to the end of the prompt, computing only what nothing has computed yet, and
+// leaves snapshots on the way.
+Status prefill(Session& session, const Request& request, const PrefillOutput& out,
+               const std::atomic<bool>* cancelled);
+
+}  // namespace sedum

@@ -1,0 +1,81 @@
+// One reply, computed as its events are pulled. The caller's thread does the work, so there is no
+// queue to outrun and no callback to re-enter.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "constraints/constraint.h"
+#include "platform/reservation.h"
+#include "runtime/session.h"
+#include "chat/drafter.h"
+#include "chat/evidence.h"
+#include "chat/reply_output.h"
+#include "chat/request.h"
+#include "chat/sampler.h"
+
+namespace sedum {
+
+class Reply : public EventSource {
+ public:
+  // The session is busy until the reply is done, has failed or is destroyed. `evidence` is filled
+  // in as the reply goes, for a router.
+  static Result<std::unique_ptr<Reply>> start(const std::shared_ptr<Session>& session,
+                                              std::string_view request_json,
+                                              Evidence* evidence = nullptr);
+
+  Result<Event> next() override;
+  void cancel() override { cancelled_ = true; }
+  ReplyOrigin origin() const override { return {.is_private = request_.is_private}; }
+  // Frees the session now, for a caller that wants no more events.
+  void abandon();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Reply(Session::Lease session, MemoryBudget::Claim room, Request request,
+        const OutputStream::Options& stream, Clock::time_point started);
+
+  Status advance();
+  Status prefill();
+  Status decode();
+  std::size_t known_tokens() const { return request_.tokens.size() + completion_tokens_; }
+  Result<Token> pick(std::span<float> logits, std::optional<Token> forced);
+  void report_logprobs(std::span<const float> logits, Token token);
+  Result<bool> take(Token token);
+  Status reserve_ahead();
+  Status check_answer(const Json& done) const;
+  void finish(std::string_view reason);
+  void let_go();
+
+  Session::Lease session_;  // Null once the reply is over.
+  MemoryBudget::Claim room_;   // After the session, which keeps its model alive.
+  Reservation memory_;  // For what grows with the tokens, and for rows of logits beyond `room_`.
+  Request request_;
+  Sampler sampler_;
+  ReplyOutput output_;
+  std::string markup_;  // The control tokens that a reply with no constraint shows.
+  std::unique_ptr<Constraint> constraint_;
+  Evidence* evidence_ = nullptr;
+  std::optional<Drafter> drafter_;
+  std::vector<Token> unfed_;    // The last tokens of the reply, which no logits have followed yet.
+  std::vector<Token> guesses_;  // Fed by the last step of decoding, after the tokens that it had.
+  std::vector<float> logits_;   // A row before each guess, and one after the last.
+  std::size_t row_ = 0;         // The row to pick from next.
+  std::atomic<bool> cancelled_ = false;
+  std::optional<Error> failure_;
+
+  std::size_t cached_tokens_ = 0;
+  std::size_t completion_tokens_ = 0;
+  std::size_t guessed_tokens_ = 0;
+  std::size_t forced_tokens_ = 0;
+
+  Clock::time_point started_;
+  Clock::duration first_token_time_{};
+  Clock::duration prefill_time_{};
+  Clock::duration decode_time_{};  // Without the time that the caller spent between events.
+};
+
+}  // namespace sedum

@@ -1,0 +1,1 @@
+target_sources(sedum_core PRIVATE embed.cc)

@@ -1,0 +1,2 @@
+target_sources(sedum_core PRIVATE text.cc)
+target_link_libraries(sedum_core PUBLIC sedum_foreign)

@@ -1,0 +1,1 @@
+target_sources(sedum_core PRIVATE client.cc url.cc)
