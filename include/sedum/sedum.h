@@ -59,6 +59,10 @@ enum {
 typedef struct sedum_error sedum_error;
 SEDUM_API sedum_error_kind sedum_error_get_kind(const sedum_error* error);
 SEDUM_API sedum_string sedum_error_get_message(const sedum_error* error); /* One line. */
+/* The figures of the message that a program can act on, or zero: the least memory ceiling that
+ * would do, in bytes, and the length of a prompt that does not fit the context. */
+SEDUM_API uint64_t sedum_error_get_needed_ceiling(const sedum_error* error);
+SEDUM_API size_t sedum_error_get_prompt_tokens(const sedum_error* error);
 SEDUM_API void sedum_error_release(sedum_error* error);
 
 /* ---- The device ---- */

@@ -1,1 +1,1 @@
-target_sources(sedum_core PRIVATE checksum.cc fmt.cc json.cc json_size.cc utf8.cc)
+target_sources(sedum_core PRIVATE checksum.cc result.cc json.cc json_size.cc utf8.cc)

@@ -26,9 +26,20 @@ enum class ErrorKind {
   kInvalidAnswer = 12,
 };
 
+// Its functions are not inline, because every failing path of the library copies one.
 struct Error {
+  Error(ErrorKind error_kind, std::string error_message);
+  Error(const Error& other);
+  Error(Error&& other) noexcept;
+  Error& operator=(const Error& other);
+  Error& operator=(Error&& other) noexcept;
+  ~Error();
+
   ErrorKind kind;
   std::string message;  // One line: what was wrong, where, and what to do about it.
+  // The figures in the message that a program can act on. Zero means that there is none.
+  std::size_t needed_ceiling = 0;  // In bytes: the least memory ceiling that would do.
+  std::size_t prompt_tokens = 0;   // Of a prompt that does not fit the context.
 };
 
 std::string format_packed(fmt::string_view pattern, fmt::format_args arguments);
@@ -45,9 +56,7 @@ Error fail(ErrorKind kind, fmt::format_string<Arguments...> pattern, Arguments&&
 }
 
 // The same error, said of `subject`: "subject: message".
-inline Error about(const std::string& subject, const Error& error) {
-  return {error.kind, subject + ": " + error.message};
-}
+Error about(const std::string& subject, Error error);
 
 template <typename T>
 class [[nodiscard]] Result {

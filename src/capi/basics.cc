@@ -47,6 +47,20 @@ sedum_error* make_error(ErrorKind kind, std::string_view message) noexcept {
   }
 }
 
+sedum_error* make_error(const Error& error) noexcept {
+  sedum_error* made = make_error(error.kind, error.message);
+  if (made == out_of_memory()) return made;
+  made->needed_ceiling = error.needed_ceiling;
+  made->prompt_tokens = error.prompt_tokens;
+  return made;
+}
+
+Status give_json(const Json& json, sedum_buffer** out) {
+  SEDUM_TRY(require(out, "json"));
+  *out = make_buffer(dump_json(json));
+  return {};
+}
+
 sedum_buffer* make_buffer(Bytes bytes) {
   std::vector<std::max_align_t> storage(divide_up(bytes.size() + 1, sizeof(std::max_align_t)));
   auto* data = reinterpret_cast<std::uint8_t*>(storage.data());
@@ -125,6 +139,14 @@ sedum_error_kind sedum_error_get_kind(const sedum_error* error) {
 
 sedum_string sedum_error_get_message(const sedum_error* error) {
   return error == nullptr ? sedum_string{"", 0} : sedum::capi::to_c(error->message);
+}
+
+uint64_t sedum_error_get_needed_ceiling(const sedum_error* error) {
+  return error == nullptr ? 0 : error->needed_ceiling;
+}
+
+size_t sedum_error_get_prompt_tokens(const sedum_error* error) {
+  return error == nullptr ? 0 : error->prompt_tokens;
 }
 
 void sedum_error_release(sedum_error* error) {

@@ -40,7 +40,7 @@ sedum_error* sedum_model_embed(const sedum_model* model, const sedum_string* tex
     for (const sedum_string text : given) {
       SEDUM_ASSIGN(views.emplace_back(), read_text(text, "texts"));
     }
-    SEDUM_ASSIGN(const Embeddings result, embed(*model->model, views, wanted));
+    SEDUM_ASSIGN(const Embeddings result, embed(*model->executor, views, wanted));
     std::unique_ptr<sedum_buffer> rows(make_buffer(bytes_of(std::span(result.values))));
     if (usage != nullptr) {
       *usage = make_buffer(dump_json({{"dimensions", result.dimensions},

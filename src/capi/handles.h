@@ -6,11 +6,11 @@
 #include <mutex>
 
 #include "capi/support.h"
-#include "router/router.h"
 #include "chat/reply.h"
+#include "router/router.h"
 
 struct sedum_model {
-  std::shared_ptr<sedum::Model> model;
+  std::shared_ptr<sedum::Executor> executor;
 };
 
 struct sedum_session {

@@ -48,7 +48,7 @@ sedum_error* sedum_index_open(sedum_string folder, const sedum_index_options* op
     retrieval::IndexOptions chosen{.creates = given.flags != 0};
     SEDUM_ASSIGN(chosen.model_name, read_path(given.model_name, "model_name"));
     if (given.model != nullptr) {
-      SEDUM_ASSIGN(chosen.encoder, retrieval::encoder_of(given.model->model));
+      SEDUM_ASSIGN(chosen.encoder, retrieval::encoder_of(given.model->executor));
     }
     SEDUM_ASSIGN(auto opened, retrieval::Index::open(path, std::move(chosen)));
     *index = new sedum_index{std::move(opened)};

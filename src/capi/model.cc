@@ -2,24 +2,17 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "base/json_size.h"
 #include "capi/handles.h"
 #include "kernels/select.h"
 #include "platform/cores.h"
 #include "platform/cpu.h"
 #include "platform/memory_use.h"
-#include "chat/request_fit.h"
+#include "store/settings.h"
 
 using namespace sedum;
 using namespace sedum::capi;
 
 namespace {
-
-Status give_json(const Json& json, sedum_buffer** out) {
-  SEDUM_TRY(require(out, "json"));
-  *out = make_buffer(dump_json(json));
-  return {};
-}
 
 Status open_model(Result<Mapping> mapping, const std::string& name,
                   const sedum_model_options* options, sedum_model** out) {
@@ -27,13 +20,15 @@ Status open_model(Result<Mapping> mapping, const std::string& name,
   SEDUM_TRY(mapping);
   SEDUM_ASSIGN(const sedum_model_options given, read_options(options));
   SEDUM_ASSIGN(const std::string_view backend, read_text(given.backend, "backend"));
-  std::string cache_folder;
-  if (given.cache_folder.size > 0) {
-    SEDUM_ASSIGN(cache_folder, read_path(given.cache_folder, "cache_folder"));
+  ExecutorOptions wanted{.backend = std::string(backend), .threads = given.threads};
+  SEDUM_ASSIGN(wanted.cache_folder, read_path(given.cache_folder, "cache_folder"));
+  if (wanted.cache_folder.empty()) {
+    const std::string store_folder = store::with_environment({}).folder;
+    if (!store_folder.empty()) wanted.cache_folder = store_folder + "/cache";
   }
-  SEDUM_ASSIGN(auto model, Model::open(*std::move(mapping), name,
-                                       {std::string(backend), given.threads, cache_folder}));
-  *out = new sedum_model{std::move(model)};
+  SEDUM_ASSIGN(auto model, Model::open(*std::move(mapping), name));
+  SEDUM_ASSIGN(auto executor, Executor::create(std::move(model), std::move(wanted)));
+  *out = new sedum_model{std::move(executor)};
   return {};
 }
 
@@ -42,7 +37,7 @@ template <typename Body>
 sedum_error* with_model(const sedum_model* model, const Body& body) {
   return guarded([&]() -> Status {
     SEDUM_TRY(require(model, "model"));
-    return body(*model->model);
+    return body(model->executor->model());
   });
 }
 
@@ -95,19 +90,20 @@ void sedum_model_release(sedum_model* model) {
 }
 
 void sedum_model_pause(sedum_model* model) {
-  if (model != nullptr) model->model->set_paused(true);
+  if (model != nullptr) model->executor->set_paused(true);
 }
 
 void sedum_model_resume(sedum_model* model) {
-  if (model != nullptr) model->model->set_paused(false);
+  if (model != nullptr) model->executor->set_paused(false);
 }
 
 void sedum_model_set_threads(sedum_model* model, size_t threads) {
-  if (model != nullptr) model->model->set_threads(threads);
+  if (model != nullptr) model->executor->set_threads(threads);
 }
 
 sedum_error* sedum_model_describe(const sedum_model* model, sedum_buffer** json) {
-  return with_model(model, [&](const Model& open) { return give_json(open.describe(), json); });
+  return with_model(
+      model, [&](const Model& /*open*/) { return give_json(model->executor->describe(), json); });
 }
 
 sedum_error* sedum_model_verify(const sedum_model* model) {
@@ -115,8 +111,8 @@ sedum_error* sedum_model_verify(const sedum_model* model) {
 }
 
 sedum_error* sedum_model_measure_limits(const sedum_model* model, sedum_buffer** json) {
-  return with_model(model, [&](Model& open) {
-    const Limits limits = open.measure_limits();
+  return with_model(model, [&](const Model& /*open*/) {
+    const HardwareLimits limits = model->executor->measure_limits();
     return give_json({{"int8_macs_per_second", limits.int8_macs_per_second},
                       {"bytes_per_second", limits.bytes_per_second}},
                      json);
@@ -124,7 +120,7 @@ sedum_error* sedum_model_measure_limits(const sedum_model* model, sedum_buffer**
 }
 
 size_t sedum_model_vocabulary_size(const sedum_model* model) {
-  return model == nullptr ? 0 : model->model->spec().vocabulary_size();
+  return model == nullptr ? 0 : model->executor->model().spec().vocabulary_size;
 }
 
 sedum_error* sedum_model_tokenize(const sedum_model* model, sedum_string text, uint32_t flags,
@@ -148,7 +144,7 @@ sedum_error* sedum_model_detokenize(const sedum_model* model, const sedum_token*
   return with_model(model, [&](const Model& open) -> Status {
     SEDUM_TRY(require(text, "text"));
     SEDUM_ASSIGN(const auto ids, read_array(tokens, count, "tokens"));
-    const std::size_t known = std::max(open.tokenizer().size(), open.spec().vocabulary_size());
+    const std::size_t known = std::max(open.tokenizer().size(), open.spec().vocabulary_size);
     for (const Token id : ids) {
       if (id >= 0 && std::cmp_less(id, known)) continue;
       return fail(ErrorKind::kInvalidArgument, "token {} is outside the vocabulary of {}", id,
@@ -156,24 +152,5 @@ sedum_error* sedum_model_detokenize(const sedum_model* model, const sedum_token*
     }
     *text = make_buffer(open.tokenizer().decode(ids));
     return {};
-  });
-}
-
-sedum_error* sedum_model_render(const sedum_model* model, sedum_string request,
-                                sedum_buffer** json) {
-  return with_model(model, [&](const Model& open) -> Status {
-    SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
-    SEDUM_ASSIGN(Request parsed, parse_request(text, open, open.spec().context_length, {},
-                                               {.may_pass_context = true}));
-    const std::size_t least =
-        MemoryBudget::shared().committed_bytes() +
-        std::max(bytes_to_answer(open, parsed), measure_json_text(text).parsing_bytes);
-    // The result is held as JSON, as text that grows, and in the caller's buffer.
-    SEDUM_ASSIGN(const Reservation room,
-                 Reservation::of(4 * parsed.text.size() + 48 * parsed.tokens.size()));
-    if (const Vision* vision = open.vision())
-      std::ranges::replace_if(parsed.tokens, is_image_token, vision->image_token());
-    return give_json(
-        {{"text", parsed.text}, {"tokens", parsed.tokens}, {"least_ceiling_bytes", least}}, json);
   });
 }

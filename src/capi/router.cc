@@ -120,7 +120,7 @@ sedum_error* sedum_router_prepare(sedum_router* router, const sedum_model* model
     SEDUM_ASSIGN(const std::string path, read_path(given.calibration, "calibration"));
     // Copies, since a callback may release the handles.
     return sedum_router(*router).router->prepare(
-        sedum_model(*model).model, path, read_progress(given.progress, given.progress_context));
+        sedum_model(*model).executor, path, read_progress(given.progress, given.progress_context));
   });
 }
 
@@ -155,7 +155,7 @@ sedum_error* sedum_model_calibrate(const sedum_model* model, sedum_string exampl
   return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(model, "model"));
     SEDUM_TRY(require(report, "report"));
-    const std::shared_ptr<Model> open = model->model;  // A callback may release the handle.
+    const std::shared_ptr<Model> open = model->executor;  // A callback may release the handle.
     SEDUM_ASSIGN(const std::string_view text, read_text(examples, "examples"));
     SEDUM_ASSIGN(const router::CalibrateOptions given, read_calibrate_options(options, *open));
     SEDUM_ASSIGN(const Json json, router::calibrate(open, text, given));

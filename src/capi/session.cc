@@ -1,7 +1,11 @@
 // Sessions and their replies, in the C ABI.
 #include <nlohmann/json.hpp>
 
+#include <nlohmann/json.hpp>
+
+#include "base/json_size.h"
 #include "capi/handles.h"
+#include "chat/request_fit.h"
 
 using namespace sedum;
 using namespace sedum::capi;
@@ -21,7 +25,7 @@ sedum_error* sedum_session_create(const sedum_model* model, const sedum_session_
     SEDUM_TRY(require(model, "model"));
     SEDUM_TRY(require(session, "session"));
     SEDUM_ASSIGN(const sedum_session_options given, read_options(options));
-    SEDUM_ASSIGN(auto created, Session::create(model->model, given.context));
+    SEDUM_ASSIGN(auto created, Session::create(model->executor, given.context));
     *session = new sedum_session{std::move(created)};
     return {};
   });
@@ -37,7 +41,7 @@ sedum_error* sedum_session_feed(sedum_session* session, const sedum_token* token
       return fail(ErrorKind::kInvalidArgument, "{} tokens cannot give {} rows of logits", count,
                   logit_rows);
     }
-    const std::size_t vocabulary = held->model().spec().vocabulary_size();
+    const std::size_t vocabulary = held->model().spec().vocabulary_size;
     SEDUM_ASSIGN(const auto ids, read_array(tokens, count, "tokens"));
     SEDUM_ASSIGN(const auto out, read_array(logits, logit_rows * vocabulary, "logits"));
     const std::size_t before = held->length();
@@ -150,4 +154,25 @@ void sedum_reply_release(sedum_reply* reply) {
   reply->pulling.lock();
   reply->pulling.unlock();
   delete reply;
+}
+
+sedum_error* sedum_model_render(const sedum_model* model, sedum_string request,
+                                sedum_buffer** json) {
+  return guarded([&]() -> Status {
+    SEDUM_TRY(require(model, "model"));
+    const Model& open = model->executor->model();
+    SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
+    SEDUM_ASSIGN(Request parsed, parse_request(text, open, open.spec().context_length, {},
+                                               {.may_pass_context = true}));
+    const std::size_t least =
+        MemoryBudget::shared().committed_bytes() +
+        std::max(bytes_to_answer(*model->executor, parsed), measure_json_text(text).parsing_bytes);
+    // The result is held as JSON, as text that grows, and in the caller's buffer.
+    SEDUM_ASSIGN(const Reservation room,
+                 Reservation::of(4 * parsed.text.size() + 48 * parsed.tokens.size()));
+    if (const ImageProcessor* vision = open.image_processor())
+      std::ranges::replace_if(parsed.tokens, is_image_token, vision->image_token());
+    return give_json(
+        {{"text", parsed.text}, {"tokens", parsed.tokens}, {"least_ceiling_bytes", least}}, json);
+  });
 }

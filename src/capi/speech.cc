@@ -30,7 +30,7 @@ Result<std::unique_ptr<speech::Transcription>> start_transcription(
   speech::Reviewer reviewer;
   if (options.router != nullptr)
     reviewer = router::speech_reviewer(options.router->router, request);
-  return speech::Transcription::start(model->model, std::move(source), request,
+  return speech::Transcription::start(model->executor, std::move(source), request,
                                       std::move(reviewer));
 }
 

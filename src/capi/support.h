@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/json.h"
 #include "base/progress.h"
 #include "base/result.h"
 #include "sedum/sedum.h"
@@ -17,6 +18,8 @@
 struct sedum_error {
   sedum_error_kind kind;
   std::string message;
+  std::size_t needed_ceiling = 0;
+  std::size_t prompt_tokens = 0;
 };
 
 struct sedum_buffer {
@@ -31,13 +34,14 @@ sedum_error* out_of_memory() noexcept;
 
 // The message is made one line of valid UTF-8, whatever file names or servers put in it.
 sedum_error* make_error(ErrorKind kind, std::string_view message) noexcept;
+sedum_error* make_error(const Error& error) noexcept;
 
 // Runs `body`, which returns a Status, as the whole of a C function.
 template <typename Body>
 sedum_error* guarded(Body&& body) noexcept {
   try {
     const Status status = std::forward<Body>(body)();
-    return status.ok() ? nullptr : make_error(status.error().kind, status.error().message);
+    return status.ok() ? nullptr : make_error(status.error());
   } catch (const std::bad_alloc&) {
     return out_of_memory();
   } catch (const std::exception& exception) {
@@ -50,6 +54,8 @@ sedum_error* guarded(Body&& body) noexcept {
 // A copy, which the caller of the C function releases.
 sedum_buffer* make_buffer(Bytes bytes);
 inline sedum_buffer* make_buffer(std::string_view text) { return make_buffer(bytes_of(text)); }
+
+Status give_json(const Json& json, sedum_buffer** out);
 
 // Text given to the app must end in a NUL, which a std::string does and a view may not.
 inline sedum_string to_c(const std::string& text) { return {text.c_str(), text.size()}; }

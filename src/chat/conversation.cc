@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json_size.h"
+#include "chat/request_images.h"
 #include "constraints/instructions.h"
 #include "constraints/tool_prompt.h"
-#include "chat/request_images.h"
 #include "text/long_text.h"
 
 namespace sedum {
@@ -227,7 +227,7 @@ Status render_conversation(const Conversation& conversation, const Model& model,
                 "the model has no chat template; give it a raw prompt, or use an instruct model");
   }
   const Json& messages = conversation.messages;
-  if (model.vision() == nullptr && messages.is_array()) {
+  if (model.image_processor() == nullptr && messages.is_array()) {
     // Before the images are copied for the template, which would refuse them too.
     if (const auto found = std::find_if(messages.begin(), messages.end(), has_image);
         found != messages.end()) {

@@ -1,10 +1,12 @@
 // What a reply shows of how sure its model is. All of it is a by-product of computing the reply.
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
 #include "chat/sampler.h"
+#include "nn/model_spec.h"
 
 namespace sedum {
 
@@ -16,11 +18,20 @@ struct Doubt {
   float entropy;
 };
 
+// The router reads the residual stream half-way through the layers, at three quarters and at the
+// end. Stored calibrations depend on this choice.
+inline constexpr std::size_t kProbedLayers = 3;
+inline std::array<std::size_t, kProbedLayers> probed_layers(const ModelSpec& spec) {
+  const auto after = [&](std::size_t quarters) { return (spec.layers * quarters - 1) / 4; };
+  return {after(2), after(3), after(4)};
+}
+
 struct Evidence {
+  std::array<std::size_t, kProbedLayers> hidden_layers{};
   std::size_t most_doubts = 0;
   bool wants_full_entropy = false;
 
-  std::vector<float> hidden;  // The prompt's last token, at each of the graph's taps.
+  std::vector<float> hidden;  // The prompt's last token, after each of those layers.
   std::vector<Doubt> doubts;  // Of the tokens that were not forced.
   double full_entropy = 0;    // Summed over those, and over the whole vocabulary.
   bool has_broken_call = false;

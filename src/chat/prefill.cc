@@ -31,9 +31,9 @@ Status prefill(Session& session, const Request& request, const PrefillOutput& ou
 
   std::map<std::size_t, Session::Keeper> afterwards;
   for (const auto& [place, keeper] : landmarks) {
-    const bool in_last_step = prompt.size() - place <= session.model().max_rows() / 2;
-    const bool stays_in_reach =
-        prompt.size() <= graph.lossless_length() || (graph.recurrences.empty() && in_last_step);
+    const bool in_last_step = prompt.size() - place <= session.executor().max_rows() / 2;
+    const bool stays_in_reach = prompt.size() <= graph.lossless_length() ||
+                                (graph.recurrent_states.empty() && in_last_step);
     const std::size_t here = session.computed();
     if (stays_in_reach && place >= here) {
       afterwards[place] = keeper;
@@ -42,10 +42,10 @@ Status prefill(Session& session, const Request& request, const PrefillOutput& ou
     const bool is_near = place >= here && place < here + kLeastGain;
     if (place > here && !is_near)
       SEDUM_TRY(session.feed(prompt.subspan(here, place - here), {}, cancelled));
-    session.remember(std::min(place, session.computed()), keeper);
+    session.keep_snapshot(std::min(place, session.computed()), keeper);
   }
   SEDUM_TRY(session.feed(prompt.subspan(session.computed()), out.logits, cancelled, out.hidden));
-  for (const auto& [place, keeper] : afterwards) session.remember(place, keeper);
+  for (const auto& [place, keeper] : afterwards) session.keep_snapshot(place, keeper);
   return {};
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "runtime/session.h"
 #include "chat/request.h"
+#include "runtime/session.h"
 
 namespace sedum {
 
 struct PrefillOutput {
   std::span<float> logits;
-  float* hidden;        // As in a Step.
+  HiddenStates hidden;
   std::size_t& cached;  // How many tokens did not have to be computed.
 };
 

@@ -44,7 +44,7 @@ OutputStream::Options stream_options(const Request& request, const Settings& set
 // itself takes, so running out of memory in it means that it is full. If another session holds
 // state, the room may come back, and the caller must be told instead.
 bool has_filled_ceiling(const Session& session) {
-  const std::size_t own = session.model().state_bytes(session.length() + kBlockPositions);
+  const std::size_t own = session.executor().state_bytes(session.length() + kBlockPositions);
   return session.is_bound_by_ceiling() && Mapping::committed_bytes() <= own;
 }
 
@@ -73,14 +73,16 @@ Result<std::unique_ptr<Reply>> Reply::start(const std::shared_ptr<Session>& sess
   if (request.length() == 0) return fail(ErrorKind::kInvalidArgument, "the prompt is empty");
   lease->set_cache_scope(request.cache_key, request.is_private);
   SEDUM_TRY(check_request_fits(*lease, request));
-  SEDUM_ASSIGN(MemoryBudget::Claim room, lease->claim_for_reply());
+  SEDUM_ASSIGN(SharedReservation room, lease->executor().reserve_for_reply());
   const Model& model = session->model();
   const OutputStream::Options stream = stream_options(request, model.settings());
   std::unique_ptr<Reply> reply(
       new Reply(std::move(lease), std::move(room), std::move(request), stream, started));
   reply->evidence_ = evidence;
-  if (evidence != nullptr)
-    evidence->hidden.resize(model.spec().taps().size() * model.spec().width());
+  if (evidence != nullptr) {
+    evidence->hidden_layers = probed_layers(model.spec());
+    evidence->hidden.resize(kProbedLayers * model.spec().hidden_size());
+  }
   if (Rules& rules = reply->request_.rules; rules.constrains()) {
     SEDUM_ASSIGN(reply->constraint_,
                  Constraint::create(std::move(rules), model.tokenizer(), stream,
@@ -91,12 +93,12 @@ Result<std::unique_ptr<Reply>> Reply::start(const std::shared_ptr<Session>& sess
   return reply;
 }
 
-Reply::Reply(Session::Lease session, MemoryBudget::Claim room, Request request,
+Reply::Reply(Session::Lease session, SharedReservation room, Request request,
              const OutputStream::Options& stream, Clock::time_point started)
     : session_(std::move(session)),
       room_(std::move(room)),
       request_(std::move(request)),
-      sampler_(session_->model().kernels(), request_.sampling, request_.seed, request_.tokens,
+      sampler_(session_->executor().kernels(), request_.sampling, request_.seed, request_.tokens,
                request_.logit_bias),
       // A raw prompt is continued, so there the space belongs to the text. So it does to a format.
       output_({.stream = stream,
@@ -105,11 +107,11 @@ Reply::Reply(Session::Lease session, MemoryBudget::Claim room, Request request,
                .may_call = !request_.rules.tools.empty()}),
       markup_(session_->model().settings().reasoning_open + ' ' +
               session_->model().settings().reasoning_close),
-      logits_(session_->model().spec().vocabulary_size()),
+      logits_(session_->model().spec().vocabulary_size),
       started_(started) {}
 
 Status Reply::reserve_ahead() {
-  const std::size_t row_bytes = session_->model().spec().vocabulary_size() * sizeof(float);
+  const std::size_t row_bytes = session_->model().spec().vocabulary_size * sizeof(float);
   const std::size_t bytes = further_rows(request_, constraint_ != nullptr) * row_bytes +
                             known_tokens() * kBytesForEachToken +
                             output_.size() * kCopiesOfTheOutput;
@@ -153,7 +155,9 @@ Result<Event> Reply::next() {
 
 Status Reply::prefill() {
   const Clock::time_point start = Clock::now();
-  float* hidden = evidence_ == nullptr ? nullptr : evidence_->hidden.data();
+  const HiddenStates hidden =
+      evidence_ == nullptr ? HiddenStates{}
+                           : HiddenStates{evidence_->hidden_layers, evidence_->hidden.data()};
   Status status = catching([&] {
     return sedum::prefill(*session_, request_, {logits_, hidden, cached_tokens_}, &cancelled_);
   });
@@ -188,7 +192,7 @@ Status Reply::decode() {
     fed.insert(fed.end(), guesses_.begin(), guesses_.end());
   }
   row_ = 0;
-  const std::size_t width = session_->model().spec().vocabulary_size();
+  const std::size_t width = session_->model().spec().vocabulary_size;
   const std::size_t size = (guesses_.size() + 1) * width;
   // All at once, since growing would hold two copies for a moment.
   if (size > logits_.capacity()) logits_.reserve(kFewRows * width);
@@ -213,7 +217,7 @@ Status Reply::advance() {
     return {};
   }
 
-  const std::size_t width = session_->model().spec().vocabulary_size();
+  const std::size_t width = session_->model().spec().vocabulary_size;
   SEDUM_ASSIGN(const Token token, pick(std::span(logits_).subspan(row_ * width, width), forced));
   unfed_.push_back(token);
   SEDUM_ASSIGN(const bool ended, take(token));
@@ -241,7 +245,7 @@ Result<Token> Reply::pick(std::span<float> logits, std::optional<Token> forced) 
   } else {
     Sampler::Filter allows;
     if (constraint_) allows = [&](Token candidate) { return constraint_->allows(candidate); };
-    if (evidence_ != nullptr) evidence_->add(session_->model().kernels(), logits, allows);
+    if (evidence_ != nullptr) evidence_->add(session_->executor().kernels(), logits, allows);
     token = allows ? sampler_.pick(logits, allows) : sampler_.pick(logits);
   }
   if (!token) {
@@ -253,7 +257,8 @@ Result<Token> Reply::pick(std::span<float> logits, std::optional<Token> forced) 
 
 void Reply::report_logprobs(std::span<const float> logits, Token token) {
   const Model& model = session_->model();
-  const auto [shift, best] = log_probabilities(model.kernels(), logits, *request_.top_logprobs);
+  const auto [shift, best] =
+      log_probabilities(session_->executor().kernels(), logits, *request_.top_logprobs);
   const auto describe = [&](Scored scored) {
     const std::string_view piece = model.tokenizer().piece(scored.token);
     return Json{{"token", piece},
@@ -318,7 +323,7 @@ void Reply::finish(std::string_view reason) {
                      {"prefill_ms", milliseconds(prefill_time_)},
                      {"prefill_tps", per_second(prompt_tokens - cached_tokens_, prefill_time_)},
                      {"decode_tps", per_second(decoded, decode_time_)}}},
-                   {"backend", session_->model().backend_name()},
+                   {"backend", session_->executor().backend_name()},
                    {"route",
                     {{"served_by", "device"},
                      {"confidence", nullptr},
@@ -337,7 +342,7 @@ void Reply::finish(std::string_view reason) {
   }
   // For other sessions. Where a state cannot go back, the landmarks serve them better.
   if (session_->model().spec().can_rewind_within(session_->context())) {
-    session_->remember(session_->computed(), Session::Keeper::kSession);
+    session_->keep_snapshot(session_->computed(), Session::Keeper::kSession);
   }
   let_go();
 }

@@ -7,14 +7,14 @@
 #include <memory>
 #include <string>
 
-#include "constraints/constraint.h"
-#include "platform/reservation.h"
-#include "runtime/session.h"
 #include "chat/drafter.h"
 #include "chat/evidence.h"
 #include "chat/reply_output.h"
 #include "chat/request.h"
 #include "chat/sampler.h"
+#include "constraints/constraint.h"
+#include "platform/reservation.h"
+#include "runtime/session.h"
 
 namespace sedum {
 
@@ -35,7 +35,7 @@ class Reply : public EventSource {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Reply(Session::Lease session, MemoryBudget::Claim room, Request request,
+  Reply(Session::Lease session, SharedReservation room, Request request,
         const OutputStream::Options& stream, Clock::time_point started);
 
   Status advance();
@@ -51,7 +51,7 @@ class Reply : public EventSource {
   void let_go();
 
   Session::Lease session_;  // Null once the reply is over.
-  MemoryBudget::Claim room_;   // After the session, which keeps its model alive.
+  SharedReservation room_;  // After the session, which keeps its model alive.
   Reservation memory_;  // For what grows with the tokens, and for rows of logits beyond `room_`.
   Request request_;
   Sampler sampler_;

@@ -64,7 +64,7 @@ Status read_logit_bias(const Json& biases, std::size_t vocabulary, Request& requ
 
 Status read_raw_prompt(Json& prompt, const Model& model, std::size_t context, Request& request) {
   const auto is_token = [&](const Json& id) {
-    return id.is_number_unsigned() && id < model.spec().vocabulary_size();
+    return id.is_number_unsigned() && id < model.spec().vocabulary_size;
   };
   if (prompt.is_string()) {
     request.text = std::move(prompt.get_ref<std::string&>());
@@ -206,7 +206,7 @@ Result<Request> parse_request(std::string_view json, const Model& model, std::si
   if (request.needs_cloud && request.is_private) {
     return must_be("route", "\"local\" or \"auto\" for a private conversation");
   }
-  SEDUM_TRY(read_logit_bias(take("logit_bias"), model.spec().vocabulary_size(), request));
+  SEDUM_TRY(read_logit_bias(take("logit_bias"), model.spec().vocabulary_size, request));
 
   Json messages = take("messages");
   remove_private_marks(messages);

@@ -2,8 +2,8 @@
 // before anything is computed, so that a refusal can name a ceiling that serves every stage of it.
 #pragma once
 
-#include "runtime/session.h"
 #include "chat/request.h"
+#include "runtime/session.h"
 
 namespace sedum {
 
@@ -11,6 +11,6 @@ namespace sedum {
 Status check_request_fits(Session& session, const Request& request);
 
 // What a new session would need, beyond all that is counted now, for the prompt and a short reply.
-std::size_t bytes_to_answer(const Model& model, const Request& request);
+std::size_t bytes_to_answer(const Executor& executor, const Request& request);
 
 }  // namespace sedum

@@ -56,7 +56,7 @@ bool has_image(const Json& message) {
 
 Result<RequestImages> RequestImages::open(Json& messages, const Model& model) {
   RequestImages images(model);
-  if (model.vision() == nullptr || !messages.is_array()) return images;
+  if (model.image_processor() == nullptr || !messages.is_array()) return images;
   for (std::size_t index = 0; index < messages.size(); ++index) {
     if (!has_image(messages[index])) continue;
     for (Json& part : messages[index]["content"]) {
@@ -104,8 +104,9 @@ Result<Json> RequestImages::marked(Json messages, Images& shown) const {
 }
 
 Status RequestImages::place(const Prompt& prompt, const Images& shown, Request& request) const {
-  if (model_->vision() == nullptr) return fail(ErrorKind::kInternal, "the model has no tower");
-  const Vision& vision = *model_->vision();
+  if (model_->image_processor() == nullptr)
+    return fail(ErrorKind::kInternal, "the model has no tower");
+  const ImageProcessor& vision = *model_->image_processor();
   std::vector<Tiling::Layout> layouts;
   std::vector<PlacedTile> tiles;
   for (const std::shared_ptr<const Image>& image : shown) {

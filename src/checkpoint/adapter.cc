@@ -98,10 +98,10 @@ Result<std::optional<LowRank>> Adapter::update(const std::string& name,
   return std::optional(std::move(update));
 }
 
-Status Adapter::check_all_used(const ModelSpec& graph) const {
+Status Adapter::check_all_used(const ModelSpec& model_spec) const {
   std::vector<std::string> names = tensors_.unused();
   std::erase_if(names, [&](const std::string& name) {
-    return graph.ignores(name.substr(0, name.find(".lora_")) + ".weight") &&
+    return model_spec.ignores(name.substr(0, name.find(".lora_")) + ".weight") &&
            !name.starts_with("lm_head");
   });
   if (names.empty()) return {};

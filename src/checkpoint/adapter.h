@@ -27,7 +27,7 @@ class Adapter {
   // What merging holds in memory throughout: each update's `down`, as floats.
   std::size_t held_bytes() const { return tensors_.count_values(".lora_A.weight") * sizeof(float); }
   // Refuses what has not been asked for, since leaving it out would give another model.
-  Status check_all_used(const ModelSpec& graph) const;
+  Status check_all_used(const ModelSpec& model_spec) const;
 
  private:
   explicit Adapter(const std::string& folder) : folder_(folder), tensors_(folder) {}

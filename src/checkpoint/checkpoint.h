@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "graph/graph.h"
+#include "nn/model_spec.h"
 #include "platform/mapping.h"
 #include "quant/tensor.h"
 
@@ -34,7 +34,7 @@ class Checkpoint {
   // `outputs` is how many rows, or numbers of a vector, the graph expects.
   virtual Result<StoredTensor> find(const std::string& name, std::size_t outputs) const = 0;
   // Refuses a tensor that has not been asked for, since the config must then be wrong.
-  virtual Status check_all_used(const ModelSpec& graph) const = 0;
+  virtual Status check_all_used(const ModelSpec& model_spec) const = 0;
 };
 
 }  // namespace sedum

@@ -82,8 +82,8 @@ void read_suppressed(const Json& source, Settings& settings) {
 }
 
 // A model that takes no tokens only needs to spell them, so its normaliser does not matter.
-Result<std::string> tokenizer_tables(const std::string& json, const ModelSpec& graph) {
-  if (graph.takes_tokens()) return build_tokenizer_tables(json);
+Result<std::string> tokenizer_tables(const std::string& json, const ModelSpec& model_spec) {
+  if (model_spec.takes_tokens()) return build_tokenizer_tables(json);
   SEDUM_ASSIGN(Json parsed, parse_json(json));
   if (parsed.is_object()) parsed.erase("normalizer");
   return build_tokenizer_tables(dump_json(parsed));
@@ -144,7 +144,7 @@ Status pack_calibration_texts(const Tokenizer& tokenizer, Description& model) {
   std::vector<Token>& tokens = model.calibration_tokens;
   for (const std::string_view text : embedding_calibration_texts()) {
     SEDUM_ASSIGN(std::vector<Token> own, tokenizer.encode(text, {.add_special = true}));
-    own.resize(std::min(own.size(), model.graph.context_length));
+    own.resize(std::min(own.size(), model.spec.context_length));
     if (!own.empty())
       model.calibration_texts.push_back({tokens.size(), tokens.size() + own.size()});
     tokens.insert(tokens.end(), own.begin(), own.end());
@@ -197,12 +197,12 @@ Result<std::string> whole_config(const std::string& folder, std::string_view pro
 }
 
 Status read_config(const std::string& source, const std::string& text, Description& model) {
-  SEDUM_ASSIGN(model.graph, said_of(source, build_model_spec(text)));
-  SEDUM_TRY(said_of(source, check_cpu_support(model.graph)));
+  SEDUM_ASSIGN(model.spec, said_of(source, build_model_spec(text)));
+  SEDUM_TRY(said_of(source, check_cpu_support(model.spec)));
   SEDUM_ASSIGN(const Json config, parse_json(text));
   model.config = dump_json(config);
   add_stop_tokens(config, model.settings.stop_tokens);
-  if (model.graph.hearing) read_suppressed(config, model.settings);
+  if (model.spec.audio) read_suppressed(config, model.settings);
   if (const Json part = config.value("text_config", Json()); part.is_object()) {
     add_stop_tokens(part, model.settings.stop_tokens);
   }
@@ -226,7 +226,7 @@ void find_reasoning_marks(const Tokenizer& tokenizer, Description& model) {
 Status check_processor(const Description& model, const Tokenizer& tokenizer) {
   SEDUM_ASSIGN(const Json config, parse_json(model.config));
   SEDUM_ASSIGN(const Tiling tiling,
-               Tiling::read(model.graph.family, config[kProcessorKey], *model.graph.sight));
+               Tiling::read(model.spec.family, config[kProcessorKey], *model.spec.vision));
   SEDUM_TRY(tiling.image_token_in(tokenizer));
   return {};
 }
@@ -241,11 +241,11 @@ Status finish(const std::string& source, std::map<std::string, std::string> vari
   std::ranges::sort(stops);
   stops.erase(std::unique(stops.begin(), stops.end()), stops.end());
   find_reasoning_marks(tokenizer, model);
-  if (!model.graph.takes_tokens()) return {};
-  if (!kChatOnly && model.graph.sight)
+  if (!model.spec.takes_tokens()) return {};
+  if (!kChatOnly && model.spec.vision)
     SEDUM_TRY(said_of(source, check_processor(model, tokenizer)));
 
-  if (!kChatOnly && model.graph.embedding) {
+  if (!kChatOnly && model.spec.embedding) {
     SEDUM_TRY(said_of(source, pack_calibration_texts(tokenizer, model)));
   } else {
     SEDUM_ASSIGN(model.calibration_tokens, said_of(source, calibration_tokens(model, tokenizer)));
@@ -253,13 +253,13 @@ Status finish(const std::string& source, std::map<std::string, std::string> vari
   SEDUM_ASSIGN(model.trial_tokens,
                said_of(source, tokenizer.encode(trial_text(), {.add_special = true})));
   const auto beyond = [&](Token token) {
-    return std::cmp_greater_equal(token, model.graph.vocabulary_size());
+    return std::cmp_greater_equal(token, model.spec.vocabulary_size);
   };
   if (std::ranges::any_of(model.calibration_tokens, beyond) ||
       std::ranges::any_of(model.trial_tokens, beyond)) {
     return fail(ErrorKind::kCorrupt,
                 "the tokenizer of {} has {} tokens, but the model knows only {}", source,
-                tokenizer.size(), model.graph.vocabulary_size());
+                tokenizer.size(), model.spec.vocabulary_size);
   }
   return {};
 }
@@ -288,7 +288,7 @@ Result<Description> read_architecture(const std::string& folder, std::string_vie
 
   SEDUM_ASSIGN(const TokenizerSize size, survey_file(folder + "/tokenizer.json"));
   const std::size_t rewriting =
-      model.graph.takes_tokens() ? 0 : kMemoryPerJsonByte * size.text_bytes;
+      model.spec.takes_tokens() ? 0 : kMemoryPerJsonByte * size.text_bytes;
   model.table_bytes = size.table_bytes();
   model.reading_bytes = std::max(size.building_bytes() + rewriting,
                                  model.table_bytes + text_settings_memory(folder) + kEncodingBytes);
@@ -300,7 +300,7 @@ Status read_text_side(const std::string& folder, Description& model) {
   {
     const std::string path = folder + "/tokenizer.json";
     SEDUM_ASSIGN(const std::string json, read_file(path, kMaxTokenizerBytes));
-    SEDUM_ASSIGN(model.tokenizer_tables, said_of(path, tokenizer_tables(json, model.graph)));
+    SEDUM_ASSIGN(model.tokenizer_tables, said_of(path, tokenizer_tables(json, model.spec)));
   }
   room.shrink_to(model.table_bytes + text_settings_memory(folder));
 
@@ -313,7 +313,7 @@ Status read_text_side(const std::string& folder, Description& model) {
   const Result<std::string> file = read_file(folder + "/chat_template.jinja", kMaxSettingsBytes);
   if (file.ok()) model.templates[std::string(kTemplateEntry)] = *file;
   if (!file.ok() && file.error().kind != ErrorKind::kNotFound) return file.error();
-  if (model.graph.embedding) model.templates.clear();
+  if (model.spec.embedding) model.templates.clear();
 
   SEDUM_ASSIGN(const Json special_tokens, read_object(folder + "/special_tokens_map.json"));
   std::map<std::string, std::string> variables;
@@ -324,7 +324,7 @@ Status read_text_side(const std::string& folder, Description& model) {
   SEDUM_ASSIGN(const Json generation, read_object(generation_path));
   SEDUM_TRY(said_of(generation_path, read_sampling(generation, model.settings.sampling)));
   add_stop_tokens(generation, model.settings.stop_tokens);
-  if (model.graph.hearing) read_suppressed(generation, model.settings);
+  if (model.spec.audio) read_suppressed(generation, model.settings);
   return finish(folder, std::move(variables), model);
 }
 

@@ -7,19 +7,19 @@
 #include "backends/backend.h"
 #include "checkpoint/gguf_file.h"
 #include "format/settings.h"
-#include "graph/graph.h"
+#include "nn/model_spec.h"
 
 namespace sedum {
 
 struct Description {
   std::string config;
-  ModelSpec graph;
+  ModelSpec spec;
   std::string tokenizer_tables;
   // By entry name: the chat template, and any variants such as "chat_template:tool_use".
   std::map<std::string, std::string> templates;
   Settings settings;  // But for the precisions, which depend on the conversion.
   std::vector<Token> calibration_tokens;
-  std::vector<TextRows> calibration_texts;  // Within those, for an embedding model.
+  std::vector<Sequence> calibration_texts;  // Within those, for an embedding model.
   std::vector<Token> trial_tokens;          // Of another text, to judge a conversion by.
   // Upper bounds, for a memory ceiling: on what reading the text side holds at once, and on the
   // tables that it leaves. Without a ceiling they may be zero.

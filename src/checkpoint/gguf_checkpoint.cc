@@ -103,7 +103,7 @@ std::string GgufCheckpoint::gguf_name(const std::string& name) const {
       stem.ends_with(".weight") || stem.ends_with(".bias") ? stem.substr(stem.rfind('.')) : "";
   stem.remove_suffix(suffix.size());
   const auto fits = [&](const Renaming& renaming) {
-    return renaming.from == stem && graph_.family.starts_with(renaming.family);
+    return renaming.from == stem && model_spec_.family.starts_with(renaming.family);
   };
   const Renaming* found = std::ranges::find_if(kRenamings, fits);
   return formatted("{}{}{}", prefix, found == std::end(kRenamings) ? stem : found->to, suffix);
@@ -128,11 +128,10 @@ Result<StoredTensor> GgufCheckpoint::find(const std::string& name, std::size_t o
   SEDUM_ASSIGN(const Tensor tensor, plain_or_fused(gguf_name(name), outputs));
   StoredTensor stored{
       .tensor = tensor, .changed = true, .file = file_holding(file_.files(), tensor)};
-  const bool has_rope =
-      name.find(".q_proj.") != name.npos || name.find(".k_proj.") != name.npos;
-  if (graph_.family == "llama" && has_rope) {
+  const bool has_rope = name.find(".q_proj.") != name.npos || name.find(".k_proj.") != name.npos;
+  if (model_spec_.family == "llama" && has_rope) {
     // There RoPE's pairs are neighbours, where Transformers has them half a head apart.
-    stored.place_of = [half = graph_.caches[0].head_dim / 2](std::size_t row) {
+    stored.place_of = [half = model_spec_.kv_caches[0].head_dim / 2](std::size_t row) {
       const std::size_t channel = row % (2 * half);
       return row - channel + channel % half * 2 + channel / half;
     };
@@ -140,12 +139,12 @@ Result<StoredTensor> GgufCheckpoint::find(const std::string& name, std::size_t o
   return stored;
 }
 
-Status GgufCheckpoint::check_all_used(const ModelSpec& graph) const {
-  for (const std::string& name : graph.ignored) used_.insert(gguf_name(name));
+Status GgufCheckpoint::check_all_used(const ModelSpec& model_spec) const {
+  for (const std::string& name : model_spec.ignored) used_.insert(gguf_name(name));
   for (const auto& [name, tensor] : file_.tensors()) {
     std::size_t layer = 0;
     if (name.starts_with("blk.")) std::from_chars(&name[4], name.data() + name.size(), layer);
-    const bool only_drafts = layer >= graph.layers && graph.family.starts_with("qwen3_5");
+    const bool only_drafts = layer >= model_spec.layers && model_spec.family.starts_with("qwen3_5");
     if (used_.contains(name) || name.starts_with("rope_f") || only_drafts) continue;
     return fail(ErrorKind::kUnsupported, "{} has the tensor `{:.80}`, which Sedum has no use for",
                 file_.path(), name);

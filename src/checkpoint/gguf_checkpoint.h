@@ -11,17 +11,18 @@ namespace sedum {
 class GgufCheckpoint : public Checkpoint {
  public:
   // The graph is the one that the file's own config gives. Both must outlive this.
-  GgufCheckpoint(const GgufFile& file, const ModelSpec& graph) : file_(file), graph_(graph) {}
+  GgufCheckpoint(const GgufFile& file, const ModelSpec& model_spec)
+      : file_(file), model_spec_(model_spec) {}
 
   Result<StoredTensor> find(const std::string& name, std::size_t outputs) const override;
-  Status check_all_used(const ModelSpec& graph) const override;
+  Status check_all_used(const ModelSpec& model_spec) const override;
 
  private:
   std::string gguf_name(const std::string& name) const;
   Result<Tensor> plain_or_fused(const std::string& name, std::size_t outputs) const;
 
   const GgufFile& file_;
-  const ModelSpec& graph_;
+  const ModelSpec& model_spec_;
   mutable std::set<std::string> used_;
 };
 

@@ -149,10 +149,10 @@ std::vector<std::string> Safetensors::unused() const {
   return names;
 }
 
-Status Safetensors::check_all_used(const ModelSpec& graph) const {
+Status Safetensors::check_all_used(const ModelSpec& model_spec) const {
   for (const std::string& name : unused()) {
     // Older checkpoints hold RoPE's table.
-    if (graph.ignores(name) || name.ends_with(".inv_freq")) continue;
+    if (model_spec.ignores(name) || name.ends_with(".inv_freq")) continue;
     return fail(ErrorKind::kCorrupt, "{} has the tensor `{}`, which its config has no use for",
                 label_, name);
   }

@@ -30,7 +30,7 @@ class Safetensors : public Checkpoint {
   std::vector<std::string> unused() const;
 
   Result<StoredTensor> find(const std::string& name, std::size_t outputs) const override;
-  Status check_all_used(const ModelSpec& graph) const override;
+  Status check_all_used(const ModelSpec& model_spec) const override;
 
  private:
   struct Entry {

@@ -143,15 +143,15 @@ void SourceWeight::write_row(std::size_t row, float* out) const {
   }
 }
 
-Result<SourceWeights> SourceWeights::make(const ModelSpec& graph, const Checkpoint& checkpoint,
+Result<SourceWeights> SourceWeights::make(const ModelSpec& model_spec, const Checkpoint& checkpoint,
                                           const Adapter* adapter, SourceAccess access) {
   SourceWeights weights;
-  for (const WeightSpec& spec : graph.weights) {
+  for (const WeightSpec& spec : model_spec.weights) {
     SEDUM_ASSIGN(weights.weights_[spec.name],
                  SourceWeight::make(spec, checkpoint, adapter, access));
   }
-  SEDUM_TRY(checkpoint.check_all_used(graph));
-  if (adapter != nullptr) SEDUM_TRY(adapter->check_all_used(graph));
+  SEDUM_TRY(checkpoint.check_all_used(model_spec));
+  if (adapter != nullptr) SEDUM_TRY(adapter->check_all_used(model_spec));
   return weights;
 }
 

@@ -60,7 +60,7 @@ class SourceWeight : public RowSource {
 class SourceWeights : public TensorSource {
  public:
   // The checkpoint and the adapter, which is optional, must outlive these.
-  static Result<SourceWeights> make(const ModelSpec& graph, const Checkpoint& checkpoint,
+  static Result<SourceWeights> make(const ModelSpec& model_spec, const Checkpoint& checkpoint,
                                     const Adapter* adapter,
                                     SourceAccess access = SourceAccess::kMapped);
 

@@ -40,7 +40,7 @@ FloatRows thinned(const FloatRows& rows) {
   return {rows.values, rows.rows / every, rows.columns, rows.stride * every};
 }
 
-Grid calibration_grid(const VisionConfig& sight) {
+Grid calibration_grid(const VisionConfig& vision) {
   const std::size_t side = kFlexibleSide / sight.merged * sight.merged;
   return sight.grid.size() > 0 ? sight.grid : Grid{side, side};
 }
@@ -53,7 +53,7 @@ std::size_t step_rows(const ModelSpec& graph, std::size_t tokens) {
 
 // Some of the tower's rows go into the text, so that the decoder is measured on both.
 Status run_with_image(Backend& backend, const ModelSpec& graph, std::span<const Token> text) {
-  const VisionConfig& sight = *graph.sight;
+  const VisionConfig& vision = *graph.sight;
   const Grid grid = calibration_grid(sight);
   const std::size_t rows = sight.tokens_for(grid.size());
   std::vector<float> features(rows * graph.feature_width());
@@ -129,7 +129,7 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
 }
 
 // Padding is part of what such a model hears, so some is left.
-std::size_t calibration_samples(const AudioConfig& hearing) {
+std::size_t calibration_samples(const AudioConfig& audio) {
   return hearing.most_samples() / (hearing.is_padded ? 4 : 3) * 3;
 }
 

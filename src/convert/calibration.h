@@ -14,7 +14,8 @@
 
 namespace sedum {
 
-// Weights that read one input. They share a smoothing, so that it is quantised once for all of them.
+// Weights that read one input. They share a smoothing, so that it is quantised once for all of
+// them.
 struct Siblings {
   std::vector<WeightId> weights;
   std::vector<float> smoothing;
@@ -43,7 +44,7 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
                               Learning learning, const Progress& progress);
 
 // How many samples of sound a speech model is calibrated on.
-std::size_t calibration_samples(const AudioConfig& hearing);
+std::size_t calibration_samples(const AudioConfig& audio);
 
 // The most memory that calibrating takes, besides its result. Only the weights' shapes and
 // encodings matter, and `texts` only for an embedding model.

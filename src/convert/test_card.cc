@@ -92,17 +92,17 @@ class Canvas {
 
 }  // namespace
 
-std::vector<float> test_card(const VisionConfig& sight, Grid grid) {
-  const std::size_t side = sight.patch_pixels;
+std::vector<float> test_card(const VisionConfig& vision, Grid grid) {
+  const std::size_t side = vision.patch_pixels;
   const auto height = static_cast<int>(grid.height * side);
   Canvas canvas(static_cast<int>(grid.width * side), height);
   canvas.draw_leaves();
   canvas.draw_print(height * 3 / 4);
 
-  const bool is_planar = sight.order == PatchOrder::kChannelsFirst;
+  const bool is_planar = vision.order == PatchOrder::kChannelsFirst;
   std::vector<float> patches;
   for (std::size_t patch = 0; patch < grid.size(); ++patch) {
-    for (std::size_t index = 0; index < sight.patch_floats(); ++index) {
+    for (std::size_t index = 0; index < vision.patch_floats(); ++index) {
       const std::size_t pixel = is_planar ? index % (side * side) : index / 3;
       const Colour& colour = canvas.at(static_cast<int>(patch % grid.width * side + pixel % side),
                                        static_cast<int>(patch / grid.width * side + pixel / side));

@@ -3,12 +3,12 @@
 
 #include <vector>
 
-#include "graph/sight.h"
+#include "nn/vision_config.h"
 
 namespace sedum {
 
 // The patches of a tile, from -1 to 1. Its upper part has the statistics of a photograph, and the
 // rest those of a printed page.
-std::vector<float> test_card(const VisionConfig& sight, Grid grid);
+std::vector<float> test_card(const VisionConfig& vision, Grid grid);
 
 }  // namespace sedum

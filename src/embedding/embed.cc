@@ -47,7 +47,7 @@ class TextReader {
                  find_too_long({&text, 1}, most, model_.tokenizer()));
     SEDUM_ASSIGN(tokens, tokens_of(too_long ? text.substr(0, too_long->start_bytes) : text));
     if (tokens.empty()) return fail(ErrorKind::kInvalidArgument, "it has no tokens");
-    const std::size_t vocabulary = model_.spec().vocabulary_size();
+    const std::size_t vocabulary = model_.spec().vocabulary_size;
     if (std::cmp_greater_equal(std::ranges::max(tokens), vocabulary))
       return fail(ErrorKind::kCorrupt, "it has a token outside the vocabulary of {}", vocabulary);
 
@@ -72,7 +72,8 @@ class TextReader {
  private:
   TextReader(const Model& model, bool truncates) : model_(model), truncates_(truncates) {}
 
-  static Result<std::string> prompt_for(const Embedding& embedding, const EmbedOptions& options) {
+  static Result<std::string> prompt_for(const EmbeddingConfig& embedding,
+                                        const EmbedOptions& options) {
     if (!options.prompt.empty() && !options.prompt_name.empty())
       return fail(ErrorKind::kInvalidArgument, "give either a prompt or a prompt's name");
     const std::string& name =
@@ -108,7 +109,7 @@ class TextReader {
 // Texts end to end, with no padding.
 struct Pack {
   std::vector<Token> tokens;
-  std::vector<TextRows> texts;
+  std::vector<Sequence> texts;
 };
 
 // Enough to share out evenly, and few enough that progress and other callers do not wait long.
@@ -148,10 +149,11 @@ Result<Reservation> reserve_results(const Model& model, const TextReader& reader
   std::size_t longest = 0;
   for (const std::string_view text : texts) {
     const std::size_t tokens = reader.most_tokens(text);
-    bytes += 2 * (sizeof(TextRows) + tokens * sizeof(Token));
+    bytes += 2 * (sizeof(Sequence) + tokens * sizeof(Token));
     longest = std::max(longest, tokens);
   }
-  if (MemoryBudget::shared().ceiling() != 0 && !model.check_room(bytes + model.bytes_to_embed(0)).ok())
+  if (MemoryBudget::shared().ceiling() != 0 &&
+      !model.check_room(bytes + model.bytes_to_embed(0)).ok())
     SEDUM_TRY(model.check_room(bytes + model.bytes_to_embed(longest)));
   return Reservation::of(bytes);
 }
@@ -160,7 +162,7 @@ Status check_room_to_run(const Model& model, std::span<const Pack> packs) {
   if (MemoryBudget::shared().ceiling() == 0) return {};
   std::size_t longest = 0;
   for (const Pack& each : packs) {
-    for (const TextRows& text : each.texts) longest = std::max(longest, text.size());
+    for (const Sequence& text : each.texts) longest = std::max(longest, text.size());
   }
   return model.check_room(model.bytes_to_embed(longest));
 }

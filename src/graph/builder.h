@@ -21,8 +21,8 @@ class Builder {
   void ignore(std::string tensor) { graph_.ignored.push_back(std::move(tensor)); }
   void set_extent(std::size_t layers, std::size_t context_length);
   void end_layer(NodeId residual) { graph_.layer_ends.push_back(residual); }
-  void start_encoder(const AudioConfig& hearing) { graph_.hearing = hearing; }
-  void start_encoder(const VisionConfig& sight) { graph_.sight = sight; }
+  void start_encoder(const AudioConfig& audio) { graph_.hearing = hearing; }
+  void start_encoder(const VisionConfig& vision) { graph_.sight = sight; }
   void start_encoder(Embedding embedding) { graph_.embedding = std::move(embedding); }
   void end_encoder() { graph_.encoder_nodes = graph_.nodes.size(); }
   const ModelSpec& spec() const { return graph_; }

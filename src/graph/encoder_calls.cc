@@ -29,7 +29,7 @@ std::size_t whole_cache(Value keys, const Scope& place, const Heads& heads) {
 
 }  // namespace
 
-Value frames(Builder& builder, const AudioConfig& hearing) {
+Value frames(Builder& builder, const AudioConfig& audio) {
   builder.start_encoder(hearing);
   return added(builder,
                {.op = Op::kFrames, .columns = hearing.bins, .pace = hearing.frames_in_row});

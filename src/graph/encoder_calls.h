@@ -6,7 +6,7 @@
 namespace sedum {
 
 // Starts the encoder. Its value has a row for each frame.
-Value frames(Builder& builder, const AudioConfig& hearing);
+Value frames(Builder& builder, const AudioConfig& audio);
 // Its value has two rows for each of the encoder's.
 Value offsets(Builder& builder, std::size_t width);
 

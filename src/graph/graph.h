@@ -18,8 +18,8 @@
 #include "base/activation.h"
 #include "base/result.h"
 #include "graph/embedding.h"
-#include "graph/hearing.h"
 #include "graph/sight.h"
+#include "nn/audio_config.h"
 
 namespace sedum {
 

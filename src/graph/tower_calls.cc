@@ -15,7 +15,7 @@ Value merging(Op op, Value x, std::size_t columns) {
 
 }  // namespace
 
-Value patches(Builder& builder, const VisionConfig& sight) {
+Value patches(Builder& builder, const VisionConfig& vision) {
   builder.start_encoder(sight);
   return added(
       builder,

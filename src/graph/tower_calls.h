@@ -6,7 +6,7 @@
 namespace sedum {
 
 // Starts a tower. Its value has a row for each patch of a tile.
-Value patches(Builder& builder, const VisionConfig& sight);
+Value patches(Builder& builder, const VisionConfig& vision);
 // Adds each patch's row of a table that was learned on a square grid with this side. The table is
 // resized if tiles have other grids.
 Value plus_grid_positions(Value x, Scope weights, std::size_t side);

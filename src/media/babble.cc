@@ -7,7 +7,7 @@
 #include <numbers>
 #include <random>
 
-#include "graph/hearing.h"
+#include "nn/audio_config.h"
 
 namespace sedum {
 namespace {

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <vector>
 
-#include "graph/hearing.h"
+#include "nn/audio_config.h"
 
 namespace sedum {
 namespace {

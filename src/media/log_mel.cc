@@ -52,9 +52,9 @@ void standardise(std::vector<float>& frames, std::size_t bins) {
 
 }  // namespace
 
-LogMel::LogMel(const AudioConfig& hearing, const Kernels& kernels)
-    : hearing_(hearing), kernels_(kernels) {
-  const bool is_whispers = hearing.spectrum == Spectrum::kClamped;
+LogMel::LogMel(const AudioConfig& audio, const Kernels& kernels)
+    : audio_(audio), kernels_(kernels) {
+  const bool is_whispers = audio.spectrum == Spectrum::kClamped;
   const std::size_t fft_size = is_whispers ? kWindow : 512;
   const double window_period = is_whispers ? kWindow : kWindow - 1;
   std::vector<double> cosines(fft_size);
@@ -79,10 +79,10 @@ LogMel::LogMel(const AudioConfig& hearing, const Kernels& kernels)
 void LogMel::add_bands(std::size_t fft_size) {
   const double top = kMelsAtKilohertz + std::log(kSampleRate / 2000.0) / mel_step();
   const auto edge = [&](std::size_t index) {
-    return hertz_of(top * static_cast<double>(index) / static_cast<double>(hearing_.bins + 1));
+    return hertz_of(top * static_cast<double>(index) / static_cast<double>(audio_.bins + 1));
   };
   const double spacing = kSampleRate / static_cast<double>(fft_size);
-  for (std::size_t bin = 0; bin < hearing_.bins; ++bin) {
+  for (std::size_t bin = 0; bin < audio_.bins; ++bin) {
     const double low = edge(bin);
     const double middle = edge(bin + 1);
     const double high = edge(bin + 2);
@@ -103,7 +103,7 @@ std::vector<float> LogMel::framed(std::span<const float> samples, std::size_t fr
   const std::size_t length = std::max(frames * kFrameSamples, samples.size());
   std::vector<float> padded(length + kWindow);
   std::ranges::copy(samples, padded.begin() + kHalf);
-  if (hearing_.spectrum == Spectrum::kStandardised) {
+  if (audio_.spectrum == Spectrum::kStandardised) {
     for (std::size_t index = 1; index < samples.size(); ++index)
       padded[kHalf + index] -= kPreemphasis * samples[index - 1];
     return padded;
@@ -116,11 +116,10 @@ std::vector<float> LogMel::framed(std::span<const float> samples, std::size_t fr
 }
 
 std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_silence) const {
-  const std::size_t bins = hearing_.bins;
-  const std::size_t silence = std::min(most_silence, hearing_.most_samples() - samples.size());
-  const std::size_t length = hearing_.is_padded
-                                 ? round_up(samples.size() + silence, hearing_.row_samples())
-                                 : samples.size();
+  const std::size_t bins = audio_.bins;
+  const std::size_t silence = std::min(most_silence, audio_.most_samples() - samples.size());
+  const std::size_t length =
+      audio_.is_padded ? round_up(samples.size() + silence, audio_.row_samples()) : samples.size();
   const std::size_t count = std::max(length / kFrameSamples, kLeastFrames);
   const std::vector<float> padded = framed(samples, count);
   const std::size_t sounding = std::min(count, divide_up(samples.size() + kWindow, kFrameSamples));
@@ -148,7 +147,7 @@ std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_s
       }
     }
   }
-  hearing_.spectrum == Spectrum::kClamped ? clamp_to_peak(frames) : standardise(frames, bins);
+  audio_.spectrum == Spectrum::kClamped ? clamp_to_peak(frames) : standardise(frames, bins);
   return frames;
 }
 

@@ -8,14 +8,14 @@
 #include <span>
 #include <vector>
 
-#include "graph/hearing.h"
 #include "kernels/table.h"
+#include "nn/audio_config.h"
 
 namespace sedum {
 
 class LogMel {
  public:
-  LogMel(const AudioConfig& hearing, const Kernels& kernels);
+  LogMel(const AudioConfig& audio, const Kernels& kernels);
 
   // [frame][bin], for up to most_samples(). Less than a few frames is padded with silence.
   // A padded model's window is filled too, but with no more than `most_silence` samples.
@@ -30,7 +30,7 @@ class LogMel {
   std::vector<float> framed(std::span<const float> samples, std::size_t frames) const;
   void add_bands(std::size_t fft_size);
 
-  AudioConfig hearing_;
+  AudioConfig audio_;
   const Kernels& kernels_;
   std::size_t frequencies_;   // Rounded up for the kernel.
   std::vector<float> waves_;  // Windowed: [sample][the cosines, and then the sines].

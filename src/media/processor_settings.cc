@@ -78,12 +78,13 @@ void ProcessorSettings::expect(std::string_view key, std::size_t otherwise, std:
   if (found != wanted) refuse(key, formatted("is {}, but the vision tower has {}", found, wanted));
 }
 
-void ProcessorSettings::expect_tile(std::string_view key, ImageSize size, const VisionConfig& sight) {
-  const Grid grid{size.height / sight.patch_pixels, size.width / sight.patch_pixels};
-  const bool fits = sight.grid.size() != 0
-                        ? grid == sight.grid
-                        : grid.size() != 0 && grid.size() <= sight.most_patches &&
-                              grid.height % sight.merged == 0 && grid.width % sight.merged == 0;
+void ProcessorSettings::expect_tile(std::string_view key, ImageSize size,
+                                    const VisionConfig& vision) {
+  const Grid grid{size.height / vision.patch_pixels, size.width / vision.patch_pixels};
+  const bool fits = vision.grid.size() != 0
+                        ? grid == vision.grid
+                        : grid.size() != 0 && grid.size() <= vision.most_patches &&
+                              grid.height % vision.merged == 0 && grid.width % vision.merged == 0;
   if (fits) return;
   refuse(key, formatted("gives tiles of {}x{} patches, which the vision tower does not take",
                         grid.width, grid.height));

@@ -8,8 +8,8 @@
 
 #include "base/json.h"
 #include "base/result.h"
-#include "graph/sight.h"
 #include "media/resize.h"
+#include "nn/vision_config.h"
 
 namespace sedum {
 
@@ -30,7 +30,7 @@ class ProcessorSettings {
   // Refuses a count that is not what the tower has.
   void expect(std::string_view key, std::size_t otherwise, std::size_t wanted);
   // Refuses a size for tiles that the tower does not take.
-  void expect_tile(std::string_view key, ImageSize size, const VisionConfig& sight);
+  void expect_tile(std::string_view key, ImageSize size, const VisionConfig& vision);
   // The message is the key and then `complaint`.
   void refuse(std::string_view key, std::string_view complaint);
 

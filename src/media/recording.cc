@@ -4,15 +4,15 @@
 #include <array>
 #include <numeric>
 
-#include "graph/hearing.h"
 #include "foreign/buffer.h"
+#include "nn/audio_config.h"
 
 namespace sedum {
 namespace {
 
 constexpr std::size_t kHeadBytes = 64 << 10;
 constexpr std::size_t kMostPacketsAtOnce = 4096;
-// A reader reserves whole steps. Model::kTranscriptionBytes has room for the rest, which is all
+// A reader reserves whole steps. kTranscriptionBytes has room for the rest, which is all
 // that an ordinary file needs.
 constexpr std::size_t kReservedStep = 1 << 20;
 

@@ -1,7 +1,7 @@
 #include "media/resampler.h"
 
-#include "graph/hearing.h"
 #include "foreign/buffer.h"
+#include "nn/audio_config.h"
 
 namespace sedum {
 namespace {

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/sight.h"
 #include "media/processor_settings.h"
 #include "media/resize.h"
+#include "nn/vision_config.h"
 
 namespace sedum {
 
@@ -40,8 +40,8 @@ struct Tiler {
 };
 
 // Each is usable only if the settings' status() is still good.
-Tiler idefics3_tiler(ProcessorSettings& settings, const VisionConfig& sight);
-Tiler lfm2_tiler(ProcessorSettings& settings, const VisionConfig& sight);
-Tiler gemma3_tiler(ProcessorSettings& settings, const VisionConfig& sight);
+Tiler idefics3_tiler(ProcessorSettings& settings, const VisionConfig& vision);
+Tiler lfm2_tiler(ProcessorSettings& settings, const VisionConfig& vision);
+Tiler gemma3_tiler(ProcessorSettings& settings, const VisionConfig& vision);
 
 }  // namespace sedum

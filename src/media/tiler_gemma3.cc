@@ -55,7 +55,7 @@ struct Gemma3Planner {
 
 }  // namespace
 
-Tiler gemma3_tiler(ProcessorSettings& settings, const VisionConfig& sight) {
+Tiler gemma3_tiler(ProcessorSettings& settings, const VisionConfig& vision) {
   constexpr std::size_t kMostCrops = 100;
   const Gemma3Planner planner{
       .tile = {settings.count("size.width", 224), settings.count("size.height", 224)},
@@ -64,8 +64,8 @@ Tiler gemma3_tiler(ProcessorSettings& settings, const VisionConfig& sight) {
       .most_crops = settings.count("pan_and_scan_max_num_crops", 4, kMostCrops),
       .least_ratio = settings.number("pan_and_scan_min_ratio_to_activate", 1.2)};
   if (!settings.flag("do_resize", true)) settings.refuse("do_resize", "must be true");
-  settings.expect_tile("size", planner.tile, sight);
-  settings.expect("image_seq_length", 256, sight.tokens_for(sight.grid.size()));
+  settings.expect_tile("size", planner.tile, vision);
+  settings.expect("image_seq_length", 256, vision.tokens_for(vision.grid.size()));
   return {.placeholder = "<start_of_image>",
           .image_token = "<image_soft_token>",
           .filter = settings.filter(ResizeFilter::kBilinear),

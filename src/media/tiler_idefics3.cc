@@ -66,7 +66,7 @@ struct Idefics3Planner {
 
 }  // namespace
 
-Tiler idefics3_tiler(ProcessorSettings& settings, const VisionConfig& sight) {
+Tiler idefics3_tiler(ProcessorSettings& settings, const VisionConfig& vision) {
   constexpr std::size_t kMostTilesAlong = 32;
   const std::size_t tile =
       settings.count("max_image_size.longest_edge", 364, Idefics3Planner::kLongestEdge);
@@ -75,9 +75,9 @@ Tiler idefics3_tiler(ProcessorSettings& settings, const VisionConfig& sight) {
       .tile = tile,
       .splits = settings.flag("do_image_splitting", true)};
   if (!settings.flag("do_resize", true)) settings.refuse("do_resize", "must be true");
-  settings.expect_tile("max_image_size", {tile, tile}, sight);
-  const std::size_t side = tile / sight.patch_pixels;
-  settings.expect("image_seq_len", 169, sight.tokens_for(side * side));
+  settings.expect_tile("max_image_size", {tile, tile}, vision);
+  const std::size_t side = tile / vision.patch_pixels;
+  settings.expect("image_seq_len", 169, vision.tokens_for(side * side));
   return {.placeholder = "<image>",
           .image_token = "<image>",
           .filter = settings.filter(ResizeFilter::kLanczos),

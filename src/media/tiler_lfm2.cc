@@ -107,28 +107,28 @@ struct Lfm2Planner {
 
 }  // namespace
 
-Tiler lfm2_tiler(ProcessorSettings& settings, const VisionConfig& sight) {
+Tiler lfm2_tiler(ProcessorSettings& settings, const VisionConfig& vision) {
   constexpr std::size_t kMostTiles = 100;
   const bool splits = settings.flag("do_image_splitting", true);
-  const Lfm2Planner planner{.patch = sight.patch_pixels,
-                            .token = sight.patch_pixels * sight.merged,
+  const Lfm2Planner planner{.patch = vision.patch_pixels,
+                            .token = vision.patch_pixels * vision.merged,
                             .tile = settings.count("tile_size", 512),
                             .fewest_tokens = settings.count("min_image_tokens", 64),
                             .most_tokens = settings.count("max_image_tokens", 256),
-                            .tower_tokens = sight.tokens_for(sight.most_patches),
+                            .tower_tokens = vision.tokens_for(vision.most_patches),
                             .fewest_tiles = splits ? settings.count("min_tiles", 2) : 1,
                             .most_tiles = splits ? settings.count("max_tiles", 10, kMostTiles) : 1,
                             .tolerance = settings.number("max_pixels_tolerance", 2),
                             .has_thumbnail = settings.flag("use_thumbnail", true),
                             .has_marks = settings.flag("use_image_special_tokens", true)};
-  settings.expect("encoder_patch_size", 16, sight.patch_pixels);
-  settings.expect("downsample_factor", 2, sight.merged);
-  if (splits) settings.expect_tile("tile_size", {planner.tile, planner.tile}, sight);
+  settings.expect("encoder_patch_size", 16, vision.patch_pixels);
+  settings.expect("downsample_factor", 2, vision.merged);
+  if (splits) settings.expect_tile("tile_size", {planner.tile, planner.tile}, vision);
   if (planner.fewest_tiles > planner.most_tiles) settings.refuse("min_tiles", "exceeds max_tiles");
   if (planner.fewest_tokens > planner.most_tokens) {
     settings.refuse("min_image_tokens", "exceeds max_image_tokens");
   }
-  if (planner.most_tokens > planner.tower_tokens || sight.grid.size() != 0) {
+  if (planner.most_tokens > planner.tower_tokens || vision.grid.size() != 0) {
     settings.refuse("max_image_tokens", "allows tiles that the vision tower does not take");
   }
   return {.placeholder = "<image>",

@@ -7,24 +7,25 @@
 namespace sedum {
 namespace {
 
-Result<Tiler> read_tiler(std::string_view type, ProcessorSettings& settings, const VisionConfig& sight) {
-  if (type == "idefics3" || type == "smolvlm") return idefics3_tiler(settings, sight);
-  if (type == "lfm2_vl" || type == "lfm2-vl") return lfm2_tiler(settings, sight);
-  if (type == "gemma3") return gemma3_tiler(settings, sight);
+Result<Tiler> read_tiler(std::string_view type, ProcessorSettings& settings,
+                         const VisionConfig& vision) {
+  if (type == "idefics3" || type == "smolvlm") return idefics3_tiler(settings, vision);
+  if (type == "lfm2_vl" || type == "lfm2-vl") return lfm2_tiler(settings, vision);
+  if (type == "gemma3") return gemma3_tiler(settings, vision);
   return fail(ErrorKind::kUnsupported, "no image processor is known for the model type {:?}", type);
 }
 
 }  // namespace
 
 Result<Tiling> Tiling::read(std::string_view model_type, const Json& processor,
-                            const VisionConfig& sight) {
-  if (sight.patch_pixels == 0 || sight.merged == 0 || sight.grid.size() > sight.most_patches) {
+                            const VisionConfig& vision) {
+  if (vision.patch_pixels == 0 || vision.merged == 0 || vision.grid.size() > vision.most_patches) {
     return fail(ErrorKind::kCorrupt, "the vision tower's sizes disagree with each other");
   }
   ProcessorSettings settings(processor);
   Tiling tiling;
-  SEDUM_ASSIGN(tiling.tiler_, read_tiler(model_type, settings, sight));
-  tiling.sight_ = sight;
+  SEDUM_ASSIGN(tiling.tiler_, read_tiler(model_type, settings, vision));
+  tiling.vision_ = vision;
   tiling.levels_ = read_levels(settings);
   SEDUM_TRY(settings.status());
   return tiling;
@@ -57,7 +58,7 @@ Tiling::Levels Tiling::read_levels(ProcessorSettings& settings) {
 
 // Pixels past the last whole patch are not seen.
 Grid Tiling::grid_of(ImageSize size) const {
-  return {.height = size.height / sight_.patch_pixels, .width = size.width / sight_.patch_pixels};
+  return {.height = size.height / vision_.patch_pixels, .width = size.width / vision_.patch_pixels};
 }
 
 Tiling::Layout Tiling::lay_out(ImageSize size) const {
@@ -120,17 +121,17 @@ Tiling::CuttingBytes Tiling::cutting_bytes(const Image& image) const {
 
 std::vector<float> Tiling::patches(const Rgb& tile) const {
   const Grid grid = grid_of(tile.size);
-  const std::size_t side = sight_.patch_pixels;
-  const bool is_planar = sight_.order == PatchOrder::kChannelsFirst;
+  const std::size_t side = vision_.patch_pixels;
+  const bool is_planar = vision_.order == PatchOrder::kChannelsFirst;
   const std::size_t channel_step = is_planar ? side * side : 1;
   const std::size_t pixel_step = is_planar ? 1 : Rgb::kChannels;
 
-  std::vector<float> values(grid.size() * sight_.patch_floats());
+  std::vector<float> values(grid.size() * vision_.patch_floats());
   for (std::size_t y = 0; y < grid.height * side; ++y) {
     const std::uint8_t* byte = &tile.bytes[y * tile.size.width * Rgb::kChannels];
     for (std::size_t column = 0; column < grid.width; ++column) {
       const std::size_t patch = y / side * grid.width + column;
-      float* row = &values[patch * sight_.patch_floats() + y % side * side * pixel_step];
+      float* row = &values[patch * vision_.patch_floats() + y % side * side * pixel_step];
       for (std::size_t x = 0; x < side; ++x) {
         for (std::size_t channel = 0; channel < Rgb::kChannels; ++channel) {
           row[x * pixel_step + channel * channel_step] = levels_[channel][*byte++];

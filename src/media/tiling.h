@@ -10,10 +10,10 @@
 #include "base/json.h"
 #include "base/result.h"
 #include "base/token.h"
-#include "graph/sight.h"
 #include "media/image.h"
 #include "media/pixels.h"
 #include "media/tiler.h"
+#include "nn/vision_config.h"
 
 namespace sedum {
 
@@ -24,10 +24,10 @@ class Tiling {
   // `model_type` is "idefics3", "smolvlm", "lfm2_vl", "lfm2-vl" or "gemma3". `processor` is one
   // flat object: preprocessor_config.json, overlaid with processor_config.json's "image_processor"
   // and its other keys. Absent keys have Transformers' defaults. Settings that are not implemented,
-  // out of range or at odds with `sight` are refused, so no tile ever has more than
-  // sight.most_patches.
+  // out of range or at odds with `vision` are refused, so no tile ever has more than
+  // vision.most_patches.
   static Result<Tiling> read(std::string_view model_type, const Json& processor,
-                             const VisionConfig& sight);
+                             const VisionConfig& vision);
 
   // What the chat template writes for an image.
   std::string_view placeholder() const { return tiler_.placeholder; }
@@ -61,7 +61,7 @@ class Tiling {
   Grid grid_of(ImageSize size) const;
 
   Tiler tiler_;
-  VisionConfig sight_{};
+  VisionConfig vision_{};
   Levels levels_{};
 };
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "graph/hearing.h"
+#include "nn/audio_config.h"
 
 namespace sedum {
 namespace {

@@ -33,7 +33,7 @@ std::size_t MemoryBudget::fixed_bytes() const {
 
 std::size_t MemoryBudget::needed_bytes() const {
   std::size_t bytes = fixed_bytes() + Mapping::committed_bytes() +
-                      std::max(claimed_.load(), kSmallReservations) - kSmallReservations;
+                      std::max(reserved_.load(), kSmallReservations) - kSmallReservations;
   for (const Client* client : clients_) bytes += client->held_;
   return bytes;
 }
@@ -52,9 +52,11 @@ Status MemoryBudget::fit(std::size_t ceiling, std::size_t more, Need need) {
   };
   const auto fits = [&] { return ceiling == 0 || least(need != Need::kLater) <= ceiling; };
   const auto refusal = [&](std::size_t bytes) {
-    return fail(ErrorKind::kOutOfMemory,
-                "a memory ceiling of {} MiB is too low; the least that would do is {} MiB",
-                ceiling / kMebibyte, divide_up(bytes, kMebibyte));
+    Error error = fail(ErrorKind::kOutOfMemory,
+                       "a memory ceiling of {} MiB is too low; the least that would do is {} MiB",
+                       ceiling / kMebibyte, divide_up(bytes, kMebibyte));
+    error.needed_ceiling = round_up(bytes, kMebibyte);
+    return error;
   };
   for (auto client = clients_.rbegin(); client != clients_.rend() && !fits(); ++client) {
     (*client)->needs_.shed();
@@ -103,16 +105,16 @@ Status MemoryBudget::take(std::size_t bytes, Need need) {
   if (bytes > kMostBytes) return fail(ErrorKind::kOutOfMemory, "no device has {} bytes", bytes);
   const std::lock_guard lock(mutex_);
   SEDUM_TRY(fit(ceiling_, bytes, need));
-  claimed_ += bytes;
+  reserved_ += bytes;
   share_out();
   return {};
 }
 
 Status MemoryBudget::reserve(std::size_t bytes) {
   // Tokenizing one short text reserves, so the common cases take no lock.
-  for (std::size_t held = claimed_;
+  for (std::size_t held = reserved_;
        bytes <= kMostBytes && (ceiling_ == 0 || held + bytes <= kSmallReservations);) {
-    if (claimed_.compare_exchange_weak(held, held + bytes)) return {};
+    if (reserved_.compare_exchange_weak(held, held + bytes)) return {};
   }
   return take(bytes, Need::kNow);
 }
@@ -120,12 +122,13 @@ Status MemoryBudget::reserve(std::size_t bytes) {
 // It takes no lock, since shedding releases reservations while the lock is held.
 void MemoryBudget::give_back(std::size_t bytes) {
   if (ceiling_ != 0 && bytes >= kMebibyte) return_freed_memory();
-  claimed_ -= bytes;
+  reserved_ -= bytes;
 }
 
-Result<MemoryBudget::Claim> MemoryBudget::claim(std::size_t bytes, Need need) {
-  SEDUM_TRY(take(bytes, need));
-  return Claim(this, [this, bytes](void* /*self*/) { give_back(bytes); });
+Status MemoryBudget::make_room(std::size_t bytes) {
+  SEDUM_TRY(take(bytes, Need::kNow));
+  reserved_ -= bytes;
+  return {};
 }
 
 Status MemoryBudget::check(std::size_t bytes) {

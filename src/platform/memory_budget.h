@@ -1,5 +1,10 @@
-// The one memory ceiling that all open models share. Conversations and scratch are served first,
-// and whatever is left keeps weights resident: those of the models in use, and then the idle ones'.
+// Keeps everything that Sedum holds under the one memory ceiling that the app has set.
+//
+// Memory is given out by priority. Reservations and KV caches come first, since they cannot be had
+// back. Then come snapshots and accelerators, which are dropped to make room. Whatever is left
+// keeps weights resident, those of the models in use first, and the rest are read from their files
+// at each step. So a low ceiling costs speed long before it refuses anything. Leaving this to the
+// system's pager was rejected: a phone kills an app that grows, and tells it nothing first.
 #pragma once
 
 #include <atomic>
@@ -23,7 +28,7 @@ class MemoryBudget {
   // ceiling than its model and its KV cache do.
   static constexpr std::size_t kSmallReservations = 1 << 20;
 
-  // An open model's claim, which lasts as long as this does.
+  // An open model's share, which lasts as long as this does.
   class Client {
    public:
     struct Needs {
@@ -52,18 +57,14 @@ class MemoryBudget {
 
   static MemoryBudget& shared();
 
-  // Room that is held for as long as any copy of this lasts.
-  using Claim = std::shared_ptr<void>;
-  Result<Claim> claim(std::size_t bytes) { return claim(bytes, Need::kNow); }
-  // For an accelerator, which does not push out another.
-  Result<Claim> claim_if_free(std::size_t bytes) { return claim(bytes, Need::kIfFree); }
-
   // Zero means none.
   Status set_ceiling(std::size_t bytes);
   std::size_t ceiling() const { return ceiling_; }
   // Refuses as a reservation of `bytes` would be, but holds nothing. Work that has several stages
   // checks its largest first, so that the least ceiling in its refusal serves for all of them.
   Status check(std::size_t bytes);
+  // Drops what it must so that `bytes` would fit now, but holds nothing.
+  Status make_room(std::size_t bytes);
   // All that is counted now, but for weights that could be left in their files.
   std::size_t committed_bytes() const;
   bool has_spare(std::size_t bytes) const;
@@ -74,12 +75,12 @@ class MemoryBudget {
 
  private:
   friend class Reservation;
+  // Only the last makes accelerators give way, and the second counts on their doing so later.
   enum class Need { kIfFree, kLater, kNow };
 
   Status take(std::size_t bytes, Need need);
   Status reserve(std::size_t bytes);
   void give_back(std::size_t bytes);
-  Result<Claim> claim(std::size_t bytes, Need need);
   std::size_t fixed_bytes() const;
   std::size_t needed_bytes() const;
   std::size_t accelerator_bytes() const;
@@ -88,7 +89,7 @@ class MemoryBudget {
 
   mutable std::mutex mutex_;
   std::atomic<std::size_t> ceiling_ = 0;
-  std::atomic<std::size_t> claimed_ = 0;
+  std::atomic<std::size_t> reserved_ = 0;
   std::list<Client*> clients_;
 };
 

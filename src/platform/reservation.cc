@@ -10,6 +10,13 @@ Result<Reservation> Reservation::of(std::size_t bytes) {
   return reservation;
 }
 
+Result<Reservation> Reservation::if_free(std::size_t bytes) {
+  SEDUM_TRY(MemoryBudget::shared().take(bytes, MemoryBudget::Need::kIfFree));
+  Reservation reservation;
+  reservation.bytes_ = bytes;
+  return reservation;
+}
+
 Status Reservation::grow_to(std::size_t bytes) {
   if (bytes <= bytes_) return {};
   SEDUM_TRY(MemoryBudget::shared().reserve(bytes - bytes_));

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <utility>
 
 #include "base/result.h"
@@ -17,6 +18,8 @@ class Reservation {
  public:
   // Fails with kOutOfMemory and the least ceiling that would do. Without a ceiling it always works.
   static Result<Reservation> of(std::size_t bytes);
+  // The same for an accelerator, which must not push out another.
+  static Result<Reservation> if_free(std::size_t bytes);
 
   Reservation() = default;
   Reservation(Reservation&& other) noexcept : bytes_(std::exchange(other.bytes_, 0)) {}
@@ -35,5 +38,8 @@ class Reservation {
  private:
   std::size_t bytes_ = 0;
 };
+
+// A reservation that lasts as long as any copy of this, and whose owner is told when it ends.
+using SharedReservation = std::shared_ptr<void>;
 
 }  // namespace sedum

@@ -8,7 +8,7 @@
 #include "retrieval/chunker.h"
 
 namespace sedum {
-class Model;
+class Executor;
 }
 
 namespace sedum::retrieval {
@@ -31,6 +31,6 @@ struct Encoder {
   Prompts prompts;
 };
 
-Result<Encoder> encoder_of(const std::shared_ptr<Model>& model);
+Result<Encoder> encoder_of(const std::shared_ptr<Executor>& executor);
 
 }  // namespace sedum::retrieval

@@ -7,11 +7,11 @@
 #include <set>
 
 #include "base/checksum.h"
+#include "chat/request.h"
 #include "platform/folder.h"
 #include "router/examples.h"
 #include "router/metrics.h"
 #include "router/observe.h"
-#include "chat/request.h"
 
 namespace sedum::router {
 namespace {
@@ -213,7 +213,7 @@ Result<std::vector<std::string>> checked_requests(const std::vector<Example>& ex
 
 }  // namespace
 
-Result<Json> calibrate(const std::shared_ptr<Model>& model, std::string_view text,
+Result<Json> calibrate(const std::shared_ptr<Executor>& executor, std::string_view text,
                        const CalibrateOptions& options) {
   // Each example is kept as a request, with its limit too, and as a question.
   constexpr std::size_t kCopiesOfExamples = 5;
@@ -221,14 +221,14 @@ Result<Json> calibrate(const std::shared_ptr<Model>& model, std::string_view tex
   SEDUM_ASSIGN(const std::vector<Example> examples, read_examples(text));
   const std::size_t count = examples.size();
   const std::size_t observing =
-      observing_bytes(*model, {.count = count,
-                               .fitted = count - count * kHeldOutInTen / 10,
-                               .max_tokens = options.max_tokens});
+      observing_bytes(executor->model(), {.count = count,
+                                          .fitted = count - count * kHeldOutInTen / 10,
+                                          .max_tokens = options.max_tokens});
   SEDUM_TRY(room.grow_to(room.size() + observing));
   SEDUM_ASSIGN(const std::vector<std::string> requests,
-               checked_requests(examples, *model, options));
+               checked_requests(examples, executor->model(), options));
   SEDUM_ASSIGN(const std::vector<Observation> observations,
-               observe(model, requests, options.progress));
+               observe(executor, requests, options.progress));
 
   std::vector<Item> items;
   for (std::size_t index = 0; index < examples.size(); ++index) {
@@ -250,12 +250,12 @@ Result<Json> calibrate(const std::shared_ptr<Model>& model, std::string_view tex
   }
 
   // Repeated requests stay together, which may have made this side the larger.
-  SEDUM_TRY(room.grow_to(
-      kCopiesOfExamples * text.size() +
-      observing_bytes(
-          *model, {.count = count, .fitted = fitted.size(), .max_tokens = options.max_tokens})));
+  SEDUM_TRY(room.grow_to(kCopiesOfExamples * text.size() +
+                         observing_bytes(executor->model(), {.count = count,
+                                                             .fitted = fitted.size(),
+                                                             .max_tokens = options.max_tokens})));
   Calibration calibration = fit(fitted);
-  calibration.model = identity_of(*model);
+  calibration.model = identity_of(executor->model());
   Json report{{"path", options.path}, {"examples", examples.size()}};
   report.update(judge(held_out, options, calibration));
   SEDUM_TRY(calibration.save(options.path));

@@ -18,7 +18,7 @@ struct CalibrateOptions {
 };
 
 // Gives the report. `examples` has a JSON object on each line.
-Result<Json> calibrate(const std::shared_ptr<Model>& model, std::string_view examples,
+Result<Json> calibrate(const std::shared_ptr<Executor>& executor, std::string_view examples,
                        const CalibrateOptions& options);
 
 }  // namespace sedum::router

@@ -13,7 +13,6 @@ namespace {
 constexpr std::string_view kFormat = "sedum-calibration";
 constexpr int kVersion = 1;
 constexpr std::uint64_t kMaxFileBytes = 16 << 20;
-constexpr std::size_t kTaps = std::tuple_size_v<decltype(ModelSpec().taps())>;
 constexpr std::array<const char*, kStages> kStageNames{"prompt", "opening", "whole"};
 
 // A stage that knows less hands off only clear cases, which saves computing any more of them.
@@ -44,8 +43,8 @@ Result<Calibration> read_calibration(const Json& file) {
 
 std::vector<float> probe_input(const Evidence& evidence) {
   std::vector<float> input = evidence.hidden;
-  const std::size_t width = input.size() / kTaps;
-  for (std::size_t tap = 0; tap < kTaps; ++tap) {
+  const std::size_t width = input.size() / kProbedLayers;
+  for (std::size_t tap = 0; tap < kProbedLayers; ++tap) {
     const std::span values = std::span(input).subspan(tap * width, width);
     double squares = 1e-12;
     for (const double value : values) squares += value * value;
@@ -94,7 +93,7 @@ Result<Calibration> Calibration::load(const std::string& path, const Model& mode
     Result<Calibration> calibration = read_calibration(*file);
     if (!calibration.ok()) return about(path, calibration.error());
     if (calibration->model == identity_of(model) &&
-        calibration->probe.weights.size() == kTaps * model.spec().width()) {
+        calibration->probe.weights.size() == kProbedLayers * model.spec().hidden_size()) {
       return calibration;
     }
   } catch (const Json::exception& exception) {

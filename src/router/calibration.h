@@ -5,9 +5,9 @@
 #include <array>
 #include <string>
 
-#include "router/regression.h"
-#include "runtime/model.h"
 #include "chat/evidence.h"
+#include "router/regression.h"
+#include "runtime/executor.h"
 
 namespace sedum::router {
 

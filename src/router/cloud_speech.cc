@@ -105,7 +105,7 @@ class Consultation {
   }
 
  private:
-  // The WAV and its copies take up to 3 MiB, of the room that Model::kTranscriptionBytes has for
+  // The WAV and its copies take up to 3 MiB, of the room that kTranscriptionBytes has for
   // the model's features. Those are not in use meanwhile.
   std::shared_ptr<HttpCall> send() const {
     const std::string wav = wav_of(doubted_.samples);

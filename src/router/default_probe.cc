@@ -62,13 +62,14 @@ std::string default_kind() {
                    (checksum(bytes_of(kRequests)) ^ checksum(bytes_of(kSettings))) >> 32);
 }
 
-Result<Calibration> fit_default(const std::shared_ptr<Model>& model, const Progress& progress) {
+Result<Calibration> fit_default(const std::shared_ptr<Executor>& executor,
+                                const Progress& progress) {
   std::vector<bool> all_labels;
   const std::vector<std::string> requests = built_in_requests(all_labels);
   const ObservingSize size{
       .count = requests.size(), .fitted = requests.size(), .max_tokens = kHeldTokens};
-  SEDUM_ASSIGN(const Reservation room, Reservation::of(observing_bytes(*model, size)));
-  SEDUM_ASSIGN(const std::vector<Observation> observations, observe(model, requests, progress));
+  SEDUM_ASSIGN(const Reservation room, Reservation::of(observing_bytes(executor->model(), size)));
+  SEDUM_ASSIGN(const std::vector<Observation> observations, observe(executor, requests, progress));
 
   Rows inputs;
   std::vector<bool> labels;
@@ -91,7 +92,7 @@ Result<Calibration> fit_default(const std::shared_ptr<Model>& model, const Progr
   for (const float score : probe.left_out) scores.push_back(features_at(kPrompt, score, {}));
   const Linear odds = fit_odds(std::move(scores), labels);
   const Linear doubting = with_doubt(odds, surprises);
-  return Calibration{.model = identity_of(*model),
+  return Calibration{.model = identity_of(executor->model()),
                      .is_default = true,
                      .probe = std::move(probe.linear),
                      .odds = {odds, doubting, doubting}};

@@ -10,6 +10,7 @@ namespace sedum::router {
 // Changes with the requests, so that a release with better ones fits again.
 std::string default_kind();
 
-Result<Calibration> fit_default(const std::shared_ptr<Model>& model, const Progress& progress);
+Result<Calibration> fit_default(const std::shared_ptr<Executor>& executor,
+                                const Progress& progress);
 
 }  // namespace sedum::router

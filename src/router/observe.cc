@@ -3,8 +3,8 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
-#include "router/regression.h"
 #include "chat/reply.h"
+#include "router/regression.h"
 
 namespace sedum::router {
 namespace {
@@ -40,13 +40,13 @@ std::size_t observing_bytes(const Model& model, ObservingSize size) {
   // A token's doubt and text, in buffers that grow by doubling, and that text again in a report.
   constexpr std::size_t kBytesPerToken = 2 * sizeof(Doubt) + 24;
   constexpr std::size_t kBytesPerRequest = 1024;
-  const std::size_t columns = model.spec().taps().size() * model.spec().width();
+  const std::size_t columns = kProbedLayers * model.spec().hidden_size();
   const std::size_t tokens = std::min<std::size_t>(size.max_tokens, model.spec().context_length);
   return size.count * (columns * sizeof(float) + tokens * kBytesPerToken + kBytesPerRequest) +
          probe_fitting_bytes(size.fitted, columns);
 }
 
-Result<std::vector<Observation>> observe(const std::shared_ptr<Model>& model,
+Result<std::vector<Observation>> observe(const std::shared_ptr<Executor>& executor,
                                          std::span<const std::string> requests,
                                          const Progress& progress) {
   std::vector<Observation> observations(requests.size());
@@ -54,7 +54,7 @@ Result<std::vector<Observation>> observe(const std::shared_ptr<Model>& model,
   std::atomic<std::size_t> done = 0;
   std::atomic<bool> cancelled = false;
   const auto work = [&]() -> Status {
-    SEDUM_ASSIGN(const std::shared_ptr<Session> session, Session::create(model, 0));
+    SEDUM_ASSIGN(const std::shared_ptr<Session> session, Session::create(executor, 0));
     for (std::size_t index = next++; index < requests.size() && !cancelled; index = next++) {
       const Status status = answer(session, requests[index], cancelled, observations[index]);
       if (!status.ok()) observations[index].error = status.error();

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "base/progress.h"
-#include "runtime/model.h"
 #include "chat/evidence.h"
+#include "runtime/executor.h"
 
 namespace sedum::router {
 
@@ -26,7 +26,7 @@ struct ObservingSize {
 std::size_t observing_bytes(const Model& model, ObservingSize size);
 
 // The requests are JSON objects. Replies are greedy, and several are decoded together.
-Result<std::vector<Observation>> observe(const std::shared_ptr<Model>& model,
+Result<std::vector<Observation>> observe(const std::shared_ptr<Executor>& executor,
                                          std::span<const std::string> requests,
                                          const Progress& progress);
 

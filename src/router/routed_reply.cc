@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json_size.h"
-#include "router/cloud_messages.h"
 #include "chat/privacy.h"
 #include "chat/request_images.h"
+#include "router/cloud_messages.h"
 
 namespace sedum::router {
 namespace {
@@ -92,7 +92,7 @@ void RoutedReply::apply_rules(const Json& request, const Model& model) {
     reason_ = {"device_only", "the request has an option that only the device offers"};
   } else if (const std::optional<Reason> obstacle = router_->cloud().obstacle()) {
     reason_ = *obstacle;
-  } else if (route != "cloud" && model.vision() != nullptr &&
+  } else if (route != "cloud" && model.image_processor() != nullptr &&
              std::any_of(request["messages"].begin(), request["messages"].end(), has_image)) {
     // No calibration has seen an image, and nothing in one can be redacted.
     reason_ = {"image", "the device can see the request's images"};
@@ -178,7 +178,11 @@ Status RoutedReply::keep_device_event(Event event) {
 }
 
 Status RoutedReply::device_failed(const Error& error) {
-  if (has_come_back_) return Error{error.kind, formatted("{} ({})", error.message, reason_.text)};
+  if (has_come_back_) {
+    Error explained = error;
+    explained.message = formatted("{} ({})", error.message, reason_.text);
+    return explained;
+  }
   if (!is_judging_) return error;
   refusal_ = error;
   if (error.kind == ErrorKind::kInvalidAnswer)

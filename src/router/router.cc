@@ -5,16 +5,17 @@
 
 namespace sedum::router {
 
-Result<Calibration> Router::find_or_fit(const std::shared_ptr<Model>& model,
+Result<Calibration> Router::find_or_fit(const std::shared_ptr<Executor>& executor,
                                         const Progress& progress) const {
-  if (folder_.empty()) return fit_default(model, progress);
-  const std::string fitted = calibration_path(folder_, *model);
-  if (path_status(fitted).kind != PathKind::kMissing) return Calibration::load(fitted, *model);
+  if (folder_.empty()) return fit_default(executor, progress);
+  const std::string fitted = calibration_path(folder_, executor->model());
+  if (path_status(fitted).kind != PathKind::kMissing)
+    return Calibration::load(fitted, executor->model());
 
   // The default can always be made again, so its file is only a cache.
-  const std::string path = calibration_path(folder_, *model, default_kind());
-  if (Result<Calibration> kept = Calibration::load(path, *model); kept.ok()) return kept;
-  SEDUM_ASSIGN(Calibration calibration, fit_default(model, progress));
+  const std::string path = calibration_path(folder_, executor->model(), default_kind());
+  if (Result<Calibration> kept = Calibration::load(path, executor->model()); kept.ok()) return kept;
+  SEDUM_ASSIGN(Calibration calibration, fit_default(executor, progress));
   if (const Status saved = calibration.save(path); !saved.ok()) {
     SEDUM_TRY(report(progress, "note",
                      "The router will be fitted again next time: " + saved.error().message, 0, 0));
@@ -22,13 +23,14 @@ Result<Calibration> Router::find_or_fit(const std::shared_ptr<Model>& model,
   return calibration;
 }
 
-Status Router::prepare(const std::shared_ptr<Model>& model, const std::string& path,
+Status Router::prepare(const std::shared_ptr<Executor>& executor, const std::string& path,
                        const Progress& progress) {
   const std::lock_guard one_at_a_time(preparing_);
-  SEDUM_ASSIGN(Calibration calibration,
-               path.empty() ? find_or_fit(model, progress) : Calibration::load(path, *model));
+  SEDUM_ASSIGN(Calibration calibration, path.empty() ? find_or_fit(executor, progress)
+                                                     : Calibration::load(path, executor->model()));
   const std::lock_guard lock(mutex_);
-  calibrations_[model->file().identity()] = std::make_shared<Calibration>(std::move(calibration));
+  calibrations_[executor->model().file().identity()] =
+      std::make_shared<Calibration>(std::move(calibration));
   return {};
 }
 

@@ -19,13 +19,13 @@ class Router {
 
   // Takes the file at `path`. Without one, it takes the model's own in the folder: one that was
   // fitted to examples, or else the default, which it fits the first time.
-  Status prepare(const std::shared_ptr<Model>& model, const std::string& path,
+  Status prepare(const std::shared_ptr<Executor>& executor, const std::string& path,
                  const Progress& progress);
   // Null unless it has been prepared for the model.
   std::shared_ptr<const Calibration> calibration_of(const Model& model) const;
 
  private:
-  Result<Calibration> find_or_fit(const std::shared_ptr<Model>& model,
+  Result<Calibration> find_or_fit(const std::shared_ptr<Executor>& executor,
                                   const Progress& progress) const;
 
   std::unique_ptr<Cloud> cloud_;

@@ -1,4 +1,9 @@
-// One conversation's tokens, and what the back end has computed for them.
+// One conversation: its tokens, and the state (KV cache and recurrences) that was computed for
+// them.
+//
+// The tokens are the truth, and the state is a cache of them. So a state that cannot be cut back,
+// that was saved by another release, or that was lost with an accelerator costs only time: the next
+// feed computes it again.
 #pragma once
 
 #include <atomic>
@@ -6,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/model.h"
+#include "runtime/executor.h"
 #include "runtime/private_replies.h"
 
 namespace sedum {
@@ -14,10 +19,11 @@ namespace sedum {
 class Session {
  public:
   // A context of zero means the model's own, or as much of that as the memory ceiling allows.
-  static Result<std::shared_ptr<Session>> create(std::shared_ptr<Model> model, std::size_t context);
+  static Result<std::shared_ptr<Session>> create(std::shared_ptr<Executor> executor,
+                                                 std::size_t context);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session() { model_->snapshots().forget(this, 0); }
+  ~Session() { executor_->snapshots().forget(this, 0); }
 
   // The right to use the session, which one holder has at a time.
   struct Release {
@@ -27,8 +33,8 @@ class Session {
   using Lease = std::unique_ptr<Session, Release>;
   static Result<Lease> lease(const std::shared_ptr<Session>& session);
 
-  const Model& model() const { return *model_; }
-  Result<MemoryBudget::Claim> claim_for_reply() { return model_->claim_for_reply(); }
+  const Model& model() const { return executor_->model(); }
+  Executor& executor() const { return *executor_; }
   std::size_t context() const { return context_; }
   // What it would be without a memory ceiling.
   std::size_t asked_context() const { return asked_context_; }
@@ -46,9 +52,9 @@ class Session {
   PrivateReplies& private_replies() { return private_replies_; }
 
   // Appends tokens. `logits` has a whole number of rows, and gets those that follow the last
-  // tokens, and `hidden` is as in a Step. After a failure, it holds the steps that were finished.
+  // tokens. After a failure, it holds the steps that were finished.
   Status feed(std::span<const Token> tokens, std::span<float> logits,
-              const std::atomic<bool>* cancelled = nullptr, float* hidden = nullptr);
+              const std::atomic<bool>* cancelled = nullptr, HiddenStates hidden = {});
   void truncate(std::size_t length);
 
   // Comes to hold the longest start of `tokens` that it, or any snapshot, has computed. Returns the
@@ -57,7 +63,7 @@ class Session {
   std::size_t start_from(std::span<const Token> tokens, std::vector<PlacedTile> tiles = {});
   // Keeps a snapshot of the first `length` tokens, if the state can go back to them.
   enum class Keeper { kSession, kModel };
-  void remember(std::size_t length, Keeper keeper);
+  void keep_snapshot(std::size_t length, Keeper keeper);
   // Refuses if the memory ceiling could not let it grow to this length.
   Status check_room_for(std::size_t length) const;
 
@@ -67,26 +73,27 @@ class Session {
   static Result<std::string> read_notes(const std::string& path);
 
  private:
-  Session(std::shared_ptr<Model> model, std::size_t context, std::size_t asked_context);
+  Session(std::shared_ptr<Executor> executor, std::size_t context, std::size_t asked_context);
 
-  bool long_rope() const { return model_->spec().uses_long_rope(asked_context_); }
+  bool long_rope() const { return model().spec().uses_long_rope(asked_context_); }
   std::size_t most_snapshots() const;
   std::size_t catch_up(std::span<const Token> tokens);
   std::string numerics() const;
   Status check_fits(std::span<const Token> tokens, std::size_t after,
                     std::span<const PlacedTile> tiles) const;
   Status compute(std::span<const Token> tokens, std::span<float>& logits,
-                 const std::atomic<bool>* cancelled, float* hidden);
+                 const std::atomic<bool>* cancelled, HiddenStates hidden);
   std::size_t rows_of_next_step(std::span<const Token> tokens) const;
 
   // The features that a step's tokens stand for.
-  struct Seen {
-    std::vector<std::pair<const Image*, Vision::Features>> images;
+  struct ImageRows {
+    std::vector<std::pair<const Image*, ImageEncoder::Features>> images;
     std::vector<const float*> rows;
   };
-  Status look_at(std::span<const Token> tokens, const std::atomic<bool>* cancelled, Seen& seen);
+  Status encode_images(std::span<const Token> tokens, const std::atomic<bool>* cancelled,
+                       ImageRows& found);
 
-  std::shared_ptr<Model> model_;
+  std::shared_ptr<Executor> executor_;
   std::size_t context_;
   // This chooses among RoPE's tables, so that a ceiling changes no logit.
   std::size_t asked_context_;

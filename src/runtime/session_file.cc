@@ -124,7 +124,8 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
     if (!image) {
       const std::optional<Bytes> stored = file.blob(image_name(tile.image));
       if (!stored) return damaged_session(file);
-      SEDUM_TRY(MemoryBudget::shared().claim(stored->size()));  // The image then holds its own room.
+      SEDUM_TRY(
+          MemoryBudget::shared().claim(stored->size()));  // The image then holds its own room.
       std::string bytes(stored->size(), 0);
       SEDUM_TRY(
           file.read_blob(image_name(tile.image), reinterpret_cast<std::uint8_t*>(bytes.data())));
@@ -133,7 +134,7 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
     const auto lies_within = [&](std::size_t first, std::size_t size) {
       return first < size && tile.rows <= size - first;
     };
-    const VisionConfig& sight = *model.spec().sight;
+    const VisionConfig& vision = *model.spec().sight;
     if (tile.rows == 0 || tile.rows > sight.tokens_for(sight.most_patches) ||
         !lies_within(tile.position, saved.tokens.size()) ||
         !lies_within(tile.first_row, vision->rows_of(*image)) ||

@@ -8,7 +8,7 @@ namespace sedum {
 // the longest text of an utterance. The buffers hold an utterance in its several forms, an ordinary
 // file's decoder or the live sound that waits, and the first hours of the transcript.
 inline std::size_t transcription_bytes(const Model& model) {
-  return Model::kTranscriptionBytes + model.state_bytes(model.spec().context_length);
+  return kTranscriptionBytes + model.state_bytes(model.spec().context_length);
 }
 
 }  // namespace sedum

@@ -65,7 +65,7 @@ class Trial {
   }
 
   Status hear() {
-    const AudioConfig& hearing = *graph_.hearing;
+    const AudioConfig& audio = *graph_.hearing;
     const std::size_t most = hearing.most_rows * hearing.frames_in_row;
     const std::size_t frames = hearing.is_padded ? most : std::min(most, kHeardFrames);
     return take({.logit_rows = graph_.has_decoder() ? 0 : hearing.rows_for(frames),
@@ -73,7 +73,7 @@ class Trial {
   }
 
   Status see() {
-    const VisionConfig& sight = *graph_.sight;
+    const VisionConfig& vision = *graph_.sight;
     const auto squares = static_cast<std::size_t>(std::sqrt(sight.tokens_for(sight.most_patches)));
     const std::size_t side = squares * sight.merged;
     const Grid grid = sight.grid.size() > 0 ? sight.grid : Grid{side, side};

@@ -18,15 +18,16 @@ bool is_over(const Phrase& phrase, std::uint64_t next_start) {
 
 class Ctc : public Recogniser {
  public:
-  Ctc(Ear ear, std::string language) : ear_(std::move(ear)), language_(std::move(language)) {}
+  Ctc(SpeechSession session, std::string language)
+      : session_(std::move(session)), language_(std::move(language)) {}
 
   Result<Heard> recognise(const Utterance& utterance, Pass /*pass*/) override {
     const std::size_t length = utterance.samples.size();
-    SEDUM_ASSIGN(const std::span<const float> logits, ear_.hear(utterance.normalised()));
-    const Tokenizer& tokenizer = ear_.model().tokenizer();
-    const std::size_t width = ear_.model().spec().vocabulary_size();
+    SEDUM_ASSIGN(const std::span<const float> logits, session_.encode(utterance.normalised()));
+    const Tokenizer& tokenizer = session_.model().tokenizer();
+    const std::size_t width = session_.model().spec().vocabulary_size;
     const auto blank = static_cast<Token>(width - 1);
-    const std::size_t row_samples = ear_.hearing().row_samples();
+    const std::size_t row_samples = session_.audio().row_samples();
     Heard heard;
     Token last = blank;
     for (std::size_t row = 0; row < logits.size() / width; ++row) {
@@ -36,7 +37,7 @@ class Ctc : public Recogniser {
       if (is_repeated || token == blank || tokenizer.is_control(token)) continue;
       const std::size_t start = std::min(row * row_samples, length);
       add({start, std::min(start + row_samples, length), std::string(tokenizer.piece(token))},
-          scores[token] - ear_.log_total(scores), heard.phrases);
+          scores[token] - session_.log_sum_exp(scores), heard.phrases);
     }
     return heard;
   }
@@ -62,7 +63,7 @@ class Ctc : public Recogniser {
     phrase.confidence = std::exp(log_sum_ / static_cast<float>(++tokens_));
   }
 
-  Ear ear_;
+  SpeechSession session_;
   std::string language_;
   float log_sum_ = 0;  // These two are of the last phrase.
   std::size_t tokens_ = 0;
@@ -70,14 +71,14 @@ class Ctc : public Recogniser {
 
 }  // namespace
 
-Result<std::unique_ptr<Recogniser>> make_ctc(Ear ear, const SpeechRequest& request) {
+Result<std::unique_ptr<Recogniser>> make_ctc(SpeechSession session, const SpeechRequest& request) {
   if (request.translates || !request.prompt.empty()) {
     return fail(ErrorKind::kUnsupported, "`{}` needs a Whisper model",
                 request.translates ? "translate" : "prompt");
   }
   if (!request.language.empty() && request.language != "en")
     return fail(ErrorKind::kUnsupported, "a `language` other than en needs a Whisper model");
-  return std::make_unique<Ctc>(std::move(ear), request.language);
+  return std::make_unique<Ctc>(std::move(session), request.language);
 }
 
 }  // namespace sedum::speech

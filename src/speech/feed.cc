@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "graph/hearing.h"
+#include "nn/audio_config.h"
 #include "platform/pause.h"
 
 namespace sedum::speech {
 namespace {
 
 constexpr std::size_t kMostWaitingSeconds = 30;
-// Model::kTranscriptionBytes has room for this much, so an ordinary push reserves nothing.
+// kTranscriptionBytes has room for this much, so an ordinary push reserves nothing.
 constexpr std::size_t kIncludedSamples = (kMostWaitingSeconds + 2) * kSampleRate;
 constexpr std::size_t kFramesAtOnce = 4096;
 

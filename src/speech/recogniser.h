@@ -1,9 +1,10 @@
-// From one utterance to its text. There are two ways, and the model's graph decides between them.
+// From one utterance to its text. There are two ways, and the model's AudioConfig decides between
+// them.
 #pragma once
 
 #include "media/utterance.h"
-#include "speech/ear.h"
 #include "speech/speech_request.h"
+#include "speech/speech_session.h"
 
 namespace sedum::speech {
 
@@ -44,7 +45,8 @@ class Recogniser {
   virtual float doubtful_confidence() const = 0;
 };
 
-Result<std::unique_ptr<Recogniser>> make_ctc(Ear ear, const SpeechRequest& request);
-Result<std::unique_ptr<Recogniser>> make_whisper(Ear ear, const SpeechRequest& request);
+Result<std::unique_ptr<Recogniser>> make_ctc(SpeechSession session, const SpeechRequest& request);
+Result<std::unique_ptr<Recogniser>> make_whisper(SpeechSession session,
+                                                 const SpeechRequest& request);
 
 }  // namespace sedum::speech

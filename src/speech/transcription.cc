@@ -10,17 +10,17 @@ namespace {
 // Untranscribed stretches that are closer than this are reported as one.
 constexpr std::uint64_t kJoinedSamples = kSampleRate;
 // What the transcript takes at its peak, when it is copied into the last event. It is reserved in
-// whole steps, since Model::kTranscriptionBytes has room for the rest.
+// whole steps, since kTranscriptionBytes has room for the rest.
 constexpr std::size_t kTextCopies = 6;
 constexpr std::size_t kUntranscribedBytes = 384;
 constexpr std::size_t kReservedStep = 1 << 20;
 
-VoiceDetector::Rules rules_for(const AudioConfig& hearing, bool is_live) {
-  const std::size_t longest = hearing.most_samples() / kTickSamples;
+VoiceDetector::Rules rules_for(const AudioConfig& audio, bool is_live) {
+  const std::size_t longest = audio.most_samples() / kTickSamples;
   if (is_live)
     return {.pause = kTicksInSecond * 4 / 5, .margin = kTicksInSecond / 2, .longest = longest};
   // Where every utterance costs a whole window, it pays to have fewer.
-  return {.pause = (hearing.is_padded ? 4 : 2) * kTicksInSecond,
+  return {.pause = (audio.is_padded ? 4 : 2) * kTicksInSecond,
           .margin = kTicksInSecond,
           .longest = longest};
 }
@@ -45,26 +45,27 @@ Json route_of(std::string_view served_by, const Verdict& verdict, Json confidenc
 
 }  // namespace
 
-Result<std::unique_ptr<Transcription>> Transcription::start(std::shared_ptr<Model> model,
+Result<std::unique_ptr<Transcription>> Transcription::start(std::shared_ptr<Executor> executor,
                                                             Source source,
                                                             const SpeechRequest& request,
                                                             Reviewer reviewer) {
-  const std::optional<AudioConfig> hearing = model->spec().hearing;
-  if (!hearing) {
+  const std::optional<AudioConfig> audio = executor->model().spec().audio;
+  if (!audio) {
     return fail(ErrorKind::kInvalidArgument,
                 "{} is not a speech model; try whisper:base or parakeet:0.6b",
-                model->file().name());
+                executor->model().file().name());
   }
   if (!reviewer && request.route == "cloud") {
     return fail(ErrorKind::kInvalidArgument,
                 "`route` is \"cloud\", but no cloud is configured for speech");
   }
-  const auto make = model->spec().has_decoder() ? make_whisper : make_ctc;
-  const VoiceDetector::Rules rules = rules_for(*hearing, source.live != nullptr);
+  const auto make = audio->decoding == SpeechDecoding::kWhisper ? make_whisper : make_ctc;
+  const VoiceDetector::Rules rules = rules_for(*audio, source.live != nullptr);
   std::unique_ptr<Transcription> started(
       new Transcription(std::move(source), request, std::move(reviewer), rules));
-  SEDUM_ASSIGN(Ear ear, Ear::create(std::move(model), started->cancelled_));
-  SEDUM_ASSIGN(started->recogniser_, make(std::move(ear), request));
+  SEDUM_ASSIGN(SpeechSession session,
+               SpeechSession::create(std::move(executor), started->cancelled_));
+  SEDUM_ASSIGN(started->recogniser_, make(std::move(session), request));
   started->notable_ = started->reviewer_ ? Verdict{"confident", "the device was sure enough"}
                                          : Verdict{"no_cloud", "no cloud is configured"};
   return started;

@@ -4,12 +4,12 @@
 
 #include <deque>
 
+#include "chat/event.h"
 #include "media/recording.h"
 #include "media/voice.h"
 #include "speech/coverage.h"
 #include "speech/feed.h"
 #include "speech/partial.h"
-#include "chat/event.h"
 
 namespace sedum::speech {
 
@@ -37,8 +37,8 @@ class Transcription : public EventSource {
     std::unique_ptr<RecordingReader> recording;
     std::shared_ptr<Feed> live;
   };
-  static Result<std::unique_ptr<Transcription>> start(std::shared_ptr<Model> model, Source source,
-                                                      const SpeechRequest& request,
+  static Result<std::unique_ptr<Transcription>> start(std::shared_ptr<Executor> executor,
+                                                      Source source, const SpeechRequest& request,
                                                       Reviewer reviewer);
 
   Result<Event> next() override;

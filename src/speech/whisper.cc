@@ -41,8 +41,8 @@ struct Written {
 
 class Whisper : public Recogniser {
  public:
-  Whisper(Ear ear, Controls controls, const SpeechRequest& request)
-      : ear_(std::move(ear)),
+  Whisper(SpeechSession session, Controls controls, const SpeechRequest& request)
+      : session_(std::move(session)),
         controls_(controls),
         translates_(request.translates),
         has_timestamps_(request.wants_timestamps) {}
@@ -77,11 +77,11 @@ class Whisper : public Recogniser {
 
   Result<Heard> recognise(const Utterance& utterance, Pass pass) override {
     const std::size_t length = utterance.samples.size();
-    SEDUM_TRY(ear_.hear(utterance.normalised(),
-                        pass == Pass::kHurried ? least_silence(length) : SIZE_MAX));
+    SEDUM_TRY(session_.encode(utterance.normalised(),
+                              pass == Pass::kHurried ? least_silence(length) : SIZE_MAX));
     // Without the prompt, which would make noise seem to be speech in its own language.
-    SEDUM_ASSIGN(std::span<float> logits, ear_.feed({&controls_.start, 1}));
-    const float no_speech = std::exp(logits[controls_.no_speech] - ear_.log_total(logits));
+    SEDUM_ASSIGN(std::span<float> logits, session_.feed({&controls_.start, 1}));
+    const float no_speech = std::exp(logits[controls_.no_speech] - session_.log_sum_exp(logits));
     std::vector<Token> task;
     const bool is_final = pass == Pass::kFinal || pass == Pass::kGap;
     bool is_sure = false;
@@ -92,8 +92,8 @@ class Whisper : public Recogniser {
       task = {language_, translates_ ? controls_.translate : controls_.transcribe};
     }
     if (opening_.size() > 1) {
-      ear_.forget_tokens();
-      SEDUM_ASSIGN(logits, ear_.feed(opening_));
+      session_.forget_tokens();
+      SEDUM_ASSIGN(logits, session_.feed(opening_));
     }
     // Timestamps are what let it skip.
     const bool is_timed = has_timestamps_ && pass != Pass::kGap;
@@ -101,7 +101,7 @@ class Whisper : public Recogniser {
     timed_task.push_back(controls_.first_time());
     if (!is_timed) task.push_back(controls_.no_timestamps);
     if (!task.empty()) {
-      SEDUM_ASSIGN(logits, ear_.feed(task));
+      SEDUM_ASSIGN(logits, session_.feed(task));
     }
 
     SEDUM_ASSIGN(const Written written,
@@ -131,10 +131,10 @@ class Whisper : public Recogniser {
   float doubtful_confidence() const override { return 0.65F; }
 
  private:
-  const Tokenizer& tokenizer() const { return ear_.model().tokenizer(); }
-  std::size_t context() const { return ear_.model().spec().context_length; }
+  const Tokenizer& tokenizer() const { return session_.model().tokenizer(); }
+  std::size_t context() const { return session_.model().spec().context_length; }
   bool is_english_only() const {
-    return ear_.model().spec().vocabulary_size() == kEnglishVocabulary ||
+    return session_.model().spec().vocabulary_size == kEnglishVocabulary ||
            controls_.translate <= controls_.start + 1;
   }
 
@@ -148,8 +148,8 @@ class Whisper : public Recogniser {
     constexpr float kLeastRivalChance = 0.015F;  // In speech of one language it is about 0.005.
     const std::span<const float> languages = language_logits(logits);
     std::array<Scored, 2> likeliest{};
-    find_greatest(ear_.model().kernels(), languages, likeliest);
-    const float chance = std::exp(likeliest[1].score - ear_.log_total(languages));
+    find_greatest(session_.executor().kernels(), languages, likeliest);
+    const float chance = std::exp(likeliest[1].score - session_.log_sum_exp(languages));
     rival_chances_.erase(likeliest[0].token);
     float& last_chance = rival_chances_[likeliest[1].token];
     if (chance < std::max(kLeastRivalChance, 2 * last_chance)) return false;
@@ -167,7 +167,7 @@ class Whisper : public Recogniser {
   bool detect_language(std::span<const float> logits, const Utterance& utterance) {
     const std::span<const float> languages = language_logits(logits);
     const auto best = std::ranges::max_element(languages);
-    const bool is_sure = std::exp(*best - ear_.log_total(languages)) > kSureOfLanguage;
+    const bool is_sure = std::exp(*best - session_.log_sum_exp(languages)) > kSureOfLanguage;
     const Token likeliest = controls_.start + 1 + static_cast<Token>(best - languages.begin());
     const bool is_expected =
         utterance.start < mixture_.end && std::ranges::count(mixture_.languages, likeliest) > 0;
@@ -179,22 +179,22 @@ class Whisper : public Recogniser {
     Written written;
     std::vector<Token> text;
     for (; room > 0; --room) {
-      apply_rules(controls_, written.tokens, is_timed, ear_, logits);
+      apply_rules(controls_, written.tokens, is_timed, session_, logits);
       Scored best{};
-      find_greatest(ear_.model().kernels(), logits, {&best, 1});
+      find_greatest(session_.executor().kernels(), logits, {&best, 1});
       if (best.token == controls_.end) {
         written.is_stuck = false;
         break;
       }
       written.tokens.push_back(best.token);
-      written.log_probabilities.push_back(best.score - ear_.log_total(logits));
+      written.log_probabilities.push_back(best.score - session_.log_sum_exp(logits));
       if (!controls_.is_time(best.token)) text.push_back(best.token);
       if (std::size_t looped = looped_tokens(text); looped > 0) {
         for (; looped > 0; written.tokens.pop_back())
           looped -= controls_.is_time(written.tokens.back()) ? 0 : 1;
         break;
       }
-      SEDUM_ASSIGN(logits, ear_.feed({&best.token, 1}));
+      SEDUM_ASSIGN(logits, session_.feed({&best.token, 1}));
     }
     return written;
   }
@@ -207,7 +207,7 @@ class Whisper : public Recogniser {
       return lower_case(tokenizer().piece(token).substr(0, 3));
     };
     return initials(best) != initials(first) &&
-           std::exp(logits[first] - ear_.log_total(logits)) < kPlausible;
+           std::exp(logits[first] - session_.log_sum_exp(logits)) < kPlausible;
   }
 
   // Shows the model its own text in timed mode, several tokens at a step.
@@ -216,17 +216,17 @@ class Whisper : public Recogniser {
     task.insert(task.begin(), controls_.start);
     std::erase_if(text, [&](Token token) { return controls_.is_time(token); });
     text.resize(std::min(text.size(), context() - task.size()));
-    ear_.forget_tokens();
-    SEDUM_ASSIGN(const std::span<const float> first_logits, ear_.feed(task));
+    session_.forget_tokens();
+    SEDUM_ASSIGN(const std::span<const float> first_logits, session_.feed(task));
     Alignment alignment(utterance);
     if (!text.empty() && begins_otherwise(first_logits.first(controls_.end), text[0]))
       alignment.doubt_start();
-    const std::size_t width = ear_.model().spec().vocabulary_size();
-    const std::size_t most_rows = std::min(kFewRows, ear_.model().max_rows());
+    const std::size_t width = session_.model().spec().vocabulary_size;
+    const std::size_t most_rows = std::min(kFewRows, session_.executor().max_rows());
     for (std::size_t first = 0; first < text.size(); first += most_rows) {
       const std::size_t rows = std::min(most_rows, text.size() - first);
       SEDUM_ASSIGN(const std::span<const float> logits,
-                   ear_.feed(std::span(text).subspan(first, rows), rows));
+                   session_.feed(std::span(text).subspan(first, rows), rows));
       for (std::size_t row = 0; row < rows; ++row) {
         alignment.add(tokenizer().piece(text[first + row]),
                       logits.subspan(row * width, width).subspan(controls_.first_time()));
@@ -273,7 +273,7 @@ class Whisper : public Recogniser {
     return phrases;
   }
 
-  Ear ear_;
+  SpeechSession session_;
   Controls controls_;
   bool translates_;
   bool has_timestamps_;
@@ -292,9 +292,10 @@ class Whisper : public Recogniser {
 
 }  // namespace
 
-Result<std::unique_ptr<Recogniser>> make_whisper(Ear ear, const SpeechRequest& request) {
-  SEDUM_ASSIGN(const Controls controls, Controls::of(ear.model()));
-  auto whisper = std::make_unique<Whisper>(std::move(ear), controls, request);
+Result<std::unique_ptr<Recogniser>> make_whisper(SpeechSession session,
+                                                 const SpeechRequest& request) {
+  SEDUM_ASSIGN(const Controls controls, Controls::of(session.model()));
+  auto whisper = std::make_unique<Whisper>(std::move(session), controls, request);
   SEDUM_TRY(whisper->set_language(request.language));
   SEDUM_TRY(whisper->set_prompt(request.prompt));
   return whisper;

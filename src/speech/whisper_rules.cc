@@ -14,8 +14,8 @@ void bar(std::span<float> logits, Token first, Token end) {
   std::fill(logits.begin() + first, logits.begin() + std::clamp(end, first, size), kBarred);
 }
 
-void apply_time_rules(const Controls& controls, std::span<const Token> written, Ear& ear,
-                      std::span<float> logits) {
+void apply_time_rules(const Controls& controls, std::span<const Token> written,
+                      SpeechSession& session, std::span<float> logits) {
   const Token first_time = controls.first_time();
   const auto size = static_cast<Token>(logits.size());
   if (written.empty()) {
@@ -29,7 +29,7 @@ void apply_time_rules(const Controls& controls, std::span<const Token> written, 
   if (has_closed) bar(logits, 0, controls.end);
   bar(logits, first_time, std::ranges::max(written) + (has_closed ? 0 : 1));
   // The chance of a timestamp is spread over many tokens.
-  if (ear.log_total(logits.subspan(first_time)) > std::ranges::max(logits.first(first_time)))
+  if (session.log_sum_exp(logits.subspan(first_time)) > std::ranges::max(logits.first(first_time)))
     bar(logits, 0, first_time);
 }
 
@@ -44,7 +44,7 @@ Result<Controls> Controls::of(const Model& model) {
                        find("<|transcribe|>"), find("<|startofprev|>"),       no_timestamps - 1,
                        no_timestamps};
   if (ids[0] <= 0 || !std::ranges::is_sorted(ids) ||
-      std::cmp_greater_equal(no_timestamps + 1, model.spec().vocabulary_size())) {
+      std::cmp_greater_equal(no_timestamps + 1, model.spec().vocabulary_size)) {
     return fail(ErrorKind::kCorrupt, "the tokenizer of {} lacks Whisper's control tokens",
                 model.file().name());
   }
@@ -52,17 +52,17 @@ Result<Controls> Controls::of(const Model& model) {
 }
 
 void apply_rules(const Controls& controls, std::span<const Token> written, bool has_timestamps,
-                 Ear& ear, std::span<float> logits) {
+                 SpeechSession& session, std::span<float> logits) {
   const auto bar_each = [&](std::span<const Token> tokens) {
     for (const Token token : tokens) {
       if (token >= 0 && std::cmp_less(token, logits.size())) logits[token] = kBarred;
     }
   };
-  bar_each(ear.model().settings().suppressed);
-  if (written.empty()) bar_each(ear.model().settings().suppressed_first);
+  bar_each(session.model().settings().suppressed);
+  if (written.empty()) bar_each(session.model().settings().suppressed_first);
   bar(logits, controls.end + 1,
       has_timestamps ? controls.first_time() : static_cast<Token>(logits.size()));
-  if (has_timestamps) apply_time_rules(controls, written, ear, logits);
+  if (has_timestamps) apply_time_rules(controls, written, session, logits);
 }
 
 // People say a word five times, and a sentence three.

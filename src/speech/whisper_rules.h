@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "speech/ear.h"
+#include "speech/speech_session.h"
 
 namespace sedum::speech {
 
@@ -26,7 +26,7 @@ struct Controls {
 // Takes what may not follow `written` out of the logits. Timestamps come in pairs, and never go
 // back.
 void apply_rules(const Controls& controls, std::span<const Token> written, bool has_timestamps,
-                 Ear& ear, std::span<float> logits);
+                 SpeechSession& session, std::span<float> logits);
 
 // How many of the last tokens repeat those before them, if so many that it must be a loop.
 std::size_t looped_tokens(std::span<const Token> text);

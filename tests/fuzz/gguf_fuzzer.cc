@@ -14,8 +14,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Result<Description> model = read_architecture(file);
   if (!model.ok() || !read_text_side(file, *model).ok()) return 0;
   const Result<SourceWeights> weights =
-      SourceWeights::make(model->graph, GgufCheckpoint(file, model->graph), nullptr);
+      SourceWeights::make(model->spec, GgufCheckpoint(file, model->spec), nullptr);
   if (!weights.ok()) return 0;
-  for (const WeightSpec& spec : model->graph.weights) read_ends(weights->at(spec.name).tensor());
+  for (const WeightSpec& spec : model->spec.weights) read_ends(weights->at(spec.name).tensor());
   return 0;
 }

@@ -38,7 +38,7 @@ void open_and_run(Mapping mapping) {
   std::ignore = (*model)->tokenizer().encode("the fox é<|im_end|>", {.add_special = true});
   const auto session = Session::create(*model, 0);
   if (!session.ok()) return;
-  std::vector<float> logits((*model)->spec().vocabulary_size());
+  std::vector<float> logits((*model)->spec().vocabulary_size);
   const std::array<Token, 2> tokens = {0, static_cast<Token>(logits.size() - 1)};
   std::ignore = (*session)->feed(tokens, logits);
 }

@@ -4,7 +4,7 @@
 //   {"open": PATH} or {"url": URL}   -> {"width", "height", "url"}
 //   {"decode": true, "out"}          -> {"held", "reserved"}, and the bytes of the open image
 //   {"without_metadata": true}       -> {"url"}
-//   {"tiling": TYPE, "processor", "sight"} -> {"placeholder", "image_token"}
+//   {"tiling": TYPE, "processor", "vision"} -> {"placeholder", "image_token"}
 //   {"lay_out": [WIDTH, HEIGHT]}     -> {"tiles", "markup"}
 //   {"cut": true, "out"}             -> {}, and the patches of each tile of the open image
 //
@@ -74,15 +74,16 @@ class Probe {
   }
 
   Result<Json> read_tiling(const Json& request) {
-    const Json& given = request.at("sight");
+    const Json& given = request.at("vision");
     const std::size_t side = given.value("side", 0U);
-    const VisionConfig sight{.patch_pixels = given.at("patch"),
-                      .order = side == 0 ? PatchOrder::kChannelsLast : PatchOrder::kChannelsFirst,
-                      .merged = given.at("merged"),
-                      .grid = {side, side},
-                      .most_patches = given.value("most_patches", side * side)};
+    const VisionConfig vision{
+        .patch_pixels = given.at("patch"),
+        .order = side == 0 ? PatchOrder::kChannelsLast : PatchOrder::kChannelsFirst,
+        .merged = given.at("merged"),
+        .grid = {side, side},
+        .most_patches = given.value("most_patches", side * side)};
     const std::string type = request["tiling"];
-    SEDUM_ASSIGN(tiling_, Tiling::read(type, request.at("processor"), sight));
+    SEDUM_ASSIGN(tiling_, Tiling::read(type, request.at("processor"), vision));
     return Json{{"placeholder", tiling_->placeholder()}, {"image_token", tiling_->image_token()}};
   }
 

@@ -34,7 +34,7 @@ Status probe(std::span<const std::string> arguments) {
 
   const std::unique_ptr<State> state = model->new_state();
   const auto run = [&](Step work) -> Status {
-    std::vector<float> logits(work.logit_rows * graph.vocabulary_size());
+    std::vector<float> logits(work.logit_rows * graph.vocabulary_size);
     work.state = state.get();
     work.logits = logits.data();
     SEDUM_TRY(model->run(work));

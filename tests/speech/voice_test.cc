@@ -7,9 +7,9 @@
 #include <numeric>
 #include <random>
 
-#include "graph/hearing.h"
 #include "media/babble.h"
 #include "media/resampler.h"
+#include "nn/audio_config.h"
 #include "speech/whisper_rules.h"
 #include "support/must.h"
 

@@ -47,6 +47,8 @@ unsafe extern "C" {
 
     pub fn sedum_error_get_kind(error: *const sedum_error) -> sedum_error_kind;
     pub fn sedum_error_get_message(error: *const sedum_error) -> sedum_string;
+    pub fn sedum_error_get_needed_ceiling(error: *const sedum_error) -> u64;
+    pub fn sedum_error_get_prompt_tokens(error: *const sedum_error) -> usize;
     pub fn sedum_error_release(error: *mut sedum_error);
 
     pub fn sedum_device_describe(json: *mut *mut sedum_buffer) -> *mut sedum_error;
