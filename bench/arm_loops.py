@@ -1,7 +1,7 @@
-"""Holds the inner loops of Arm's matrix products to llvm-mca's models of real cores.
+"""Checks the inner loops of the Arm GEMM kernels against llvm-mca's models of real cores.
 
-A loop's share is the cycles that its multiplies would take alone, over those of the whole loop.
-Exits with 1 if a loop touches the stack, or has under 80% on a big core.
+A loop's share of the peak is the cycles that its multiplies would take alone, divided by those of
+the whole loop. Exits with 1 if a loop spills to the stack, or has under 80% on a big core.
 """
 
 import re
@@ -21,8 +21,8 @@ COMPILERS = {
     ],
     "GCC": ["aarch64-linux-gnu-g++", "-fno-schedule-insns"],
 }
-# The function that multiplies a whole tile of 6 rows by int4 weights, as its name is mangled.
-TILE = re.compile(r"^_Z\w+multiply_tileILm6ELb0\w+Cursor[\w.]+:", re.M)
+# The mangled label of multiply_tile<6, kInt4Format>, whose format starts {.index = 0, .bits = 4}.
+TILE = re.compile(r"^_Z\w+multiply_tileILm6E\w+IntegerFormatELm0ELm4E\w+Cursor[\w.]+:", re.M)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ void find_greatest(const Kernels& kernels, std::span<const float> scores, std::s
   std::size_t index = 0;
   for (; index < best.size(); ++index) best[index] = {scores[index], static_cast<Token>(index)};
 
-  // The heap's top is the worst so far. Few scores beat it, so the kernel skips most of them.
+  // The top of the heap is the worst score kept. Few beat it, so the kernel skips most of the row.
   std::ranges::make_heap(best, better);
   for (;; ++index) {
     index += kernels.find_above(scores.data() + index, scores.size() - index, best[0].score);

@@ -1,3 +1,4 @@
+// Top-k selection over a row of scores, such as logits.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +14,8 @@ struct Scored {
   Token token;
 };
 
-// Fills `best`, which must not be longer than `scores`, with the greatest scores in falling order.
-// Ties go to the lower index.
+// Fills `best`, which must not be longer than `scores`, with the greatest scores in descending
+// order. Ties go to the lower index.
 void find_greatest(const Kernels& kernels, std::span<const float> scores, std::span<Scored> best);
 
 }  // namespace sedum

@@ -1,4 +1,6 @@
-// Choosing a kernel set at run time.
+// Choosing a kernel set at run time. The library is built for the baseline processor and holds
+// every set of its architecture, so one binary runs everywhere and uses the best instructions that
+// it finds.
 #pragma once
 
 #include <vector>

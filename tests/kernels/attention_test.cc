@@ -6,9 +6,13 @@
 namespace sedum {
 namespace {
 
-using Precision = AttentionKernels Kernels::*;
-constexpr Precision kPrecisions[] = {&Kernels::int8_cache, &Kernels::int16_cache,
-                                     &Kernels::f32_cache};
+struct PrecisionCase {
+  CachePrecision precision;
+  double tolerance;  // Of relative_error().
+};
+constexpr PrecisionCase kCases[] = {
+    {CachePrecision::kInt8, 0.04}, {CachePrecision::kInt16, 2e-4}, {CachePrecision::kF32, 3e-6}};
+static_assert(std::size(kCases) == kCachePrecisionCount);
 
 struct Problem {
   std::size_t head_dim;
@@ -18,11 +22,11 @@ struct Problem {
   std::vector<std::size_t> lengths;  // One for each query.
   std::size_t window = 1 << 20;
 
-  std::size_t first_seen(std::size_t length) const { return length - std::min(length, window); }
+  std::size_t first_visible(std::size_t length) const { return length - std::min(length, window); }
   float scale() const { return 1 / std::sqrt(static_cast<float>(head_dim)); }
 };
 
-void expect_to_read_back(const AttentionKernels& cache,
+void expect_to_read_back(const AttentionKernels& cache, const CacheEncoding& encoding,
                          const std::vector<Guarded<std::uint8_t>>& blocks, const Problem& problem) {
   const std::size_t size = problem.head_dim;
   const auto expect_within_a_code = [&](const std::vector<float>& actual, const float* given) {
@@ -32,7 +36,7 @@ void expect_to_read_back(const AttentionKernels& cache,
       peak = std::max(peak, std::abs(given[index]));
       error = std::max(error, std::abs(actual[index] - given[index]));
     }
-    EXPECT_LE(error, peak / (cache.element_bytes == 1 ? 127 : 32767));
+    EXPECT_LE(error, peak / (encoding.element_bytes == 1 ? 127 : 32767));
   };
   std::vector<float> key(size);
   std::vector<float> value(size);
@@ -44,8 +48,10 @@ void expect_to_read_back(const AttentionKernels& cache,
   }
 }
 
-std::vector<float> solve(const Kernels& kernels, Precision precision, const Problem& problem) {
-  const AttentionKernels& cache = kernels.*precision;
+std::vector<float> attend(const Kernels& kernels, CachePrecision precision,
+                          const Problem& problem) {
+  const AttentionKernels& cache = kernels.attention[index_of(precision)];
+  const CacheEncoding encoding = encoding_of(precision);
   const std::size_t head_dim = problem.head_dim;
   const std::size_t count = problem.lengths.size();
   const std::size_t length = problem.keys.size() / head_dim;
@@ -53,11 +59,11 @@ std::vector<float> solve(const Kernels& kernels, Precision precision, const Prob
   std::vector<Guarded<std::uint8_t>> blocks;
   for (std::size_t position = 0; position < length; ++position) {
     if (position % kBlockPositions == 0)
-      blocks.emplace_back(cache_block_bytes(head_dim, cache.element_bytes));
+      blocks.emplace_back(cache_block_bytes(head_dim, encoding.element_bytes));
     cache.append(&problem.keys[position * head_dim], &problem.values[position * head_dim], head_dim,
                  blocks.back().data(), position % kBlockPositions);
   }
-  expect_to_read_back(cache, blocks, problem);
+  expect_to_read_back(cache, encoding, blocks, problem);
   const Guarded<std::uint8_t> queries(count * query_bytes(head_dim));
   for (std::size_t query = 0; query < count; ++query) {
     cache.encode_query(&problem.queries[query * head_dim], head_dim, problem.scale(),
@@ -69,12 +75,12 @@ std::vector<float> solve(const Kernels& kernels, Precision precision, const Prob
   const Guarded<float> next(count * stride);
   for (std::size_t start = 0; start < length; start += kChunkPositions) {
     std::vector<KeyRange> visible(count);
-    std::ranges::transform(problem.lengths, visible.begin(), [&](std::size_t seen) {
+    std::ranges::transform(problem.lengths, visible.begin(), [&](std::size_t end) {
       const auto within = [&](std::size_t position) {
         return static_cast<std::uint16_t>(std::clamp(position, start, start + kChunkPositions) -
                                           start);
       };
-      return KeyRange{within(problem.first_seen(seen)), within(seen)};
+      return KeyRange{within(problem.first_visible(end)), within(end)};
     });
     AttentionChunk chunk{head_dim,       count, queries.data(),
                          visible.data(), {},    (start == 0 ? running : next).data()};
@@ -107,7 +113,7 @@ double relative_error(const Problem& problem, const std::vector<float>& actual) 
     const float* head = &problem.queries[query * head_dim];
     std::vector<double> sums(head_dim);
     double total = 0;
-    for (std::size_t key = problem.first_seen(problem.lengths[query]) * head_dim;
+    for (std::size_t key = problem.first_visible(problem.lengths[query]) * head_dim;
          key < problem.lengths[query] * head_dim; key += head_dim) {
       const double weight = std::exp(
           std::inner_product(head, head + head_dim, &problem.keys[key], 0.0) * problem.scale());
@@ -141,29 +147,26 @@ TEST_P(AttentionKernel, MatchesTheScalarSetAndTheDefinition) {
   const std::array<std::size_t, 3> shapes[] = {{16, 1, 1},   {32, 2, 63},   {64, 3, 64},
                                                {80, 4, 65},  {128, 5, 256}, {48, 7, 257},
                                                {64, 12, 600}};
-  for (const Precision precision : kPrecisions) {
-    const double tolerance = precision == kPrecisions[0]   ? 0.04
-                             : precision == kPrecisions[1] ? 2e-4
-                                                           : 3e-6;
+  for (const auto& [precision, tolerance] : kCases) {
     for (const auto& [head_dim, count, length] : shapes) {
       Problem problem = random_problem(head_dim, count, length);
       if (count % 3 == 0) problem.window = length / 5;
-      const std::vector<float> actual = solve(kernels(), precision, problem);
-      ASSERT_EQ(actual, solve(kScalarKernels, precision, problem)) << length << " keys";
+      const std::vector<float> actual = attend(kernels(), precision, problem);
+      ASSERT_EQ(actual, attend(kScalarKernels, precision, problem)) << length << " keys";
       ASSERT_LT(relative_error(problem, actual), tolerance) << length << " keys";
     }
   }
 }
 
 TEST_P(AttentionKernel, IgnoresOtherQueriesAndLaterKeys) {
-  for (const Precision precision : kPrecisions) {
+  for (const auto& [precision, tolerance] : kCases) {
     Problem problem = random_problem(32, 6, 600);
     problem.lengths[0] = 130;
-    std::vector<float> together = solve(kernels(), precision, problem);
+    std::vector<float> together = attend(kernels(), precision, problem);
     together.resize(32);
     problem.lengths.resize(1);
     problem.keys.resize(130 * 32);
-    ASSERT_EQ(solve(kernels(), precision, problem), together);
+    ASSERT_EQ(attend(kernels(), precision, problem), together);
   }
 }
 
@@ -177,8 +180,8 @@ TEST_P(AttentionKernel, DoesNotSaturateWhenEveryCodeIsAtItsLimit) {
     problem.keys[index] = index / 64 % 2 == 0 ? 1 : -1;
     problem.values[index] = index / 64 % 2 == 0 || index % 3 == 0 ? 1 : -1;
   }
-  const std::vector<float> actual = solve(kernels(), &Kernels::int8_cache, problem);
-  EXPECT_EQ(actual, solve(kScalarKernels, &Kernels::int8_cache, problem));
+  const std::vector<float> actual = attend(kernels(), CachePrecision::kInt8, problem);
+  EXPECT_EQ(actual, attend(kScalarKernels, CachePrecision::kInt8, problem));
   EXPECT_LT(relative_error(problem, actual), 0.02);
 }
 

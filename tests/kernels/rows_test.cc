@@ -83,7 +83,7 @@ TEST_P(RowKernel, SumsSquaresInF32) {
   }
 }
 
-TEST_P(RowKernel, TurnsPairsInPlace) {
+TEST_P(RowKernel, AppliesRopeInPlace) {
   for (const std::size_t half : {1, 8, 24, 40, 64}) {
     const std::vector<float> head = random_floats(2 * half);
     const Guarded cosines(random_floats(half));
@@ -99,7 +99,7 @@ TEST_P(RowKernel, TurnsPairsInPlace) {
   }
 }
 
-TEST_P(RowKernel, RotatesAsTheEncodingDefines) {
+TEST_P(RowKernel, MatchesTheScalarHadamardTransform) {
   for (const std::size_t block : {16, 32, 64, 128}) {
     std::vector<float> expected = random_floats(3 * block, /*outliers=*/true);
     const Guarded factors(random_floats(expected.size()));

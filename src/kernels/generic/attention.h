@@ -1,58 +1,71 @@
-// Attention of a few queries at a time over one chunk of the cache: all scores, then their softmax,
-// then the weighted values. A masked key weighs exactly zero, so what lies outside a query's range,
-// and which queries share its tile, never changes its result.
+// Attention over one chunk of the KV cache, for prefill and decoding alike. For a tile of up to 6
+// queries it computes all the scores Q K' of the chunk, then their softmax weights P, then P V. The
+// result is a partial (see table.h), and merge_partials combines those of successive chunks as
+// online softmax does. Flash attention would rescale a running sum as it goes. Fixed chunks can go
+// to different threads and still round the same way.
+//
+// Both products use one small matmul, which broadcasts a word of its left operand (Q or P) and
+// multiplies it by vectors of its right (K or V). cache_codecs.h stores the cache in that order,
+// and supplies the arithmetic for each encoding. Scores are scaled by log2(e), so softmax uses
+// exp2.
+//
+// A masked key has a weight of exactly zero. So a query's result depends neither on what lies
+// outside its range nor on the other queries in its tile.
 #pragma once
 
 #include "kernels/generic/cache_codecs.h"
 
 namespace sedum {
 
-template <typename Isa, typename Codec>
+template <typename Isa, CachePrecision Precision>
 struct Attention {
+  using Codec = CacheCodec<Isa, Precision>;
+  static_assert(Codec::kElementBytes == encoding_of(Precision).element_bytes);
   using V = Vectors<Isa>;
   using Floats = typename V::Floats;
   using Sums = typename Codec::Sums;
   static constexpr std::size_t kLanes = V::kLanes;
-  // The tile in registers.
+  // The register tile is kQueries by kVectors vectors of keys, or of channels of the values.
   static constexpr std::size_t kVectors = V::kRegisters == 32 ? 4 : 2;
   static constexpr std::size_t kQueries = V::kRegisters == 32 && Codec::kStepsAtOnce == 1 ? 6 : 4;
   static constexpr std::size_t kColumnBytes = Codec::kStep * Codec::kElementBytes;
   static constexpr std::size_t kWeightBytes = kChunkPositions * Codec::kLeftBytes;
 
+  // left is [query][depth], and right is [depth / Codec::kStep][columns][Codec::kStep].
   struct Operands {
     const std::uint8_t* left;
     std::size_t left_stride;
     const std::uint8_t* right;
     std::size_t columns;
     std::size_t depth;
-    const std::uint8_t* ahead;  // As many bytes as `right` has, to prefetch; optional.
+    const std::uint8_t* prefetch;  // Optional: as many bytes as `right` has, to prefetch.
   };
 
-  template <bool Keys, std::size_t Queries, std::size_t Width>
+  template <CacheOperand Right, std::size_t Queries, std::size_t Width>
   static SEDUM_INLINE void add_steps(const Operands& operands, const std::uint8_t* left,
                                      const std::uint8_t* right, Sums (&sums)[Queries][Width]) {
     SEDUM_UNROLL
     for (std::size_t step = 0; step < Codec::kStepsAtOnce; ++step) {
-      Sums rights[Width];
+      Sums right_vectors[Width];
       SEDUM_UNROLL
       for (std::size_t vector = 0; vector < Width; ++vector) {
-        rights[vector] =
+        right_vectors[vector] =
             Codec::load_right(right + (step * operands.columns + vector * kLanes) * kColumnBytes);
       }
       SEDUM_UNROLL
       for (std::size_t query = 0; query < Queries; ++query) {
-        const auto word = Codec::load_left(left + query * operands.left_stride, step);
+        const auto left_word = Codec::load_left(left + query * operands.left_stride, step);
         SEDUM_UNROLL
         for (std::size_t vector = 0; vector < Width; ++vector) {
-          sums[query][vector] =
-              Codec::template multiply_add<Keys>(sums[query][vector], word, rights[vector]);
+          sums[query][vector] = Codec::template multiply_add<Right>(sums[query][vector], left_word,
+                                                                    right_vectors[vector]);
         }
       }
     }
   }
 
   // Calls finish(query, column, floats) for `Width` vectors of left x right, from `column` on.
-  template <bool Keys, std::size_t Queries, std::size_t Width, typename Finish>
+  template <CacheOperand Right, std::size_t Queries, std::size_t Width, typename Finish>
   static SEDUM_INLINE void multiply_tile(const Operands& operands, std::size_t column,
                                          const QueryHeader* headers, const Finish& finish) {
     constexpr std::size_t kTileBytes = Width * kLanes * kColumnBytes;
@@ -60,21 +73,22 @@ struct Attention {
     SEDUM_UNROLL
     for (std::size_t query = 0; query < Queries; ++query) {
       SEDUM_UNROLL
-      for (Sums& sum : sums[query]) sum = Codec::start(Keys ? headers[query].offset : 0);
+      for (Sums& sum : sums[query])
+        sum = Codec::start(Right == CacheOperand::kKeys ? headers[query].offset : 0);
     }
 
     const std::size_t steps = operands.depth / Codec::kStep;
     const std::uint8_t* right = operands.right + column * kColumnBytes;
     for (std::size_t step = 0; step < steps; step += Codec::kStepsAtOnce) {
-      if (operands.ahead != nullptr) {
-        const std::uint8_t* ahead = operands.ahead + column * kColumnBytes * steps;
+      if (operands.prefetch != nullptr) {
+        const std::uint8_t* prefetch = operands.prefetch + column * kColumnBytes * steps;
         SEDUM_UNROLL
         for (std::size_t offset = 0; offset < Codec::kStepsAtOnce * kTileBytes;
              offset += kLineBytes) {
-          __builtin_prefetch(ahead + step * kTileBytes + offset, 0, 2);
+          __builtin_prefetch(prefetch + step * kTileBytes + offset, 0, 2);
         }
       }
-      add_steps<Keys>(operands, operands.left + step * kQuad, right, sums);
+      add_steps<Right>(operands, operands.left + step * kQuad, right, sums);
       right += Codec::kStepsAtOnce * operands.columns * kColumnBytes;
     }
 
@@ -87,56 +101,61 @@ struct Attention {
     }
   }
 
-  template <bool Keys, std::size_t Queries, typename Finish>
+  template <CacheOperand Right, std::size_t Queries, typename Finish>
   static SEDUM_INLINE void multiply(const Operands& operands, const QueryHeader* headers,
                                     const Finish& finish) {
     std::size_t column = 0;
     for (; column + kVectors * kLanes <= operands.columns; column += kVectors * kLanes) {
-      multiply_tile<Keys, Queries, kVectors>(operands, column, headers, finish);
+      multiply_tile<Right, Queries, kVectors>(operands, column, headers, finish);
     }
     for (; column < operands.columns; column += kLanes) {
-      multiply_tile<Keys, Queries, 1>(operands, column, headers, finish);
+      multiply_tile<Right, Queries, 1>(operands, column, headers, finish);
     }
   }
 
-  // A whole vector at a time, since a load must wait for any narrower stores to it to finish.
+  // Sets the scores outside `visible` to minus infinity. It stores whole vectors, because a later
+  // vector load would stall on narrower stores.
   static SEDUM_INLINE void mask(float* scores, std::size_t index, KeyRange visible) {
-    static constexpr float kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const Floats keys = V::load(kLaneNumbers) + static_cast<float>(index);
-    const Floats hidden = V::splat(-__builtin_inff());
-    const Floats early = keys < V::splat(visible.end) ? V::load(scores + index) : hidden;
-    V::store(scores + index, keys < V::splat(visible.first) ? hidden : early);
+    static constexpr float kLaneIndices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const Floats positions = V::load(kLaneIndices) + static_cast<float>(index);
+    const Floats masked = V::splat(-__builtin_inff());
+    const Floats before_end = positions < V::splat(visible.end) ? V::load(scores + index) : masked;
+    V::store(scores + index, positions < V::splat(visible.first) ? masked : before_end);
   }
 
-  // Turns one query's scores into weights that include the values' scales, and starts its partial.
+  // Makes one query's scores into encoded softmax weights, and initialises its partial. Each weight
+  // is multiplied by its value's scale here, so that P V can use the values' codes as they are.
   __attribute__((noinline)) static void softmax(const AttentionChunk& chunk, KeyRange blocks,
                                                 KeyRange visible, float* scores,
                                                 std::uint8_t* weights, float* weight_scales,
                                                 float* partial) {
     const std::size_t first = blocks.first * kBlockPositions;
     const std::size_t size = blocks.end * kBlockPositions;
-    for (std::size_t index = first; index < visible.first; index += kLanes)
+    for (std::size_t index = first; index < visible.first; index += kLanes) {
       mask(scores, index, visible);
-    for (std::size_t index = visible.end / kLanes * kLanes; index < size; index += kLanes)
+    }
+    for (std::size_t index = visible.end / kLanes * kLanes; index < size; index += kLanes) {
       mask(scores, index, visible);
-    // The floor keeps a query that sees nothing from subtracting infinities.
-    Floats peaks[4] = {V::splat(-1e30F), V::splat(-1e30F), V::splat(-1e30F), V::splat(-1e30F)};
+    }
+    // A finite start keeps a query whose keys are all masked from computing inf - inf.
+    Floats maxima[4] = {V::splat(-1e30F), V::splat(-1e30F), V::splat(-1e30F), V::splat(-1e30F)};
     for (std::size_t index = first; index < size; index += 4 * kLanes) {
       SEDUM_UNROLL
       for (std::size_t chain = 0; chain < 4; ++chain) {
-        peaks[chain] = V::max(peaks[chain], V::load(scores + index + chain * kLanes));
+        maxima[chain] = V::max(maxima[chain], V::load(scores + index + chain * kLanes));
       }
     }
-    const float peak = V::max_of(V::max(V::max(peaks[0], peaks[1]), V::max(peaks[2], peaks[3])));
+    const float max_score =
+        V::reduce_max(V::max(V::max(maxima[0], maxima[1]), V::max(maxima[2], maxima[3])));
 
-    Floats sums[V::kParts] = {};
+    Floats sums[V::kLineVectors] = {};
     for (std::size_t block = blocks.first; block < blocks.end; ++block) {
       float* values = scores + block * kBlockPositions;
       const std::uint8_t* value_scales = chunk.blocks[block] + kValueScalesOffset;
       SEDUM_UNROLL
       for (std::size_t index = 0; index < kBlockPositions; index += kLanes) {
-        const Floats weight = V::exp2(V::load(values + index) - peak);
-        sums[index / kLanes % V::kParts] += weight;
+        const Floats weight = V::exp2(V::load(values + index) - max_score);
+        sums[index / kLanes % V::kLineVectors] += weight;
         V::store(values + index, weight * V::load(value_scales + index * sizeof(float)));
       }
     }
@@ -149,8 +168,8 @@ struct Attention {
     for (std::size_t index = 0; index < chunk.head_dim; index += kLanes) {
       V::store(partial + index, Floats{});
     }
-    partial[chunk.head_dim] = peak;
-    partial[chunk.head_dim + 1] = V::sum_of_parts(sums);
+    partial[chunk.head_dim] = max_score;
+    partial[chunk.head_dim + 1] = V::reduce_line_sum(sums);
   }
 
   template <std::size_t Queries>
@@ -161,14 +180,14 @@ struct Attention {
     float* partials = chunk.partials + first * partial_floats(head_dim);
     const std::size_t values_offset =
         kKeysOffset + kBlockPositions * head_dim * Codec::kElementBytes;
-    // Each product below prefetches the next half block, so that memory sees one even stream. Later
-    // tiles find that done already.
-    std::size_t halves = 0;
-    const auto ahead = [&]() -> const std::uint8_t* {
-      const std::uint8_t* block = first == 0 ? chunk.next_blocks[halves / 2] : nullptr;
+    // Each product below prefetches half a block of the next chunk, so that memory sees one even
+    // stream. Only the first tile of queries does this.
+    std::size_t half_blocks = 0;
+    const auto next_half_block = [&]() -> const std::uint8_t* {
+      const std::uint8_t* block = first == 0 ? chunk.next_blocks[half_blocks / 2] : nullptr;
       if (block == nullptr) return nullptr;
       const std::uint8_t* half =
-          block + halves++ % 2 * cache_block_bytes(head_dim, Codec::kElementBytes) / 2;
+          block + half_blocks++ % 2 * cache_block_bytes(head_dim, Codec::kElementBytes) / 2;
       SEDUM_UNROLL
       for (std::size_t offset = 0; offset < kKeysOffset / 2; offset += kLineBytes) {
         __builtin_prefetch(half + offset, 0, 2);
@@ -195,11 +214,12 @@ struct Attention {
                           data + kKeysOffset,
                           kBlockPositions,
                           head_dim,
-                          ahead()};
-      multiply<true, Queries>(keys, headers, [&](std::size_t query, std::size_t key, Floats sums) {
-        V::store(&scores[query][block * kBlockPositions + key],
-                 sums * V::load(data + key * sizeof(float)) * headers[query].scale);
-      });
+                          next_half_block()};
+      multiply<CacheOperand::kKeys, Queries>(
+          keys, headers, [&](std::size_t query, std::size_t key, Floats sums) {
+            V::store(&scores[query][block * kBlockPositions + key],
+                     sums * V::load(data + key * sizeof(float)) * headers[query].scale);
+          });
     }
 
     for (std::size_t query = 0; query < Queries && chunk.biases != nullptr; ++query) {
@@ -224,8 +244,8 @@ struct Attention {
                             chunk.blocks[block] + values_offset,
                             head_dim,
                             kBlockPositions,
-                            ahead()};
-      multiply<false, Queries>(
+                            next_half_block()};
+      multiply<CacheOperand::kValues, Queries>(
           values, headers, [&](std::size_t query, std::size_t column, Floats sums) {
             float* out = partials + query * partial_floats(head_dim) + column;
             V::store(out, V::fma(sums, V::splat(weight_scales[query][block]), V::load(out)));
@@ -235,7 +255,7 @@ struct Attention {
 
   static void attend(const AttentionChunk& chunk) {
     for (std::size_t first = 0; first < chunk.count; first += kQueries) {
-      with_count<kQueries>(chunk.count - first, [&]<std::size_t Queries>(Count<Queries>) {
+      dispatch_count<kQueries>(chunk.count - first, [&]<std::size_t Queries>(Count<Queries>) {
         attend_tile<Queries>(chunk, first);
       });
     }
@@ -245,12 +265,12 @@ struct Attention {
                                                 Codec::encode_query, attend};
 };
 
-// An f32 cache is multiplied in just this shape.
+// A ColumnProduct has the shape of P V with an f32 cache, so it borrows that matmul.
 template <typename Isa>
 static void multiply_columns(const ColumnProduct& given) {
   using V = Vectors<Isa>;
-  using Tiles = Attention<Isa, WideCodec<Isa, float>>;
-  const ColumnProduct product = given;  // A copy, which the stores below cannot change.
+  using Tiles = Attention<Isa, CachePrecision::kF32>;
+  const ColumnProduct product = given;  // A local copy cannot alias the stores below.
   const FloatRows& left = product.left;
   for (std::size_t first = 0; first < left.rows; first += Tiles::kQueries) {
     const typename Tiles::Operands operands{
@@ -259,31 +279,32 @@ static void multiply_columns(const ColumnProduct& given) {
         .right = reinterpret_cast<const std::uint8_t*>(product.right),
         .columns = product.columns,
         .depth = left.columns,
-        .ahead = nullptr};
+        .prefetch = nullptr};
     const auto finish = [&](std::size_t row, std::size_t column, typename V::Floats sums) {
       sums *= product.scale;
       if (product.bias != nullptr) sums += V::load(product.bias + column);
       V::store(product.out + (first + row) * product.stride + column, sums);
     };
-    with_count<Tiles::kQueries>(left.rows - first, [&]<std::size_t Rows>(Count<Rows>) {
-      Tiles::template multiply<false, Rows>(operands, nullptr, finish);
+    dispatch_count<Tiles::kQueries>(left.rows - first, [&]<std::size_t Rows>(Count<Rows>) {
+      Tiles::template multiply<CacheOperand::kValues, Rows>(operands, nullptr, finish);
     });
   }
 }
 
+// Online softmax: rescales both partials to their common maximum score, and adds them.
 template <typename Isa>
 static void merge_partials(float* running, const float* next, std::size_t head_dim) {
   using V = Vectors<Isa>;
   if (next[head_dim + 1] == 0) return;
-  const float peak = running[head_dim] > next[head_dim] ? running[head_dim] : next[head_dim];
-  const auto kept = V::exp2(V::splat(running[head_dim] - peak));
-  const auto added = V::exp2(V::splat(next[head_dim] - peak));
-  // This runs on over the greatest score, which is then set, and the sum of the weights.
+  const float max_score = running[head_dim] > next[head_dim] ? running[head_dim] : next[head_dim];
+  const auto running_factor = V::exp2(V::splat(running[head_dim] - max_score));
+  const auto next_factor = V::exp2(V::splat(next[head_dim] - max_score));
+  // The loop also covers the sum of the weights, and the maximum score, which is then overwritten.
   for (std::size_t index = 0; index < head_dim + 2; index += V::kLanes) {
     V::store(running + index,
-             V::fma(V::load(next + index), added, V::load(running + index) * kept));
+             V::fma(V::load(next + index), next_factor, V::load(running + index) * running_factor));
   }
-  running[head_dim] = peak;
+  running[head_dim] = max_score;
 }
 
 }  // namespace sedum

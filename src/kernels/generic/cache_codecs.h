@@ -1,8 +1,12 @@
-// How keys, values and queries are held, for each precision of the cache.
+// How each encoding of the KV cache stores keys and values, and how attention.h multiplies by them.
+// Keys and values each have one f32 scale for a position and head, where llama.cpp's q8_0 cache has
+// one for every 32 channels. So an int8 dot product runs over a whole head with no float work.
 //
-// Both products of attention broadcast one 32-bit word of the left operand and run along a row of
-// the right one, so keys are stored [step][position] and values [step][dimension]. A step is four
-// consecutive int8 values, or one wider value. Each position has a scale for its key and its value.
+// Both products of attention broadcast one 32-bit word of the left operand and multiply it by a
+// vector of the right. A step is what one word holds: four int8 values, or one float. Q K' sums
+// over channels, so a block's keys are stored as [step of channels][position]. P V sums over
+// positions, so its values are stored as [step of positions][channel]. Neither product needs a
+// horizontal sum.
 #pragma once
 
 #include "kernels/generic/vectors.h"
@@ -10,9 +14,12 @@
 
 namespace sedum {
 
+// The right operand of a product: keys in Q K', and values in P V.
+enum class CacheOperand { kKeys, kValues };
+
 struct QueryHeader {
-  float scale;           // Makes a score a power of two.
-  std::uint32_t offset;  // Takes the keys' bias back out.
+  float scale;           // The query's own scale x the attention scale x log2(e).
+  std::uint32_t offset;  // The initial sum, which cancels the bias of stored keys.
 };
 
 inline constexpr std::size_t kValueScalesOffset = kBlockPositions * sizeof(float);
@@ -23,10 +30,10 @@ static inline void store_scales(std::uint8_t* block, std::size_t slot, float key
   __builtin_memcpy(block + kValueScalesOffset + slot * sizeof(float), &value, sizeof value);
 }
 
-// Weights are 0..127, and on x86 keys are biased by 128, so each product has the unsigned operand
-// that it wants.
+// An int8 cache, multiplied in integers. x86 needs one unsigned operand in each product: keys are
+// stored plus 128 there, and softmax weights are quantised to 0..127.
 template <typename Isa>
-struct Int8Codec {
+struct Int8DotCodec {
   using V = Vectors<Isa>;
   using Floats = typename V::Floats;
   using Ints = typename V::Ints;
@@ -38,11 +45,11 @@ struct Int8Codec {
 
   static void append(const float* key, const float* value, std::size_t head_dim,
                      std::uint8_t* block, std::size_t slot) {
-    const float key_peak = V::peak_of(key, head_dim);
-    const float value_peak = V::peak_of(value, head_dim);
-    store_scales(block, slot, key_peak / 127, value_peak / 127);
-    const Floats key_inverse = V::inverse_step(key_peak, 127);
-    const Floats value_inverse = V::inverse_step(value_peak, 127);
+    const float key_absmax = V::absmax_of(key, head_dim);
+    const float value_absmax = V::absmax_of(value, head_dim);
+    store_scales(block, slot, key_absmax / 127, value_absmax / 127);
+    const Floats key_inverse = V::inverse_scale(key_absmax, 127);
+    const Floats value_inverse = V::inverse_scale(value_absmax, 127);
 
     std::uint8_t* keys = block + kKeysOffset + slot * kQuad;
     std::uint8_t* values =
@@ -56,8 +63,8 @@ struct Int8Codec {
         V::store_low_bytes(key_codes + offset,
                            V::to_codes(V::load(key + index), key_inverse) + V::kDotBias);
         const Ints codes = V::to_codes(V::load(value + index), value_inverse) & 0xFFU;
-        const Ints others = V::load_ints(values + index * kQuad) & ~(0xFFU << shift);
-        V::store_ints(values + index * kQuad, others | (codes << shift));
+        const Ints other_positions = V::load_ints(values + index * kQuad) & ~(0xFFU << shift);
+        V::store_ints(values + index * kQuad, other_positions | (codes << shift));
       }
       SEDUM_UNROLL
       for (std::size_t offset = 0; offset < kHeadDimUnit; offset += kQuad) {
@@ -83,39 +90,40 @@ struct Int8Codec {
 
   static void encode_query(const float* query, std::size_t head_dim, float scale,
                            std::uint8_t* out) {
-    // The sum of each pair is held to 127 too, so that AVX2's 16-bit pair sums cannot saturate.
-    Ints peaks{};
+    // AVX2 adds two products of a key (up to 255) and a code in 16 bits. Scaling so that the sum of
+    // each pair of codes is also within 127 keeps that from saturating.
+    Ints maxima{};
     for (std::size_t index = 0; index < head_dim; index += V::kLanes) {
       const Floats value = V::load(query + index);
-      Floats partner;
+      Floats neighbour;
       if constexpr (V::kLanes == 1) {
-        partner = query[index ^ 1];
+        neighbour = query[index ^ 1];
       } else {
-        partner = V::template swap_lanes<1>(value);
+        neighbour = V::template swap_lanes<1>(value);
       }
-      peaks = V::with_magnitude(V::with_magnitude(peaks, value), value + partner);
+      maxima = V::update_absmax(V::update_absmax(maxima, value), value + neighbour);
     }
-    const float peak = V::peak_of(peaks);
-    const Floats inverse = V::inverse_step(peak, 127);
+    const float absmax = V::reduce_absmax(maxima);
+    const Floats inverse = V::inverse_scale(absmax, 127);
     Ints sums{};
     for (std::size_t index = 0; index < head_dim; index += V::kLanes) {
       const Ints codes = V::to_codes(V::load(query + index), inverse);
       V::store_low_bytes(out + kQueryHeaderBytes + index, codes);
       sums += codes;
     }
-    const QueryHeader header{peak / 127 * scale * kLog2E, 0 - V::sum_of(sums) * V::kDotBias};
+    const QueryHeader header{absmax / 127 * scale * kLog2E, 0 - V::reduce_sum(sums) * V::kDotBias};
     __builtin_memcpy(out, &header, sizeof header);
   }
 
   // Encodes one block of softmax weights, and returns their scale.
   static SEDUM_INLINE float encode_weights(const float* weights, std::uint8_t* out) {
-    const float peak = V::peak_of(weights, kBlockPositions);
-    const Floats inverse = V::inverse_step(peak, 127);
+    const float absmax = V::absmax_of(weights, kBlockPositions);
+    const Floats inverse = V::inverse_scale(absmax, 127);
     SEDUM_UNROLL
     for (std::size_t index = 0; index < kBlockPositions; index += V::kLanes) {
       V::store_low_bytes(out + index, V::to_codes(V::load(weights + index), inverse));
     }
-    return peak * (1.0F / 127);
+    return absmax * (1.0F / 127);
   }
 
   static SEDUM_INLINE auto load_left(const std::uint8_t* from, std::size_t step) {
@@ -125,15 +133,15 @@ struct Int8Codec {
   static SEDUM_INLINE Sums start(std::uint32_t offset) { return V::splat_int(offset); }
   static SEDUM_INLINE Floats finish(Sums sums) { return V::to_floats(sums); }
 
-  template <bool Keys>
+  template <CacheOperand Right>
   static SEDUM_INLINE Sums multiply_add(Sums sums, auto left, Sums right) {
-    return Keys ? V::dot(sums, right, left) : V::dot(sums, left, right);
+    return Right == CacheOperand::kKeys ? V::dot(sums, right, left) : V::dot(sums, left, right);
   }
 };
 
-// A cache of float or std::int16_t, multiplied in floats.
+// An f32 or int16 cache, multiplied in floats.
 template <typename Isa, typename Element>
-struct WideCodec {
+struct FloatMathCodec {
   using V = Vectors<Isa>;
   using Floats = typename V::Floats;
   using Sums = Floats;
@@ -141,21 +149,21 @@ struct WideCodec {
   static constexpr std::size_t kStep = 1;
   static constexpr std::size_t kStepsAtOnce = 1;
   static constexpr std::size_t kLeftBytes = sizeof(float);
-  static constexpr bool kExact = kElementBytes == sizeof(float);
+  static constexpr bool kIsF32 = kElementBytes == sizeof(float);
 
-  // Returns the scale.
+  // Stores one key or value, `stride` elements apart, and returns its scale.
   static float encode(const float* values, std::size_t size, Element* out, std::size_t stride) {
-    const float peak = V::peak_of(values, size);
-    const bool usable = peak > 1e-30F && peak < __builtin_inff();
+    const float absmax = V::absmax_of(values, size);
+    const bool usable = absmax > 1e-30F && absmax < __builtin_inff();
     for (std::size_t index = 0; index < size; ++index) {
-      if constexpr (kExact) {
+      if constexpr (kIsF32) {
         out[index * stride] = values[index];
       } else {
-        const float code = usable ? values[index] * (32767 / peak) : 0;
-        out[index * stride] = static_cast<Element>((code + V::kRounder) - V::kRounder);
+        const float code = usable ? values[index] * (32767 / absmax) : 0;
+        out[index * stride] = static_cast<Element>((code + V::kRoundingMagic) - V::kRoundingMagic);
       }
     }
-    return kExact ? 1 : peak / 32767;
+    return kIsF32 ? 1 : absmax / 32767;
   }
 
   static void append(const float* key, const float* value, std::size_t head_dim,
@@ -194,16 +202,26 @@ struct WideCodec {
   }
 
   static SEDUM_INLINE Sums load_right(const std::uint8_t* from) {
-    return kExact ? V::load(from) : V::to_floats(V::load_int16(from));
+    return kIsF32 ? V::load(from) : V::to_floats(V::load_int16(from));
   }
 
   static SEDUM_INLINE Sums start(std::uint32_t /*offset*/) { return Floats{}; }
   static SEDUM_INLINE Floats finish(Sums sums) { return sums; }
 
-  template <bool Keys>
+  template <CacheOperand Right>
   static SEDUM_INLINE Sums multiply_add(Sums sums, Sums left, Sums right) {
     return V::fma(left, right, sums);
   }
 };
+
+// A new CacheEncoding does not compile until it is given a codec here.
+template <typename Isa, CachePrecision Precision>
+struct CacheCodec;
+template <typename Isa>
+struct CacheCodec<Isa, CachePrecision::kF32> : FloatMathCodec<Isa, float> {};
+template <typename Isa>
+struct CacheCodec<Isa, CachePrecision::kInt16> : FloatMathCodec<Isa, std::int16_t> {};
+template <typename Isa>
+struct CacheCodec<Isa, CachePrecision::kInt8> : Int8DotCodec<Isa> {};
 
 }  // namespace sedum

@@ -1,4 +1,11 @@
-// Choosing the codes of a tile of weights, a row in each lane. The converter spends its time here.
+// Quantising one tile of weights, which is where the converter spends its time. Each lane is one
+// row of the tile, so the rows are independent and the columns are taken in order.
+//
+// For each group, every sub-scale is tried and the one with the least squared error is kept. Each
+// weight is then rounded as in GPTQ: it is first corrected so as to cancel the errors of the
+// earlier columns. GPTQ updates all later columns through a full inverse Hessian. Here the Hessian
+// has low rank (convert/feedback.h), so a row carries only its error's projection on `rank`
+// directions.
 #pragma once
 
 #include "kernels/generic/vectors.h"
@@ -12,23 +19,26 @@ struct RoundingKernel {
   using Floats = typename V::Floats;
   using Ints = typename V::Ints;
 
-  // The nearest code in least..greatest, plus kRounder.
-  static SEDUM_INLINE Floats shifted_code(Floats steps, float least, float greatest) {
-    return V::min(V::max(steps, V::splat(least)), V::splat(greatest)) + V::kRounder;
+  // The nearest code in least..greatest, plus kRoundingMagic, so that its low byte can be stored.
+  static SEDUM_INLINE Floats round_to_code(Floats scaled, float least, float greatest) {
+    return V::min(V::max(scaled, V::splat(least)), V::splat(greatest)) + V::kRoundingMagic;
   }
 
   // Tries every sub-scale, and returns the one of least squared error.
   static Floats best_sub_scales(const float* group, Floats scales) {
+    constexpr float kLeast = kInt4Format.least_code;
+    constexpr float kGreatest = kInt4Format.greatest_code;
     Floats best = V::splat(1);
     Floats least_error = V::splat(__builtin_inff());
     for (int candidate = kLeastSubScale; candidate <= kGreatestSubScale; ++candidate) {
       if (candidate == 0) continue;
       const Floats sub_scales = V::splat(static_cast<float>(candidate));
       const Floats inverse = 1.0F / (scales * sub_scales);
-      Floats errors[2] = {};  // In steps.
+      Floats errors[2] = {};  // In units of one code.
       _Pragma("GCC unroll 4") for (std::size_t index = 0; index < kGroupSize; ++index) {
-        const Floats steps = V::load(group + index * kTileRows) * inverse;
-        const Floats error = steps - (shifted_code(steps, -8, 7) - V::kRounder);
+        const Floats scaled = V::load(group + index * kTileRows) * inverse;
+        const Floats error =
+            scaled - (round_to_code(scaled, kLeast, kGreatest) - V::kRoundingMagic);
         errors[index % 2] = V::fma(error, error, errors[index % 2]);
       }
       const Floats error = (errors[0] + errors[1]) * (sub_scales * sub_scales);
@@ -38,22 +48,24 @@ struct RoundingKernel {
     return best;
   }
 
-  // Adds one column's error to the drift along each direction, and returns how far the next column
-  // should lean against it.
-  static SEDUM_INLINE Floats feed_back(const Rounding& job, std::size_t column, Floats error,
-                                       Floats* drift) {
+  // Adds one column's error to the row's projected error along each direction, and returns the
+  // correction to subtract from the next column.
+  static SEDUM_INLINE Floats propagate_error(const Rounding& job, std::size_t column, Floats error,
+                                             Floats* projected_errors) {
     const float* directions = job.directions + column * job.rank;
     const float* gains = job.gains + (column + 1) * job.rank;
-    Floats leans[kRankUnit] = {};
+    Floats corrections[kRankUnit] = {};
     for (std::size_t start = 0; start < job.rank; start += kRankUnit) {
       SEDUM_UNROLL
       for (std::size_t chain = 0; chain < kRankUnit; ++chain) {
         const std::size_t index = start + chain;
-        drift[index] = V::fma(error, V::splat(directions[index]), drift[index]);
-        leans[chain] = V::fma(drift[index], V::splat(gains[index]), leans[chain]);
+        projected_errors[index] =
+            V::fma(error, V::splat(directions[index]), projected_errors[index]);
+        corrections[chain] =
+            V::fma(projected_errors[index], V::splat(gains[index]), corrections[chain]);
       }
     }
-    return (leans[0] + leans[1]) + (leans[2] + leans[3]);
+    return (corrections[0] + corrections[1]) + (corrections[2] + corrections[3]);
   }
 
   static void round_tile(const Rounding& job) {
@@ -61,24 +73,27 @@ struct RoundingKernel {
     const float greatest = job.format.greatest_code;
     for (std::size_t lane = 0; lane < kTileRows; lane += V::kLanes) {
       const Floats scales = V::load(job.scales + lane);
-      Floats drift[kMaxRank] = {};
-      Floats lean{};
+      Floats projected_errors[kMaxRank] = {};
+      Floats correction{};
       for (std::size_t start = 0; start < job.width; start += kGroupSize) {
         const Floats sub_scales =
-            job.format.has_sub_scales ? best_sub_scales(job.values + start * kTileRows + lane, scales)
-                          : V::splat(1);
+            job.format.has_sub_scales
+                ? best_sub_scales(job.values + start * kTileRows + lane, scales)
+                : V::splat(1);
         V::store_low_bytes(job.sub_scales + start / kGroupSize * kTileRows + lane,
-                           V::bits(sub_scales + V::kRounder));
+                           V::bits(sub_scales + V::kRoundingMagic));
         const Floats step = scales * sub_scales;
         const Floats inverse = 1.0F / step;
         for (std::size_t column = start; column < start + kGroupSize; ++column) {
           const std::size_t index = column * kTileRows + lane;
           const Floats value = V::load(job.values + index);
-          const Floats code = shifted_code((value - lean) * inverse, least, greatest);
-          const Floats error = (code - V::kRounder) * step - value;
+          const Floats code = round_to_code((value - correction) * inverse, least, greatest);
+          const Floats error = (code - V::kRoundingMagic) * step - value;
           V::store_low_bytes(job.codes + index, V::bits(code));
           V::store(job.values + index, -error);
-          if (column + 1 < job.width) lean = feed_back(job, column, error, drift);
+          if (column + 1 < job.width) {
+            correction = propagate_error(job, column, error, projected_errors);
+          }
         }
       }
     }

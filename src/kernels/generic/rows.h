@@ -1,4 +1,7 @@
-// Kernels that work along one row of floats. table.h says what each does.
+// Kernels over one row of floats: the parts of norms, activations, RoPE, the Hadamard transform and
+// softmax. table.h gives the formula of each. A row's last, partial vector runs the same code as
+// the others on zero-padded lanes, and never a scalar loop, so an element's result does not depend
+// on its position or on the vector width.
 #pragma once
 
 #include "kernels/generic/vectors.h"
@@ -12,23 +15,23 @@ struct RowKernels {
   using Floats = typename V::Floats;
   static constexpr std::size_t kLanes = V::kLanes;
 
-  // Sums what add(sums, index, count) puts into each of 16 lanes.
+  // Calls add(sums, index, count) for each vector of a row, and reduces the 16 partial sums.
   template <typename Add>
   static SEDUM_INLINE float sum_over(std::size_t size, const Add& add) {
-    Floats sums[V::kParts] = {};
+    Floats sums[V::kLineVectors] = {};
     std::size_t start = 0;
     for (; start + 16 <= size; start += 16) {
       SEDUM_UNROLL
-      for (std::size_t part = 0; part < V::kParts; ++part) {
-        sums[part] = add(sums[part], start + part * kLanes, kLanes);
+      for (std::size_t vector = 0; vector < V::kLineVectors; ++vector) {
+        sums[vector] = add(sums[vector], start + vector * kLanes, kLanes);
       }
     }
     SEDUM_UNROLL
-    for (std::size_t part = 0; part < V::kParts; ++part) {
-      const std::size_t index = start + part * kLanes;
-      if (index < size) sums[part] = add(sums[part], index, size - index);
+    for (std::size_t vector = 0; vector < V::kLineVectors; ++vector) {
+      const std::size_t index = start + vector * kLanes;
+      if (index < size) sums[vector] = add(sums[vector], index, size - index);
     }
-    return V::sum_of_parts(sums);
+    return V::reduce_line_sum(sums);
   }
 
   static float sum_squares(const float* values, std::size_t size) {
@@ -40,7 +43,7 @@ struct RowKernels {
 
   static void scale(const float* values, float scale, const float* factors, std::size_t size,
                     float* out) {
-    V::each_vector(size, [=](std::size_t index, std::size_t count) {
+    V::for_each_vector(size, [=](std::size_t index, std::size_t count) {
       Floats value = V::load(values + index, count) * scale;
       if (factors != nullptr) value *= V::load(factors + index, count);
       V::store(out + index, value, count);
@@ -55,7 +58,7 @@ struct RowKernels {
 
   static void affine(const float* values, float shift, float scale, const float* factors,
                      const float* bias, std::size_t size, float* out) {
-    V::each_vector(size, [=](std::size_t index, std::size_t count) {
+    V::for_each_vector(size, [=](std::size_t index, std::size_t count) {
       Floats value = (V::load(values + index, count) + shift) * scale;
       if (factors != nullptr) value *= V::load(factors + index, count);
       if (bias != nullptr) value += V::load(bias + index, count);
@@ -65,7 +68,7 @@ struct RowKernels {
 
   static void filter(const float* const* rows, const float* weights, std::size_t taps,
                      const float* bias, std::size_t size, float* out) {
-    V::each_vector(size, [=](std::size_t index, std::size_t count) {
+    V::for_each_vector(size, [=](std::size_t index, std::size_t count) {
       Floats total = bias != nullptr ? V::load(bias + index, count) : Floats{};
       for (std::size_t tap = 0; tap < taps; ++tap) {
         if (rows[tap] == nullptr) continue;
@@ -77,46 +80,46 @@ struct RowKernels {
   }
 
   static void add(const float* left, const float* right, std::size_t size, float* out) {
-    V::each_vector(size, [=](std::size_t index, std::size_t count) {
+    V::for_each_vector(size, [=](std::size_t index, std::size_t count) {
       V::store(out + index, V::load(left + index, count) + V::load(right + index, count), count);
     });
   }
 
-  // 1 + e^-x
-  static SEDUM_INLINE Floats inverse_sigmoid(Floats x) {
+  // 1 + e^-x, with x clamped so that the exponential cannot overflow.
+  static SEDUM_INLINE Floats sigmoid_denominator(Floats x) {
     return 1.0F + V::exp2(V::max(x, V::splat(-40)) * -kLog2E);
   }
 
   // max(x, 0) - |x| x the normal distribution's tail past |x|, by Abramowitz and Stegun's 26.2.17.
   static SEDUM_INLINE Floats exact_gelu(Floats x) {
-    const Floats size = V::from_bits(V::bits(x) & 0x7FFFFFFFU);
-    const Floats t = 1.0F / V::fma(size, V::splat(0.2316419F), V::splat(1));
+    const Floats magnitude = V::from_bits(V::bits(x) & 0x7FFFFFFFU);
+    const Floats t = 1.0F / V::fma(magnitude, V::splat(0.2316419F), V::splat(1));
     Floats series = V::fma(t, V::splat(0.530702714F), V::splat(-0.726576013F));
     series = V::fma(series, t, V::splat(0.710706871F));
     series = V::fma(series, t, V::splat(-0.142248368F));
     series = V::fma(series, t, V::splat(0.127414796F));
     const Floats tail = series * t * V::exp2(x * x * (-0.5F * kLog2E));
-    return V::fma(-size, tail, (x + size) * 0.5F);
+    return V::fma(-magnitude, tail, (x + magnitude) * 0.5F);
   }
 
   static void activate(Activation activation, const float* values, const float* factors,
                        std::size_t size, float* out) {
     const auto apply = [=](const auto& function) {
-      V::each_vector(size, [=](std::size_t index, std::size_t count) {
+      V::for_each_vector(size, [=](std::size_t index, std::size_t count) {
         Floats value = function(V::load(values + index, count));
         if (factors != nullptr) value *= V::load(factors + index, count);
         V::store(out + index, value, count);
       });
     };
-    // The clamp above would lose a NaN, which the product with zero brings back.
-    const auto sigmoid = [](Floats x) { return 1.0F / inverse_sigmoid(x) + x * 0.0F; };
+    // The clamp in sigmoid_denominator would lose a NaN. Adding x * 0 brings it back.
+    const auto sigmoid = [](Floats x) { return 1.0F / sigmoid_denominator(x) + x * 0.0F; };
     switch (activation) {
       case Activation::kSilu:
-        return apply([](Floats x) { return x / inverse_sigmoid(x); });
+        return apply([](Floats x) { return x / sigmoid_denominator(x); });
       case Activation::kGelu:
         return apply([](Floats x) {
-          return x /
-                 inverse_sigmoid(x * V::fma(x * x, V::splat(0.0713548163F), V::splat(1.59576912F)));
+          return x / sigmoid_denominator(
+                         x * V::fma(x * x, V::splat(0.0713548163F), V::splat(1.59576912F)));
         });
       case Activation::kSigmoid:
         return apply(sigmoid);
@@ -131,7 +134,7 @@ struct RowKernels {
 
   static void rope(const float* values, const float* cosines, const float* sines, std::size_t half,
                    float* out) {
-    V::each_vector(half, [=](std::size_t index, std::size_t count) {
+    V::for_each_vector(half, [=](std::size_t index, std::size_t count) {
       const Floats first = V::load(values + index, count);
       const Floats second = V::load(values + half + index, count);
       const Floats cosine = V::load(cosines + index, count);
@@ -141,7 +144,7 @@ struct RowKernels {
     });
   }
 
-  // The stages of the transform that stay inside one vector.
+  // The butterfly stages of the fast Walsh-Hadamard transform whose stride is within one vector.
   template <std::size_t Stride = 1>
   static SEDUM_INLINE Floats butterflies_within(Floats value) {
     if constexpr (Stride < kLanes) {
@@ -154,9 +157,10 @@ struct RowKernels {
     return value;
   }
 
+  // Each block is transformed in registers: first within each vector, and then between vectors.
   template <std::size_t Block>
-  static void rotate_blocks(const float* values, const float* factors, std::size_t size,
-                            float* out) {
+  static void hadamard_blocks(const float* values, const float* factors, std::size_t size,
+                              float* out) {
     constexpr std::size_t kVectors = Block / kLanes;
     const float normaliser = 1 / __builtin_sqrtf(Block);
     for (std::size_t start = 0; start < size; start += Block) {
@@ -185,12 +189,12 @@ struct RowKernels {
     }
   }
 
-  static void rotate(const float* values, const float* factors, std::size_t size, std::size_t block,
-                     float* out) {
-    if (block == 128) return rotate_blocks<128>(values, factors, size, out);
-    if (block == 64) return rotate_blocks<64>(values, factors, size, out);
-    if (block == 32) return rotate_blocks<32>(values, factors, size, out);
-    rotate_blocks<16>(values, factors, size, out);
+  static void hadamard(const float* values, const float* factors, std::size_t size,
+                       std::size_t block, float* out) {
+    if (block == 128) return hadamard_blocks<128>(values, factors, size, out);
+    if (block == 64) return hadamard_blocks<64>(values, factors, size, out);
+    if (block == 32) return hadamard_blocks<32>(values, factors, size, out);
+    hadamard_blocks<16>(values, factors, size, out);
   }
 
   static float exponentials(const float* values, float shift, float scale, std::size_t size,

@@ -1,5 +1,5 @@
-// Vectors of one lane: the definition that the other sets are tested against.
-#include "kernels/generic/byte_panel.h"
+// Vectors of one lane, in plain C++. This set runs anywhere, and the others are tested against it.
+#include "kernels/generic/gemm_uint8_vnni.h"
 #include "kernels/generic/make_table.h"
 #include "quant/half.h"
 
@@ -16,13 +16,13 @@ T read(const void* from) {
 struct Scalar {
   using Floats = float;
   using Ints = std::uint32_t;
-  using Narrow = Ints;
+  using GroupSums = Ints;
   static constexpr std::size_t kLanes = 1;
   static constexpr std::size_t kRegisters = 16;
   static constexpr std::size_t kQuadsAtOnce = 1;
   static constexpr std::uint32_t kDotBias = 128;
   static constexpr std::uint32_t kSignedDotBias = 0;
-  static constexpr bool kNarrowIsCheaper = false;
+  static constexpr bool kGroupDotIsCheaper = false;
 
   static Floats splat(float value) { return value; }
   static Ints splat_quad(const void* from) { return read<Ints>(from); }
@@ -61,21 +61,22 @@ struct Scalar {
 
   static Ints dot(Ints sums, Ints a, Ints b) { return dot_as<std::uint8_t>(sums, a, b); }
   static Ints signed_dot(Ints sums, Ints a, Ints b) { return dot_as<std::int8_t>(sums, a, b); }
-  static Ints narrow_dot(Ints sums, Ints a, Ints b) { return dot(sums, a, b); }
-  static std::uint32_t narrow_start(std::uint32_t value) { return value; }
-  static Ints narrow_from(Ints starts) { return starts; }
-  static Ints narrow_scales(Ints scales) { return scales; }
-  static Ints widen(Ints sums, Ints scales) { return sums * scales; }
+  static Ints group_dot(Ints sums, Ints a, Ints b) { return dot(sums, a, b); }
+  static std::uint32_t encode_group_start(std::uint32_t value) { return value; }
+  static Ints start_group_sums(Ints starts) { return starts; }
+  static Ints prepare_sub_scales(Ints scales) { return scales; }
+  static Ints scale_group_sums(Ints sums, Ints scales) { return sums * scales; }
 
-  static Ints multiply_add_halves(Ints a, Ints b, Ints c) {
+  static Ints multiply_add_int16(Ints a, Ints b, Ints c) {
     return ((a * b + c) & 0xFFFFU) | ((a >> 16) * (b >> 16) + (c >> 16)) << 16;
   }
 
-  static void pin(Ints& value) { __asm__ volatile("" : "+r"(value)); }
+  static void keep_in_register(Ints& value) { __asm__ volatile("" : "+r"(value)); }
 };
 
 }  // namespace
 
-constinit const Kernels kScalarKernels = make_table<Scalar, BytePanel>("scalar");
+constinit const Kernels kScalarKernels =
+    make_table<Scalar, GemmUint8Vnni, RegisterTile<6, 16>>("scalar");
 
 }  // namespace sedum

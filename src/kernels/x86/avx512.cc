@@ -1,5 +1,6 @@
-// AVX-512 with VNNI: one vector is a whole line of a tile.
-#include "kernels/generic/byte_panel.h"
+// AVX-512 with VNNI. One vector holds a whole line: four weights for each of the 16 outputs of a
+// tile.
+#include "kernels/generic/gemm_uint8_vnni.h"
 #include "kernels/generic/make_table.h"
 #include "kernels/x86/intrinsics.h"
 
@@ -9,18 +10,18 @@ namespace {
 struct Avx512 {
   using Floats = float __attribute__((vector_size(64)));
   using Ints = std::uint32_t __attribute__((vector_size(64)));
-  using Narrow = Ints;
+  using GroupSums = Ints;
   using SignedInts = std::int32_t __attribute__((vector_size(64)));
   static constexpr std::size_t kLanes = 16;
   static constexpr std::size_t kRegisters = 32;
   static constexpr std::size_t kQuadsAtOnce = 1;
   static constexpr std::uint32_t kDotBias = 128;
   static constexpr std::uint32_t kSignedDotBias = 128;
-  static constexpr bool kNarrowIsCheaper = false;
+  static constexpr bool kGroupDotIsCheaper = false;
 
   static SEDUM_INLINE __m512i raw(Ints value) { return __builtin_bit_cast(__m512i, value); }
   static SEDUM_INLINE Ints ints(__m512i value) { return __builtin_bit_cast(Ints, value); }
-  static SEDUM_INLINE __m256i load_half(const void* from) {
+  static SEDUM_INLINE __m256i load_half_vector(const void* from) {
     return _mm256_loadu_si256(static_cast<const __m256i*>(from));
   }
 
@@ -61,10 +62,12 @@ struct Avx512 {
   }
 
   static SEDUM_INLINE Ints load_int16(const void* from) {
-    return ints(_mm512_cvtepi16_epi32(load_half(from)));
+    return ints(_mm512_cvtepi16_epi32(load_half_vector(from)));
   }
 
-  static SEDUM_INLINE Floats load_f16(const void* from) { return _mm512_cvtph_ps(load_half(from)); }
+  static SEDUM_INLINE Floats load_f16(const void* from) {
+    return _mm512_cvtph_ps(load_half_vector(from));
+  }
 
   static SEDUM_INLINE Floats load_bf16(const void* from) {
     return __builtin_bit_cast(Floats, load_int16(from) << 16);
@@ -80,12 +83,12 @@ struct Avx512 {
     return ints(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), raw(indices)));
   }
 
-  static SEDUM_INLINE Ints dot(Ints sums, Ints a, Ints b) {
+  static SEDUM_INLINE Ints dot(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
 #ifdef SEDUM_EMULATE
-    return ints(_mm512_dpbusd_epi32(raw(sums), raw(a), raw(b)));
+    return ints(_mm512_dpbusd_epi32(raw(sums), raw(unsigned_bytes), raw(signed_bytes)));
 #else
     // Given the intrinsic, GCC 12 copies each sum to another register and back.
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
     return sums;
 #endif
   }
@@ -94,25 +97,29 @@ struct Avx512 {
     return dot(sums, a ^ 0x80808080U, b);
   }
 
-  static SEDUM_INLINE Ints narrow_dot(Ints sums, Ints a, Ints b) { return dot(sums, a, b); }
-  static SEDUM_INLINE std::uint32_t narrow_start(std::uint32_t value) { return value; }
-  static SEDUM_INLINE Ints narrow_from(Ints starts) { return starts; }
-  static SEDUM_INLINE Ints narrow_scales(Ints scales) { return scales & 0xFFFFU; }
+  static SEDUM_INLINE Ints group_dot(Ints sums, Ints a, Ints b) { return dot(sums, a, b); }
+  static SEDUM_INLINE std::uint32_t encode_group_start(std::uint32_t value) { return value; }
+  static SEDUM_INLINE Ints start_group_sums(Ints starts) { return starts; }
+  static SEDUM_INLINE Ints prepare_sub_scales(Ints scales) { return scales & 0xFFFFU; }
 
   // A group's sum fits 16 bits, and this multiply is twice as quick as a 32-bit one on Intel.
-  static SEDUM_INLINE Ints widen(Ints sums, Ints scales) {
+  static SEDUM_INLINE Ints scale_group_sums(Ints sums, Ints scales) {
     return ints(_mm512_madd_epi16(raw(sums), raw(scales)));
   }
 
-  static SEDUM_INLINE Ints multiply_add_halves(Ints a, Ints b, Ints c) {
+  static SEDUM_INLINE Ints multiply_add_int16(Ints a, Ints b, Ints c) {
     return ints(_mm512_add_epi16(_mm512_mullo_epi16(raw(a), raw(b)), raw(c)));
   }
 
-  static SEDUM_INLINE void pin(Ints& value) { __asm__ volatile("" : SEDUM_VECTOR_REGISTER(value)); }
+  static SEDUM_INLINE void keep_in_register(Ints& value) {
+    __asm__ volatile("" : SEDUM_VECTOR_REGISTER(value));
+  }
 };
 
 }  // namespace
 
-constinit const Kernels kAvx512Kernels = make_table<Avx512, BytePanel>("avx512");
+// The accumulators take 24 of the 32 registers.
+constinit const Kernels kAvx512Kernels =
+    make_table<Avx512, GemmUint8Vnni, RegisterTile<12, 32>>("avx512");
 
 }  // namespace sedum

@@ -6,12 +6,13 @@
 
 namespace sedum {
 
-// `Owner` is local to the unit that includes this, which keeps each unit's copy to itself.
-template <typename Owner>
+// `Set` is a type in the anonymous namespace of the unit that includes this. That gives these
+// functions internal linkage, so the linker cannot share them between instruction sets.
+template <typename Set>
 struct Ymm {
   using Floats = float __attribute__((vector_size(32)));
   using Ints = std::uint32_t __attribute__((vector_size(32)));
-  using Narrow = Ints;
+  using GroupSums = Ints;
   static constexpr std::size_t kLanes = 8;
   static constexpr std::size_t kRegisters = 16;
   static constexpr std::size_t kQuadsAtOnce = 1;
@@ -19,7 +20,7 @@ struct Ymm {
 
   static SEDUM_INLINE __m256i raw(Ints value) { return __builtin_bit_cast(__m256i, value); }
   static SEDUM_INLINE Ints ints(__m256i value) { return __builtin_bit_cast(Ints, value); }
-  static SEDUM_INLINE __m128i load_half(const void* from) {
+  static SEDUM_INLINE __m128i load_half_vector(const void* from) {
     return _mm_loadu_si128(static_cast<const __m128i*>(from));
   }
 
@@ -58,10 +59,12 @@ struct Ymm {
   }
 
   static SEDUM_INLINE Ints load_int16(const void* from) {
-    return ints(_mm256_cvtepi16_epi32(load_half(from)));
+    return ints(_mm256_cvtepi16_epi32(load_half_vector(from)));
   }
 
-  static SEDUM_INLINE Floats load_f16(const void* from) { return _mm256_cvtph_ps(load_half(from)); }
+  static SEDUM_INLINE Floats load_f16(const void* from) {
+    return _mm256_cvtph_ps(load_half_vector(from));
+  }
 
   static SEDUM_INLINE Floats load_bf16(const void* from) {
     return __builtin_bit_cast(Floats, load_int16(from) << 16);
@@ -75,10 +78,13 @@ struct Ymm {
   }
 
   static SEDUM_INLINE Ints look_up(const void* table, Ints indices) {
-    return ints(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_half(table)), raw(indices)));
+    return ints(
+        _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_half_vector(table)), raw(indices)));
   }
 
-  static SEDUM_INLINE void pin(Ints& value) { __asm__ volatile("" : SEDUM_VECTOR_REGISTER(value)); }
+  static SEDUM_INLINE void keep_in_register(Ints& value) {
+    __asm__ volatile("" : SEDUM_VECTOR_REGISTER(value));
+  }
 };
 
 }  // namespace sedum

@@ -1,5 +1,11 @@
-// Float weights, read as a checkpoint stores them, times float activations. It serves calibration,
-// evaluation and f32 models. Each output is one dot product, summed in the same order in any tile.
+// f32, f16 or bf16 weights times f32 activations, for calibration, evaluation and unquantised
+// models. Weights are read row by row, as a checkpoint stores them, so the converter can run a
+// mapped checkpoint without a copy.
+//
+// A register tile is 4 outputs by 3 or 6 rows. Each accumulator runs along the columns of one dot
+// product and ends with a horizontal sum. The order of that sum is the same in any tile, so
+// batching changes no bit, but it depends on the vector width, so kernel sets differ in their last
+// bits.
 #pragma once
 
 #include "kernels/generic/vectors.h"
@@ -10,7 +16,7 @@ namespace sedum {
 enum class FloatKind { kF32, kF16, kBf16 };
 
 template <typename Isa, FloatKind Kind>
-struct FloatProduct {
+struct FloatMatmul {
   using V = Vectors<Isa>;
   using Floats = typename V::Floats;
   static constexpr std::size_t kWeightBytes = Kind == FloatKind::kF32 ? 4 : 2;
@@ -42,7 +48,7 @@ struct FloatProduct {
       const Floats weight = load_weights(weights[output] + column * kWeightBytes, count);
       SEDUM_UNROLL
       for (std::size_t row = 0; row < Rows; ++row) {
-        // Without the instruction, a fused multiply-add is a library call.
+        // The scalar set avoids fma, which is a slow library call on the baseline x86.
         sums[output][row] = V::kLanes == 1 ? weight * values[row] + sums[output][row]
                                            : V::fma(weight, values[row], sums[output][row]);
       }
@@ -52,23 +58,23 @@ struct FloatProduct {
   template <std::size_t Rows>
   static void multiply_tile(const Product& product, const FloatRows& input, std::size_t first_row,
                             std::size_t first_output) {
-    // Past the last output, the tile repeats it.
+    // A partial tile repeats the last output, so that it reads nothing out of bounds.
     const std::uint8_t* weights[kOutputs];
     for (std::size_t output = 0; output < kOutputs; ++output) {
-      weights[output] = product.weights + least(first_output + output, product.outputs - 1) *
+      weights[output] = product.weights + min_size(first_output + output, product.outputs - 1) *
                                               input.columns * kWeightBytes;
     }
     const float* inputs = input.values + first_row * input.stride;
     Floats sums[kOutputs][Rows] = {};
     std::size_t column = 0;
-    // A tile's rows lie end to end, so the next are fetched as one stream.
+    // The next tile's four rows of weights are contiguous, so they are prefetched as one stream.
     constexpr std::size_t kStep = kOutputs * V::kLanes * kWeightBytes;
-    const std::uint8_t* ahead =
+    const std::uint8_t* next_weights =
         weights[0] + kOutputs * input.columns * kWeightBytes + kPrefetchDistance / 2;
-    for (; column + V::kLanes <= input.columns; column += V::kLanes, ahead += kStep) {
+    for (; column + V::kLanes <= input.columns; column += V::kLanes, next_weights += kStep) {
       SEDUM_UNROLL
       for (std::size_t line = 0; line < kStep; line += kLineBytes) {
-        if (first_row == 0) __builtin_prefetch(ahead + line, 0, 2);
+        if (first_row == 0) __builtin_prefetch(next_weights + line, 0, 2);
       }
       accumulate(weights, inputs, input.stride, column, V::kLanes, sums);
     }
@@ -82,7 +88,7 @@ struct FloatProduct {
       SEDUM_UNROLL
       for (std::size_t row = 0; row < Rows; ++row) {
         const std::size_t index = (first_row + row) * product.stride + first_output + output;
-        float value = V::sum_of(sums[output][row]);
+        float value = V::reduce_sum(sums[output][row]);
         if (product.bias != nullptr) value += product.bias[first_output + output];
         if (product.addend != nullptr) value += product.addend[index];
         product.out[index] = value;
@@ -92,10 +98,10 @@ struct FloatProduct {
 
   static void multiply(const Product& product, const FloatRows& input) {
     for (std::size_t panel = 0; panel < product.outputs; panel += kPanelRows) {
-      const std::size_t end = least(panel + kPanelRows, product.outputs);
+      const std::size_t end = min_size(panel + kPanelRows, product.outputs);
       for (std::size_t row = 0; row < input.rows; row += kRows) {
         for (std::size_t output = panel; output < end; output += kOutputs) {
-          with_count<kRows>(input.rows - row, [&]<std::size_t Rows>(Count<Rows>) {
+          dispatch_count<kRows>(input.rows - row, [&]<std::size_t Rows>(Count<Rows>) {
             multiply_tile<Rows>(product, input, row, output);
           });
         }

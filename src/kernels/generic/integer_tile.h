@@ -1,4 +1,9 @@
-// The last step of every integer product: from exact sums to floats.
+// What the GEMV and GEMM kernels for integer weights share: the kinds of format that they can read,
+// and the epilogue that makes a tile's exact int32 sums into floats. With one scale for each row of
+// weights and one for each row of activations, that is the only floating-point work in the whole
+// product:
+//
+//   out = sum x (weight scale x activation scale) + bias + addend
 #pragma once
 
 #include "kernels/generic/vectors.h"
@@ -6,8 +11,23 @@
 
 namespace sedum {
 
-// Asks for a tile's 16 outputs in each row. Another core last read those lines, and there is a
-// whole tile's time to take them from it.
+// Code that reads stored weights has an overload for each of these. A new IntegerFormat that is
+// neither does not compile until it has overloads of its own.
+template <IntegerFormat Format>
+concept SubScaledInt4 = Format.bits == 4 && Format.has_sub_scales;
+template <IntegerFormat Format>
+concept PlainInt8 = Format.bits == 8 && !Format.has_sub_scales;
+
+// The block of results whose accumulators a GEMM kernel holds in registers.
+template <std::size_t Rows, std::size_t Outputs>
+struct RegisterTile {
+  static constexpr std::size_t kRows = Rows;
+  static constexpr std::size_t kOutputs = Outputs;
+  static_assert(kRowsPerPack % Rows == 0 && kPanelRows % Outputs == 0 && Outputs % kTileRows == 0);
+};
+
+// Prefetches the 16 results that a tile will write in each row. Those cache lines are usually held
+// by another core, and fetching them now hides that wait behind the tile's arithmetic.
 template <std::size_t Rows>
 static SEDUM_INLINE void prefetch_outputs(const Product& product, std::size_t first_row,
                                           std::size_t output) {
@@ -20,7 +40,7 @@ static SEDUM_INLINE void prefetch_outputs(const Product& product, std::size_t fi
 }
 
 // Writes the vector of outputs that starts at `output`, for each of `Rows` rows from `first_row`.
-// sums_of(row) gives a row's sums, and `weight_scales` are the outputs' own.
+// sums_of(row) gives a row's int32 sums, and `weight_scales` points at those outputs' f32 scales.
 template <typename Isa, std::size_t Rows, typename SumsOf>
 static SEDUM_INLINE void write_outputs(const Product& product, const Activations& input,
                                        std::size_t first_row, std::size_t output,
@@ -43,8 +63,8 @@ static SEDUM_INLINE void write_outputs(const Product& product, const Activations
   const float* addend = product.addend;
   float* out = product.out + start;
   if (count < V::kLanes) {
-    // Kept as a loop over a copy, because calls in the unrolled code would push it out of
-    // registers.
+    // A partial vector is stored by a call of memcpy. This loop is rolled and works on a copy,
+    // because such calls in the unrolled code would make the compiler spill `values`.
     Floats copy[Rows];
     SEDUM_UNROLL
     for (std::size_t row = 0; row < Rows; ++row) copy[row] = values[row];

@@ -1,4 +1,5 @@
-// Loops that do nothing but multiply, or nothing but read: what the other kernels are held against.
+// Two loops that measure the machine's roofline. One only multiplies bytes, which bounds prefill,
+// and one only reads memory, which bounds decoding.
 #pragma once
 
 #include "kernels/generic/vectors.h"
@@ -6,32 +7,33 @@
 namespace sedum {
 
 template <typename Isa>
-struct LimitKernels {
+struct RooflineKernels {
   using V = Vectors<Isa>;
   using Ints = typename V::Ints;
 
-  // Without one, narrow_dot is the set's quickest multiply-add of bytes.
+  // A set whose fastest multiply-add of bytes is not group_dot supplies it as peak_dot.
   static constexpr bool kHasPeakDot = requires { Isa::kPeakMacs; };
 
   static std::uint64_t spin_multipliers(std::size_t rounds) {
-    constexpr std::size_t kChains = V::kLanes == 4 ? 24 : 12;
-    Ints sums[kChains] = {};
+    // Enough independent accumulators to hide the latency of the instruction.
+    constexpr std::size_t kAccumulators = V::kLanes == 4 ? 24 : 12;
+    Ints sums[kAccumulators] = {};
     Ints left = V::splat_int(0x01020304);
     const Ints right = V::splat_int(0x04030201);
     for (std::size_t round = 0; round < rounds; ++round) {
       SEDUM_UNROLL
       for (Ints& sum : sums) {
-        V::pin(left);
+        V::keep_in_register(left);
         if constexpr (kHasPeakDot) {
           sum = V::peak_dot(sum, left, right);
         } else {
-          sum = V::narrow_dot(sum, left, right);
+          sum = V::group_dot(sum, left, right);
         }
-        V::pin(sum);
+        V::keep_in_register(sum);
       }
     }
-    if constexpr (kHasPeakDot) return rounds * kChains * V::kPeakMacs;
-    return rounds * kChains * V::kBytes;
+    if constexpr (kHasPeakDot) return rounds * kAccumulators * V::kPeakMacs;
+    return rounds * kAccumulators * V::kBytes;
   }
 
   // Reads whole multiples of 256 bytes.
@@ -45,7 +47,7 @@ struct LimitKernels {
         sums ^= V::load_ints(bytes + start + offset);
       }
     }
-    return V::sum_of(sums);
+    return V::reduce_sum(sums);
   }
 };
 

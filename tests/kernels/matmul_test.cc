@@ -41,13 +41,12 @@ std::vector<float> solve(const Kernels& kernels, const Problem& problem) {
   for (std::size_t row = 0; row < problem.rows; ++row) {
     kernels.quantize(inputs.data() + row * weight.columns, activations, row);
   }
-  (weight.encoding == Encoding::kInt4Tiles ? kernels.multiply_int4 : kernels.multiply_int8)(
-      product, activations);
+  kernels.multiply_integers[info_of(weight.encoding).integers->index](product, activations);
   return out.values();
 }
 
-// Holds the result to what the decoded weights give. An int8 activation is off by at most half a
-// step.
+// Compares the result with a product in doubles, of the decoded weights and of the activations as
+// they are quantised.
 void expect_definition(const Problem& problem, const std::vector<float>& actual) {
   const Tensor& weight = problem.weight;
   std::vector<float> weights(padded_width(weight.columns));
@@ -55,14 +54,15 @@ void expect_definition(const Problem& problem, const std::vector<float>& actual)
     decode_row(weight, output, weights.data());
     for (std::size_t row = 0; row < problem.rows; ++row) {
       const std::span inputs(&problem.inputs[row * weight.columns], weight.columns);
-      const float peak =
+      const float absmax =
           std::abs(std::ranges::max(inputs, {}, [](float x) { return std::abs(x); }));
       const std::size_t index = row * weight.rows + output;
       double expected = problem.bias[output] + problem.addend[index];
       double magnitude = 10;
       for (std::size_t column = 0; column < weight.columns; ++column) {
         double input = inputs[column];
-        if (!is_float(weight.encoding)) input = std::nearbyint(input * (127 / peak)) * (peak / 127);
+        if (!is_float(weight.encoding))
+          input = std::nearbyint(input * (127 / absmax)) * (absmax / 127);
         expected += input * weights[column];
         magnitude += std::abs(input * weights[column]);
       }
@@ -74,23 +74,24 @@ void expect_definition(const Problem& problem, const std::vector<float>& actual)
 
 class ProductKernel : public OnEverySet {
  protected:
-  // Any valid bytes. `extreme` takes only the codes of greatest magnitude, one sign to a tile.
+  // Random valid tiles. With `extreme`, every code has the greatest magnitude, and one sign in each
+  // tile.
   std::vector<std::uint8_t> random_tiles(const Tensor& shape, bool extreme) {
     const std::size_t groups = shape.columns / kGroupSize;
-    const bool int4 = shape.encoding == Encoding::kInt4Tiles;
-    const std::size_t tile_bytes = unit_bytes(shape.encoding, shape.columns);
+    const IntegerFormat& format = *info_of(shape.encoding).integers;
+    const std::size_t stride = tile_bytes(format, groups);
     std::vector<std::uint8_t> bytes(shape.bytes());
     for (std::size_t index = 0; index < bytes.size(); ++index) {
-      const bool negative = index / tile_bytes % 2 == 0;
-      if (int4 && index % tile_bytes < tile_codes_offset(kInt4Format, groups)) {
+      const bool negative = index / stride % 2 == 0;
+      if (format.has_sub_scales && index % stride < tile_codes_offset(format, groups)) {
         bytes[index] = extreme ? (index % 2 == 0 ? 16 : -15) : random_() % 32 - 15;
-      } else if (int4) {
+      } else if (format.bits == 4) {
         bytes[index] = extreme ? (negative ? 0x00 : 0xFF) : random_();
       } else {
         bytes[index] = extreme ? (negative ? -127 : 127) : random_() % 255 - 127;
       }
     }
-    for (std::size_t tile = 0; tile < bytes.size(); tile += tile_bytes) {
+    for (std::size_t tile = 0; tile < bytes.size(); tile += stride) {
       std::memcpy(&bytes[tile], random_floats(kTileRows).data(), kTileScaleBytes);
     }
     return bytes;
@@ -135,7 +136,7 @@ TEST_P(ProductKernel, DoesNotSaturateAtTheEndsOfEveryRange) {
   }
 }
 
-TEST_P(ProductKernel, GivesZeroForZerosAndPassesANaNOn) {
+TEST_P(ProductKernel, GivesZeroForZerosAndPropagatesNaN) {
   Tensor weight{Encoding::kInt4Tiles, 16, kGroupSize};
   const Guarded bytes(random_tiles(weight, /*extreme=*/false));
   weight.data = bytes.data();
@@ -147,7 +148,7 @@ TEST_P(ProductKernel, GivesZeroForZerosAndPassesANaNOn) {
   EXPECT_TRUE(std::isnan(actual[16]));
 }
 
-TEST_P(ProductKernel, MultipliesFloatsOfAnyShapeAlikeAloneOrTogether) {
+TEST_P(ProductKernel, GivesAFloatRowTheSameBitsAloneAndInABatch) {
   for (const Encoding encoding : {Encoding::kF32, Encoding::kF16, Encoding::kBf16}) {
     for (std::size_t rows = 1; rows <= 13; ++rows) {
       Tensor weight{encoding, 1 + random_() % 10, 1 + random_() % 70};

@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t kOutputs = 21;
 constexpr std::size_t kColumns = 512;
 
-class BlockKernel : public OnEverySet {
+class GgufMatmulKernel : public OnEverySet {
  protected:
   // Random codes and sub-scales, as a file of the type could hold them, or the largest codes.
   std::vector<std::uint8_t> random_tiles(const BlockType& type, bool extreme) {
@@ -46,14 +46,14 @@ class BlockKernel : public OnEverySet {
     return out.values();
   }
 };
-SEDUM_ON_EVERY_SET(BlockKernel);
+SEDUM_ON_EVERY_SET(GgufMatmulKernel);
 
-TEST_P(BlockKernel, MatchesTheScalarSetAndTheDefinition) {
+TEST_P(GgufMatmulKernel, MatchesTheScalarSetAndTheDefinition) {
   for (const BlockType& type : kBlockTypes) {
     for (const bool extreme : {false, true}) {
       SCOPED_TRACE(type.tiles_name);
       const std::vector<std::uint8_t> tiles = random_tiles(type, extreme);
-      // Each group has the same peak, so these round to themselves.
+      // Each group has an absolute maximum of 127, so quantising these loses nothing.
       std::vector<float> inputs(5 * kColumns, -127);
       for (std::size_t index = 0; index < inputs.size() && !extreme; ++index) {
         if (index % kGroupSize != 0) inputs[index] += static_cast<float>(random_() % 255);
@@ -78,7 +78,7 @@ TEST_P(BlockKernel, MatchesTheScalarSetAndTheDefinition) {
   }
 }
 
-TEST_P(BlockKernel, GivesARowTheSameBitsAloneAndAmongMany) {
+TEST_P(GgufMatmulKernel, GivesARowTheSameBitsAloneAndAmongMany) {
   const BlockType& type =
       *info_of(encoding_named("q6_k-tiles").value_or(Encoding::kBlockTiles)).blocks;
   const std::vector<std::uint8_t> tiles = random_tiles(type, false);
