@@ -12,10 +12,10 @@ WIDTH = 820
 MODEL_RIGHT = 385
 BARS_LEFT = 395
 BARS_RIGHT = 750
-TOP = 62
+TOP = 44
 ROW_HEIGHT = 19
 BAR_HEIGHT = 13
-MET, MISSED, INK, GRID = "#3f8f5b", "#d9982b", "#24292f", "#d8dee4"
+GREEN, AMBER, INK, GRID = "#3f8f5b", "#d9982b", "#24292f", "#d8dee4"
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
@@ -28,7 +28,7 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 def elements(rows: Sequence[Row], height: int) -> Iterator[str]:
     # A logarithmic axis, since memory differs by far more than speed. Bars start from parity.
-    values = [value for row in rows for value in (row.ratio, row.target)]
+    values = [row.ratio for row in rows]
     low = min(0, math.floor(math.log2(min(values))))
     high = max(1, math.ceil(math.log2(max(values))))
 
@@ -38,7 +38,6 @@ def elements(rows: Sequence[Row], height: int) -> Iterator[str]:
     # Its own background keeps the chart legible on a dark page.
     yield box(0, 0, WIDTH, height, "white")
     yield text(12, 22, "Times better than llama.cpp at its best settings, unless another is named")
-    yield text(12, 40, "Black mark: the target. Green: met. Amber: not met.")
     for power in range(low, high + 1):
         yield box(place(2**power), TOP - 4, 1, height - TOP - 4, GRID)
         yield text(place(2**power), TOP - 8, f"{2**power:g}x", "middle")
@@ -49,8 +48,7 @@ def elements(rows: Sequence[Row], height: int) -> Iterator[str]:
             yield text(12, baseline, KINDS[row.kind].label)
         yield text(MODEL_RIGHT, baseline, title(row.model), "end")
         left, right = sorted((place(1), place(row.ratio)))
-        yield box(left, top, right - left, BAR_HEIGHT, MET if row.met else MISSED)
-        yield box(place(row.target) - 1, top - 2, 2, BAR_HEIGHT + 4, INK)
+        yield box(left, top, right - left, BAR_HEIGHT, GREEN)
         yield text(WIDTH - 12, baseline, f"{row.ratio:.2f}x", "end")
 
 
@@ -83,7 +81,7 @@ def ceiling_elements(rows: Sequence[Json], height: int) -> Iterator[str]:
         yield text(left - 8, y + 4, str(speed), "end")
     for size, row in zip(sizes, rows, strict=True):
         yield text(place(size, 0)[0], height - 26, str(row["ceiling"] or "none"), "middle")
-    for key, colour in (("decode_tps", MET), ("cold_decode_tps", MISSED)):
+    for key, colour in (("decode_tps", GREEN), ("cold_decode_tps", AMBER)):
         points = [
             place(size, row[key]) for size, row in zip(sizes, rows, strict=True) if key in row
         ]

@@ -88,8 +88,7 @@ def test_a_split_gguf_file_is_pulled_from_the_hub(sedum, hub, tmp_path):
 
 def test_every_short_name_in_the_manual_is_listed(sedum):
     root = Path(__file__).parents[2]
-    pages = "".join(page.read_text() for page in [root / "README.md", *root.glob("docs/*.md")])
-    used = set(
-        re.findall(r"sedum (?:run|pull|embed|serve|transcribe|listen) ([\w.-]+:[\w.]+)", pages)
-    )
+    files = [root / "README.md", *root.glob("docs/**/*.md"), *root.glob("examples/*.*")]
+    pages = "".join(file.read_text() for file in files)
+    used = set(re.findall(r"(?<=[ `])[a-z][a-z\d.-]+:[a-z\d][a-z\d.]*(?=[ `)\n])", pages))
     assert used and used <= {entry["name"] for entry in sedum.json("models")}

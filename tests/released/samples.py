@@ -46,7 +46,7 @@ def digest(data):
 
 
 def entries(path):
-    """The entries of a model or a saved session, as docs/format.md lays them out."""
+    """The entries of a model or a saved session, as docs/internals/format.md lays them out."""
     data = path.read_bytes()
     header_size, entry_size, count = struct.unpack_from("<3I", data, 20)
     names = data[header_size + entry_size * count :]

@@ -1,4 +1,4 @@
-"""What the engine says about things. docs/api.md has every key, and `raw` their values."""
+"""What the engine says about things. docs/reference/api.md has every key; `raw` has the values."""
 
 from dataclasses import dataclass
 

@@ -17,7 +17,7 @@ class _Routed(TypedDict, total=False):
 
 
 class ChatOptions(_Routed, total=False):
-    """The keys of a request, as docs/api.md has them, and two more.
+    """The keys of a request, as docs/reference/api.md has them, and two more.
 
     `schema` is a JSON Schema, or a type such as a Pydantic model, for the answer to fit. `extra`
     has keys that are not listed here.
@@ -52,7 +52,7 @@ class ChatOptions(_Routed, total=False):
 
 
 class SpeechOptions(_Routed, total=False):
-    """The keys of a request for speech, as docs/speech.md has them. `extra` has any others."""
+    """The keys of a request for speech, as in docs/reference/speech.md. `extra` has any others."""
 
     language: str | None
     translate: bool

@@ -1,4 +1,4 @@
-// Requests, with the engine's own keys, which are OpenAI's. docs/api.md has their meanings.
+// Requests, with the engine's own keys, which are OpenAI's. docs/reference/api.md explains them.
 import { Image } from "./image";
 import { type Handle, wellFormed } from "./native";
 import { handleOf } from "./resource";

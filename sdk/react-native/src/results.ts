@@ -1,4 +1,4 @@
-// What the engine gives back, with its own keys. docs/api.md has their meanings.
+// What the engine gives back, with its own keys. docs/reference/api.md has their meanings.
 
 /** Has these keys, and any that the engine gains. */
 export type Open<T> = Readonly<T> & { readonly [key: string]: unknown };
