@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "backends/cpu/cpu_backend.h"
+#include "kernels/select.h"
 #include "platform/cores.h"
 #include "runtime/model.h"
 #include "support/must.h"
@@ -33,11 +34,15 @@ void slowed(Arguments... arguments) {
 Kernels with_slow_thread(const Kernels& kernels) {
   real_kernels = &kernels;
   Kernels table = kernels;
-  table.multiply_integers[kInt4Format.index] = slowed<[](const Kernels& all) { return all.multiply_integers[kInt4Format.index]; }>;
-  table.multiply_integers[kInt8Format.index] = slowed<[](const Kernels& all) { return all.multiply_integers[kInt8Format.index]; }>;
+  table.multiply_integers[kInt4Format.index] =
+      slowed<[](const Kernels& all) { return all.multiply_integers[kInt4Format.index]; }>;
+  table.multiply_integers[kInt8Format.index] =
+      slowed<[](const Kernels& all) { return all.multiply_integers[kInt8Format.index]; }>;
   table.quantize = slowed<[](const Kernels& all) { return all.quantize; }>;
   table.rotate = slowed<[](const Kernels& all) { return all.rotate; }>;
-  table.attention[index_of(CachePrecision::kInt8)].attend = slowed<[](const Kernels& all) { return all.attention[index_of(CachePrecision::kInt8)].attend; }>;
+  table.attention[index_of(CachePrecision::kInt8)].attend = slowed<[](const Kernels& all) {
+    return all.attention[index_of(CachePrecision::kInt8)].attend;
+  }>;
   return table;
 }
 
@@ -68,14 +73,17 @@ void measure(const Model& model, const Kernels& kernels, Case& result) {
   });
 
   const auto backend = must(make_cpu_backend(model.spec(), model.weights(), kernels, *pool));
-  std::vector<float> logits(model.spec().vocabulary_size());
+  std::vector<float> logits(model.spec().vocabulary_size);
   for (const std::size_t phase : {0, 1}) {
     const std::vector<Token> tokens(phase == 0 ? 256 : 1, 1);
     const std::size_t steps = phase == 0 ? 1 : 32;
     const auto state = backend->new_state();
     const Clock::time_point start = Clock::now();
     for (std::size_t step = 0; step < steps; ++step) {
-      const Status status = backend->run({tokens, step, state.get(), 1, logits.data()});
+      const Status status = backend->run({.graph = model.spec().decoder(),
+                                          .state = state.get(),
+                                          .input = {.tokens = tokens, .position = step},
+                                          .output = {.rows = 1, .values = logits.data()}});
       if (!status.ok()) throw std::runtime_error(status.error().message);
     }
     const std::chrono::duration<double> elapsed = Clock::now() - start;
@@ -85,7 +93,7 @@ void measure(const Model& model, const Kernels& kernels, Case& result) {
 
 void compare(const Model& model, const char* label, Trouble trouble, std::size_t threads) {
   const std::size_t cores = default_thread_count();
-  const Kernels kernels = with_slow_thread(model.kernels());
+  const Kernels kernels = with_slow_thread(*must(select_kernels()));
   std::vector<Case> cases{{trouble, threads}};
   for (std::size_t count = std::max<std::size_t>(cores - 1, 1); count <= cores; ++count) {
     if (count != threads) cases.push_back({trouble, count});
@@ -109,7 +117,7 @@ void compare(const Model& model, const char* label, Trouble trouble, std::size_t
 int main(int count, char** arguments) try {
   using namespace sedum;
   if (count != 2) throw std::runtime_error("usage: mixed_cores MODEL.sedum");
-  const auto model = must(Model::open(must(Mapping::of_file(arguments[1])), arguments[1], {}));
+  const auto model = must(Model::open(must(Mapping::of_file(arguments[1])), arguments[1]));
   const std::size_t cores = default_thread_count();
   std::puts("| Case | Prefill | Decode |\n|---|---|---|");
   compare(*model, "One worker slowed fourfold", Trouble::kSlowWorker, cores);

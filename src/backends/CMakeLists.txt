@@ -7,17 +7,16 @@ target_sources(sedum_core PRIVATE
   cpu/encoder.cc
   cpu/kv_cache.cc
   cpu/linear_stage.cc
-  cpu/passing_stage.cc
+  cpu/transient_attention.cc
   cpu/plan.cc
-  cpu/pooling_stage.cc
   cpu/recurrent_stage.cc
   cpu/row_stage.cc
   cpu/stages.cc
-  cpu/window_stage.cc
+  cpu/neighbour_stage.cc
   cpu/workspace.cc
   host_rows.cc
   positions.cc
   recurrent_state.cc
   reference/encoder_ops.cc
-  reference/reference.cc
-  reference/tower_ops.cc)
+  reference/recurrent_ops.cc
+  reference/reference.cc)

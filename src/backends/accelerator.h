@@ -11,26 +11,22 @@
 #include "graph/weights.h"
 #include "kernels/table.h"
 #include "platform/pager.h"
+#include "platform/reservation.h"
 
 namespace sedum {
 
-// Room under the memory ceiling, held for as long as any copy of this lasts. It can be let go of on
-// any thread.
-using Room = std::shared_ptr<void>;
-
 // All that these refer to outlives the accelerator and its states.
-struct AcceleratorSetting {
-  const ModelSpec& graph;
+struct AcceleratorContext {
+  const ModelGraphs& model;
   const Weights& weights;
   const Mapping& file;  // The weights lie in it.
   Backend& cpu;
-  std::size_t threads;
   const Kernels& kernels;  // These two are for the little that stays on the host.
   Pager& pager;
   std::function<Status()> verify_weights;  // It reads them all.
   std::string cache_folder;  // This model's own, for what was compiled. Empty if there is none.
   // For every byte that it or its states take, on the host or the device, before they take it.
-  std::function<Result<Room>(std::size_t bytes)> claim;
+  std::function<Result<SharedReservation>(std::size_t bytes)> reserve;
 };
 
 enum class Work { kEncode, kPrefill, kDecode };
@@ -51,12 +47,22 @@ class Accelerator : public Backend {
   virtual bool is_emulated() const = 0;
   // Of weights, held apart from the file.
   virtual std::size_t copied_bytes() const = 0;
-  // Asked only about work that the graph has.
+  // Asked only about work that the model has.
   virtual WorkReport report(Work work) const = 0;
 };
 
+// Fails if the graph has any of the operations in `Declined`, which is an OpList.
+template <typename Declined>
+Status check_none_declined(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (Declined::has(node.op))
+      return fail(ErrorKind::kUnsupported, "it does not implement the {}", node.traits().name);
+  }
+  return {};
+}
+
 // Each fails, with the reason, if its runtime or device is absent, or if it would take no work.
-Result<std::unique_ptr<Accelerator>> start_npu(const AcceleratorSetting& setting);
-Result<std::unique_ptr<Accelerator>> start_vulkan(const AcceleratorSetting& setting);
+Result<std::unique_ptr<Accelerator>> start_npu(const AcceleratorContext& context);
+Result<std::unique_ptr<Accelerator>> start_vulkan(const AcceleratorContext& context);
 
 }  // namespace sedum

@@ -18,19 +18,24 @@ inline std::vector<Token> made_up_tokens(std::size_t count, std::size_t vocabula
   return tokens;
 }
 
-inline void make_up_frames(std::span<float> frames) {
-  for (std::size_t index = 0; index < frames.size(); ++index)
-    frames[index] = std::sin(static_cast<float>(index));
+inline void make_up_values(std::span<float> values) {
+  for (std::size_t index = 0; index < values.size(); ++index)
+    values[index] = std::sin(static_cast<float>(index));
 }
 
 enum class OutputKind : std::uint8_t { kLogits, kFeatures };
+
+inline OutputKind result_kind(const Graph& graph) {
+  const bool gives_features = graph.result && graph.nodes[*graph.result].is<ops::Output>();
+  return gives_features ? OutputKind::kFeatures : OutputKind::kLogits;
+}
 
 // Fails if an accelerator's results are further from the CPU's than rounding could take them.
 inline Status check_agreement(OutputKind kind, std::span<const float> own,
                               std::span<const float> cpu) {
   // Root-mean-square, as a share of the CPU's. Rounding, on both sides, makes a few hundredths.
   constexpr double kMostDisagreement = 0.25;
-  // A softmax is blind to what all logits have in common, and rounding moves Whisper's by far more.
+  // A softmax is blind to what all logits have in common, and rounding can move that by far more.
   const auto centre = [kind](std::span<const float> values) {
     if (kind == OutputKind::kFeatures) return 0.0;
     return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -44,7 +49,8 @@ inline Status check_agreement(OutputKind kind, std::span<const float> own,
     squares += std::pow(cpu[index] - cpu_centre, 2);
   }
   if (std::sqrt(errors) <= kMostDisagreement * std::sqrt(squares)) return {};
-  return fail(ErrorKind::kUnsupported, "in a trial, its results were {:.0f}% away from the CPU's",
+  return fail(ErrorKind::kUnsupported,
+              "in a self-test, its results were {:.0f}% away from the CPU's",
               100 * std::sqrt(errors / squares));
 }
 

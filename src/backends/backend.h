@@ -1,4 +1,9 @@
-// What every back end offers. One takes a whole graph or declines it, and never names a family.
+// What every back end offers: it makes states, and runs steps on them.
+//
+// A step runs one of the model's graphs once: a decoder on the next few tokens of a conversation,
+// or an encoder on all of its input. A back end takes a whole graph or declines it. Sharing a graph
+// out among devices node by node was rejected, since each crossing costs more than a small model's
+// layer does.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +16,7 @@
 
 #include "base/result.h"
 #include "base/token.h"
-#include "graph/sight.h"
+#include "graph/graph.h"
 #include "platform/mapping.h"
 #include "platform/pause.h"
 
@@ -24,7 +29,8 @@ inline constexpr int kNumericsVersion = 1;
 // Memory that states share until one of them writes to it.
 using StatePiece = std::shared_ptr<Mapping>;
 
-// What one conversation has computed so far, in its back end's own layout.
+// What one conversation has computed so far, in its back end's own layout: its KV caches and any
+// recurrent states.
 class State {
  public:
   virtual ~State() = default;
@@ -49,54 +55,82 @@ class State {
   }
 };
 
-// One of the texts that a step packs end to end.
-struct TextRows {
+// One of the sequences of tokens that a step packs end to end.
+struct Sequence {
   std::size_t first;
   std::size_t end;
-  std::size_t unpooled = 0;  // Rows at its start, fewer than it has.
+  std::size_t unpooled = 0;  // Rows at its start that pooling leaves out, fewer than it has.
 
   std::size_t size() const { return end - first; }
 };
 
-struct Step {
-  std::span<const Token> tokens;  // At least one and at most max_rows(), all in the vocabulary.
-  std::size_t position;           // Of the first. The state holds everything before it.
-  State* state;
-  std::size_t logit_rows = 0;  // Logits are wanted after each of this many last tokens.
-  float* logits = nullptr;
-  const std::atomic<bool>* cancelled = nullptr;
-  Pause* pause = nullptr;
-  std::size_t context = 0;  // The session's, which some kinds of RoPE depend on.
-  float* hidden = nullptr;  // Gets the last token's value at each tap. It needs a row of logits.
-  // In place of tokens, at position zero: all that the encoder is to hear, a row of bins for each
-  // frame. If it has logits, they are wanted for all its rows or none.
-  std::span<const float> frames;
-  Grid grid;  // If those are a tile's patches, which fill whole squares.
-  // For an embedding model, at position zero. It then takes any number of tokens.
-  std::span<const TextRows> texts;
-  const std::function<Status()>* poll = nullptr;  // Between stages. Its error ends the step.
-  bool is_frugal = false;     // Memory is short, so it should take no more than it must.
-  float* features = nullptr;  // Gets a tower's rows, or a row for each text.
-  // For each token that is an image's, its row of features. If a tile's tokens see each other, a
-  // step has all of them.
-  const float* const* seen = nullptr;
-  // For the CPU: these are the last rows of a step that was begun through a CacheAccess.
-  bool continues = false;
+// Which of these are set depends on the graph's InputKind.
+struct StepInput {
+  // At least one, and for a decoder at most max_rows(). A negative token is a placeholder for a row
+  // that the caller supplies, and all others are in the vocabulary.
+  std::span<const Token> tokens;
+  std::size_t position = 0;  // Of the first. The state holds everything before it.
+  std::size_t context = 0;   // The session's, which LongRoPE depends on.
+  const float* const* injected_rows = nullptr;  // By token, for the placeholders.
+  std::span<const Sequence> sequences;          // Of packed tokens.
+  std::span<const float> values;                // The rows of a sequence or a grid.
+  Grid grid;
 
-  bool encodes() const { return !frames.empty() || !texts.empty(); }
-
-  // Counted from the start of the row's own text.
+  bool is_placeholder(std::size_t row) const { return tokens[row] < 0; }
+  // Counted from the start of the row's own sequence.
   std::size_t position_of(std::size_t row) const {
     row += position;
-    if (texts.empty()) return row;
-    return row - std::ranges::upper_bound(texts, row, {}, &TextRows::end)->first;
+    if (sequences.empty()) return row;
+    return row - std::ranges::upper_bound(sequences, row, {}, &Sequence::end)->first;
   }
+};
 
-  // The end of the run of image tokens that `row` is in, or the next row if it is in none.
-  std::size_t end_of_tile(std::size_t row) const {
-    if (!is_image_token(tokens[row])) return row + 1;
-    const auto rest = tokens.subspan(row);
-    return row + (std::ranges::find_if_not(rest, is_image_token) - rest.begin());
+// Asks a decoder for the last token's residual stream after these layers, one row after another.
+struct HiddenStates {
+  std::span<const std::size_t> layers;
+  float* values = nullptr;
+};
+
+struct StepOutput {
+  // How many of the last rows of the graph's result are wanted. An encoder gives all or none.
+  std::size_t rows = 0;
+  float* values = nullptr;
+  HiddenStates hidden;  // This needs a row of the result too.
+};
+
+struct StepControl {
+  const std::atomic<bool>* cancelled = nullptr;
+  Pause* pause = nullptr;
+  const std::function<Status()>* poll = nullptr;  // Between stages. Its error ends the step.
+  bool is_frugal = false;  // Memory is short, so it should take no more than it must.
+  // For the CPU: these are the last rows of a step that was begun through a CacheAccess.
+  bool continues = false;
+};
+
+struct Step {
+  const Graph* graph;
+  State* state;
+  StepInput input;
+  StepOutput output;
+  StepControl control;
+
+  bool encodes() const { return !graph->is_decoder(); }
+  // Those of a node whose row multiplier is one.
+  std::size_t rows() const {
+    if (graph->input.takes_tokens()) return input.tokens.size();
+    if (graph->input.kind == InputKind::kGrid)
+      return input.grid.size() / graph->input.row_multiplier;
+    return graph->input.step_rows(input.values.size());
+  }
+  std::size_t rows_of(const Node& node) const {
+    return node.is_pooled ? input.sequences.size() : rows() * node.row_multiplier;
+  }
+  // The end of the rows that a decoder's row attends to: the next row, unless it is in a run of
+  // placeholders that see each other.
+  std::size_t end_of_visible(std::size_t row) const {
+    if (graph->input.bidirectional_run == 0 || !input.is_placeholder(row)) return row + 1;
+    while (row < input.tokens.size() && input.is_placeholder(row)) ++row;
+    return row;
   }
 };
 
@@ -104,7 +138,8 @@ struct Step {
 struct Costs {
   std::size_t weight_bytes = 0;
   std::size_t state_bytes = 0;
-  std::size_t fixed_state_bytes = 0;  // In all, for a session's windows, recurrences and hearing.
+  std::size_t fixed_state_bytes =
+      0;  // In all, for a session's windows, recurrences and encoder's output.
   std::size_t body_macs = 0;
   std::size_t head_macs = 0;
   std::size_t attention_macs = 0;  // For each pair of a query and a key.
@@ -117,7 +152,7 @@ struct Costs {
   std::size_t scratch_bytes = 0;  // In all, for a step of max_rows().
 };
 
-// It runs one step at a time. The graph and weights that it was made from must outlive it.
+// It runs one step at a time. The graphs and weights that it was made from must outlive it.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -126,13 +161,18 @@ class Backend {
   virtual std::size_t max_rows() const = 0;
   virtual Costs costs() const = 0;
   virtual std::unique_ptr<State> new_state() const = 0;
-  // The most memory that a step of the encoder would add.
+  // The most memory that the step would add to its state. Only the shape of its input is read.
+  std::size_t growth(const Step& step) const {
+    if (step.encodes()) return growth_to_encode(step);
+    return step.state->growth(step.input.position, step.input.position + step.rows());
+  }
   virtual std::size_t growth_to_encode(const Step& /*step*/) const { return 0; }
   // After a failure, the state still holds everything before the step.
   virtual Status run(const Step& step) = 0;
 
-  // Steps of different states, with up to max_rows() tokens in all, in one pass over the weights if
-  // it can. It is neither paused nor cancelled. `room` takes a row of logits for every token.
+  // Decoder steps of different states, with up to max_rows() tokens in all, in one pass over the
+  // weights if it can. It is neither paused nor cancelled. `room` takes a row of logits for every
+  // token.
   virtual Status run_together(std::span<const Step> steps, float* /*room*/) {
     for (const Step& step : steps) SEDUM_TRY(run(step));
     return {};
@@ -144,14 +184,15 @@ class Backend {
 
 // Back ends call this first. It drops whatever a failed step left.
 inline Status start_step(const Step& step) {
-  if (step.state->truncate(step.position) == step.position) return {};
-  return fail(ErrorKind::kInternal, "the state does not reach position {}", step.position);
+  const std::size_t position = step.input.position;
+  if (step.state->truncate(position) == position) return {};
+  return fail(ErrorKind::kInternal, "the state does not reach position {}", position);
 }
 
 // Back ends call this between stages. It sleeps through a pause.
-inline Status may_go_on(const Step& step) {
-  if (step.pause != nullptr) step.pause->wait_out(step.cancelled);
-  if (!is_set(step.cancelled)) return step.poll == nullptr ? Status() : (*step.poll)();
+inline Status may_go_on(const StepControl& control) {
+  if (control.pause != nullptr) control.pause->wait_out(control.cancelled);
+  if (!is_set(control.cancelled)) return control.poll == nullptr ? Status() : (*control.poll)();
   return fail(ErrorKind::kCancelled, "cancelled");
 }
 

@@ -6,19 +6,20 @@
 
 namespace sedum {
 
-Costs graph_costs(const ModelSpec& graph, const Weights& weights) {
-  Costs costs{.fixed_state_bytes = RecurrentState(graph).bytes()};
-  for (const Node& node :
-       std::span(graph.nodes).subspan(graph.embedding ? 0 : graph.encoder_nodes)) {
-    if (node.op == Op::kAttention) {
-      const std::size_t window = graph.caches[node.index].window;
+Costs graph_costs(const ModelGraphs& model, const Weights& weights) {
+  Costs costs{.fixed_state_bytes = RecurrentState(model).bytes()};
+  const Graph& graph = model.graphs.back();
+  if (!graph.input.takes_tokens()) return costs;
+  for (const Node& node : graph.nodes) {
+    if (const auto* attention = node.as<ops::Attention>()) {
+      const std::size_t window = model.kv_caches[attention->cache].window;
       (window == 0 ? costs.attention_macs : costs.window_macs) += 2 * node.columns;
       costs.window = std::max(costs.window, window);
+    } else if (const ops::Linear* layer = node.matmul()) {
+      const Tensor& weight = weights.tensors[layer->weight];
+      costs.weight_bytes += weight.bytes();
+      (node.is<ops::Logits>() ? costs.head_macs : costs.body_macs) += weight.rows * weight.columns;
     }
-    if (!node.multiplies()) continue;
-    const Tensor& weight = weights.tensors[*node.weight];
-    costs.weight_bytes += weight.bytes();
-    (node.op == Op::kHead ? costs.head_macs : costs.body_macs) += weight.rows * weight.columns;
   }
   return costs;
 }

@@ -1,3 +1,4 @@
+// What a token costs, for reports of speed and for planning memory.
 #pragma once
 
 #include "backends/backend.h"
@@ -5,7 +6,7 @@
 
 namespace sedum {
 
-// The weight bytes and multiply-adds that the graph implies, whatever runs it.
-Costs graph_costs(const ModelSpec& graph, const Weights& weights);
+// The weight bytes and multiply-adds of the graphs that take tokens, whatever runs them.
+Costs graph_costs(const ModelGraphs& model, const Weights& weights);
 
 }  // namespace sedum

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "backends/positions.h"
 #include "kernels/greatest.h"
 #include "quant/decode.h"
 
@@ -11,10 +13,6 @@ namespace {
 
 // How many of the best logits get the head's second plane.
 constexpr std::size_t kRefinedLogits = 64;
-
-const std::uint8_t* fetch_through(Pager* pager, Bytes part, std::uint8_t* scratch) {
-  return pager == nullptr ? part.data() : pager->fetch(part, scratch);
-}
 
 void restore(const Tensor& table, std::size_t row, const Kernels& kernels, float* out) {
   if (!uses_hadamard(table.encoding)) return decode_row(table, row, out);
@@ -42,7 +40,7 @@ void HostRows::gather(const Tensor& table, std::size_t row, float* out) const {
   restore(unit, lane, kernels, out);
 }
 
-void HostRows::refine(const Tensor& head, const float* rotated, float* scratch,
+void HostRows::refine(const Tensor& head, const float* input, float* scratch,
                       std::span<float> logits) const {
   std::array<Scored, kRefinedLogits> storage{};
   const auto best = std::span(storage).first(std::min(kRefinedLogits, logits.size()));
@@ -52,15 +50,14 @@ void HostRows::refine(const Tensor& head, const float* rotated, float* scratch,
   const std::size_t row_bytes = unit_bytes(plane.encoding, plane.columns);
   const std::size_t width = padded_width(plane.columns);
   for (const Scored& candidate : best) {
-    plane.data =
-        fetch_through(pager, {head.residual + candidate.token * row_bytes, row_bytes}, fetched);
+    plane.data = fetch({head.residual + candidate.token * row_bytes, row_bytes});
     decode_row(plane, 0, scratch);
     float* logit = &logits[candidate.token];
     kernels.multiply_f32({.weights = reinterpret_cast<std::uint8_t*>(scratch),
                           .outputs = 1,
                           .out = logit,
                           .addend = logit},
-                         {rotated, 1, width, width});
+                         {input, 1, width, width});
   }
 }
 
@@ -76,9 +73,23 @@ void HostRows::soft_cap(std::span<float> logits, float cap) const {
   }
 }
 
+void pool_rows(Pooling pooling, const FloatRows& rows, std::size_t first, float* out) {
+  const bool takes_max = pooling == Pooling::kMax;
+  std::fill_n(out, rows.columns, takes_max ? -INFINITY : 0.0F);
+  for (const auto [position, weight] : pooled_rows(pooling, first, rows.rows)) {
+    const float* row = rows.values + position * rows.stride;
+    for (std::size_t column = 0; column < rows.columns; ++column) {
+      out[column] =
+          takes_max ? std::max(out[column], row[column]) : out[column] + weight * row[column];
+    }
+  }
+}
+
+Error weights_unreadable() { return {ErrorKind::kIo, "the model's file can no longer be read"}; }
+
 Status check_weights_were_read(Pager* pager) {
   if (pager == nullptr || !pager->take_failure()) return {};
-  return fail(ErrorKind::kIo, "the model's file can no longer be read");
+  return weights_unreadable();
 }
 
 }  // namespace sedum

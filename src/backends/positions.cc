@@ -4,8 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "graph/graph.h"
-
 namespace sedum {
 namespace {
 
@@ -55,7 +53,7 @@ void write_angles(const RopeTable& table, float position, std::size_t context, f
   }
 }
 
-void write_offset(float distance, const std::vector<float>& frequencies, float* out) {
+void write_relative_position(float distance, const std::vector<float>& frequencies, float* out) {
   for (const float frequency : frequencies) {
     *out++ = std::sin(distance * frequency);
     *out++ = std::cos(distance * frequency);

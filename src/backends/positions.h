@@ -4,12 +4,9 @@
 #include <cstddef>
 #include <vector>
 
-#include "graph/embedding.h"
-#include "graph/sight.h"
+#include "graph/graph.h"
 
 namespace sedum {
-
-struct RopeTable;
 
 struct Term {
   std::size_t row;
@@ -26,14 +23,14 @@ std::size_t patch_in_square(std::size_t square, std::size_t member, Grid grid, s
 // Each pair's cosine, and then each pair's sine, in a conversation with this context.
 void write_angles(const RopeTable& table, float position, std::size_t context, float* out);
 
-// A row of Op::kOffsets.
-void write_offset(float distance, const std::vector<float>& frequencies, float* out);
+// A row of ops::RelativePositions.
+void write_relative_position(float distance, const std::vector<float>& frequencies, float* out);
 
 // MPNet's: one bucket for each of the nearest distances, and then wider and wider ones.
 std::size_t distance_bucket(std::size_t query, std::size_t key);
 
-// The rows of a text whose weighted sum is its pooling, or whose maximum is. Positions are counted
-// within the text, and `first` is the first that is pooled.
+// The rows of a sequence whose weighted sum is its pooling, or whose maximum is. Positions are
+// counted within the sequence, and `first` is the first that is pooled.
 std::vector<Term> pooled_rows(Pooling pooling, std::size_t first, std::size_t end);
 
 }  // namespace sedum

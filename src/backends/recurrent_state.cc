@@ -2,8 +2,8 @@
 
 namespace sedum {
 
-RecurrentState::RecurrentState(const ModelSpec& graph) {
-  for (const std::size_t floats : graph.recurrences) {
+RecurrentState::RecurrentState(const ModelGraphs& model) {
+  for (const std::size_t floats : model.recurrent_states) {
     offsets_.push_back(floats_);
     floats_ += round_up(floats, 32);
   }

@@ -11,7 +11,7 @@ namespace sedum {
 
 class RecurrentState {
  public:
-  explicit RecurrentState(const ModelSpec& graph);
+  explicit RecurrentState(const ModelGraphs& model);
 
   std::size_t bytes() const { return 2 * floats_ * sizeof(float); }
 

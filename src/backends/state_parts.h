@@ -32,7 +32,7 @@ struct BlockChain {
 };
 
 // Recurrences cannot be cut back. So a step reads one copy and writes another: a step that fails,
-// or whose guesses were wrong, is undone by going back to the first.
+// or whose draft tokens were wrong, is undone by going back to the first.
 template <typename Piece>
 struct TwoCopies {
   struct Copy {

@@ -1,6 +1,6 @@
 // The shared library's own unit: it holds the C ABI's numbers to those that the engine uses.
-#include "sedum/sedum.h"
 #include "chat/reply.h"
+#include "sedum/sedum.h"
 
 namespace sedum {
 

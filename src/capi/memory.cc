@@ -1,7 +1,7 @@
 // The memory ceiling, in the C ABI.
 #include "capi/support.h"
-#include "platform/reservation.h"
 #include "platform/memory_budget.h"
+#include "platform/reservation.h"
 
 using namespace sedum;
 using namespace sedum::capi;

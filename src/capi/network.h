@@ -1,8 +1,8 @@
 // The app's transport, as the library's own.
 #pragma once
 
-#include "sedum/sedum.h"
 #include "http/transport.h"
+#include "sedum/sedum.h"
 
 namespace sedum::capi {
 

@@ -155,9 +155,10 @@ sedum_error* sedum_model_calibrate(const sedum_model* model, sedum_string exampl
   return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(model, "model"));
     SEDUM_TRY(require(report, "report"));
-    const std::shared_ptr<Model> open = model->executor;  // A callback may release the handle.
+    const std::shared_ptr<Executor> open = model->executor;  // A callback may release the handle.
     SEDUM_ASSIGN(const std::string_view text, read_text(examples, "examples"));
-    SEDUM_ASSIGN(const router::CalibrateOptions given, read_calibrate_options(options, *open));
+    SEDUM_ASSIGN(const router::CalibrateOptions given,
+                 read_calibrate_options(options, open->model()));
     SEDUM_ASSIGN(const Json json, router::calibrate(open, text, given));
     *report = make_buffer(dump_json(json));
     return {};

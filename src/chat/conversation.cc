@@ -7,6 +7,7 @@
 #include "chat/request_images.h"
 #include "constraints/instructions.h"
 #include "constraints/tool_prompt.h"
+#include "runtime/prefix_cache.h"
 #include "text/long_text.h"
 
 namespace sedum {

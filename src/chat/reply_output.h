@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/json.h"
-#include "constraints/answer_reader.h"
 #include "chat/event.h"
+#include "constraints/answer_reader.h"
 #include "text/output_stream.h"
 
 namespace sedum {

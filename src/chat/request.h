@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "chat/sampler.h"
 #include "constraints/answer_check.h"
 #include "constraints/rules.h"
 #include "platform/reservation.h"
 #include "runtime/model.h"
 #include "runtime/private_replies.h"
-#include "chat/sampler.h"
 
 namespace sedum {
 

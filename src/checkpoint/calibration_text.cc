@@ -48,7 +48,7 @@ constexpr std::array<std::string_view, 7> kTurns = {
 
 std::span<const std::string_view> calibration_turns() { return kTurns; }
 
-std::string_view trial_text() {
+std::string_view evaluation_text() {
   return "A beekeeper's year begins in late winter, when the colony is at its smallest. On the "
          "first "
          "mild afternoon she lifts each hive to judge its weight, since a light one must be fed "

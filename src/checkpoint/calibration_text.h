@@ -9,6 +9,6 @@ namespace sedum {
 std::span<const std::string_view> calibration_turns();
 
 // Prose that has nothing to do with it.
-std::string_view trial_text();
+std::string_view evaluation_text();
 
 }  // namespace sedum

@@ -250,13 +250,13 @@ Status finish(const std::string& source, std::map<std::string, std::string> vari
   } else {
     SEDUM_ASSIGN(model.calibration_tokens, said_of(source, calibration_tokens(model, tokenizer)));
   }
-  SEDUM_ASSIGN(model.trial_tokens,
-               said_of(source, tokenizer.encode(trial_text(), {.add_special = true})));
+  SEDUM_ASSIGN(model.evaluation_tokens,
+               said_of(source, tokenizer.encode(evaluation_text(), {.add_special = true})));
   const auto beyond = [&](Token token) {
     return std::cmp_greater_equal(token, model.spec.vocabulary_size);
   };
   if (std::ranges::any_of(model.calibration_tokens, beyond) ||
-      std::ranges::any_of(model.trial_tokens, beyond)) {
+      std::ranges::any_of(model.evaluation_tokens, beyond)) {
     return fail(ErrorKind::kCorrupt,
                 "the tokenizer of {} has {} tokens, but the model knows only {}", source,
                 tokenizer.size(), model.spec.vocabulary_size);

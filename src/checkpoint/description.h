@@ -20,7 +20,7 @@ struct Description {
   Settings settings;  // But for the precisions, which depend on the conversion.
   std::vector<Token> calibration_tokens;
   std::vector<Sequence> calibration_texts;  // Within those, for an embedding model.
-  std::vector<Token> trial_tokens;          // Of another text, to judge a conversion by.
+  std::vector<Token> evaluation_tokens;     // Of another text, to judge a conversion by.
   // Upper bounds, for a memory ceiling: on what reading the text side holds at once, and on the
   // tables that it leaves. Without a ceiling they may be zero.
   std::size_t reading_bytes = 0;

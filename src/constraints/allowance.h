@@ -5,8 +5,8 @@
 
 #include <cstddef>
 
-#include "platform/reservation.h"
 #include "platform/memory_budget.h"
+#include "platform/reservation.h"
 
 namespace sedum {
 

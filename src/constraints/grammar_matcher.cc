@@ -5,8 +5,8 @@
 
 #include "base/build.h"
 #include "constraints/allowance.h"
-#include "platform/memory_budget.h"
 #include "foreign/buffer.h"
+#include "platform/memory_budget.h"
 
 namespace sedum {
 namespace {

@@ -2,6 +2,7 @@ target_sources(sedum_core PRIVATE
   budget.cc
   cache_plan.cc
   calibration.cc
+  calibration_image.cc
   convert.cc
   directions_file.cc
   encode.cc
@@ -11,5 +12,5 @@ target_sources(sedum_core PRIVATE
   preparation.cc
   probe.cc
   quantiser.cc
-  smoothing.cc
-  test_card.cc)
+  recipe.cc
+  smoothing.cc)

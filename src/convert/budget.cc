@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "convert/probe.h"
+#include "convert/recipe.h"
 
 namespace sedum {
 namespace {
@@ -21,7 +22,7 @@ Result<std::vector<float>> predict(const Original& model, const Weights& weights
                                    const Quantiser& tools) {
   // From the middle of the calibration text, so that it starts on an ordinary token.
   const auto later = model.tokens.subspan(model.tokens.size() / 8);
-  return predict(model.graph, weights, later.first(std::min(later.size(), kProbeTokens)), tools);
+  return predict(model.spec, weights, later.first(std::min(later.size(), kProbeTokens)), tools);
 }
 
 // Hellinger's distance. For small changes it is in proportion to the KL divergence, and unlike that
@@ -42,11 +43,11 @@ Result<double> distance_with_int4(const Original& model, const Siblings& sibling
   std::vector<std::uint8_t> tiles;
   tiles.reserve(encoded_bytes(Encoding::kInt4Tiles, weight.rows, weight.columns));
   SEDUM_ASSIGN(const InputDirections inputs, model.directions.read(siblings.inputs));
-  SEDUM_TRY(
-      quantiser.encode(weight, {Encoding::kInt4Tiles, siblings.smoothing, inputs}, [&](Bytes piece) {
-        tiles.insert(tiles.end(), piece.begin(), piece.end());
-        return Status();
-      }));
+  SEDUM_TRY(quantiser.encode(weight, {Encoding::kInt4Tiles, siblings.smoothing, inputs},
+                             [&](Bytes piece) {
+                               tiles.insert(tiles.end(), piece.begin(), piece.end());
+                               return Status();
+                             }));
   weight = {Encoding::kInt4Tiles,
             weight.rows,
             weight.columns,
@@ -67,15 +68,15 @@ Result<std::set<WeightId>> choose_int8_weights(const Original& model,
   std::vector<Candidate> candidates;
   for (const Siblings& siblings : calibration.groups) {
     for (const WeightId id : siblings.weights) {
-      const WeightSpec& spec = model.graph.weights[id];
+      const WeightSpec& weight_spec = model.spec.weights[id];
       // The head's second plane already does for it what 8 bits would.
-      if (!spec.multiplied || id == model.graph.nodes.back().weight) continue;
+      if (!weight_spec.multiplied || is_output_head(model.spec, id)) continue;
       // Text tells nothing about a tower's weights.
-      const auto tower = std::span(model.graph.nodes).first(model.graph.encoder_nodes);
-      if (std::ranges::count(tower, id, &Node::weight) > 0) continue;
-      SEDUM_TRY(report(progress, "calibrate", spec.name, id, model.graph.weights.size()));
-      const std::size_t extra = encoded_bytes(Encoding::kInt8Tiles, spec.rows, spec.columns) -
-                                encoded_bytes(Encoding::kInt4Tiles, spec.rows, spec.columns);
+      if (weight_spec.graph != model.spec.decoder()->index) continue;
+      SEDUM_TRY(report(progress, "calibrate", weight_spec.name, id, model.spec.weights.size()));
+      const std::size_t extra =
+          encoded_bytes(Encoding::kInt8Tiles, weight_spec.rows, weight_spec.columns) -
+          encoded_bytes(Encoding::kInt4Tiles, weight_spec.rows, weight_spec.columns);
       if (extra > spare_bytes) continue;
       SEDUM_ASSIGN(const double moved, distance_with_int4(model, siblings, id, quantiser, exact));
       candidates.push_back(
@@ -93,17 +94,18 @@ Result<std::set<WeightId>> choose_int8_weights(const Original& model,
   return chosen;
 }
 
-Result<std::size_t> choosing_bytes(const ModelSpec& graph, const Weights& weights,
+Result<std::size_t> choosing_bytes(const ModelSpec& spec, const Weights& weights,
                                    const Quantiser& quantiser) {
   std::size_t rounded = 0;
-  for (WeightId id = 0; id < graph.weights.size(); ++id) {
-    const WeightSpec& spec = graph.weights[id];
-    if (!spec.multiplied || id == graph.nodes.back().weight) continue;
-    rounded = std::max(rounded, encoded_bytes(Encoding::kInt4Tiles, spec.rows, spec.columns) +
-                                    quantiser.working_bytes(spec.rows, spec.columns));
+  for (WeightId id = 0; id < spec.weights.size(); ++id) {
+    const WeightSpec& weight_spec = spec.weights[id];
+    if (!weight_spec.multiplied || is_output_head(spec, id)) continue;
+    rounded = std::max(rounded,
+                       encoded_bytes(Encoding::kInt4Tiles, weight_spec.rows, weight_spec.columns) +
+                           quantiser.working_bytes(weight_spec.rows, weight_spec.columns));
   }
-  SEDUM_ASSIGN(const std::size_t rough, prediction_bytes(graph, weights, kProbeTokens, quantiser));
-  return rounded + rough + kProbeTokens * graph.vocabulary_size() * sizeof(float);
+  SEDUM_ASSIGN(const std::size_t rough, prediction_bytes(spec, weights, kProbeTokens, quantiser));
+  return rounded + rough + kProbeTokens * spec.vocabulary_size * sizeof(float);
 }
 
 }  // namespace sedum

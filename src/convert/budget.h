@@ -16,7 +16,7 @@ Result<std::set<WeightId>> choose_int8_weights(const Original& model,
                                                const Progress& progress);
 
 // The most memory that it takes. Only the weights' shapes and encodings matter.
-Result<std::size_t> choosing_bytes(const ModelSpec& graph, const Weights& weights,
+Result<std::size_t> choosing_bytes(const ModelSpec& spec, const Weights& weights,
                                    const Quantiser& quantiser);
 
 }  // namespace sedum

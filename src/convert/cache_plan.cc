@@ -14,7 +14,7 @@ namespace {
 constexpr double kMaxDivergence = 0.005;
 constexpr std::size_t kRowsTried = 8;
 
-// RoPE turns channel i into channel i + pairs and back, so the two are given one mean square.
+// RoPE mixes channel i with channel i + pairs, so the two are given one mean square.
 std::vector<double> pooled(std::span<const double> heads, std::size_t head_dim, std::size_t pairs) {
   std::vector<double> squares(head_dim);
   for (std::size_t column = 0; column < heads.size(); ++column) {
@@ -49,9 +49,10 @@ double divergence(const std::vector<double>& exact, const std::vector<double>& r
                                [](double p, double q) { return std::exp(p) * (p - q); });
 }
 
-double mean_divergence(const Node& attention, const FloatRows& queries, const FloatRows& keys,
-                       const CacheSpec& cache, std::span<const float> factors) {
-  const std::size_t head_dim = attention.group;
+double mean_divergence(const ops::Attention& attention, const FloatRows& queries,
+                       const FloatRows& keys, const KvCacheSpec& cache,
+                       std::span<const float> factors) {
+  const std::size_t head_dim = attention.head_dim;
   const std::size_t sharing = queries.columns / keys.columns;
   const auto score = [&](const float* query, const float* key) {
     return std::transform_reduce(query, query + head_dim, key, 0.0F) * attention.scale;
@@ -71,8 +72,8 @@ double mean_divergence(const Node& attention, const FloatRows& queries, const Fl
       const auto rough_query = through_int8(query, factors.subspan(keys.columns + start, head_dim));
       std::vector<double> exact;
       std::vector<double> rough;
-      const std::size_t end = cache.is_whole ? keys.rows : row + 1;
-      for (std::size_t earlier = cache.first_seen(row); earlier < end; ++earlier) {
+      const std::size_t end = cache.is_bidirectional ? keys.rows : row + 1;
+      for (std::size_t earlier = cache.first_visible(row); earlier < end; ++earlier) {
         exact.push_back(score(query, key(earlier)));
         rough.push_back(score(rough_query.data(), rough_keys[earlier].data()));
       }
@@ -104,51 +105,44 @@ std::vector<float> factors_for(const FloatRows& queries, const FloatRows& keys,
   return factors;
 }
 
-bool is_read_later(const ModelSpec& graph, std::size_t cache) {
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return node.op == Op::kAttention && !node.writes_state() && node.index == cache;
-  });
-}
-
 }  // namespace
 
-std::size_t CachePlanner::bytes_for(const ModelSpec& graph, std::size_t rows,
+std::size_t CachePlanner::bytes_for(const ModelSpec& spec, std::size_t rows,
                                     std::size_t encoder_rows) {
   constexpr std::size_t kRowOverhead = 128;  // A vector for the key, and its scores.
   std::size_t kept = 0;
   std::size_t one_head = 0;
-  for (std::size_t index = 0; index < graph.caches.size(); ++index) {
-    const CacheSpec& cache = graph.caches[index];
-    const std::size_t keys = cache.is_whole || cache.is_passing ? encoder_rows : rows;
+  for (std::size_t index = 0; index < spec.kv_caches.size(); ++index) {
+    const KvCacheSpec& cache = spec.kv_caches[index];
+    const std::size_t keys = cache.is_bidirectional || cache.is_transient ? encoder_rows : rows;
     const std::size_t row_bytes = cache.heads * cache.head_dim * sizeof(float);
     // Its factors are copied twice.
-    kept += (6 + (is_read_later(graph, index) ? keys : 0)) * row_bytes;
+    kept += (6 + (cache.is_shared ? keys : 0)) * row_bytes;
     one_head = std::max(one_head, keys * (cache.head_dim * sizeof(float) + kRowOverhead));
   }
   return kept + one_head;
 }
 
-void CachePlanner::observe(const Node& attention, std::span<const FloatRows> inputs) {
-  const CacheSpec& cache = graph_.caches[attention.index];
+void CachePlanner::observe(const Graph& graph, const KvCacheUse& use, const ValueReader& value_of) {
+  const KvCacheSpec& cache = spec_.kv_caches[use.cache];
   const std::size_t width = cache.heads * cache.head_dim;
-  const bool has_queries = attention.op == Op::kAttention;
-  std::vector<float>& kept = shared_keys_[attention.index];
-  const FloatRows keys = attention.writes_state()
-                             ? inputs[has_queries ? 1 : 0]
-                             : FloatRows{kept.data(), kept.size() / width, width, width};
-  const bool keeps = attention.writes_state() && is_read_later(graph_, attention.index);
+  std::vector<float>& kept = shared_keys_[use.cache];
+  const FloatRows keys = use.added ? value_of(use.added->keys)
+                                   : FloatRows{kept.data(), kept.size() / width, width, width};
+  const bool keeps = use.added && cache.is_shared;
   if (keeps) kept.reserve(keys.rows * width);
   for (std::size_t row = 0; row < keys.rows && keeps; ++row) {
     kept.insert(kept.end(), keys.values + row * keys.stride,
                 keys.values + row * keys.stride + width);
   }
-  if (!has_queries) return;
+  if (use.attention == nullptr) return;
 
-  const FloatRows& queries = inputs[0];
-  CachePlan& plan = plans_[attention.index];
+  const ops::Attention& attention = *use.attention;
+  const FloatRows queries = value_of(attention.queries);
+  CachePlan& plan = plans_[use.cache];
   if (plan.factors.empty()) {
-    const Node& last = graph_.nodes[attention.inputs[attention.writes_state() ? 1 : 0]];
-    const std::size_t pairs = last.op == Op::kRope ? graph_.ropes[last.index].pairs() : 0;
+    const auto* rope = graph.nodes[use.added ? use.added->keys : attention.queries].as<ops::Rope>();
+    const std::size_t pairs = rope == nullptr ? 0 : spec_.rope_tables[rope->table].pairs();
     plan.factors = factors_for(queries, keys, cache.head_dim, pairs);
   }
   if (mean_divergence(attention, queries, keys, cache, plan.factors) > kMaxDivergence) {

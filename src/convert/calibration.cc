@@ -7,8 +7,8 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "base/build.h"
+#include "convert/calibration_image.h"
 #include "convert/smoothing.h"
-#include "convert/test_card.h"
 
 namespace sedum {
 namespace {
@@ -17,14 +17,16 @@ constexpr std::size_t kMaxTokens = 640;
 constexpr std::size_t kMaxImageTokens = 128;
 constexpr std::size_t kFlexibleSide = 32;  // In patches, for a tower that takes any grid.
 
-Siblings siblings_of(const Original& model, NodeId input, std::span<const double> input_squares) {
+Siblings siblings_of(const Original& model, const Graph& graph, NodeId input,
+                     std::span<const double> input_squares) {
   Siblings siblings;
   std::vector<double> weight_squares(input_squares.size());
-  for (const Node& node : model.graph.nodes) {
-    if (!node.multiplies() || node.inputs[0] != input) continue;
-    siblings.weights.push_back(*node.weight);
+  for (const NodeId reader : graph.nodes[input].readers) {
+    const ops::Linear* layer = graph.nodes[reader].matmul();
+    if (layer == nullptr) continue;
+    siblings.weights.push_back(layer->weight);
     // Each counts alike. By size, queries and keys would drown the values, which matter more.
-    const std::vector<double>& own = model.column_squares[*node.weight];
+    const std::vector<double>& own = model.column_squares[layer->weight];
     const double total = std::max(std::reduce(own.begin(), own.end()), 1e-60);
     for (std::size_t column = 0; column < own.size(); ++column)
       weight_squares[column] += own[column] / total;
@@ -41,145 +43,157 @@ FloatRows thinned(const FloatRows& rows) {
 }
 
 Grid calibration_grid(const VisionConfig& vision) {
-  const std::size_t side = kFlexibleSide / sight.merged * sight.merged;
-  return sight.grid.size() > 0 ? sight.grid : Grid{side, side};
+  const std::size_t side = kFlexibleSide / vision.merged * vision.merged;
+  return vision.grid.size() > 0 ? vision.grid : Grid{side, side};
 }
 
 // The most rows that go through a stage at once.
-std::size_t step_rows(const ModelSpec& graph, std::size_t tokens) {
-  if (!graph.has_decoder()) return kMaxTokens;
-  return tokens + (graph.encoder_nodes > 0 ? kMaxImageTokens : 0);
+std::size_t step_rows(const ModelSpec& spec, std::size_t tokens) {
+  if (!spec.decoder()) return kMaxTokens;
+  return tokens + (spec.encoder() != nullptr ? kMaxImageTokens : 0);
 }
 
 // Some of the tower's rows go into the text, so that the decoder is measured on both.
-Status run_with_image(Backend& backend, const ModelSpec& graph, std::span<const Token> text) {
-  const VisionConfig& vision = *graph.sight;
-  const Grid grid = calibration_grid(sight);
-  const std::size_t rows = sight.tokens_for(grid.size());
-  std::vector<float> features(rows * graph.feature_width());
-  SEDUM_TRY(backend.run({.state = backend.new_state().get(),
-                         .frames = test_card(sight, grid),
-                         .grid = grid,
-                         .features = features.data()}));
+Status run_with_image(Backend& backend, const ModelSpec& spec, std::span<const Token> text) {
+  const VisionConfig& vision = *spec.vision;
+  const Grid grid = calibration_grid(vision);
+  const std::size_t rows = vision.tokens_for(grid.size());
+  std::vector<float> features(rows * spec.encoder()->result_width());
+  SEDUM_TRY(backend.run({.graph = spec.encoder(),
+                         .state = backend.new_state().get(),
+                         .input = {.values = calibration_image(vision, grid), .grid = grid},
+                         .output = {.rows = rows, .values = features.data()}}));
 
   const std::size_t start = text.size() / 2;
   const std::size_t count = std::min(rows, kMaxImageTokens);
   std::vector<Token> tokens(text.begin(), text.end());
   tokens.insert(tokens.begin() + static_cast<std::ptrdiff_t>(start), count, -1);
-  std::vector<const float*> seen(tokens.size());
+  std::vector<const float*> injected(tokens.size());
   for (std::size_t index = 0; index < count; ++index)
-    seen[start + index] = &features[index * rows / count * graph.feature_width()];
-  return backend.run({.tokens = tokens, .state = backend.new_state().get(), .seen = seen.data()});
+    injected[start + index] = &features[index * rows / count * spec.encoder()->result_width()];
+  return backend.run({.graph = spec.decoder(),
+                      .state = backend.new_state().get(),
+                      .input = {.tokens = tokens, .injected_rows = injected.data()}});
 }
 
 Status run_model(Backend& backend, const Original& model, std::span<const Token> tokens) {
-  const ModelSpec& graph = model.graph;
+  const ModelSpec& spec = model.spec;
   const std::unique_ptr<State> state = backend.new_state();
   if constexpr (!kChatOnly) {
-    if (graph.sight) return run_with_image(backend, graph, tokens);
-    if (graph.embedding) {
-      std::vector<float> features(model.texts.size() * graph.feature_width());
-      return backend.run({.tokens = model.tokens,
+    if (spec.vision) return run_with_image(backend, spec, tokens);
+    if (spec.embedding) {
+      std::vector<float> features(model.texts.size() * spec.encoder()->result_width());
+      return backend.run({.graph = spec.encoder(),
                           .state = state.get(),
-                          .texts = model.texts,
-                          .features = features.data()});
+                          .input = {.tokens = model.tokens, .sequences = model.texts},
+                          .output = {.rows = model.texts.size(), .values = features.data()}});
     }
-    if (graph.hearing) SEDUM_TRY(backend.run({.state = state.get(), .frames = model.frames}));
+    if (spec.audio) {
+      SEDUM_TRY(backend.run(
+          {.graph = spec.encoder(), .state = state.get(), .input = {.values = model.frames}}));
+    }
   }
-  return tokens.empty() ? Status() : backend.run({.tokens = tokens, .state = state.get()});
+  if (tokens.empty()) return {};
+  return backend.run({.graph = spec.decoder(), .state = state.get(), .input = {.tokens = tokens}});
 }
 
 }  // namespace
 
 Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
                               Learning learning, const Progress& progress) {
-  const ModelSpec& graph = model.graph;
+  const ModelSpec& spec = model.spec;
   const auto tokens =
-      model.tokens.first(std::min({model.tokens.size(), kMaxTokens, graph.context_length}));
-  if (tokens.empty() && graph.takes_tokens())
+      model.tokens.first(std::min({model.tokens.size(), kMaxTokens, spec.context_length}));
+  if (tokens.empty() && spec.takes_tokens())
     return fail(ErrorKind::kCorrupt, "the chat template drops every message");
 
   Calibration calibration;
-  CachePlanner planner(graph);
-  std::set<NodeId> seen;
-  const auto observe = [&](const Node& node, std::span<const FloatRows> inputs) -> Status {
-    if (node.op == Op::kAttention || node.op == Op::kRemember) planner.observe(node, inputs);
-    if (!node.multiplies() || !seen.insert(node.inputs[0]).second) return {};
-    const std::string& name = graph.weights[*node.weight].name;
-    const std::vector<double> squares = column_mean_squares(inputs[0]);
+  CachePlanner planner(spec);
+  std::set<const Node*> measured;
+  std::size_t all_nodes = 0;
+  for (const Graph& graph : spec.graphs) all_nodes += graph.nodes.size();
+  std::size_t done_nodes = 0;
+  const auto observe = [&](const Graph& graph, NodeId id, const ValueReader& value_of) -> Status {
+    ++done_nodes;
+    if (const auto use = graph.nodes[id].kv_cache_use()) planner.observe(graph, *use, value_of);
+    const ops::Linear* layer = graph.nodes[id].matmul();
+    if (layer == nullptr || !measured.insert(&graph.nodes[layer->input]).second) return {};
+    const std::string& name = spec.weights[layer->weight].name;
+    const FloatRows input = value_of(layer->input);
+    const std::vector<double> squares = column_mean_squares(input);
     if (!std::ranges::all_of(squares, [](double square) { return std::isfinite(square); })) {
       return fail(ErrorKind::kCorrupt,
                   "the checkpoint is damaged: the input of `{}` is not a finite number", name);
     }
     if (learning == Learning::kEverything) {
       Siblings& siblings =
-          calibration.groups.emplace_back(siblings_of(model, node.inputs[0], squares));
+          calibration.groups.emplace_back(siblings_of(model, graph, layer->input, squares));
       SEDUM_ASSIGN(siblings.inputs, model.directions.add(find_directions(
-                                        kernels, pool, thinned(inputs[0]), siblings.smoothing)));
+                                        kernels, pool, thinned(input), siblings.smoothing)));
     }
-    return report(progress, "calibrate", name, &node - graph.nodes.data() + 1, graph.nodes.size());
+    return report(progress, "calibrate", name, done_nodes, all_nodes);
   };
 
-  const std::size_t rows = step_rows(graph, tokens.size());
-  SEDUM_ASSIGN(const auto backend, make_cpu_backend(graph, model.weights, kernels, pool,
+  const std::size_t rows = step_rows(spec, tokens.size());
+  SEDUM_ASSIGN(const auto backend, make_cpu_backend(spec, model.weights, kernels, pool,
                                                     {.max_rows = rows, .observer = observe}));
   SEDUM_TRY(run_model(*backend, model, tokens));
   calibration.caches = planner.plans();
   return calibration;
 }
 
-// Padding is part of what such a model hears, so some is left.
+// Padding is part of such a model's input, so some is left.
 std::size_t calibration_samples(const AudioConfig& audio) {
-  return hearing.most_samples() / (hearing.is_padded ? 4 : 3) * 3;
+  return audio.most_samples() / (audio.is_padded ? 4 : 3) * 3;
 }
 
 // The back end is made as it will be, and asked. Its scratch costs nothing until it is touched.
-Result<std::size_t> calibration_bytes(const ModelSpec& graph, const Weights& weights,
-                                      std::size_t tokens, std::span<const TextRows> texts,
+Result<std::size_t> calibration_bytes(const ModelSpec& spec, const Weights& weights,
+                                      std::size_t tokens, std::span<const Sequence> texts,
                                       const Kernels& kernels, ThreadPool& pool, Learning learning) {
-  const std::size_t rows = step_rows(graph, std::min({tokens, kMaxTokens, graph.context_length}));
-  const auto ignore = [](const Node&, std::span<const FloatRows>) { return Status(); };
-  SEDUM_ASSIGN(const auto backend, make_cpu_backend(graph, weights, kernels, pool,
+  const std::size_t rows = step_rows(spec, std::min({tokens, kMaxTokens, spec.context_length}));
+  const auto ignore = [](const Graph&, NodeId, const ValueReader&) { return Status(); };
+  SEDUM_ASSIGN(const auto backend, make_cpu_backend(spec, weights, kernels, pool,
                                                     {.max_rows = rows, .observer = ignore}));
   const std::unique_ptr<State> state = backend->new_state();
   std::size_t running = backend->costs().scratch_bytes + state->growth(0, rows);
-  std::size_t encoder_rows = 0;  // At a pace of one.
+  std::size_t encoder_rows = 0;  // Of its step.
+  const auto growth_for = [&](const StepInput& input) {
+    return backend->growth({.graph = spec.encoder(), .state = state.get(), .input = input});
+  };
   if constexpr (!kChatOnly) {
-    if (graph.hearing) {
-      encoder_rows = graph.hearing->most_rows;
-      running += backend->growth_to_encode({.state = state.get()});
-    } else if (graph.sight) {
-      const Grid grid = calibration_grid(*graph.sight);
-      const std::size_t floats = grid.size() * graph.sight->patch_floats();
-      SEDUM_ASSIGN(const Mapping untouched, Mapping::zeroed(floats * sizeof(float)));
-      const std::span frames(reinterpret_cast<const float*>(untouched.data()), floats);
-      encoder_rows = graph.sight->tokens_for(grid.size());
+    if (spec.audio) {
+      encoder_rows = spec.audio->most_rows;
+      running += growth_for({});
+    } else if (spec.vision) {
+      const Grid grid = calibration_grid(*spec.vision);
+      const std::size_t floats = grid.size() * spec.vision->patch_floats();
+      encoder_rows = spec.vision->tokens_for(grid.size());
       // The picture is drawn, and then cut into a growing list of patches. The tower's scratch is
       // freed before the decoder runs.
-      const std::size_t tower =
-          3 * frames.size_bytes() +
-          backend->growth_to_encode({.state = state.get(), .frames = frames, .grid = grid});
-      running = std::max(running, tower) + encoder_rows * graph.feature_width() * sizeof(float);
-    } else if (graph.embedding && !texts.empty()) {
+      const std::size_t tower = 3 * floats * sizeof(float) + growth_for({.grid = grid});
+      running =
+          std::max(running, tower) + encoder_rows * spec.encoder()->result_width() * sizeof(float);
+    } else if (spec.embedding && !texts.empty()) {
       encoder_rows = texts.back().end;
       const std::vector<Token> unread(encoder_rows);
-      running +=
-          backend->growth_to_encode({.tokens = unread, .state = state.get(), .texts = texts}) +
-          texts.size() * graph.feature_width() * sizeof(float);
+      running += growth_for({.tokens = unread, .sequences = texts}) +
+                 texts.size() * spec.encoder()->result_width() * sizeof(float);
     }
   }
 
   std::size_t directions = 0;
   std::size_t attended = encoder_rows;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const Node& node = graph.nodes[id];
-    const std::size_t own = id < graph.encoder_nodes ? encoder_rows * node.pace : rows;
-    if (node.op == Op::kAttention && id < graph.encoder_nodes) attended = std::max(attended, own);
-    if (!node.multiplies() || learning != Learning::kEverything) continue;
-    directions = std::max(directions, find_directions_bytes(std::min(own, kMaxTokens),
-                                                            graph.weights[*node.weight].columns));
+  for (const Graph& graph : spec.graphs) {
+    for (const Node& node : graph.nodes) {
+      const std::size_t own = graph.is_decoder() ? rows : encoder_rows * node.row_multiplier;
+      if (node.is<ops::Attention>() && !graph.is_decoder()) attended = std::max(attended, own);
+      if (node.matmul() == nullptr || learning != Learning::kEverything) continue;
+      const std::size_t columns = spec.weights[node.matmul()->weight].columns;
+      directions = std::max(directions, find_directions_bytes(std::min(own, kMaxTokens), columns));
+    }
   }
-  return running + directions + CachePlanner::bytes_for(graph, rows, attended);
+  return running + directions + CachePlanner::bytes_for(spec, rows, attended);
 }
 
 }  // namespace sedum

@@ -10,12 +10,13 @@
 #include "convert/cache_plan.h"
 #include "convert/directions_file.h"
 #include "graph/weights.h"
+#include "nn/model_spec.h"
 #include "platform/thread_pool.h"
 
 namespace sedum {
 
-// Weights that read one input. They share a smoothing, so that it is quantised once for all of
-// them.
+// Weights that read one input. They share their smoothing scales, so that it is quantised once for
+// all of them.
 struct Siblings {
   std::vector<WeightId> weights;
   std::vector<float> smoothing;
@@ -29,12 +30,12 @@ struct Calibration {
 
 // The unconverted model.
 struct Original {
-  const ModelSpec& graph;
+  const ModelSpec& spec;
   const Weights& weights;                           // With f32 caches.
   std::vector<std::vector<double>> column_squares;  // Sums, by WeightId.
   std::span<const Token> tokens;                    // Of the calibration text.
-  std::span<const TextRows> texts;                  // Within those, for an embedding model.
-  std::vector<float> frames;                        // For an encoder to hear.
+  std::span<const Sequence> texts;                  // Within those, for an embedding model.
+  std::vector<float> frames;                        // For an audio encoder.
   DirectionsFile& directions;
 };
 
@@ -48,8 +49,8 @@ std::size_t calibration_samples(const AudioConfig& audio);
 
 // The most memory that calibrating takes, besides its result. Only the weights' shapes and
 // encodings matter, and `texts` only for an embedding model.
-Result<std::size_t> calibration_bytes(const ModelSpec& graph, const Weights& weights,
-                                      std::size_t tokens, std::span<const TextRows> texts,
+Result<std::size_t> calibration_bytes(const ModelSpec& spec, const Weights& weights,
+                                      std::size_t tokens, std::span<const Sequence> texts,
                                       const Kernels& kernels, ThreadPool& pool, Learning learning);
 
 }  // namespace sedum

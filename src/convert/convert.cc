@@ -7,13 +7,13 @@
 #include "base/build.h"
 #include "checkpoint/description.h"
 #include "checkpoint/gguf_checkpoint.h"
-#include "convert/smoothing.h"
 #include "convert/budget.h"
 #include "convert/calibration.h"
 #include "convert/keep.h"
 #include "convert/preparation.h"
 #include "convert/probe.h"
 #include "convert/quantiser.h"
+#include "convert/smoothing.h"
 #include "format/reader.h"
 #include "media/babble.h"
 #include "media/log_mel.h"
@@ -24,12 +24,14 @@
 namespace sedum {
 namespace {
 
-// Decides what each weight becomes, and writes the file.
+// Measures the model, and writes its file by a recipe.
 class Conversion {
  public:
-  Conversion(Description& model, const SourceWeights& source, const Weights& weights,
-             const Quantiser& quantiser, DirectionsFile& directions, const Progress& progress)
+  Conversion(Description& model, const Recipe& recipe, const SourceWeights& source,
+             const Weights& weights, const Quantiser& quantiser, DirectionsFile& directions,
+             const Progress& progress)
       : model_(model),
+        recipe_(recipe),
         source_(source),
         weights_(weights),
         quantiser_(quantiser),
@@ -39,36 +41,36 @@ class Conversion {
   // Also finds any weight that is not a number.
   Status measure_weights() {
     for (WeightId id = 0; id < spec().weights.size(); ++id) {
-      const WeightSpec& spec = spec().weights[id];
-      std::vector<double>& squares = original_.column_squares.emplace_back(spec.columns);
+      const WeightSpec& weight_spec = spec().weights[id];
+      std::vector<double>& squares = original_.column_squares.emplace_back(weight_spec.columns);
       quantiser_.add_column_squares(weights_.tensors[id], squares);
       if (!std::ranges::all_of(squares, [](double square) { return square < 1e60; })) {
         return fail(ErrorKind::kCorrupt, "tensor `{}` is damaged: it holds a NaN or an infinity",
-                    spec.name);
+                    weight_spec.name);
       }
-      SEDUM_TRY(report(progress_, "verify", spec.name, id + 1, spec().weights.size()));
+      SEDUM_TRY(report(progress_, "verify", weight_spec.name, id + 1, spec().weights.size()));
     }
     return {};
   }
 
   Status decide(const ConvertOptions& options) {
-    model_.settings.quant = options.quant;
-    const bool measured = rounds() || options.cache == "int8" ||
-                          (options.quant == "original" && stored_bits() < kMostBitsForInt8Cache);
-    if (const std::optional<AudioConfig>& hearing = spec().hearing; hearing && !kChatOnly) {
-      const std::size_t samples = calibration_samples(*hearing);
-      original_.frames = LogMel(*hearing, quantiser_.kernels).of(babble(samples));
+    model_.settings.quant = recipe_.name;
+    const bool measured = recipe_.rounds() || options.cache == "int8" ||
+                          (recipe_.keeps_blocks && stored_bits() < kMostBitsForInt8Cache);
+    if (const std::optional<AudioConfig>& audio = spec().audio; audio && !kChatOnly) {
+      const std::size_t samples = calibration_samples(*audio);
+      original_.frames = LogMel(*audio, quantiser_.kernels).of(babble(samples));
     }
     if (measured) {
-      SEDUM_ASSIGN(calibration_,
-                   calibrate(original_, quantiser_.kernels, quantiser_.pool,
-                             rounds() ? Learning::kEverything : Learning::kCaches, progress_));
+      SEDUM_ASSIGN(
+          calibration_,
+          calibrate(original_, quantiser_.kernels, quantiser_.pool,
+                    recipe_.rounds() ? Learning::kEverything : Learning::kCaches, progress_));
     }
-    if (rounds()) group_gathered_tables();
-    const CachePrecision unmeasured =
-        options.quant == "f32" ? CachePrecision::kF32 : CachePrecision::kInt16;
-    for (std::size_t index = 0; index < spec().caches.size(); ++index) {
-      const CachePrecision own = measured ? calibration_.caches[index].precision : unmeasured;
+    if (recipe_.rounds()) group_gathered_tables();
+    for (std::size_t index = 0; index < spec().kv_caches.size(); ++index) {
+      const CachePrecision own =
+          measured ? calibration_.caches[index].precision : recipe_.unmeasured_cache;
       model_.settings.caches.emplace_back(options.cache.empty() ? name_of(own) : options.cache);
     }
     lay_out();
@@ -81,28 +83,28 @@ class Conversion {
   double stored_bits() const {
     std::size_t bytes = 0;
     std::size_t count = 0;
-    for (const WeightSpec& spec : spec().weights) {
-      if (!spec.multiplied) continue;
-      bytes += encoded_bytes(source_.at(spec.name).stored_encoding(), spec.rows, spec.columns);
-      count += spec.rows * spec.columns;
+    for (const WeightSpec& weight_spec : spec().weights) {
+      if (!weight_spec.multiplied) continue;
+      bytes += encoded_bytes(source_.at(weight_spec.name).stored_encoding(), weight_spec.rows,
+                             weight_spec.columns);
+      count += weight_spec.rows * weight_spec.columns;
     }
     return 8 * static_cast<double>(bytes) / static_cast<double>(count);
   }
 
-  bool rounds() const { return model_.settings.quant.starts_with("int"); }
-
  private:
   using Produce = std::function<Status(const ModelWriter::Sink&)>;
 
-  const ModelSpec& spec() const { return model_.graph; }
+  const ModelSpec& spec() const { return model_.spec; }
 
   void group_gathered_tables() {
     for (WeightId id = 0; id < spec().weights.size(); ++id) {
-      const WeightSpec& spec = spec().weights[id];
-      if (spec.is_vector() || spec.multiplied) continue;
-      const std::vector<double> even(spec.columns, 1);
-      calibration_.groups.push_back(
-          {{id}, smoothing_scales(even, original_.column_squares[id], padded_width(spec.columns))});
+      const WeightSpec& weight_spec = spec().weights[id];
+      if (weight_spec.is_vector() || weight_spec.multiplied) continue;
+      const std::vector<double> even(weight_spec.columns, 1);
+      calibration_.groups.push_back({{id},
+                                     smoothing_scales(even, original_.column_squares[id],
+                                                      padded_width(weight_spec.columns))});
     }
   }
 
@@ -121,45 +123,8 @@ class Conversion {
     return {};
   }
 
-  // Such a weight is tiny, and its errors would build up from token to token.
-  bool gates_a_recurrence(WeightId id) const {
-    const auto is_its_output = [&](NodeId node) { return spec().nodes[node].weight == id; };
-    return std::ranges::any_of(spec().nodes, [&](const Node& node) {
-      return node.op == Op::kDeltaRule && std::ranges::any_of(node.inputs, is_its_output);
-    });
-  }
-
-  // The layers that an encoder is entered by, and left by, are small and have no residual path
-  // around them.
-  bool bounds_an_encoder(WeightId id) const {
-    return std::ranges::any_of(encoder(), [&](const Node& node) {
-      if (node.weight != id || !node.multiplies()) return false;
-      const Node& input = spec().nodes[node.inputs[0]];
-      const bool projects = node.is_pooled || (spec().sight && &node > &pooling());
-      return node.op == Op::kHead || input.op == Op::kFrames || input.reads_neighbours() ||
-             projects;
-    });
-  }
-
-  std::span<const Node> encoder() const {
-    return std::span(spec().nodes).first(spec().encoder_nodes);
-  }
-  const Node& pooling() const { return *std::ranges::find_if(encoder(), &Node::pools); }
-
-  // A tower is needed only now and then, so it lies with what is never kept in memory.
-  Section section_of(WeightId id) const {
-    const WeightSpec& spec = spec().weights[id];
-    if (spec.is_vector()) return Section::kSmall;
-    const bool in_tower = spec().sight && std::ranges::count(encoder(), id, &Node::weight) > 0;
-    return spec.multiplied && !in_tower ? Section::kStreamed : Section::kGathered;
-  }
-
   Encoding encoding_of(WeightId id) const {
-    // A table that is only gathered from costs no time, so it keeps 8 bits.
-    if (!spec().weights[id].multiplied) return Encoding::kInt8Rows;
-    const bool four_bits = model_.settings.quant == "int4" && !raised_.contains(id) &&
-                           !gates_a_recurrence(id) && !bounds_an_encoder(id);
-    return four_bits ? Encoding::kInt4Tiles : Encoding::kInt8Tiles;
+    return raised_.contains(id) ? Encoding::kInt8Tiles : recipe_.encoding_of(spec(), id);
   }
 
   // Declares every entry afresh.
@@ -171,13 +136,14 @@ class Conversion {
     writer_.add_blob(kTokenizerEntry, model_.tokenizer_tables);
     for (const auto& [name, source] : model_.templates) writer_.add_blob(name, source);
     for (std::size_t index = 0; index < calibration_.caches.size(); ++index) {
-      writer_.add_vector(factors_name(spec().caches[index]), calibration_.caches[index].factors);
+      writer_.add_vector(smoothing_name(spec().kv_caches[index]),
+                         calibration_.caches[index].factors);
     }
     for (WeightId id = 0; id < spec().weights.size(); ++id) {
-      if (spec().weights[id].is_vector() || !rounds()) add_unchanged(id);
+      if (spec().weights[id].is_vector() || !recipe_.rounds()) add_unchanged(id);
     }
     for (const Siblings& siblings : calibration_.groups) {
-      writer_.add_vector(smoothing_name(siblings), siblings.smoothing);
+      writer_.add_vector(scales_name(siblings), siblings.smoothing);
       for (const WeightId id : siblings.weights) add_encoded(id, encoding_of(id), siblings);
     }
   }
@@ -198,16 +164,16 @@ class Conversion {
   }
 
   void add_unchanged(WeightId id) {
-    const WeightSpec& spec = spec().weights[id];
-    const SourceWeight& weight = source_.at(spec.name);
-    const Encoding encoding = kept_encoding(weight, spec, model_.settings.quant == "original");
-    add({.name = spec.name, .encoding = encoding, .section = section_of(id)}, id,
+    const WeightSpec& weight_spec = spec().weights[id];
+    const SourceWeight& weight = source_.at(weight_spec.name);
+    const Encoding encoding = kept_encoding(weight, weight_spec, recipe_.keeps_blocks);
+    add({.name = weight_spec.name, .encoding = encoding, .section = section_of(spec(), id)}, id,
         [=, this, &weight](const ModelWriter::Sink& sink) {
           return write_kept(weight, encoding, quantiser_.pool, sink);
         });
   }
 
-  std::string smoothing_name(const Siblings& siblings) const {
+  std::string scales_name(const Siblings& siblings) const {
     return spec().weights[siblings.weights[0]].name + ":balance";
   }
 
@@ -221,10 +187,10 @@ class Conversion {
     };
     ModelWriter::TensorEntry entry{.name = spec().weights[id].name,
                                    .encoding = encoding,
-                                   .section = section_of(id),
+                                   .section = section_of(spec(), id),
                                    .hadamard_block = hadamard_block_for(siblings.smoothing.size()),
-                                   .smoothing = smoothing_name(siblings)};
-    if (encoding == Encoding::kInt4Tiles && id == spec().nodes.back().weight) {
+                                   .smoothing = scales_name(siblings)};
+    if (encoding == Encoding::kInt4Tiles && is_output_head(spec(), id)) {
       ModelWriter::TensorEntry plane = entry;
       plane.name = entry.residual = entry.name + ":residual";
       plane.encoding = Encoding::kInt4Rows;
@@ -235,14 +201,15 @@ class Conversion {
   }
 
   Description& model_;
+  const Recipe& recipe_;
   const SourceWeights& source_;
   const Weights& weights_;
   const Quantiser& quantiser_;
   DirectionsFile& directions_;
   const Progress& progress_;
   Original original_{
-      model_.graph, weights_,   {}, model_.calibration_tokens, model_.calibration_texts,
-      {},           directions_};
+      model_.spec, weights_,   {}, model_.calibration_tokens, model_.calibration_texts,
+      {},          directions_};
   Calibration calibration_;
   std::set<WeightId> raised_;  // To int8, in an int4 file.
   ModelWriter writer_;
@@ -284,34 +251,35 @@ Status convert_weights(Prepared& job, const Checkpoint& checkpoint, const Adapte
   }
   const SourceAccess access = job.room.size() == 0 ? SourceAccess::kMapped : SourceAccess::kRead;
   SEDUM_ASSIGN(const SourceWeights source,
-               SourceWeights::make(model.graph, checkpoint, adapter, access));
-  const std::vector precisions(model.graph.caches.size(), CachePrecision::kF32);
-  SEDUM_ASSIGN(const Weights weights, bind_weights(model.graph, source, precisions));
+               SourceWeights::make(model.spec, checkpoint, adapter, access));
+  const std::vector precisions(model.spec.kv_caches.size(), CachePrecision::kF32);
+  SEDUM_ASSIGN(const Weights weights, bind_weights(model.spec, source, precisions));
   SEDUM_ASSIGN(File scratch, create_scratch_file_beside(destination));
   DirectionsFile directions(std::move(scratch));
 
   const Quantiser quantiser{*job.kernels, *job.pool};
-  Conversion conversion(model, source, weights, quantiser, directions, options.progress);
+  Conversion conversion(model, *job.recipe, source, weights, quantiser, directions,
+                        options.progress);
   SEDUM_TRY(conversion.measure_weights());
   SEDUM_TRY(conversion.decide(options));
   SEDUM_TRY(source.status());
   SEDUM_TRY(conversion.write(destination));
 
-  const auto has_blocks = [&](const WeightSpec& spec) {
-    return info_of(source.at(spec.name).stored_encoding()).blocks != nullptr;
+  const auto has_blocks = [&](const WeightSpec& weight_spec) {
+    return info_of(source.at(weight_spec.name).stored_encoding()).blocks != nullptr;
   };
-  if (!conversion.rounds() || !options.progress ||
-      std::ranges::none_of(model.graph.weights, has_blocks))
+  if (!job.recipe->rounds() || !options.progress ||
+      std::ranges::none_of(model.spec.weights, has_blocks))
     return {};
   SEDUM_ASSIGN(
       const std::optional<double> added,
-      divergence_of_file(destination, model.graph, weights, model.trial_tokens, quantiser));
+      divergence_of_file(destination, model.spec, weights, model.evaluation_tokens, quantiser));
   // The file is in place, so it is too late to cancel.
   options.progress(
       "note",
       formatted("Requantising {:.1f}-bit weights to {} adds {}to what the GGUF file had lost "
                 "already. The original checkpoint would convert better.",
-                conversion.stored_bits(), options.quant,
+                conversion.stored_bits(), job.recipe->name,
                 added ? formatted("about {:.2g} of KL divergence ", *added) : ""),
       0, 0);
   return {};
@@ -325,8 +293,7 @@ Result<std::string> canonical_quant(std::string_view quant, bool from_gguf) {
     return fail(ErrorKind::kInvalidArgument,
                 "the precision `original` is for GGUF files; f32 keeps a checkpoint's values");
   }
-  if (quant == "int4" || quant == "int8" || quant == "f32" || quant == "original")
-    return std::string(quant);
+  if (recipe_named(quant) != nullptr) return std::string(quant);
   return fail(ErrorKind::kInvalidArgument,
               "the precision `{}` is unknown; choose int4, int8, f32 or original", quant);
 }
@@ -334,11 +301,11 @@ Result<std::string> canonical_quant(std::string_view quant, bool from_gguf) {
 Result<std::string> default_quant(const std::string& path) {
   if (path_status(path).kind == PathKind::kFolder) {
     SEDUM_ASSIGN(const Description model, read_architecture(path));
-    return default_quant_for(model.graph);
+    return std::string(default_recipe(model.spec).name);
   }
   SEDUM_ASSIGN(const std::string config, read_model_config(path));
-  SEDUM_ASSIGN(const ModelSpec graph, build_model_spec(config));
-  return default_quant_for(graph);
+  SEDUM_ASSIGN(const ModelSpec spec, build_model_spec(config));
+  return std::string(default_recipe(spec).name);
 }
 
 Status check_convertible(const std::string& folder, const ConvertOptions& options) {
@@ -359,7 +326,7 @@ Status convert(const std::string& source, const std::string& destination,
   if (from_gguf) {
     SEDUM_ASSIGN(const GgufFile file, GgufFile::open(source));
     SEDUM_ASSIGN(Prepared job, prepare_gguf(file, wanted));
-    return convert_weights(job, GgufCheckpoint(file, job.model.graph), nullptr, destination);
+    return convert_weights(job, GgufCheckpoint(file, job.model.spec), nullptr, destination);
   }
 
   std::optional<Adapter> adapter;

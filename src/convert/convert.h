@@ -1,4 +1,10 @@
 // From a Hugging Face checkpoint folder, or a GGUF file, to a .sedum file.
+//
+// The converter first runs the unquantised model on a built-in text (calibration.h). From each
+// layer's inputs it learns SmoothQuant's scales (smoothing.h) and a low-rank form of GPTQ's error
+// feedback (feedback.h), and from each attention whether an int8 KV cache will do (cache_plan.h).
+// It then rounds each weight as its recipe says (recipe.h), straight into the kernels' layout, so
+// that opening a model never has to repack anything.
 #pragma once
 
 #include <cstddef>

@@ -26,7 +26,8 @@ struct Codes {
 };
 
 // Each row's peak takes the code, and the sub-scale, of greatest magnitude.
-std::array<float, kTileRows> row_scales(std::span<const float> values, bool four_bits) {
+std::array<float, kTileRows> row_scales(std::span<const float> values,
+                                        const IntegerFormat& format) {
   // Its reciprocal is finite, and it is too small to matter. Rows of zeros get it.
   constexpr float kLeastScale = 1e-20F;
   std::array<float, kTileRows> least{};
@@ -40,29 +41,32 @@ std::array<float, kTileRows> row_scales(std::span<const float> values, bool four
   std::array<float, kTileRows> scales{};
   for (std::size_t row = 0; row < kTileRows; ++row) {
     const float peak = -least[row] > greatest[row] ? least[row] : greatest[row];
-    scales[row] = peak / (four_bits ? -8.0F * kGreatestSubScale : 127.0F);
+    scales[row] =
+        peak / static_cast<float>(format.has_sub_scales ? format.least_code * kGreatestSubScale
+                                                        : format.greatest_code);
     if (std::abs(scales[row]) < kLeastScale) scales[row] = kLeastScale;
   }
   return scales;
 }
 
-void store_tile(const Codes& tile, bool four_bits, std::uint8_t* out) {
+void store_tile(const Codes& tile, const IntegerFormat& format, std::uint8_t* out) {
+  const bool has_nibbles = format.bits == 4;
   std::memcpy(out, tile.scales.data(), kTileScaleBytes);
-  if (four_bits) std::ranges::copy(tile.sub_scales, out + kTileScaleBytes);
-  out += four_bits ? tile_codes_offset(kInt4Format, tile.width / kGroupSize) : kTileScaleBytes;
-  for (std::size_t start = 0; start < tile.width; start += four_bits ? 2 * kQuad : kQuad) {
+  if (format.has_sub_scales) std::ranges::copy(tile.sub_scales, out + kTileScaleBytes);
+  out += tile_codes_offset(format, tile.width / kGroupSize);
+  for (std::size_t start = 0; start < tile.width; start += has_nibbles ? 2 * kQuad : kQuad) {
     for (std::size_t row = 0; row < kTileRows; ++row) {
       for (std::size_t column = start; column < start + kQuad; ++column) {
-        *out++ = four_bits ? tile.nibbles(column, column + kQuad, row) : tile.code(column, row);
+        *out++ = has_nibbles ? tile.nibbles(column, column + kQuad, row) : tile.code(column, row);
       }
     }
   }
 }
 
-void store_row(const Codes& tile, std::size_t row, bool four_bits, std::uint8_t* out) {
+void store_row(const Codes& tile, std::size_t row, const IntegerFormat& format, std::uint8_t* out) {
   std::memcpy(out, &tile.scales[row], sizeof(float));
   out += sizeof(float);
-  if (!four_bits) {
+  if (format.bits == 8) {
     for (std::size_t column = 0; column < tile.width; ++column) *out++ = tile.code(column, row);
     return;
   }
@@ -80,13 +84,13 @@ void store_row(const Codes& tile, std::size_t row, bool four_bits, std::uint8_t*
 
 void encode_rows(const Kernels& kernels, Encoding encoding, const Feedback& feedback,
                  std::span<float> values, std::size_t rows, std::uint8_t* out) {
-  const bool four_bits = encoding == Encoding::kInt4Tiles || encoding == Encoding::kInt4Rows;
+  const IntegerFormat& format = *info_of(encoding).integers;
   Codes tile{.width = values.size() / kTileRows,
-             .scales = row_scales(values, four_bits),
+             .scales = row_scales(values, format),
              .sub_scales = std::vector<std::uint8_t>(values.size() / kGroupSize),
              .codes = std::vector<std::uint8_t>(values.size())};
   kernels.round_tile({.width = tile.width,
-                      .four_bits = four_bits,
+                      .format = format,
                       .values = values.data(),
                       .scales = tile.scales.data(),
                       .rank = feedback.rank,
@@ -95,9 +99,9 @@ void encode_rows(const Kernels& kernels, Encoding encoding, const Feedback& feed
                       .sub_scales = tile.sub_scales.data(),
                       .codes = tile.codes.data()});
 
-  if (is_tiled(encoding)) return store_tile(tile, four_bits, out);
+  if (is_tiled(encoding)) return store_tile(tile, format, out);
   for (std::size_t row = 0; row < rows; ++row) {
-    store_row(tile, row, four_bits, out + row * unit_bytes(encoding, tile.width));
+    store_row(tile, row, format, out + row * unit_bytes(encoding, tile.width));
   }
 }
 

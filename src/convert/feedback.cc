@@ -74,7 +74,8 @@ Matrix prepared(const Kernels& kernels, const FloatRows& inputs, std::span<const
   for (std::size_t index = 0; index < inputs.rows; ++index) {
     float* row = tokens.row(index);
     std::copy_n(inputs.values + index * inputs.stride, inputs.columns, row);
-    kernels.hadamard(row, smoothing.data(), tokens.columns, hadamard_block_for(tokens.columns), row);
+    kernels.hadamard(row, smoothing.data(), tokens.columns, hadamard_block_for(tokens.columns),
+                     row);
     norms.push_back(std::sqrt(kernels.sum_squares(row, tokens.columns)));
   }
   std::vector<float> sorted = norms;

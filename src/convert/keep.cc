@@ -19,10 +19,12 @@ void add_to_tile(const BlockType& type, const std::uint8_t* packed, std::size_t 
 
 }  // namespace
 
-Encoding kept_encoding(const SourceWeight& weight, const WeightSpec& spec, bool keeps_blocks) {
+Encoding kept_encoding(const SourceWeight& weight, const WeightSpec& weight_spec,
+                       bool keeps_blocks) {
   const Encoding stored = weight.stored_encoding();
   const BlockType* type = info_of(stored).blocks;
-  if (type != nullptr && keeps_blocks) return spec.multiplied ? tiles_encoding(*type) : stored;
+  if (type != nullptr && keeps_blocks)
+    return weight_spec.multiplied ? tiles_encoding(*type) : stored;
   return is_float(stored) ? stored : Encoding::kF32;
 }
 

@@ -12,7 +12,8 @@ inline constexpr std::size_t kKeptBatchRows = 16 * kTileRows;
 
 // Floats keep their type, and blocks become tiles if they are multiplied by. Any other weight, and
 // blocks unless `keeps_blocks`, become f32.
-Encoding kept_encoding(const SourceWeight& weight, const WeightSpec& spec, bool keeps_blocks);
+Encoding kept_encoding(const SourceWeight& weight, const WeightSpec& weight_spec,
+                       bool keeps_blocks);
 
 Status write_kept(const SourceWeight& weight, Encoding encoding, ThreadPool& pool,
                   const ModelWriter::Sink& sink);

@@ -13,83 +13,83 @@ namespace {
 
 // For the records of a weight: in the checkpoint's header, the graph, the plans and the directory.
 constexpr std::size_t kRecordBytes = 3 << 10;
-// What an open speech model sets aside for an utterance.
-constexpr std::size_t kUtteranceBytes = 14 << 20;
 
 // The weights as the converter's back ends will see them, with no values.
-Weights shapes_of(const ModelSpec& graph) {
-  Weights weights{.caches = std::vector<CacheFormat>(graph.caches.size())};
-  for (const WeightSpec& spec : graph.weights) {
-    weights.tensors.push_back({SourceWeight::is_held(spec) ? Encoding::kF32 : Encoding::kComputed,
-                               spec.rows, spec.columns});
+Weights shapes_of(const ModelSpec& spec) {
+  Weights weights{.kv_caches = std::vector<KvCacheFormat>(spec.kv_caches.size())};
+  for (const WeightSpec& weight_spec : spec.weights) {
+    weights.tensors.push_back(
+        {SourceWeight::is_held(weight_spec) ? Encoding::kF32 : Encoding::kComputed,
+         weight_spec.rows, weight_spec.columns});
   }
   return weights;
 }
 
 // Until they have been tokenized, an embedding model's texts are taken to be as long as they can
 // be.
-std::vector<TextRows> texts_of(const Description& model) {
-  if (kChatOnly || !model.graph.embedding || !model.calibration_texts.empty())
+std::vector<Sequence> texts_of(const Description& model) {
+  if (kChatOnly || !model.spec.embedding || !model.calibration_texts.empty())
     return model.calibration_texts;
-  std::vector<TextRows> texts;
+  std::vector<Sequence> texts;
   for (std::size_t first = 0, end = most_calibration_tokens(); first < end;) {
-    texts.push_back({first, std::min(first + model.graph.context_length, end)});
+    texts.push_back({first, std::min(first + model.spec.context_length, end)});
     first = texts.back().end;
   }
   return texts;
 }
 
 // With the first block of a conversation, and a row of logits for each draft token and the sampler.
-Result<std::size_t> opening_bytes(const ModelSpec& graph, const Weights& weights,
+Result<std::size_t> opening_bytes(const ModelSpec& spec, const Weights& weights,
                                   const Quantiser& tools) {
-  SEDUM_ASSIGN(const auto backend, make_cpu_backend(graph, weights, tools.kernels, tools.pool));
+  SEDUM_ASSIGN(const auto backend, make_cpu_backend(spec, weights, tools.kernels, tools.pool));
   const Costs costs = backend->costs();
   const std::size_t logits =
-      graph.embedding ? 0 : (kFewRows + 2) * graph.vocabulary_size() * sizeof(float);
+      spec.embedding ? 0 : (kFewRows + 2) * spec.vocabulary_size * sizeof(float);
   return costs.scratch_bytes + costs.fixed_state_bytes + kBlockPositions * costs.state_bytes +
-         logits + (graph.hearing ? kUtteranceBytes : 0);
+         logits + (spec.audio ? kTranscriptionBytes : 0);
 }
 
 }  // namespace
 
 Result<std::size_t> conversion_bytes(const Description& model, const ConversionStages& stages,
                                      const Quantiser& quantiser) {
-  const ModelSpec& graph = model.graph;
-  const Weights weights = shapes_of(graph);
+  const ModelSpec& spec = model.spec;
+  const Weights weights = shapes_of(spec);
   const bool rounds = stages.calibration == Learning::kEverything;
 
   const bool is_read = !model.tokenizer_tables.empty();
   const std::size_t tables = is_read ? model.tokenizer_tables.size() : model.table_bytes;
-  const std::size_t tokens = is_read ? model.calibration_tokens.size() : graph.context_length;
+  const std::size_t tokens = is_read ? model.calibration_tokens.size() : spec.context_length;
 
   std::size_t lasting = tables + stages.adapter_bytes;
   std::size_t one_weight = 0;
-  for (const WeightSpec& spec : graph.weights) {
+  for (const WeightSpec& weight_spec : spec.weights) {
     // Its columns' sums of squares, and a smoothing and the writer's copy of it.
-    lasting += kRecordBytes + padded_width(spec.columns) * (sizeof(double) + 2 * sizeof(float));
-    const std::size_t whole = spec.rows * spec.columns * sizeof(float);
-    if (SourceWeight::is_held(spec)) lasting += whole;
-    const std::size_t kept_rows = spec.is_vector() || !rounds ? kKeptBatchRows : 0;
-    one_weight = std::max({one_weight, SourceWeight::is_held(spec) ? whole : 0,
-                           std::min(whole, kept_rows * spec.columns * sizeof(float)) +
-                               quantiser.working_bytes(spec.rows, spec.columns)});
+    lasting +=
+        kRecordBytes + padded_width(weight_spec.columns) * (sizeof(double) + 2 * sizeof(float));
+    const std::size_t whole = weight_spec.rows * weight_spec.columns * sizeof(float);
+    if (SourceWeight::is_held(weight_spec)) lasting += whole;
+    const std::size_t kept_rows = weight_spec.is_vector() || !rounds ? kKeptBatchRows : 0;
+    one_weight = std::max({one_weight, SourceWeight::is_held(weight_spec) ? whole : 0,
+                           std::min(whole, kept_rows * weight_spec.columns * sizeof(float)) +
+                               quantiser.working_bytes(weight_spec.rows, weight_spec.columns)});
   }
   // The sound, and its samples and frames in each form that they pass through.
-  if (graph.hearing) lasting += 4 * calibration_samples(*graph.hearing) * sizeof(float);
+  if (spec.audio) lasting += 4 * calibration_samples(*spec.audio) * sizeof(float);
 
   // The writer has its own copy of the tables.
   std::size_t stage = tables + ModelWriter::kBufferBytes + one_weight;
   if (stages.calibration) {
     SEDUM_ASSIGN(const std::size_t bytes,
-                 calibration_bytes(graph, weights, tokens, texts_of(model), quantiser.kernels,
+                 calibration_bytes(spec, weights, tokens, texts_of(model), quantiser.kernels,
                                    quantiser.pool, *stages.calibration));
     stage = std::max(stage, bytes);
   }
   if (stages.chooses_int8_weights) {
-    SEDUM_ASSIGN(const std::size_t bytes, choosing_bytes(graph, weights, quantiser));
+    SEDUM_ASSIGN(const std::size_t bytes, choosing_bytes(spec, weights, quantiser));
     stage = std::max(stage, tables + bytes);
   }
-  SEDUM_ASSIGN(const std::size_t opening, opening_bytes(graph, weights, quantiser));
+  SEDUM_ASSIGN(const std::size_t opening, opening_bytes(spec, weights, quantiser));
   return lasting + std::max(stage, opening);
 }
 

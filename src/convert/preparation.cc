@@ -23,10 +23,10 @@ bool has_rough_weights(const GgufFile& file) {
 Result<Prepared> prepare(Description architecture, const ConvertOptions& options,
                          ConversionStages stages, const std::function<Status(Description&)>& read) {
   Prepared job{.model = std::move(architecture), .options = options};
-  const ModelSpec& graph = job.model.graph;
-  if (options.bits != 0 && (graph.hearing || graph.embedding))
+  const ModelSpec& spec = job.model.spec;
+  if (options.bits != 0 && (spec.audio || spec.embedding))
     return fail(ErrorKind::kUnsupported, "`bits` is supported only for chat models");
-  if (options.quant.empty()) job.options.quant = default_quant_for(graph);
+  job.recipe = options.quant.empty() ? &default_recipe(spec) : recipe_named(options.quant);
   SEDUM_ASSIGN(job.kernels, select_kernels());
   SEDUM_ASSIGN(job.pool, ThreadPool::create(options.threads));
   MemoryBudget& budget = MemoryBudget::shared();
@@ -36,7 +36,7 @@ Result<Prepared> prepare(Description architecture, const ConvertOptions& options
   }
 
   if (options.cache == "int8") stages.calibration = Learning::kCaches;
-  if (job.options.quant.starts_with("int")) stages.calibration = Learning::kEverything;
+  if (job.recipe->rounds()) stages.calibration = Learning::kEverything;
   stages.chooses_int8_weights = options.bits != 0;
   const Quantiser quantiser{*job.kernels, *job.pool};
   // The needs are known closely once the calibration text has been tokenized. A ceiling that has no
@@ -68,10 +68,6 @@ Result<Prepared> prepare_gguf(const GgufFile& file, const ConvertOptions& option
     stages.calibration = Learning::kCaches;
   return prepare(std::move(model), options, stages,
                  [&](Description& to) { return read_text_side(file, to); });
-}
-
-std::string default_quant_for(const ModelSpec& graph) {
-  return graph.embedding || graph.family == "whisper" ? "int8" : "int4";
 }
 
 }  // namespace sedum

@@ -8,6 +8,7 @@
 #include "checkpoint/adapter.h"
 #include "checkpoint/description.h"
 #include "convert/convert.h"
+#include "convert/recipe.h"
 #include "kernels/table.h"
 #include "platform/reservation.h"
 #include "platform/thread_pool.h"
@@ -21,7 +22,8 @@ constexpr double kMostBitsForInt8Cache = 7.5;
 struct Prepared {
   Reservation room;  // For all that is still to come. It is empty if there is no ceiling.
   Description model;
-  ConvertOptions options;  // With the precision settled.
+  ConvertOptions options;
+  const Recipe* recipe = nullptr;
   const Kernels* kernels = nullptr;
   std::unique_ptr<ThreadPool> pool;
 };
@@ -30,7 +32,5 @@ struct Prepared {
 Result<Prepared> prepare_folder(const std::string& folder, const ConvertOptions& options,
                                 const Adapter* adapter);
 Result<Prepared> prepare_gguf(const GgufFile& file, const ConvertOptions& options);
-
-std::string default_quant_for(const ModelSpec& graph);
 
 }  // namespace sedum

@@ -62,13 +62,14 @@ std::size_t Quantiser::working_bytes(std::size_t rows, std::size_t columns) cons
   return std::max(squares, batch + feedback) + pool.size() * each_thread;
 }
 
-Status Quantiser::encode(const Tensor& weight, const Recipe& recipe,
+Status Quantiser::encode(const Tensor& weight, const Target& target,
                          const ModelWriter::Sink& sink) const {
   const std::size_t width = padded_width(weight.columns);
-  const Encoding written = recipe.residual ? Encoding::kInt4Rows : recipe.encoding;
-  const Feedback feedback = feedback_for(recipe.inputs);
+  const Encoding written = target.residual ? Encoding::kInt4Rows : target.encoding;
+  const Feedback feedback = feedback_for(target.inputs);
   std::vector<float> inverses(width);
-  std::ranges::transform(recipe.smoothing, inverses.begin(), [](float factor) { return 1 / factor; });
+  std::ranges::transform(target.smoothing, inverses.begin(),
+                         [](float factor) { return 1 / factor; });
 
   for (std::size_t start = 0; start < weight.rows; start += kBatchRows) {
     const std::size_t rows = std::min(kBatchRows, weight.rows - start);
@@ -78,9 +79,9 @@ Status Quantiser::encode(const Tensor& weight, const Recipe& recipe,
       const std::size_t count = std::min(kTileRows, rows - first);
       std::vector<float> values = rotated_tile(kernels, weight, start + first, count, inverses);
       std::uint8_t* out = &batch[encoded_bytes(written, first, weight.columns)];
-      if (!recipe.residual) return encode_rows(kernels, written, feedback, values, count, out);
-      std::vector<std::uint8_t> first_plane(encoded_bytes(recipe.encoding, count, weight.columns));
-      encode_rows(kernels, recipe.encoding, feedback, values, count, first_plane.data());
+      if (!target.residual) return encode_rows(kernels, written, feedback, values, count, out);
+      std::vector<std::uint8_t> first_plane(encoded_bytes(target.encoding, count, weight.columns));
+      encode_rows(kernels, target.encoding, feedback, values, count, first_plane.data());
       encode_rows(kernels, written, {}, values, count, out);
     });
     SEDUM_TRY(sink(batch));

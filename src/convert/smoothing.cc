@@ -35,7 +35,7 @@ std::vector<double> column_mean_squares(const FloatRows& rows) {
 }
 
 std::vector<float> smoothing_scales(std::span<const double> multiplied,
-                                   std::span<const double> divided, std::size_t width) {
+                                    std::span<const double> divided, std::size_t width) {
   const std::vector<double> below = relative(multiplied);
   const std::vector<double> above = relative(divided);
   std::mt19937 signs(1);  // NOLINT(bugprone-random-generator-seed): files must be reproducible.

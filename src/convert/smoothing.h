@@ -15,6 +15,6 @@ std::vector<double> column_mean_squares(const FloatRows& rows);
 // pseudo-random signs keep the rotation that follows from lining up with patterns in the data.
 // Factors past the given columns, up to `width`, are one.
 std::vector<float> smoothing_scales(std::span<const double> multiplied,
-                                   std::span<const double> divided, std::size_t width);
+                                    std::span<const double> divided, std::size_t width);
 
 }  // namespace sedum

@@ -113,12 +113,12 @@ struct Pack {
 };
 
 // Enough to share out evenly, and few enough that progress and other callers do not wait long.
-std::size_t tokens_per_step(const Model& model) {
+std::size_t tokens_per_step(const Executor& executor) {
   constexpr std::size_t kMacsPerThread = 50'000'000'000;
   constexpr std::size_t kLeastPerThread = 108;
   constexpr std::size_t kMostPerThread = 4096;
-  const std::size_t affordable = kMacsPerThread / (model.costs().body_macs + 1);
-  return model.threads() * std::clamp(affordable, kLeastPerThread, kMostPerThread);
+  const std::size_t affordable = kMacsPerThread / (executor.costs().body_macs + 1);
+  return executor.threads() * std::clamp(affordable, kLeastPerThread, kMostPerThread);
 }
 
 Result<std::vector<Pack>> pack(const TextReader& reader, std::span<const std::string_view> texts,
@@ -141,7 +141,7 @@ Result<std::vector<Pack>> pack(const TextReader& reader, std::span<const std::st
 }
 
 // For the tokens and the vectors. A refusal names a ceiling that can run the longest text too.
-Result<Reservation> reserve_results(const Model& model, const TextReader& reader,
+Result<Reservation> reserve_results(const Executor& executor, const TextReader& reader,
                                     std::span<const std::string_view> texts,
                                     std::size_t dimensions) {
   constexpr std::size_t kCopiesOfVectors = 3;  // One is made for the caller, who may make another.
@@ -153,18 +153,18 @@ Result<Reservation> reserve_results(const Model& model, const TextReader& reader
     longest = std::max(longest, tokens);
   }
   if (MemoryBudget::shared().ceiling() != 0 &&
-      !model.check_room(bytes + model.bytes_to_embed(0)).ok())
-    SEDUM_TRY(model.check_room(bytes + model.bytes_to_embed(longest)));
+      !MemoryBudget::shared().check(bytes + executor.bytes_to_embed(0)).ok())
+    SEDUM_TRY(MemoryBudget::shared().check(bytes + executor.bytes_to_embed(longest)));
   return Reservation::of(bytes);
 }
 
-Status check_room_to_run(const Model& model, std::span<const Pack> packs) {
+Status check_room_to_run(const Executor& executor, std::span<const Pack> packs) {
   if (MemoryBudget::shared().ceiling() == 0) return {};
   std::size_t longest = 0;
   for (const Pack& each : packs) {
     for (const Sequence& text : each.texts) longest = std::max(longest, text.size());
   }
-  return model.check_room(model.bytes_to_embed(longest));
+  return MemoryBudget::shared().check(executor.bytes_to_embed(longest));
 }
 
 }  // namespace
@@ -180,25 +180,27 @@ Result<std::size_t> room_for_text(const Model& model, const EmbedOptions& option
   return reader.room();
 }
 
-Result<Embeddings> embed(Model& model, std::span<const std::string_view> texts,
+Result<Embeddings> embed(Executor& executor, std::span<const std::string_view> texts,
                          const EmbedOptions& options) {
+  const Model& model = executor.model();
   SEDUM_ASSIGN(const TextReader reader, TextReader::create(model, options));
-  const std::size_t width = model.spec().feature_width();
+  const std::size_t width = model.spec().encoder()->result_width();
   if (options.dimensions > width) {
     return fail(ErrorKind::kInvalidArgument, "{} dimensions are more than the model's {}",
                 options.dimensions, width);
   }
   Embeddings result{.dimensions = options.dimensions == 0 ? width : options.dimensions};
-  SEDUM_ASSIGN(result.room, reserve_results(model, reader, texts, result.dimensions));
+  SEDUM_ASSIGN(result.room, reserve_results(executor, reader, texts, result.dimensions));
   // Every text is checked before any is computed.
-  SEDUM_ASSIGN(const std::vector<Pack> packs, pack(reader, texts, tokens_per_step(model), result));
-  SEDUM_TRY(check_room_to_run(model, packs));
+  SEDUM_ASSIGN(const std::vector<Pack> packs,
+               pack(reader, texts, tokens_per_step(executor), result));
+  SEDUM_TRY(check_room_to_run(executor, packs));
   const bool rescales =
       model.spec().embedding->is_normalised ? result.dimensions < width : options.normalize;
 
   result.values.resize(texts.size() * result.dimensions);
   float* out = result.values.data();
-  std::unique_ptr<State> state = model.new_state();
+  std::unique_ptr<State> state = executor.new_state();
   std::vector<float> features;
   std::size_t done = 0;
   auto told_at = std::chrono::steady_clock::now();
@@ -213,15 +215,19 @@ Result<Embeddings> embed(Model& model, std::span<const std::string_view> texts,
   for (const Pack& each : packs) {
     SEDUM_TRY(tell());
     features.resize(each.texts.size() * width);
-    SEDUM_TRY(model.encode(
-        {.tokens = each.tokens, .texts = each.texts, .poll = &poll, .features = features.data()},
-        state));
-    SEDUM_TRY(model.check_finite(features));
+    SEDUM_TRY(executor.with_recovery(state, [&](bool /*is_state_new*/) {
+      return executor.run({.graph = model.spec().encoder(),
+                           .state = state.get(),
+                           .input = {.tokens = each.tokens, .sequences = each.texts},
+                           .output = {.rows = each.texts.size(), .values = features.data()},
+                           .control = {.poll = &poll}});
+    }));
+    SEDUM_TRY(executor.check_finite(features));
     for (std::size_t text = 0; text < each.texts.size(); ++text, out += result.dimensions) {
       const float* row = &features[text * width];
-      const float length = std::sqrt(model.kernels().sum_squares(row, result.dimensions));
-      model.kernels().scale(row, rescales && length > 0 ? 1 / length : 1, nullptr,
-                            result.dimensions, out);
+      const float length = std::sqrt(executor.kernels().sum_squares(row, result.dimensions));
+      executor.kernels().scale(row, rescales && length > 0 ? 1 / length : 1, nullptr,
+                               result.dimensions, out);
     }
     done += each.texts.size();
   }

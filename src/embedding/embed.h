@@ -9,7 +9,7 @@
 
 #include "base/progress.h"
 #include "platform/reservation.h"
-#include "runtime/model.h"
+#include "runtime/executor.h"
 
 namespace sedum {
 
@@ -36,7 +36,7 @@ Status check_embeds(const Model& model);
 // How many tokens a text can have, beside this prompt and the special tokens.
 Result<std::size_t> room_for_text(const Model& model, const EmbedOptions& options);
 // Safe from any thread.
-Result<Embeddings> embed(Model& model, std::span<const std::string_view> texts,
+Result<Embeddings> embed(Executor& executor, std::span<const std::string_view> texts,
                          const EmbedOptions& options);
 
 }  // namespace sedum

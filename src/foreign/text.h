@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "base/result.h"
-#include "platform/reservation.h"
 #include "base/text_range.h"
+#include "platform/reservation.h"
 
 namespace sedum {
 

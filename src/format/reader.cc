@@ -176,7 +176,8 @@ Result<Tensor> ModelFile::tensor(std::string_view name) const {
     return fail(ErrorKind::kUnsupported, "{} rotates `{}` in blocks of {}, which is not supported",
                 name_, name, tensor.hadamard_block);
   }
-  SEDUM_ASSIGN(const Tensor smoothing, companion(*entry, entry->smoothing, Encoding::kF32, 1, width));
+  SEDUM_ASSIGN(const Tensor smoothing,
+               companion(*entry, entry->smoothing, Encoding::kF32, 1, width));
   tensor.smoothing = smoothing.floats();
   if (entry->residual != kNoEntry) {
     SEDUM_ASSIGN(const Tensor residual, companion(*entry, entry->residual, Encoding::kInt4Rows,

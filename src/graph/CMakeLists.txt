@@ -1,1 +1,1 @@
-target_sources(sedum_core PRIVATE builder.cc encoder_calls.cc tower_calls.cc weights.cc)
+target_sources(sedum_core PRIVATE builder.cc encoder_functions.cc functions.cc graph.cc weights.cc)

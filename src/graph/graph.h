@@ -1,121 +1,128 @@
-// A model as a list of coarse operations. Family code builds it once; a back end lowers it.
+// A model as one or more named graphs, over shared weights and state.
 //
-// A value is rows x columns, with a row for each token. Heads and masks are attributes, so there
-// are no transposes, no mask tensors and no control flow.
+// A graph is a list of operations in the order that they run, with a declared input, outputs and
+// state. A chat model has one, its decoder. Whisper and the vision models also have an encoder, and
+// an embedding model has only that. Graphs meet only in KV caches, or in rows that the caller takes
+// from one and gives to another.
 //
-// A graph's first nodes may be an encoder, whose rows are stretches of sound, patches of an image,
-// or the tokens of texts to embed. A step runs either those, on all its rows at once, or the rest,
-// on tokens. The two meet only in caches, or in features that the caller carries over.
+// Nothing here says what the rows mean. Mel bins, tiles and prompts are in the ModelSpec, which
+// back ends cannot include, so a new kind of model needs nothing of them but its operations.
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cstddef>
-#include <optional>
+#include <span>
 #include <string>
-#include <vector>
 
-#include "base/activation.h"
-#include "base/result.h"
-#include "graph/embedding.h"
-#include "graph/sight.h"
-#include "nn/audio_config.h"
+#include "base/bytes.h"
+#include "graph/ops.h"
 
 namespace sedum {
 
-using NodeId = std::size_t;
-using WeightId = std::size_t;
-
-inline constexpr std::size_t kMaxFilterTaps = 63;
-inline constexpr std::size_t kDistanceBuckets = 32;
-
-enum class Op {
-  kEmbed,     // The weight's row for each token.
-  kPosition,  // The weight's row for each position, from row `index` on.
-  // The same for a tile's patches, from a table that was learned on a grid with a side of `group`.
-  kResizedPosition,
-  kOverlay,  // Its input, but with a tower's features in the rows of image tokens.
-  kFrames,   // The step's frames or patches, and zeros past them.
-  // Sines and cosines in turn, at the frequencies of RoPE table `index`, of each distance from one
-  // row to another, the greatest first.
-  kOffsets,
-  kNorm,    // Over each `group` of columns: RMS, or a layer norm if it `centres`. The weight is
-            // optional.
-  kLinear,  // With an optional bias.
-  kRope,    // Turns each head of `group` columns by the row's position; `index` is its table.
-  // Over cache `index`. Inputs are queries, keys and values, or only queries if an earlier node
-  // fills the cache. With two more, each score gains inputs[3] . inputs[4] at the key's distance.
-  // With a weight, it gains that table's entry for the bucket of the distance, and for the head.
-  kAttention,
-  kRemember,  // Fills cache `index` with keys and values, in heads of `group` columns.
-  // Causal and depthwise, with an optional bias and activation; `index` is its recurrence. With
-  // three inputs it is inputs[2] x conv(inputs[0] x inputs[1]).
-  kConvolve,
-  // The gated delta rule; `index` is its recurrence. Inputs are the queries, keys and values side
-  // by side, and each value head's decay and strength. The weight scales the decay, after its bias.
-  kDeltaRule,
-  kUnfold,  // Each column's values in `group` neighbouring rows, around every `index`th row.
-  kFilter,  // Depthwise, centred on each row, with an optional bias.
-  // A stack of 3 x 3 convolutions that each halve time and frequency, with `group` channels. All
-  // but the first are separable. A row of the result is [channel][frequency].
-  kSubsample,
-  kMergePatches,    // The rows of each square of patches with a side of `group`, side by side,
-  kAveragePatches,  // or their mean.
-  kPoolTexts,       // A row for each text.
-  kFeatures,        // Ends an encoder, whose result is its input.
-  kAffine,          // Times the weight, plus the bias. Either is optional.
-  kAdd,
-  kMultiply,
-  kScale,  // By `scale`, or by a weight of one number.
-  kSlice,  // Columns from `index` on.
-  kActivate,
-  kHead,  // A linear layer whose outputs are the logits, soft-capped at any `scale`. It comes last.
-};
-
-struct DeltaHeads {
-  std::size_t key_heads = 0;
-  std::size_t key_dim = 0;
-  std::size_t value_heads = 0;
-  std::size_t value_dim = 0;
-  bool interleaved = false;  // Neighbouring value heads read different key heads.
-
-  std::size_t keys_width() const { return key_heads * key_dim; }
-  std::size_t values_width() const { return value_heads * value_dim; }
-  std::size_t key_head_of(std::size_t value_head) const {
-    return interleaved ? value_head % key_heads : value_head / (value_heads / key_heads);
-  }
+// What attention and WriteKvCache have in common.
+struct KvCacheUse {
+  std::size_t cache;
+  std::optional<ops::KeysAndValues> added;
+  const ops::Attention* attention;  // Null if the node only writes.
 };
 
 struct Node {
   Op op;
   std::size_t columns;
-  std::vector<NodeId> inputs;  // Always earlier nodes.
-  std::optional<WeightId> weight;
-  std::optional<WeightId> bias;
-  std::size_t group = 0;
-  std::size_t index = 0;
-  float epsilon = 0;  // Of a norm.
-  float scale = 0;
-  std::optional<Activation> activation;
-  DeltaHeads delta;
-  bool centres = false;
-  std::size_t pace = 0;         // Its rows for each row of the step. The builder fills this in.
-  bool is_pooled = false;       // It has a row for each text instead.
-  std::vector<WeightId> stack;  // For subsampling: each convolution's weight, and then its bias.
+  std::size_t row_multiplier;  // How many rows it has for each row of the step,
+  bool is_pooled;              // unless it has one for each of the step's sequences.
+  NodeIds inputs;              // All that the operation reads. They are earlier nodes.
+  NodeIds readers;             // The later nodes that read it, in order, once for each reading.
 
-  bool multiplies() const { return op == Op::kLinear || op == Op::kHead; }
-  bool writes_state() const {
-    return op == Op::kConvolve || op == Op::kDeltaRule || op == Op::kRemember ||
-           (op == Op::kAttention && inputs.size() > 1);
+  const OpTraits& traits() const { return kOpTraits[op.index()]; }
+  OpKind kind() const { return traits().kind; }
+
+  // Null if it is another operation.
+  template <typename T>
+  const T* as() const {
+    return std::get_if<T>(&op);
   }
-  bool pools() const {
-    return op == Op::kMergePatches || op == Op::kAveragePatches || op == Op::kPoolTexts;
+  template <typename T>
+  bool is() const {
+    return std::holds_alternative<T>(op);
   }
-  bool reads_neighbours() const {
-    return op == Op::kUnfold || op == Op::kFilter || op == Op::kSubsample || pools();
+
+  // Of a linear layer or an output head, and otherwise null.
+  const ops::Linear* matmul() const;
+  std::optional<KvCacheUse> kv_cache_use() const;
+  // Whether it adds to a KV cache, or carries a recurrent state on.
+  bool writes_state() const;
+  bool reads_other_rows() const {
+    return kind() == OpKind::kNeighbours || kind() == OpKind::kPooling;
   }
-  bool is_relative() const { return op == Op::kAttention && inputs.size() == 5; }
 };
+
+// Its cells are the rows of a value, in reading order.
+struct Grid {
+  std::size_t height = 0;
+  std::size_t width = 0;
+
+  std::size_t size() const { return height * width; }
+  bool operator==(const Grid&) const = default;
+};
+
+enum class InputKind {
+  kTokenStream,   // Tokens that go on from those of earlier steps, which the state stands for.
+  kPackedTokens,  // Whole sequences of tokens, end to end with no padding.
+  kSequence,      // One whole sequence of rows of floats.
+  kGrid,          // One whole grid of rows of floats.
+};
+
+struct GraphInput {
+  InputKind kind = InputKind::kTokenStream;
+  // A step counts its rows as the graph's last nodes do. The input may have several for each.
+  std::size_t row_multiplier = 1;
+  std::size_t columns = 0;   // Of floats.
+  std::size_t max_rows = 0;  // Of a step over floats.
+  // How many rows attention will have, if that is always the same; otherwise zero.
+  std::size_t fixed_attention_rows = 0;
+  // In a token stream, if the placeholders of a run all see each other: the longest such run. One
+  // step must then have the whole run.
+  std::size_t bidirectional_run = 0;
+
+  bool takes_tokens() const { return columns == 0; }
+  std::size_t step_rows(std::size_t floats) const {
+    return divide_up(floats / columns, row_multiplier);
+  }
+};
+
+struct Graph {
+  std::string name;
+  std::size_t index;  // Among its model's.
+  GraphInput input;
+  std::vector<Node> nodes;
+
+  // The outputs. The result is the last node, unless the graph only fills KV caches. A step may
+  // also ask for the residual stream after any layer.
+  std::optional<NodeId> result;
+  NodeIds hidden_states;
+
+  // The state that it leaves for later steps, whether its own or another graph's.
+  std::vector<std::size_t> written_kv_caches;
+  std::vector<std::size_t> written_recurrent_states;
+  std::optional<NodeId> last_state_writer;  // After it, only the rows that are wanted matter.
+
+  // Any other graph is an encoder, which takes all of its input in one step.
+  bool is_decoder() const { return input.kind == InputKind::kTokenStream; }
+  std::size_t result_width() const { return result ? nodes[*result].columns : 0; }
+  // The node's reader, if there is just one and it is of this operation.
+  template <typename T>
+  std::optional<NodeId> only_reader(NodeId id) const {
+    const NodeIds& readers = nodes[id].readers;
+    if (readers.size() != 1 || !nodes[readers[0]].is<T>()) return std::nullopt;
+    return readers[0];
+  }
+  bool is_read_only_by_matmuls(NodeId id) const;
+};
+
+// When each of a graph's values can be let go. `reads` has the nodes that each stage of a schedule
+// reads, and the result has, for each node, the last stage that does.
+std::vector<std::optional<std::size_t>> last_uses(const Graph& graph,
+                                                  std::span<const NodeIds> reads);
 
 // The rows of a fused tensor that one layer uses: `size` of every `period`, from `offset` on.
 struct RowPart {
@@ -153,22 +160,25 @@ struct WeightSpec {
   bool gathered = false;
   bool multiplied = false;
   Origin origin;
+  std::size_t graph = 0;  // The first that uses it.
 
   bool is_vector() const { return !gathered && !multiplied; }
 };
 
-// The keys and values that one attention layer keeps. A back end lays them out; a session owns
-// them.
-struct CacheSpec {
+// The keys and values of one attention layer. A back end lays them out, and a session owns them.
+struct KvCacheSpec {
   std::string name;
   std::size_t heads;
   std::size_t head_dim;
-  std::size_t window = 0;   // A query sees this many positions, its own included. Zero means all.
-  bool is_whole = false;    // It holds an encoder's rows, and every query sees them all.
-  bool is_passing = false;  // It serves one text or tile, and lasts only as long as its node runs.
+  std::size_t window = 0;  // A query sees this many positions, its own included. Zero means all.
+  bool is_bidirectional = false;  // It holds an encoder's rows, and every query sees them all.
+  // Its keys and values live in scratch while their node runs, and take no place in a state.
+  bool is_transient = false;
+  bool is_shared = false;    // Nodes other than the one that fills it read it too.
+  std::size_t max_rows = 0;  // If it is bidirectional and not transient.
 
   // The first position that a query at `position` sees.
-  std::size_t first_seen(std::size_t position) const {
+  std::size_t first_visible(std::size_t position) const {
     return window == 0 || position < window ? 0 : position + 1 - window;
   }
 };
@@ -178,7 +188,7 @@ struct CacheSpec {
 struct RopeTable {
   std::vector<float> frequencies;
   float magnitude = 1;
-  // Sessions whose context is longer than `short_context` use these instead, if there are any.
+  // LongRoPE: sessions whose context is longer than `short_context` use these instead.
   std::vector<float> long_frequencies;
   std::size_t short_context = 0;
 
@@ -189,87 +199,36 @@ struct RopeTable {
   bool operator==(const RopeTable&) const = default;
 };
 
-struct ModelSpec {
-  std::vector<Node> nodes;
+// All that a back end knows of a model.
+struct ModelGraphs {
+  std::vector<Graph> graphs;        // Any encoder comes before any decoder.
   std::vector<WeightSpec> weights;  // In order of first use.
-  std::vector<CacheSpec> caches;
-  std::vector<RopeTable> ropes;
-  std::vector<std::size_t> recurrences;  // How many floats each carries from token to token.
+  std::vector<KvCacheSpec> kv_caches;
+  std::vector<std::size_t> recurrent_states;  // How many floats each carries from token to token.
+  std::vector<RopeTable> rope_tables;
   // Tensors that a checkpoint may hold to no purpose. One that ends in a dot starts such names.
   std::vector<std::string> ignored;
-  std::vector<NodeId> layer_ends;  // The residual stream, after each layer.
-  std::string family;
-  std::size_t layers = 0;
+  std::size_t vocabulary_size = 0;
   std::size_t context_length = 0;
-  std::optional<AudioConfig> hearing;  // An encoder has one of these three.
-  std::optional<VisionConfig> sight;
-  std::optional<Embedding> embedding;
-  std::size_t encoder_nodes = 0;
 
-  bool ignores(std::string_view tensor) const {
-    return std::ranges::any_of(ignored, [&](const std::string& name) {
-      return name.ends_with('.') ? tensor.starts_with(name) : tensor == name;
-    });
-  }
+  // Each is null if there is none.
+  const Graph* decoder() const { return graphs.back().is_decoder() ? &graphs.back() : nullptr; }
+  const Graph* encoder() const { return graphs[0].is_decoder() ? nullptr : graphs.data(); }
 
-  std::string_view task() const { return hearing ? "speech" : embedding ? "embed" : "chat"; }
-  bool has_decoder() const { return encoder_nodes < nodes.size(); }
-  bool takes_tokens() const { return has_decoder() || embedding; }
-  std::size_t vocabulary_size() const {
-    return embedding ? weights[*nodes[0].weight].rows : nodes.back().columns;
-  }
-  std::size_t feature_width() const { return nodes[encoder_nodes - 1].columns; }
-  // The encoder's, at a pace of one, for this many floats of frames or patches.
-  std::size_t rows_for_frames(std::size_t floats) const {
-    return hearing ? hearing->rows_for(floats / hearing->bins)
-                   : sight->tokens_for(floats / sight->patch_floats());
-  }
-  // How many tokens one step must be able to take together.
+  bool ignores(std::string_view tensor) const;
+  std::size_t parameters() const;
+  // How many tokens one step of the decoder must be able to take together.
   std::size_t least_step() const {
-    return sight && sight->is_bidirectional ? sight->tokens_for(sight->most_patches) : 1;
+    return std::max<std::size_t>(graphs.back().input.bidirectional_run, 1);
   }
-
-  // Where a step can show the residual stream: half-way, at three quarters and at the end. Stored
-  // calibrations depend on this choice.
-  std::array<NodeId, 3> taps() const {
-    const auto after = [&](std::size_t quarters) {
-      return layer_ends[(layer_ends.size() * quarters - 1) / 4];
-    };
-    return {after(2), after(3), after(4)};
-  }
-  std::size_t width() const { return nodes[layer_ends.back()].columns; }
-
-  // The longest context that turns positions as the model was first trained to.
-  std::size_t default_context() const {
-    std::size_t length = context_length;
-    for (const RopeTable& table : ropes)
-      length = std::min(length, table.short_context == 0 ? length : table.short_context);
-    return length;
-  }
-
+  // The longest context for which RoPE is as the model was first trained with.
+  std::size_t default_context() const;
   // Sessions can share what they computed only if they agree in this.
-  bool uses_long_rope(std::size_t context) const {
-    return std::ranges::any_of(ropes, [&](const RopeTable& table) {
-      return &table.frequencies_for(context) != &table.frequencies;
-    });
-  }
-
-  // How long a text can grow before any of its state is lost.
-  std::size_t lossless_length() const {
-    std::size_t length = recurrences.empty() ? context_length : 0;
-    for (const CacheSpec& cache : caches)
-      length = std::min(length, cache.window == 0 ? length : cache.window);
-    return length;
-  }
-
+  bool uses_long_rope(std::size_t context) const;
+  // How long a text can grow before a window or a recurrence forgets any of it.
+  std::size_t lossless_length() const;
   // Whether a state can go back to any token of a text this long.
   bool can_rewind_within(std::size_t context) const { return lossless_length() >= context; }
-
-  std::size_t parameters() const {
-    std::size_t count = 0;
-    for (const WeightSpec& weight : weights) count += weight.rows * weight.columns;
-    return count;
-  }
 };
 
 }  // namespace sedum

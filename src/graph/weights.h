@@ -1,4 +1,4 @@
-// The tensors that a graph names, found and checked.
+// The tensors that a model's graphs name, found and checked.
 #pragma once
 
 #include <span>
@@ -7,36 +7,40 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "quant/cache_encoding.h"
 #include "quant/tensor.h"
 
 namespace sedum {
 
-enum class CachePrecision { kF32, kInt16, kInt8 };
-
-std::string_view name_of(CachePrecision precision);
 Result<CachePrecision> cache_precision_named(std::string_view name);
+inline std::string_view name_of(CachePrecision precision) { return encoding_of(precision).name; }
 
-struct CacheFormat {
+// How one layer's KV cache is stored.
+struct KvCacheFormat {
   CachePrecision precision = CachePrecision::kF32;
-  // For int8: a factor for each channel of each key head, and what undoes it in the queries.
-  const float* key_factors = nullptr;
-  const float* query_factors = nullptr;
+  // With a Hadamard transform: a smoothing scale for each channel of each key head, and its inverse
+  // for the queries.
+  const float* key_smoothing = nullptr;
+  const float* query_smoothing = nullptr;
+
+  bool uses_hadamard() const { return encoding_of(precision).uses_hadamard; }
 };
 
-// The vector that holds a cache's key factors and then its query factors.
-std::string factors_name(const CacheSpec& cache);
+// The vector of a model file that holds a cache's key smoothing and then its query smoothing.
+std::string smoothing_name(const KvCacheSpec& cache);
 
 struct Weights {
   std::vector<Tensor> tensors;  // By WeightId.
-  std::vector<CacheFormat> caches;
+  std::vector<KvCacheFormat> kv_caches;
 
+  // Null if there is no such weight.
   const float* vector(std::optional<WeightId> id) const {
     return id ? tensors[*id].floats() : nullptr;
   }
 };
 
-// There is a precision for each of the graph's caches.
-Result<Weights> bind_weights(const ModelSpec& graph, const TensorSource& source,
+// There is a precision for each of the model's KV caches.
+Result<Weights> bind_weights(const ModelGraphs& model, const TensorSource& source,
                              std::span<const CachePrecision> precisions);
 
 }  // namespace sedum

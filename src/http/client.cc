@@ -106,7 +106,8 @@ Status HttpClient::get(Url url, const std::vector<HttpHeader>& headers,
               kMaxRedirects);
 }
 
-Status sleep_unless_cancelled(std::chrono::milliseconds duration, const std::function<Status()>& check) {
+Status sleep_unless_cancelled(std::chrono::milliseconds duration,
+                              const std::function<Status()>& check) {
   constexpr std::chrono::milliseconds kSlice(50);
   for (auto left = duration; left.count() > 0; left -= kSlice) {
     SEDUM_TRY(check());

@@ -30,7 +30,8 @@ struct HttpClient {
 };
 
 // Sleeps, calling `check` often enough for cancelling to feel immediate.
-Status sleep_unless_cancelled(std::chrono::milliseconds duration, const std::function<Status()>& check);
+Status sleep_unless_cancelled(std::chrono::milliseconds duration,
+                              const std::function<Status()>& check);
 
 // Decides whether to try again after a failure, and waits first, twice as long each time.
 class Retries {

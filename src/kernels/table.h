@@ -191,7 +191,6 @@ struct AttentionChunk {
 
 // The kernels for one CacheEncoding. `slot` is a position within a block.
 struct AttentionKernels {
-  std::size_t element_bytes;
   void (*append)(const float* key, const float* value, std::size_t head_dim, std::uint8_t* block,
                  std::size_t slot);
   // Decodes what `append` stored.

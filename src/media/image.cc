@@ -8,9 +8,9 @@
 
 #include "base/ascii.h"
 #include "base/bytes.h"
-#include "media/resize.h"
-#include "foreign/text.h"
 #include "foreign/buffer.h"
+#include "foreign/text.h"
+#include "media/resize.h"
 
 namespace sedum {
 namespace {

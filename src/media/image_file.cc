@@ -4,8 +4,8 @@
 #include <charconv>
 #include <limits>
 
-#include "platform/reservation.h"
 #include "foreign/buffer.h"
+#include "platform/reservation.h"
 
 namespace sedum {
 namespace {

@@ -1,6 +1,6 @@
 // BERT, and the embedding models that differ from it in little but names: RoBERTa, XLM-R, MPNet
 // and DistilBERT. Each block is normalised after its residual is added.
-#include "graph/tower_calls.h"
+#include "graph/encoder_functions.h"
 #include "models/families.h"
 #include "nn/encoder.h"
 #include "nn/pooling.h"
@@ -14,7 +14,7 @@ struct Layout {
   std::array<const char*, 3> mlp = {"intermediate.dense", "output.dense", "output.LayerNorm"};
   std::size_t first_position = 0;
   std::size_t token_types = 0;
-  std::optional<DistanceTable> distances;
+  PositionBias position_bias;
 };
 
 Value layer(Value x, const Scope& w, const EncoderShape& shape, const Layout& layout) {
@@ -22,7 +22,7 @@ Value layer(Value x, const Scope& w, const EncoderShape& shape, const Layout& la
   const Value q = linear(x, w / queries, shape.square());
   const Value k = linear(x, w / keys, shape.square());
   const Value v = linear(x, w / values, shape.square());
-  const Value mixed = passing_attention(q, k, v, w, shape.heads, layout.distances);
+  const Value mixed = bidirectional_attention(q, k, v, w, shape.heads, layout.position_bias);
   x = layer_norm(x + linear(mixed, w / output, shape.square()), w / first_norm, shape.epsilon);
 
   const auto [up, down, second_norm] = layout.mlp;
@@ -30,7 +30,7 @@ Value layer(Value x, const Scope& w, const EncoderShape& shape, const Layout& la
   return layer_norm(x + linear(hidden, w / down, shape.square()), w / second_norm, shape.epsilon);
 }
 
-void build(Builder& builder, const Config& config, const EncoderShape& shape,
+void build(ModelBuilder& builder, const Config& config, const EncoderShape& shape,
            const Layout& layout) {
   if (config.text("position_embedding_type", "absolute") != "absolute")
     config.refuse("`position_embedding_type`");
@@ -42,7 +42,7 @@ void build(Builder& builder, const Config& config, const EncoderShape& shape,
   }
   const std::size_t positions =
       config.size("max_position_embeddings", {.fallback = 512, .least = layout.first_position + 1});
-  builder.set_extent(shape.layers, longest_text(config, positions - layout.first_position));
+  builder.begin_text_graph(shape.layers, longest_text(config, positions - layout.first_position));
 
   const Scope w{"embeddings"};
   Value x = embed(builder, w / "word_embeddings", config.size("vocab_size"), shape.width);
@@ -53,7 +53,7 @@ void build(Builder& builder, const Config& config, const EncoderShape& shape,
   x = layer_norm(x, w / "LayerNorm", shape.epsilon);
   for (std::size_t index = 0; index < shape.layers; ++index)
     x = layer(x, Scope{layout.layers} / index, shape, layout);
-  embed_texts(x, config);
+  end_text_encoder(builder, x, config);
 }
 
 Layout bert_layout(const Config& config) {
@@ -64,25 +64,25 @@ Layout bert_layout(const Config& config) {
 
 }  // namespace
 
-void build_bert(Builder& builder, const Config& config) {
+void build_bert(ModelBuilder& builder, const Config& config) {
   build(builder, config, EncoderShape::read(config), bert_layout(config));
 }
 
-void build_roberta(Builder& builder, const Config& config) {
+void build_roberta(ModelBuilder& builder, const Config& config) {
   Layout layout = bert_layout(config);
   layout.first_position = config.size("pad_token_id", {.fallback = 1, .least = 0}) + 1;
   build(builder, config, EncoderShape::read(config), layout);
 }
 
-void build_mpnet(Builder& builder, const Config& config) {
+void build_mpnet(ModelBuilder& builder, const Config& config) {
   build(builder, config, EncoderShape::read(config),
         {.attention = {"attention.attn.q", "attention.attn.k", "attention.attn.v",
                        "attention.attn.o", "attention.LayerNorm"},
          .first_position = 2,
-         .distances = DistanceTable{{"encoder.relative_attention_bias"}, kDistanceBuckets}});
+         .position_bias = {.bucket_table = Scope{"encoder.relative_attention_bias"}}});
 }
 
-void build_distilbert(Builder& builder, const Config& config) {
+void build_distilbert(ModelBuilder& builder, const Config& config) {
   const std::size_t width = config.size("dim");
   build(builder, config,
         {.layers = config.size("n_layers", {.most = kMaxEncoderLayers}),

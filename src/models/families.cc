@@ -15,7 +15,7 @@ enum class Embeds { kNever, kAlways, kWithPipeline };
 
 struct Family {
   std::string_view model_type;
-  void (*build)(Builder&, const Config&);  // Null if this library lacks it.
+  void (*build)(ModelBuilder&, const Config&);  // Null if this library lacks it.
   Embeds embeds = Embeds::kNever;
 };
 
@@ -43,7 +43,7 @@ constexpr std::array kFamilies = {
 struct Multimodal {
   std::string_view model_type;
   std::string_view text_type;
-  void (*build_tower)(Builder&, const Config&, std::size_t) = nullptr;
+  void (*build_tower)(ModelBuilder&, const Config&, std::size_t) = nullptr;
 };
 
 constexpr std::array kMultimodal = {
@@ -114,11 +114,11 @@ Result<ModelSpec> build_model_spec(std::string_view config_json) {
                 "`quantization_config` is not supported; use the F32, F16 or BF16 original");
   }
 
-  Builder builder;
+  ModelBuilder builder;
   const Config whole(*json);
-  const bool sees =
+  const bool has_tower =
       multimodal != nullptr && multimodal->build_tower != nullptr && whole.has(kProcessorKey);
-  if (sees) {
+  if (has_tower) {
     multimodal->build_tower(builder, whole, config.size("hidden_size"));
     SEDUM_TRY(whole.status());
   } else if (multimodal != nullptr) {
@@ -126,12 +126,13 @@ Result<ModelSpec> build_model_spec(std::string_view config_json) {
     builder.ignore("multi_modal_projector.");
   }
   if (family->embeds == Embeds::kAlways || config.has(kPipelineKey))
-    builder.start_encoder(read_embedding(config));
+    builder.task.embedding = read_embedding(config);
   family->build(builder, config);
   SEDUM_TRY(config.status());
-  SEDUM_ASSIGN(ModelSpec graph, std::move(builder).finish());
-  graph.family = sees ? std::string(multimodal->model_type) : model_type;
-  return graph;
+  TaskSettings task = std::move(builder.task);
+  SEDUM_ASSIGN(ModelGraphs graphs, std::move(builder).finish());
+  return ModelSpec{std::move(graphs), std::move(task),
+                   has_tower ? std::string(multimodal->model_type) : model_type};
 }
 
 }  // namespace sedum

@@ -16,7 +16,7 @@ constexpr std::string_view kDefaults = R"({
 
 }  // namespace
 
-void build_gemma3(Builder& builder, const Config& given) {
+void build_gemma3(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   require_activation(config, "hidden_activation", Activation::kGelu);
   if (config.has("attn_logit_softcapping")) config.refuse("`attn_logit_softcapping`");
@@ -31,8 +31,8 @@ void build_gemma3(Builder& builder, const Config& given) {
   local.window = config.size("sliding_window");
   const Config ropes = config.child("rope_parameters");
   const bool older = config.has("rope_scaling");
-  global.rope_table = read_rope(config, older ? rope_settings(config) : ropes.child("full_attention"),
-                              global.head_dim);
+  global.rope_table = read_rope(
+      config, older ? rope_settings(config) : ropes.child("full_attention"), global.head_dim);
   local.rope_table =
       read_rope(config, ropes.child("sliding_attention"), local.head_dim, "rope_local_base_freq");
 
@@ -51,9 +51,9 @@ void build_gemma3(Builder& builder, const Config& given) {
     y = rms_norm(x, w / "pre_feedforward_layernorm", shape.norm);
     y = gated_mlp(y, w / "mlp", {.outputs = shape.mlp_width}, Activation::kGelu);
     x = x + rms_norm(y, w / "post_feedforward_layernorm", shape.norm);
-    builder.end_layer(x.node);
+    builder.end_layer(x);
   }
-  output_logits(rms_norm(x, {"model.norm"}, global.norm), config);
+  end_decoder(builder, rms_norm(x, {"model.norm"}, global.norm), config);
 }
 
 }  // namespace sedum

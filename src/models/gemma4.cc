@@ -84,7 +84,7 @@ Value layer_inputs(Value x, const Config& config, const DecoderShape& shape, std
 
 }  // namespace
 
-void build_gemma4(Builder& builder, const Config& given) {
+void build_gemma4(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   require_activation(config, "hidden_activation", Activation::kGelu);
   if (config.flag("enable_moe_block", false)) config.refuse("a mixture of experts");
@@ -122,9 +122,9 @@ void build_gemma4(Builder& builder, const Config& given) {
       x = x + rms_norm(y, w / "post_per_layer_input_norm", shape.norm);
     }
     x = scaled_by(x, w / "layer_scalar");
-    builder.end_layer(x.node);
+    builder.end_layer(x);
   }
-  output_logits(rms_norm(x, {"model.norm"}, shape.norm), config);
+  end_decoder(builder, rms_norm(x, {"model.norm"}, shape.norm), config);
 }
 
 }  // namespace sedum

@@ -40,7 +40,7 @@ Value short_convolution(Value x, Scope w, Convolution shape) {
   };
   const Value before = third(0);
   const Value after = third(1);
-  const Value y = gated_convolve(third(2), before, after, w / "conv", shape);
+  const Value y = gated_causal_conv(third(2), before, after, w / "conv", shape);
   return linear(y, w / "out_proj", {width, shape.bias});
 }
 
@@ -52,7 +52,7 @@ Value mlp(Value x, Scope w, Linear hidden) {
 
 }  // namespace
 
-void build_lfm2(Builder& builder, const Config& given) {
+void build_lfm2(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   DecoderShape shape = DecoderShape::read(config);
   shape.norm.epsilon = config.number("norm_eps", 1e-5F);
@@ -73,9 +73,9 @@ void build_lfm2(Builder& builder, const Config& given) {
     x = x + (attends[index] ? self_attention(normed, w / "self_attn", shape)
                             : short_convolution(normed, w / "conv", convolution));
     x = x + mlp(rms_norm(x, w / "ffn_norm", shape.norm), w / "feed_forward", hidden);
-    builder.end_layer(x.node);
+    builder.end_layer(x);
   }
-  output_logits(rms_norm(x, {"model.embedding_norm"}, shape.norm), config);
+  end_decoder(builder, rms_norm(x, {"model.embedding_norm"}, shape.norm), config);
 }
 
 }  // namespace sedum

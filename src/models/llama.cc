@@ -15,7 +15,7 @@ Value self_attention(Value x, Scope w, const DecoderShape& shape) {
 
 }  // namespace
 
-void build_llama(Builder& builder, const Config& config) {
+void build_llama(ModelBuilder& builder, const Config& config) {
   const DecoderShape shape = DecoderShape::read(config);
   const Linear hidden{.outputs = shape.mlp_width, .bias = config.flag("mlp_bias", false)};
 

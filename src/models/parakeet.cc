@@ -1,5 +1,5 @@
 // Parakeet-CTC: a FastConformer encoder that gives a token, or a blank, every 80 ms.
-#include "graph/encoder_calls.h"
+#include "graph/encoder_functions.h"
 #include "models/families.h"
 #include "nn/encoder.h"
 
@@ -13,7 +13,7 @@ struct Conformer {
   Heads heads;
   bool bias;
   Convolution convolution;
-  Value offsets;
+  Value positions;
 };
 
 Value half_feed_forward(Value x, Scope w, const Conformer& shape) {
@@ -27,9 +27,10 @@ Value self_attention(Value x, Scope w, const Conformer& shape) {
   const Value k = linear(x, w / "k_proj", square);
   const Value v = linear(x, w / "v_proj", square);
   const Value content = plus_heads(q, w / "bias_u");
-  const Distances distances{plus_heads(q, w / "bias_v"),
-                            linear(shape.offsets, w / "relative_k_proj", {x.columns})};
-  return linear(whole_attention(content, k, v, w, shape.heads, distances), w / "o_proj", square);
+  const ops::RelativeTerms terms{plus_heads(q, w / "bias_v").node,
+                                 linear(shape.positions, w / "relative_k_proj", {x.columns}).node};
+  return linear(bidirectional_attention(content, k, v, w, shape.heads, {.relative = terms}),
+                w / "o_proj", square);
 }
 
 Value convolution_module(Value x, Scope w, Convolution shape) {
@@ -39,7 +40,7 @@ Value convolution_module(Value x, Scope w, Convolution shape) {
   };
   const Value gates = half(1);
   const Value values = half(0);
-  x = filter(activate(gates, Activation::kSigmoid) * values, w / "depthwise_conv", shape);
+  x = depthwise_conv(activate(gates, Activation::kSigmoid) * values, w / "depthwise_conv", shape);
   x = activate(batch_norm(x, w / "norm"), Activation::kSilu);
   return linear(x, w / "pointwise_conv2", {width, shape.bias});
 }
@@ -54,7 +55,7 @@ Value block(Value x, Scope w, const Conformer& shape) {
 
 }  // namespace
 
-void build_parakeet(Builder& builder, const Config& config) {
+void build_parakeet(ModelBuilder& builder, const Config& config) {
   const Config encoder = config.child("encoder_config");
   const auto size_or = [&](const char* key, std::size_t fallback) {
     return encoder.size(key, {.fallback = fallback, .most = 1 << 16});
@@ -72,10 +73,11 @@ void build_parakeet(Builder& builder, const Config& config) {
   }
 
   const std::size_t factor = encoder.size("subsampling_factor", {.fallback = 8, .most = 16});
-  Value x = frames(builder, {.spectrum = Spectrum::kStandardised,
-                             .bins = mel_bins(encoder),
-                             .frames_in_row = factor,
-                             .most_rows = kMostFrames / factor});
+  Value x = builder.begin_audio_encoder({.decoding = SpeechDecoding::kCtc,
+                                         .spectrum = Spectrum::kStandardised,
+                                         .bins = mel_bins(encoder),
+                                         .frames_in_row = factor,
+                                         .most_rows = kMostFrames / factor});
   x = subsample(x, {"encoder.subsampling.layers"},
                 encoder.size("subsampling_conv_channels", {.fallback = 256, .most = 1024}));
   x = linear(x, {"encoder.subsampling.linear"}, {width, true});
@@ -86,14 +88,13 @@ void build_parakeet(Builder& builder, const Config& config) {
       .heads = heads_across(width, heads),
       .bias = encoder.flag("attention_bias", true),
       .convolution = {size_or("conv_kernel_size", 9), encoder.flag("convolution_bias", true)},
-      .offsets = offsets(builder, width)};
+      .positions = relative_positions(builder, width)};
   const std::size_t layers =
       encoder.size("num_hidden_layers", {.fallback = 24, .most = kMaxEncoderLayers});
-  builder.set_extent(layers, 0);
+  builder.task.layers = layers;
   for (std::size_t index = 0; index < layers; ++index)
     x = block(x, Scope{"encoder.layers"} / index, shape);
-  biased_logits(x, {"ctc_head"}, vocabulary);
-  builder.end_encoder();
+  logits(x, {"ctc_head"}, {.outputs = vocabulary, .bias = true});
 }
 
 }  // namespace sedum

@@ -31,7 +31,7 @@ Value mlp(Value x, Scope w, std::size_t hidden) {
 
 }  // namespace
 
-void build_phi3(Builder& builder, const Config& given) {
+void build_phi3(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   DecoderShape shape = DecoderShape::read(config);
   shape.window = config.size("sliding_window", {.fallback = 0});

@@ -15,7 +15,7 @@ Value self_attention(Value x, Scope w, const DecoderShape& shape) {
 
 }  // namespace
 
-void build_qwen2(Builder& builder, const Config& given) {
+void build_qwen2(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(R"({"max_position_embeddings": 32768})");
   if (config.flag("use_sliding_window", false)) config.refuse("`use_sliding_window`");
   DecoderShape shape = DecoderShape::read(config);

@@ -1,10 +1,10 @@
-// Qwen3: a Llama-style decoder that normalises each query and key head before rotating it.
+// Qwen3: a Llama-style decoder that normalises each query and key head before RoPE.
 #include "models/families.h"
 #include "nn/decoder.h"
 
 namespace sedum {
 
-void build_qwen3(Builder& builder, const Config& given) {
+void build_qwen3(ModelBuilder& builder, const Config& given) {
   const Config config =
       given.with_defaults(R"({"head_dim": 128, "max_position_embeddings": 32768})");
   if (config.flag("use_sliding_window", false)) config.refuse("`use_sliding_window`");

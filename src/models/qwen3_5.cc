@@ -31,7 +31,7 @@ Value delta_net(Value x, Scope w, const DeltaHeads& heads, std::size_t taps, flo
   const Value gate = linear(x, w / "in_proj_z", {heads.values_width()});
   const Value decays = linear(x, w / "in_proj_a", {heads.value_heads});
   const Value strengths = linear(x, w / "in_proj_b", {heads.value_heads});
-  Value y = convolve(packed, w / "conv1d", {.taps = taps, .activation = Activation::kSilu});
+  Value y = causal_conv(packed, w / "conv1d", {.taps = taps, .activation = Activation::kSilu});
   y = delta_rule({y, decays, strengths}, w, heads);
   y = rms_norm(y, w / "norm", {.epsilon = epsilon, .group = heads.value_dim});
   return linear(y * activate(gate, Activation::kSilu), w / "out_proj", {x.columns});
@@ -39,7 +39,7 @@ Value delta_net(Value x, Scope w, const DeltaHeads& heads, std::size_t taps, flo
 
 }  // namespace
 
-void build_qwen3_5(Builder& builder, const Config& given) {
+void build_qwen3_5(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   DecoderShape shape = DecoderShape::read(config);
   shape.norm.plus_one = true;

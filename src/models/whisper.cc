@@ -1,5 +1,5 @@
 // Whisper: an encoder over 30 seconds of sound, and a decoder that attends to it.
-#include "graph/encoder_calls.h"
+#include "graph/encoder_functions.h"
 #include "models/families.h"
 #include "nn/encoder.h"
 
@@ -31,8 +31,8 @@ Value with_self_attention(Value x, Scope layer, Heads heads, bool is_causal) {
   const Value q = project(normed, w, "q_proj");
   const Value k = project(normed, w, "k_proj");
   const Value v = project(normed, w, "v_proj");
-  const Value mixed =
-      is_causal ? causal_attention(q, k, v, w, heads).output : whole_attention(q, k, v, w, heads);
+  const Value mixed = is_causal ? causal_attention(q, k, v, w, heads).output
+                                : bidirectional_attention(q, k, v, w, heads);
   return x + project(mixed, w, "out_proj");
 }
 
@@ -42,16 +42,17 @@ Value with_mlp(Value x, Scope layer, std::size_t width) {
   return x + linear(activate(hidden, kGelu), layer / "fc2", {x.columns, true});
 }
 
-Value encode(Builder& builder, const Config& config, std::size_t width) {
+Value encode(ModelBuilder& builder, const Config& config, std::size_t width) {
   const Scope w{"model.encoder"};
   const Stack stack = read_stack(config, "encoder", width);
   const std::size_t rows =
       config.size("max_source_positions", {.fallback = 1500, .most = 3000, .least = 50});
-  Value x = frames(builder, {.spectrum = Spectrum::kClamped,
-                             .bins = mel_bins(config),
-                             .frames_in_row = 2,
-                             .most_rows = rows,
-                             .is_padded = true});
+  Value x = builder.begin_audio_encoder({.decoding = SpeechDecoding::kWhisper,
+                                         .spectrum = Spectrum::kClamped,
+                                         .bins = mel_bins(config),
+                                         .frames_in_row = 2,
+                                         .most_rows = rows,
+                                         .is_padded = true});
   x = activate(linear(unfold(x, {.taps = 3}), w / "conv1", {width, true}), kGelu);
   x = activate(linear(unfold(x, {.taps = 3, .stride = 2}), w / "conv2", {width, true}), kGelu);
   x = x + embed_positions(builder, w / "embed_positions", rows, width);
@@ -64,25 +65,24 @@ Value encode(Builder& builder, const Config& config, std::size_t width) {
 
 }  // namespace
 
-void build_whisper(Builder& builder, const Config& config) {
+void build_whisper(ModelBuilder& builder, const Config& config) {
   if (config.text("activation_function", "gelu") != "gelu") config.refuse("`activation_function`");
   const Scope w{"model.decoder"};
   const std::size_t width = config.size("d_model");
   const Stack stack = read_stack(config, "decoder", width);
 
-  const Value heard = encode(builder, config, width);
+  const Value encoded = encode(builder, config, width);
   std::vector<std::size_t> caches;
   for (std::size_t index = 0; index < stack.layers; ++index) {
     const Scope cross = w / "layers" / index / "encoder_attn";
-    const Value keys = project(heard, cross, "k_proj");
-    caches.push_back(remember(keys, project(heard, cross, "v_proj"), cross, stack.heads));
+    const Value keys = project(encoded, cross, "k_proj");
+    caches.push_back(write_kv_cache(keys, project(encoded, cross, "v_proj"), cross, stack.heads));
   }
-  builder.end_encoder();
 
   const std::size_t vocabulary = config.size("vocab_size");
   const std::size_t context =
       config.size("max_target_positions", {.fallback = 448, .most = 4096, .least = 16});
-  builder.set_extent(stack.layers, context);
+  builder.begin_text_graph(stack.layers, context);
   Value x = embed(builder, w / "embed_tokens", vocabulary, width);
   x = x + embed_positions(builder, w / "embed_positions", context, width);
   for (std::size_t index = 0; index < stack.layers; ++index) {
@@ -92,12 +92,12 @@ void build_whisper(Builder& builder, const Config& config) {
     const Value q = project(layer_norm(x, layer / "encoder_attn_layer_norm"), cross, "q_proj");
     x = x + project(cross_attention(q, caches[index], stack.heads), cross, "out_proj");
     x = with_mlp(x, layer, stack.mlp_width);
-    builder.end_layer(x.node);
+    builder.end_layer(x);
   }
   const bool tied = config.flag("tie_word_embeddings", true);
   if (tied) builder.ignore("proj_out.weight");
   logits(layer_norm(x, w / "layer_norm"), tied ? w / "embed_tokens" : Scope{"proj_out"},
-         vocabulary);
+         {vocabulary});
 }
 
 }  // namespace sedum

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "graph/tower_calls.h"
 #include "nn/pooling.h"
 #include "nn/rope.h"
 
@@ -76,30 +75,32 @@ Value normalised_attention(Value x, Scope w, const DecoderShape& shape) {
                 shape.output());
 }
 
-Value embed_tokens(Builder& builder, const Config& config, const DecoderShape& shape, float scale) {
+Value embed_tokens(ModelBuilder& builder, const Config& config, const DecoderShape& shape,
+                   float scale) {
   const std::size_t positions = config.size("max_position_embeddings", {.fallback = 2048});
-  builder.set_extent(shape.layers, longest_text(config, positions));
-  const Value x = embed(builder, {"model.embed_tokens"}, config.size("vocab_size"), shape.width);
-  return with_features(scale == 1 ? x : x * scale);
+  builder.begin_text_graph(shape.layers, longest_text(config, positions));
+  Value x = embed(builder, {"model.embed_tokens"}, config.size("vocab_size"), shape.width);
+  if (scale != 1) x = x * scale;
+  return builder.task.vision ? inject_rows(x) : x;
 }
 
-void output_logits(Value x, const Config& config) {
-  const bool embeds = x.builder->spec().embedding.has_value();
+void end_decoder(ModelBuilder& builder, Value x, const Config& config) {
+  const bool embeds = builder.task.embedding.has_value();
   const bool tied = config.flag("tie_word_embeddings", false);
-  if (tied || embeds) x.builder->ignore("lm_head.weight");
-  if (embeds) return embed_texts(x, config);
-  logits(x, {tied ? "model.embed_tokens" : "lm_head"}, config.size("vocab_size"),
+  if (tied || embeds) builder.ignore("lm_head.weight");
+  if (embeds) return end_text_encoder(builder, x, config);
+  logits(x, {tied ? "model.embed_tokens" : "lm_head"}, {config.size("vocab_size")},
          config.number("final_logit_softcapping", 0));
 }
 
-void decoder_stack(Builder& builder, const Config& config, const DecoderShape& shape,
+void decoder_stack(ModelBuilder& builder, const Config& config, const DecoderShape& shape,
                    const std::function<Value(Value x, Scope w, std::size_t index)>& layer) {
   Value x = embed_tokens(builder, config, shape);
   for (std::size_t index = 0; index < shape.layers; ++index) {
     x = layer(x, layer_scope(index), index);
-    builder.end_layer(x.node);
+    builder.end_layer(x);
   }
-  output_logits(rms_norm(x, {"model.norm"}, shape.norm), config);
+  end_decoder(builder, rms_norm(x, {"model.norm"}, shape.norm), config);
 }
 
 }  // namespace sedum

@@ -3,8 +3,9 @@
 
 #include <functional>
 
-#include "graph/builder.h"
+#include "graph/functions.h"
 #include "nn/config.h"
+#include "nn/model_spec.h"
 
 namespace sedum {
 
@@ -47,18 +48,18 @@ std::vector<bool> full_attention_layers(const Config& config, std::size_t layers
 // down(activation(gate(x)) * up(x)), back to the width of x.
 Value gated_mlp(Value x, Scope w, Linear hidden, Activation activation = Activation::kSilu);
 
-// Attention whose queries and keys are normalised, a head at a time, before they are rotated.
+// Attention whose queries and keys are normalised, a head at a time, before RoPE.
 Value normalised_attention(Value x, Scope w, const DecoderShape& shape);
 
 inline Scope layer_scope(std::size_t index) { return Scope{"model"} / "layers" / index; }
-// A tower's features are not scaled.
-Value embed_tokens(Builder& builder, const Config& config, const DecoderShape& shape,
+// Begins the graph. The rows of a vision tower are not scaled.
+Value embed_tokens(ModelBuilder& builder, const Config& config, const DecoderShape& shape,
                    float scale = 1);
 // `x` has had its last norm. An embedding model pools it instead.
-void output_logits(Value x, const Config& config);
+void end_decoder(ModelBuilder& builder, Value x, const Config& config);
 
 // Embeds the tokens, runs `layer` for each layer, normalises, and gives the logits.
-void decoder_stack(Builder& builder, const Config& config, const DecoderShape& shape,
+void decoder_stack(ModelBuilder& builder, const Config& config, const DecoderShape& shape,
                    const std::function<Value(Value x, Scope w, std::size_t index)>& layer);
 
 }  // namespace sedum

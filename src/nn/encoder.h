@@ -1,11 +1,12 @@
-// What the encoders of sound, images and text read in the same way.
+// The settings that encoders of audio, images and text all read from config.json in the same way.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 
-#include "graph/builder.h"
+#include "graph/functions.h"
 #include "nn/config.h"
+#include "nn/model_spec.h"
 
 namespace sedum {
 

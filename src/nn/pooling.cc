@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/tower_calls.h"
+#include "graph/encoder_functions.h"
 
 namespace sedum {
 namespace {
@@ -21,17 +21,17 @@ Value dense_layer(Value x, const Config& layer, const Scope& weights) {
 
 }  // namespace
 
-Embedding read_embedding(const Config& config) {
+EmbeddingConfig read_embedding(const Config& config) {
   const Config pipeline = config.child(kPipelineKey);
   const std::string pooling = pipeline.text("pooling_mode", "mean");
   const std::size_t index = std::ranges::find(kPoolingNames, pooling) - kPoolingNames.begin();
   if (index == kPoolingNames.size()) config.refuse(formatted("the pooling `{}`", pooling));
 
-  Embedding embedding{.pooling = static_cast<Pooling>(index % kPoolingNames.size()),
-                      .pools_prompt = pipeline.flag("include_prompt", true),
-                      .lowers_case = pipeline.flag("do_lower_case", false),
-                      .is_normalised = pipeline.flag("normalize", false),
-                      .default_prompt = pipeline.text("default_prompt_name", "")};
+  EmbeddingConfig embedding{.pooling = static_cast<Pooling>(index % kPoolingNames.size()),
+                            .pools_prompt = pipeline.flag("include_prompt", true),
+                            .lowers_case = pipeline.flag("do_lower_case", false),
+                            .is_normalised = pipeline.flag("normalize", false),
+                            .default_prompt = pipeline.text("default_prompt_name", "")};
   const Config prompts = pipeline.child("prompts");
   for (const std::string& name : prompts.keys()) embedding.prompts[name] = prompts.text(name, "");
   embedding.prompts.try_emplace("query");
@@ -47,16 +47,16 @@ std::size_t longest_text(const Config& config, std::size_t positions) {
                   config.child(kPipelineKey).size("max_seq_length", {.fallback = positions}));
 }
 
-void embed_texts(Value x, const Config& config) {
-  x = pool_texts(x);
+void end_text_encoder(ModelBuilder& builder, Value x, const Config& config) {
+  x = pool_sequences(x, builder.task.embedding->pooling);
   const Config layers = config.child(kPipelineKey).child("dense");
   for (const std::string& name : layers.keys())
     x = dense_layer(x, layers.child(name), Scope{"dense"} / name);
-  if (x.builder->spec().embedding->is_normalised) {
+  if (builder.task.embedding->is_normalised) {
     x = weightless_rms_norm(x, {.epsilon = 1e-24F}) *
         (1 / std::sqrt(static_cast<float>(x.columns)));
   }
-  give_features(x);
+  output(x);
 }
 
 }  // namespace sedum

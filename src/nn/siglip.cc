@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/tower_calls.h"
+#include "graph/encoder_functions.h"
 #include "nn/decoder.h"
 #include "nn/encoder.h"
 
@@ -21,7 +21,7 @@ Value tower_layer(Value x, const Scope& w, const EncoderShape& shape) {
   const Value q = project(y, "q_proj");
   const Value k = project(y, "k_proj");
   const Value v = project(y, "v_proj");
-  x = x + project(passing_attention(q, k, v, w / "self_attn", shape.heads), "out_proj");
+  x = x + project(bidirectional_attention(q, k, v, w / "self_attn", shape.heads), "out_proj");
   y = linear(layer_norm(x, w / "layer_norm2", shape.epsilon), w / "mlp.fc1", shape.hidden);
   return x + linear(activate(y, shape.activation), w / "mlp.fc2", shape.square());
 }
@@ -40,7 +40,7 @@ std::size_t learned_side(const Config& tower) {
   return tower.size("image_size", {.most = kMaxSide * pixels, .least = pixels}) / pixels;
 }
 
-Value siglip(Builder& builder, const Config& config, Tower tower) {
+Value siglip(ModelBuilder& builder, const Config& config, Tower tower) {
   if (config.size("num_channels") != 3) config.refuse("a tower without 3 colour channels");
   const EncoderShape shape = EncoderShape::read(config);
   const bool is_flexible = tower.most_patches != 0;
@@ -53,13 +53,13 @@ Value siglip(Builder& builder, const Config& config, Tower tower) {
 
   const Scope w{"vision_tower"};
   builder.ignore("vision_tower.head.");
-  Value x = patches(builder,
-                    {.patch_pixels = patch_pixels(config),
-                     .order = is_flexible ? PatchOrder::kChannelsLast : PatchOrder::kChannelsFirst,
-                     .merged = tower.merged,
-                     .grid = is_flexible ? Grid{} : Grid{side, side},
-                     .most_patches = is_flexible ? tower.most_patches : side * side,
-                     .is_bidirectional = tower.is_bidirectional});
+  Value x = builder.begin_vision_encoder(
+      {.patch_pixels = patch_pixels(config),
+       .order = is_flexible ? PatchOrder::kChannelsLast : PatchOrder::kChannelsFirst,
+       .merged = tower.merged,
+       .grid = is_flexible ? Grid{} : Grid{side, side},
+       .most_patches = is_flexible ? tower.most_patches : side * side,
+       .is_bidirectional = tower.is_bidirectional});
   x = linear(x, w / "embeddings.patch_embedding", shape.square());
   x = plus_grid_positions(x, w / "embeddings.position_embedding", side);
   for (std::size_t index = 0; index < shape.layers; ++index)

@@ -1,8 +1,9 @@
 // The vision tower that SmolVLM, LFM2-VL and Gemma 3 share: SigLIP's transformer over patches.
 #pragma once
 
-#include "graph/builder.h"
+#include "graph/functions.h"
 #include "nn/config.h"
+#include "nn/model_spec.h"
 
 namespace sedum {
 
@@ -23,6 +24,6 @@ Config tower_config(const Config& config);
 // Patches along a side of the grid that positions were learned on.
 std::size_t learned_side(const Config& tower);
 // Gives a row for each patch, after the last norm.
-Value siglip(Builder& builder, const Config& config, Tower tower);
+Value siglip(ModelBuilder& builder, const Config& config, Tower tower);
 
 }  // namespace sedum

@@ -20,8 +20,8 @@ void int4_tile_group(const std::uint8_t* tile, std::size_t groups, std::size_t l
                      std::size_t group, float* out) {
   const float step = signed_value(tile[kTileScaleBytes + group * kTileRows + lane]) *
                      read_unaligned<float>(tile + lane * sizeof(float));
-  const std::uint8_t* codes =
-      tile + tile_codes_offset(kInt4Format, groups) + group * tile_group_bytes(kInt4Format) + lane * kQuad;
+  const std::uint8_t* codes = tile + tile_codes_offset(kInt4Format, groups) +
+                              group * tile_group_bytes(kInt4Format) + lane * kQuad;
   for (std::size_t line = 0; line < kQuadsPerGroup / 2; ++line, out += 2 * kQuad) {
     for (std::size_t index = 0; index < kQuad; ++index) {
       out[index] = step * low_code(codes[line * kLineBytes + index]);

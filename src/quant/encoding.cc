@@ -22,7 +22,7 @@ constexpr std::array<EncodingInfo, number_of(Encoding::kBlockRows)> kEncodings =
 }  // namespace
 
 EncodingInfo info_of(Encoding encoding) {
-  if (encoding < Encoding::kBlockRows) return kEncodings[number_of(encoding)];
+  if (number_of(encoding) < kEncodings.size()) return kEncodings[number_of(encoding)];
   const BlockType& type = kBlockTypes[(number_of(encoding) - kEncodings.size()) % kBlockTypeCount];
   const bool tiled = encoding >= Encoding::kBlockTiles;
   return {.name = tiled ? type.tiles_name : type.rows_name, .is_tiled = tiled, .blocks = &type};

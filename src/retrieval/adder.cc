@@ -62,7 +62,7 @@ Result<AddReport> Adder::finish(const Status& status) {
     const std::size_t scratch =
         encoder_.room.tokens * storage_.model().fingerprint.size() * 16 * sizeof(float);
     SEDUM_TRY(MemoryBudget::shared().check(largest_need_ + 2 * kBatchBytes + Storage::kChangeBytes +
-                                        scratch));
+                                           scratch));
   }
   SEDUM_TRY(status);
   SEDUM_TRY(purged);

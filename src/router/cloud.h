@@ -8,9 +8,9 @@
 #include <memory>
 
 #include "base/json.h"
+#include "http/url.h"
 #include "router/dialect.h"
 #include "router/fault.h"
-#include "http/url.h"
 
 namespace sedum::router {
 

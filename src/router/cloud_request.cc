@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json_size.h"
+#include "chat/request_images.h"
 #include "constraints/request_parts.h"
 #include "router/cloud_messages.h"
-#include "chat/request_images.h"
 
 namespace sedum::router {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "base/ascii.h"
 #include "base/json_size.h"
-#include "router/cloud_messages.h"
 #include "chat/reply_output.h"
+#include "router/cloud_messages.h"
 
 namespace sedum::router {
 namespace {

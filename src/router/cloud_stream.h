@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "chat/event.h"
 #include "router/cloud_request.h"
 #include "router/server_events.h"
 #include "router/token_meter.h"
-#include "chat/event.h"
 #include "text/output_stream.h"
 
 namespace sedum::router {

@@ -5,8 +5,7 @@
 
 namespace sedum::router {
 
-void HttpCall::perform(const Transport& transport,
-                       const HttpRequest& request) noexcept {
+void HttpCall::perform(const Transport& transport, const HttpRequest& request) noexcept {
   try {
     transport(request, *this);
   } catch (const std::exception&) {

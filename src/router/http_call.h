@@ -8,8 +8,8 @@
 #include <mutex>
 #include <optional>
 
-#include "platform/reservation.h"
 #include "http/transport.h"
+#include "platform/reservation.h"
 
 namespace sedum::router {
 

@@ -5,8 +5,8 @@
 
 #include "base/ascii.h"
 #include "base/bytes.h"
-#include "router/plain_text.h"
 #include "foreign/text.h"
+#include "router/plain_text.h"
 
 namespace sedum::router {
 namespace {

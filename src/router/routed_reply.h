@@ -6,9 +6,9 @@
 
 #include <deque>
 
+#include "chat/reply.h"
 #include "router/cloud_reply.h"
 #include "router/router.h"
-#include "chat/reply.h"
 
 namespace sedum::router {
 

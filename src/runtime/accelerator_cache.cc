@@ -5,7 +5,6 @@
 
 #include "base/json.h"
 #include "platform/folder.h"
-#include "store/settings.h"
 
 namespace sedum {
 namespace {
@@ -38,11 +37,7 @@ Status keep_latest(const std::string& folder, std::size_t most) {
 AcceleratorCache::AcceleratorCache(std::string folder, std::uint64_t model, std::string conditions)
     : folder_(std::move(folder)),
       model_(formatted("{:016x}", model)),
-      conditions_(std::move(conditions)) {
-  if (!folder_.empty()) return;
-  const std::string models = store::with_environment({}).folder;
-  if (!models.empty()) folder_ = models + "/cache";
-}
+      conditions_(std::move(conditions)) {}
 
 std::string AcceleratorCache::measurements_path() const {
   return formatted("{}/measured/{}.json", folder_, model_);

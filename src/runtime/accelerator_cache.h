@@ -21,7 +21,7 @@ class AcceleratorCache {
   // Compiled graphs can be larger than their models, so only so many models keep theirs.
   static constexpr std::size_t kCompiledModels = 8;
 
-  // An empty folder means the one in the model store. Measurements count only under the
+  // Nothing is kept if the folder is empty. Measurements count only under the
   // `conditions` that they were taken in.
   AcceleratorCache(std::string folder, std::uint64_t model, std::string conditions);
 

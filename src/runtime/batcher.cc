@@ -10,7 +10,7 @@ Status Batcher::run(const Step& step) {
   std::unique_lock lock(mutex_);
   waiting_.push_back(&member);
   arrived_.notify_one();
-  wait_or_cancel(changed_, lock, step.cancelled,
+  wait_or_cancel(changed_, lock, step.control.cancelled,
                  [&] { return member.result || (!led_ && !member.taken); });
   // Once its step is running, even a cancelled member must wait: the step writes to its memory.
   if (member.taken) changed_.wait(lock, [&] { return member.result.has_value(); });
@@ -34,8 +34,8 @@ Status Batcher::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
   // go alone, and the sessions would settle into two batches.
   arrived_.wait_for(lock, patience_, [&] { return waiting_.size() + 1 >= expected_; });
   lock.unlock();
-  const Turns::Turn turn(turns_, leader.step.cancelled);
-  if (!turn.granted() || is_set(leader.step.cancelled))
+  const FairLock::Guard guard(fair_lock_, leader.step.control.cancelled);
+  if (!guard.granted() || is_set(leader.step.control.cancelled))
     return fail(ErrorKind::kCancelled, "cancelled");
   lock.lock();
 
@@ -43,11 +43,11 @@ Status Batcher::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
   std::array<Member*, kMaxRows> members{&leader};
   std::size_t count = 1;
   // A pause can be slept through, and cancelled out of, only by a step that runs alone.
-  for (std::size_t rows = leader.step.tokens.size(); !waiting_.empty() && !pause_.is_on();
+  for (std::size_t rows = leader.step.input.tokens.size(); !waiting_.empty() && !pause_.is_on();
        ++count) {
     Member& next = *waiting_.front();
-    rows += next.step.tokens.size();
-    if (rows > kMaxRows || is_set(next.step.cancelled)) break;
+    rows += next.step.input.tokens.size();
+    if (rows > kMaxRows || is_set(next.step.control.cancelled)) break;
     next.taken = true;
     steps[count] = next.step;
     members[count] = &next;

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "backends/backend.h"
-#include "runtime/turns.h"
+#include "runtime/fair_lock.h"
 
 namespace sedum {
 
@@ -18,9 +18,9 @@ class Batcher {
  public:
   static constexpr std::size_t kMaxRows = 24;
 
-  // `run` is called with a turn held, and does not throw.
-  Batcher(Turns& turns, const Pause& pause, std::function<Status(std::span<const Step>)> run)
-      : turns_(turns), pause_(pause), run_(std::move(run)) {}
+  // `run` is called with the lock held, and does not throw.
+  Batcher(FairLock& fair_lock, const Pause& pause, std::function<Status(std::span<const Step>)> run)
+      : fair_lock_(fair_lock), pause_(pause), run_(std::move(run)) {}
 
   Status run(const Step& step);
 
@@ -35,7 +35,7 @@ class Batcher {
 
   Status lead(Member& leader, std::unique_lock<std::mutex>& lock);
 
-  Turns& turns_;
+  FairLock& fair_lock_;
   const Pause& pause_;
   std::function<Status(std::span<const Step>)> run_;
   std::mutex mutex_;

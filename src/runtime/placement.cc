@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/build.h"
-#include "platform/memory_budget.h"
-#include "runtime/trial.h"
+#include "platform/reservation.h"
+#include "runtime/benchmark.h"
 
 namespace sedum {
 namespace {
@@ -15,10 +15,10 @@ constexpr std::array<std::string_view, 2> kAccelerators = {"npu", "vulkan"};
 // An accelerator costs memory and time to start, and timings are noisy, so it must win by this.
 constexpr double kLeastSpeedUp = 1.1;
 
-std::vector<std::pair<Work, std::string_view>> work_of(const ModelSpec& graph) {
+std::vector<std::pair<Work, std::string_view>> work_of(const ModelGraphs& model) {
   std::vector<std::pair<Work, std::string_view>> all;
-  if (graph.encoder_nodes > 0) all.emplace_back(Work::kEncode, "encode");
-  if (!graph.has_decoder()) return all;
+  if (model.encoder() != nullptr) all.emplace_back(Work::kEncode, "encode");
+  if (model.decoder() == nullptr) return all;
   all.emplace_back(Work::kPrefill, "prefill");
   all.emplace_back(Work::kDecode, "decode");
   return all;
@@ -36,22 +36,24 @@ Status Placement::check_choice(std::string_view choice) {
 }
 
 Result<std::unique_ptr<Accelerator>> Placement::start(std::string_view name,
-                                                      AcceleratorSetting setting,
+                                                      AcceleratorContext context,
                                                       const AcceleratorCache& cache) {
   if constexpr (kHasNpu || kHasVulkan) {
-    setting.cache_folder = cache.compiled_folder();
-    setting.claim = [this](std::size_t bytes) -> Result<Room> {
-      SEDUM_ASSIGN(MemoryBudget::Claim claim, MemoryBudget::shared().claim_if_free(bytes));
+    context.cache_folder = cache.compiled_folder();
+    context.reserve = [this](std::size_t bytes) -> Result<SharedReservation> {
+      SEDUM_ASSIGN(Reservation room, Reservation::if_free(bytes));
+      auto held = std::make_shared<Reservation>(std::move(room));
       held_bytes_ += bytes;
-      return Room(this, [bytes, claim](Placement* self) { self->held_bytes_ -= bytes; });
+      return SharedReservation(this,
+                               [bytes, held](Placement* self) { self->held_bytes_ -= bytes; });
     };
   }
   try {
     if constexpr (kHasNpu) {
-      if (name == "npu") return start_npu(setting);
+      if (name == "npu") return start_npu(context);
     }
     if constexpr (kHasVulkan) {
-      if (name == "vulkan") return start_vulkan(setting);
+      if (name == "vulkan") return start_vulkan(context);
     }
   } catch (const std::bad_alloc&) {
     return Error{ErrorKind::kOutOfMemory, "out of memory"};
@@ -74,37 +76,37 @@ void Placement::settle(std::string_view name, Result<std::unique_ptr<Accelerator
   }
 }
 
-Status Placement::choose(std::string_view choice, const AcceleratorSetting& setting,
+Status Placement::choose(std::string_view choice, const AcceleratorContext& context,
                          const AcceleratorCache& cache) {
   const bool is_named = choice != "auto" && choice != "measure";
   for (const std::string_view name : kAccelerators)
     statuses_[std::string(name)] = is_named ? "not asked for" : "not measured";
   if (is_named) {
     reason_ = "it was asked for";
-    if (choice != base_->name()) settle(choice, start(choice, setting, cache), reason_);
+    if (choice != base_->name()) settle(choice, start(choice, context, cache), reason_);
     return {};
   }
   reason_ = "no accelerator has been measured to be faster";
   if constexpr (kHasNpu || kHasVulkan) {
     if (choice == "measure") {
-      SEDUM_ASSIGN(measurements_, measure(setting, cache));
+      SEDUM_ASSIGN(measurements_, measure(context, cache));
       SEDUM_TRY(cache.store(measurements_));
     } else {
       measurements_ = cache.measurements();
     }
-    if (measurements_.contains("cpu")) choose_fastest(setting, cache);
+    if (measurements_.contains("cpu")) choose_fastest(context, cache);
   }
   return {};
 }
 
-Result<Measurements> Placement::measure(const AcceleratorSetting& setting,
+Result<Measurements> Placement::measure(const AcceleratorContext& context,
                                         const AcceleratorCache& cache) {
   Measurements taken;
-  SEDUM_ASSIGN(const TrialResult cpu, time_typical_job(*base_, setting.graph));
+  SEDUM_ASSIGN(const BenchmarkResult cpu, time_typical_job(*base_, context.model));
   taken["cpu"].seconds = cpu.seconds;
   const auto try_out = [&](std::string_view name) -> Status {
-    SEDUM_ASSIGN(const std::unique_ptr<Accelerator> started, start(name, setting, cache));
-    SEDUM_ASSIGN(const TrialResult own, time_typical_job(*started, setting.graph));
+    SEDUM_ASSIGN(const std::unique_ptr<Accelerator> started, start(name, context, cache));
+    SEDUM_ASSIGN(const BenchmarkResult own, time_typical_job(*started, context.model));
     SEDUM_TRY(check_agreement(own, cpu));
     taken[std::string(name)] = {own.seconds, started->device()};
     return {};
@@ -116,7 +118,7 @@ Result<Measurements> Placement::measure(const AcceleratorSetting& setting,
   return taken;
 }
 
-void Placement::choose_fastest(const AcceleratorSetting& setting, const AcceleratorCache& cache) {
+void Placement::choose_fastest(const AcceleratorContext& context, const AcceleratorCache& cache) {
   const double cpu_seconds = measurements_["cpu"].seconds;
   std::multimap<double, std::string_view> winners;
   for (const std::string_view name : kAccelerators) {
@@ -128,7 +130,7 @@ void Placement::choose_fastest(const AcceleratorSetting& setting, const Accelera
     if (seconds * kLeastSpeedUp <= cpu_seconds) winners.emplace(seconds, name);
   }
   for (const auto& [seconds, name] : winners) {
-    Result<std::unique_ptr<Accelerator>> started = start(name, setting, cache);
+    Result<std::unique_ptr<Accelerator>> started = start(name, context, cache);
     if (started.ok() && (*started)->device() != measurements_.find(name)->second.device) {
       started = fail(ErrorKind::kNotFound, "its device or driver has changed; measure it again");
       // Or every later opening would start it again, only to find the same.
@@ -162,7 +164,7 @@ void Placement::abandon(const Error& cause) {
   has_fallen_back_ = true;
 }
 
-void Placement::describe(const ModelSpec& graph, Json& description) const {
+void Placement::describe(const ModelGraphs& model, Json& description) const {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Accelerator> accelerator = accelerator_;
   const std::string reason = reason_;
@@ -185,7 +187,7 @@ void Placement::describe(const ModelSpec& graph, Json& description) const {
   description["backend"] = name;
   description["backend_reason"] = reason;
   description["accelerators"] = std::move(accelerators);
-  for (const auto& [work, work_name] : work_of(graph)) {
+  for (const auto& [work, work_name] : work_of(model)) {
     const WorkReport report = accelerator ? accelerator->report(work) : WorkReport();
     Json& place = description["placement"][std::string(work_name)];
     place["backend"] = report.is_taken ? name : base_->name();

@@ -21,8 +21,9 @@ class Placement {
   // `base` is the CPU's back end or the reference.
   explicit Placement(std::unique_ptr<Backend> base) : base_(std::move(base)) {}
 
-  // An accelerator that will not start is no error. It fills in the setting's folder and claim.
-  Status choose(std::string_view choice, const AcceleratorSetting& setting,
+  // An accelerator that will not start is no error. It fills in the context's folder and its way to
+  // reserve.
+  Status choose(std::string_view choice, const AcceleratorContext& context,
                 const AcceleratorCache& cache);
 
   Backend& base() const { return *base_; }
@@ -39,13 +40,13 @@ class Placement {
   bool has_abandoned() const { return has_abandoned_; }
 
   // Adds its fields to a model's description.
-  void describe(const ModelSpec& graph, Json& description) const;
+  void describe(const ModelGraphs& model, Json& description) const;
 
  private:
-  Result<std::unique_ptr<Accelerator>> start(std::string_view name, AcceleratorSetting setting,
+  Result<std::unique_ptr<Accelerator>> start(std::string_view name, AcceleratorContext context,
                                              const AcceleratorCache& cache);
-  Result<Measurements> measure(const AcceleratorSetting& setting, const AcceleratorCache& cache);
-  void choose_fastest(const AcceleratorSetting& setting, const AcceleratorCache& cache);
+  Result<Measurements> measure(const AcceleratorContext& context, const AcceleratorCache& cache);
+  void choose_fastest(const AcceleratorContext& context, const AcceleratorCache& cache);
   void settle(std::string_view name, Result<std::unique_ptr<Accelerator>> started,
               std::string reason);
 

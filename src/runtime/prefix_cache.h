@@ -1,4 +1,4 @@
-// Checkpoints: states that a model's sessions can start from, with the tokens that led to them.
+// Snapshots: states that a model's sessions can start from, with the tokens that led to them.
 // They share their memory with the sessions that made them, and any of them can be dropped at any
 // time.
 #pragma once

@@ -6,36 +6,37 @@
 
 namespace sedum {
 
-Result<std::shared_ptr<Session>> Session::create(std::shared_ptr<Model> model,
+Result<std::shared_ptr<Session>> Session::create(std::shared_ptr<Executor> executor,
                                                  std::size_t context) {
-  if (model->spec().hearing) {
+  const Model& model = executor->model();
+  if (model.spec().audio) {
     return fail(ErrorKind::kInvalidArgument,
-                "{} is a speech model: it transcribes, and cannot chat", model->file().name());
+                "{} is a speech model: it transcribes, and cannot chat", model.file().name());
   }
-  if (model->spec().embedding) {
+  if (model.spec().embedding) {
     return fail(ErrorKind::kInvalidArgument,
-                "{} is an embedding model: it gives vectors, and cannot chat",
-                model->file().name());
+                "{} is an embedding model: it gives vectors, and cannot chat", model.file().name());
   }
-  const std::size_t most = model->spec().context_length;
+  const std::size_t most = model.spec().context_length;
   if (context > most) {
     return fail(ErrorKind::kInvalidArgument,
                 "a context of {} tokens is more than the {} that the model was trained for",
                 context, most);
   }
-  const std::size_t asked = context == 0 ? model->spec().default_context() : context;
+  const std::size_t asked = context == 0 ? model.spec().default_context() : context;
   const std::optional<std::size_t> room = MemoryBudget::shared().room_for_state();
-  const std::size_t allowed = room ? model->longest_within(*room) : most;
+  const std::size_t allowed = room ? executor->longest_within(*room) : most;
   const std::size_t least = std::max<std::size_t>(context, 1);
-  if (allowed < least) SEDUM_TRY(model->check_room(model->state_bytes(least)));
-  return std::shared_ptr<Session>(new Session(std::move(model), std::min(asked, allowed), asked));
+  if (allowed < least) SEDUM_TRY(MemoryBudget::shared().check(executor->state_bytes(least)));
+  return std::shared_ptr<Session>(
+      new Session(std::move(executor), std::min(asked, allowed), asked));
 }
 
-Session::Session(std::shared_ptr<Model> model, std::size_t context, std::size_t asked_context)
-    : model_(std::move(model)),
+Session::Session(std::shared_ptr<Executor> executor, std::size_t context, std::size_t asked_context)
+    : executor_(std::move(executor)),
       context_(context),
       asked_context_(asked_context),
-      state_(model_->new_state()) {
+      state_(executor_->new_state()) {
   static std::atomic<std::uint64_t> sessions = 0;
   scope_.session = ++sessions;
 }
@@ -44,7 +45,7 @@ Session::Session(std::shared_ptr<Model> model, std::size_t context, std::size_t 
 // even here.
 void Session::set_cache_scope(std::string key, bool is_private) {
   if (!std::exchange(has_cache_key_, true)) {
-    model_->snapshots().set_scope(this, {scope_.session, key, /*is_private=*/true});
+    executor_->snapshots().set_scope(this, {scope_.session, key, /*is_private=*/true});
   } else if (key != scope_.key || (scope_.is_private && !is_private)) {
     truncate(0);
   }
@@ -65,7 +66,7 @@ Status Session::check_fits(std::span<const Token> tokens, std::size_t after,
     return fail(ErrorKind::kContextFull, "{} tokens do not fit the context of {}",
                 after + tokens.size(), context_);
   }
-  const std::size_t vocabulary = model_->spec().vocabulary_size();
+  const std::size_t vocabulary = model().spec().vocabulary_size;
   for (std::size_t index = 0; index < tokens.size(); ++index) {
     const Token token = tokens[index];
     const PlacedTile* tile = tile_at(tiles, after + index);
@@ -81,69 +82,70 @@ Status Session::check_fits(std::span<const Token> tokens, std::size_t after,
 
 std::size_t Session::rows_of_next_step(std::span<const Token> tokens) const {
   // Steps of even size, since a short last one would read all the weights for a few tokens.
-  const std::size_t most = model_->max_rows();
+  const std::size_t most = executor_->max_rows();
   const std::size_t rows = divide_up(tokens.size(), divide_up(tokens.size(), most));
   const PlacedTile* tile = tile_at(tiles_, computed_ + rows);
-  if (tile == nullptr || model_->spec().least_step() == 1) return rows;
+  if (tile == nullptr || model().spec().least_step() == 1) return rows;
   // Its tokens see each other, so they cannot be parted.
   const std::size_t with_tile = std::min(tile->end() - computed_, tokens.size());
   return with_tile <= most ? with_tile : tile->position - computed_;
 }
 
-Status Session::look_at(std::span<const Token> tokens, const std::atomic<bool>* cancelled,
-                        Seen& seen) {
+Status Session::encode_images(std::span<const Token> tokens, const std::atomic<bool>* cancelled,
+                              ImageRows& found) {
   // Only the last step's last image can run on into this one.
-  if (seen.images.size() > 1) seen.images.erase(seen.images.begin(), seen.images.end() - 1);
-  seen.rows.assign(tokens.size(), nullptr);
+  if (found.images.size() > 1) found.images.erase(found.images.begin(), found.images.end() - 1);
+  found.rows.assign(tokens.size(), nullptr);
   for (std::size_t row = 0; row < tokens.size(); ++row) {
     const PlacedTile* tile = tile_at(tiles_, computed_ + row);
     if (tile == nullptr) continue;
-    if (seen.images.empty() || seen.images.back().first != tile->image.get()) {
-      SEDUM_ASSIGN(Vision::Features features, model_->see(*tile->image, scope_, cancelled));
-      seen.images.emplace_back(tile->image.get(), std::move(features));
+    if (found.images.empty() || found.images.back().first != tile->image.get()) {
+      SEDUM_ASSIGN(ImageEncoder::Features features,
+                   executor_->image_encoder().features_of(*tile->image, scope_, cancelled));
+      found.images.emplace_back(tile->image.get(), std::move(features));
     }
     const std::size_t own_row = tile->first_row + computed_ + row - tile->position;
-    seen.rows[row] = reinterpret_cast<const float*>(seen.images.back().second->bytes().data()) +
-                     own_row * model_->spec().feature_width();
+    found.rows[row] = reinterpret_cast<const float*>(found.images.back().second->bytes().data()) +
+                      own_row * model().spec().encoder()->result_width();
   }
   return {};
 }
 
 Status Session::feed(std::span<const Token> tokens, std::span<float> logits,
-                     const std::atomic<bool>* cancelled, float* hidden) {
+                     const std::atomic<bool>* cancelled, HiddenStates hidden) {
   SEDUM_TRY(check_fits(tokens, tokens_.size(), tiles_));
   const std::size_t held = tokens_.size();
-  Status status = compute(tokens, logits, cancelled, hidden);
-  if (status.ok() || !model_->has_lost(*state_)) return status;
-  state_ = model_->new_state();
-  computed_ = 0;
-  tokens = tokens.subspan(tokens_.size() - held);
-  return compute(tokens, logits, cancelled, hidden);
+  return executor_->with_recovery(state_, [&](bool is_state_new) {
+    if (is_state_new) computed_ = 0;
+    return compute(tokens.subspan(tokens_.size() - held), logits, cancelled, hidden);
+  });
 }
 
 // It leaves in `logits` the rows that it has not written.
 Status Session::compute(std::span<const Token> tokens, std::span<float>& logits,
-                        const std::atomic<bool>* cancelled, float* hidden) {
-  const std::size_t vocabulary = model_->spec().vocabulary_size();
+                        const std::atomic<bool>* cancelled, HiddenStates hidden) {
+  const std::size_t vocabulary = model().spec().vocabulary_size;
   std::vector<Token> queue(tokens_.begin() + static_cast<std::ptrdiff_t>(computed_), tokens_.end());
   queue.insert(queue.end(), tokens.begin(), tokens.end());
   tokens_.reserve(std::bit_ceil(computed_ + queue.size()));  // So that no finished step is lost.
-  Seen seen;
+  ImageRows found;
   for (tokens = queue; !tokens.empty();) {
     const std::size_t rows = rows_of_next_step(tokens);
-    if (!kChatOnly && !tiles_.empty()) SEDUM_TRY(look_at(tokens.first(rows), cancelled, seen));
+    if (!kChatOnly && !tiles_.empty())
+      SEDUM_TRY(encode_images(tokens.first(rows), cancelled, found));
     const std::size_t later_rows = tokens.size() - rows;
     const std::size_t wanted = std::max(logits.size() / vocabulary, later_rows) - later_rows;
-    SEDUM_TRY(model_->run({.tokens = tokens.first(rows),
-                           .position = computed_,
-                           .state = state_.get(),
-                           .logit_rows = wanted,
-                           .logits = logits.data(),
-                           .cancelled = cancelled,
-                           .context = asked_context_,
-                           .hidden = later_rows == 0 ? hidden : nullptr,
-                           .seen = seen.rows.data()}));
-    if (Status finite = model_->check_finite(logits.first(wanted * vocabulary)); !finite.ok()) {
+    SEDUM_TRY(executor_->run({.graph = model().spec().decoder(),
+                              .state = state_.get(),
+                              .input = {.tokens = tokens.first(rows),
+                                        .position = computed_,
+                                        .context = asked_context_,
+                                        .injected_rows = found.rows.data()},
+                              .output = {.rows = wanted,
+                                         .values = logits.data(),
+                                         .hidden = later_rows == 0 ? hidden : HiddenStates{}},
+                              .control = {.cancelled = cancelled}}));
+    if (Status finite = executor_->check_finite(logits.first(wanted * vocabulary)); !finite.ok()) {
       truncate(tokens_.size());  // The step did finish, so the state has gone past the tokens.
       return finite;
     }
@@ -159,8 +161,8 @@ Status Session::compute(std::span<const Token> tokens, std::span<float>& logits,
 
 // Takes a snapshot's state if that holds more of `tokens` than its own, which has been cut to them.
 std::size_t Session::catch_up(std::span<const Token> tokens) {
-  const PrefixCache::Match match = model_->snapshots().find(tokens, long_rope(), scope_);
-  if (match.length > computed_ && !model_->has_lost(*match.state)) {
+  const PrefixCache::Match match = executor_->snapshots().find(tokens, long_rope(), scope_);
+  if (match.length > computed_ && !executor_->has_lost(*match.state)) {
     state_ = match.state->share();
     computed_ = state_->truncate(match.length);
   }
@@ -175,7 +177,7 @@ void Session::truncate(std::size_t length) {
     tiles_.back().rows = length_ - tiles_.back().position;
   computed_ = state_->truncate(std::min(computed_, tokens_.size()));
   if (computed_ < tokens_.size()) catch_up(tokens_);
-  model_->snapshots().forget(this, tokens_.size());
+  executor_->snapshots().forget(this, tokens_.size());
 }
 
 std::size_t Session::start_from(std::span<const Token> tokens, std::vector<PlacedTile> tiles) {
@@ -187,34 +189,35 @@ std::size_t Session::start_from(std::span<const Token> tokens, std::vector<Place
   const std::size_t shared = catch_up(tokens);
   tokens_.assign(tokens.begin(), tokens.begin() + static_cast<std::ptrdiff_t>(computed_));
   length_ = computed_;
-  model_->snapshots().forget(this, std::min(own, computed_));
+  executor_->snapshots().forget(this, std::min(own, computed_));
   return std::max(own, shared);
 }
 
 // One is enough if a state can go back to anywhere.
 std::size_t Session::most_snapshots() const {
   constexpr std::size_t kBudget = 128 << 20;  // A snapshot has one of a session's two copies.
-  if (model_->spec().can_rewind_within(context_)) return 1;
-  return std::clamp<std::size_t>(kBudget / model_->state_bytes(1), 2, 16);
+  if (model().spec().can_rewind_within(context_)) return 1;
+  return std::clamp<std::size_t>(kBudget / executor_->state_bytes(1), 2, 16);
 }
 
-void Session::remember(std::size_t length, Keeper keeper) {
+void Session::keep_snapshot(std::size_t length, Keeper keeper) {
   constexpr std::size_t kSystemPrompts = 4;
-  if (length == 0 || length > computed_ || model_->has_lost(*state_)) return;
+  if (length == 0 || length > computed_ || executor_->has_lost(*state_)) return;
   std::shared_ptr<State> state = state_->share();
   if (state->truncate(length) != length) return;
   const bool own = keeper == Keeper::kSession || scope_.is_private;
-  model_->snapshots().add({{tokens_.begin(), tokens_.begin() + static_cast<std::ptrdiff_t>(length)},
-                           std::move(state),
-                           long_rope(),
-                           own ? this : nullptr,
-                           scope_},
-                          own ? most_snapshots() : kSystemPrompts);
+  executor_->snapshots().add(
+      {{tokens_.begin(), tokens_.begin() + static_cast<std::ptrdiff_t>(length)},
+       std::move(state),
+       long_rope(),
+       own ? this : nullptr,
+       scope_},
+      own ? most_snapshots() : kSystemPrompts);
 }
 
 Status Session::check_room_for(std::size_t length) const {
-  return model_->check_room(model_->state_bytes(length) -
-                            (computed_ == 0 ? 0 : model_->state_bytes(computed_)));
+  return MemoryBudget::shared().check(executor_->state_bytes(length) -
+                                      (computed_ == 0 ? 0 : executor_->state_bytes(computed_)));
 }
 
 }  // namespace sedum

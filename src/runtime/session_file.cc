@@ -72,26 +72,27 @@ Result<SavedSession> read_index(const ModelFile& file) {
 
 // Reads the pieces that no earlier state has.
 Result<std::unique_ptr<State>> read_state(const ModelFile& file, const SavedState& saved,
-                                          Model& model, std::map<std::size_t, StatePiece>& known) {
+                                          const Executor& executor,
+                                          std::map<std::size_t, StatePiece>& known) {
   std::size_t bytes = 0;
   for (const std::size_t number : saved.pieces) {
     if (!known.contains(number)) bytes += file.blob(piece_name(number)).value_or(Bytes()).size();
   }
   if (bytes > file.size()) return damaged_session(file);
-  SEDUM_TRY(model.check_room(bytes));
+  SEDUM_TRY(MemoryBudget::shared().check(bytes));
   std::vector<StatePiece> pieces;
   for (const std::size_t number : saved.pieces) {
     if (!known.contains(number)) {
       const std::optional<Bytes> stored = file.blob(piece_name(number));
       if (!stored) return damaged_session(file);
-      SEDUM_ASSIGN(const MemoryBudget::Claim room, MemoryBudget::shared().claim(stored->size()));
+      SEDUM_ASSIGN(const Reservation room, Reservation::of(stored->size()));
       SEDUM_ASSIGN(Mapping piece, Mapping::committed(stored->size()));
       SEDUM_TRY(file.read_blob(piece_name(number), piece.data()));
       known[number] = std::make_shared<Mapping>(std::move(piece));
     }
     pieces.push_back(known[number]);
   }
-  std::unique_ptr<State> state = model.new_state();
+  std::unique_ptr<State> state = executor.new_state();
   if (!state->adopt(saved.length, pieces)) return damaged_session(file);
   return state;
 }
@@ -115,8 +116,8 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
                                            const Model& model) {
   std::vector<PlacedTile> tiles;
   if (saved.tiles.empty()) return tiles;
-  const Vision* vision = model.vision();
-  if (vision == nullptr)
+  const ImageProcessor* processor = model.image_processor();
+  if (processor == nullptr)
     return fail(ErrorKind::kUnsupported, "{} has images, which this library lacks", file.name());
   std::map<std::size_t, std::shared_ptr<const Image>> images;
   for (const SavedTile& tile : saved.tiles) {
@@ -125,7 +126,7 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
       const std::optional<Bytes> stored = file.blob(image_name(tile.image));
       if (!stored) return damaged_session(file);
       SEDUM_TRY(
-          MemoryBudget::shared().claim(stored->size()));  // The image then holds its own room.
+          MemoryBudget::shared().make_room(stored->size()));  // The image then holds its own room.
       std::string bytes(stored->size(), 0);
       SEDUM_TRY(
           file.read_blob(image_name(tile.image), reinterpret_cast<std::uint8_t*>(bytes.data())));
@@ -134,10 +135,10 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
     const auto lies_within = [&](std::size_t first, std::size_t size) {
       return first < size && tile.rows <= size - first;
     };
-    const VisionConfig& vision = *model.spec().sight;
-    if (tile.rows == 0 || tile.rows > sight.tokens_for(sight.most_patches) ||
+    const VisionConfig& vision = *model.spec().vision;
+    if (tile.rows == 0 || tile.rows > vision.tokens_for(vision.most_patches) ||
         !lies_within(tile.position, saved.tokens.size()) ||
-        !lies_within(tile.first_row, vision->rows_of(*image)) ||
+        !lies_within(tile.first_row, processor->rows_of(*image)) ||
         (!tiles.empty() && tile.position < tiles.back().end())) {
       return damaged_session(file);
     }
@@ -150,8 +151,8 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
 
 // All that must be the same for a saved state to be the one that this session would compute.
 std::string Session::numerics() const {
-  return formatted("{} {} {}{}", kNumericsVersion, model_->arithmetic_name(),
-                   model_->kernels().name, long_rope() ? " long" : "");
+  return formatted("{} {} {}{}", kNumericsVersion, executor_->arithmetic_name(),
+                   executor_->kernels().name, long_rope() ? " long" : "");
 }
 
 Status Session::save(const std::string& path, std::string_view notes) const {
@@ -174,11 +175,11 @@ Status Session::save(const std::string& path, std::string_view notes) const {
     if (!listed.empty()) states.push_back({{"length", length}, {"pieces", listed}});
   };
   if (computed_ > 0) add(*state_, computed_);
-  for (const Snapshot& snapshot : model_->snapshots().owned_by(this)) {
+  for (const Snapshot& snapshot : executor_->snapshots().owned_by(this)) {
     if (snapshot.tokens.size() < computed_ && most_snapshots() > 1)
       add(*snapshot.state, snapshot.tokens.size());
   }
-  Json index{{"model", identity_of(*model_)}, {"numerics", numerics()}, {"states", states}};
+  Json index{{"model", identity_of(model())}, {"numerics", numerics()}, {"states", states}};
   if (!tiles_.empty()) index["tiles"] = write_tiles(tiles_, writer);
   writer.add_blob(kIndexEntry, dump_json(index));
   writer.add_blob(kTokensEntry, std::string(text_of(bytes_of(std::span(tokens_)))));
@@ -197,12 +198,12 @@ Result<std::string> Session::restore(const std::string& path) {
   SEDUM_ASSIGN(Mapping mapping, Mapping::of_file(path));
   SEDUM_ASSIGN(const ModelFile file, ModelFile::open(std::move(mapping), path, kSessionKind));
   SEDUM_ASSIGN(SavedSession saved, read_index(file));
-  if (saved.model != identity_of(*model_)) {
+  if (saved.model != identity_of(model())) {
     return fail(ErrorKind::kInvalidArgument,
                 "{} was saved with another model, or another conversion of it, than {}", path,
-                model_->file().name());
+                model().file().name());
   }
-  SEDUM_ASSIGN(std::vector<PlacedTile> tiles, read_tiles(file, saved, *model_));
+  SEDUM_ASSIGN(std::vector<PlacedTile> tiles, read_tiles(file, saved, model()));
   if (const Status fits = check_fits(saved.tokens, 0, tiles); !fits.ok())
     return about(path, fits.error());
   if (saved.numerics != numerics()) saved.states.clear();
@@ -211,7 +212,7 @@ Result<std::string> Session::restore(const std::string& path) {
   std::vector<std::unique_ptr<State>> states;
   for (const SavedState& each : saved.states) {
     if (each.length == 0 || each.length > saved.tokens.size()) return damaged_session(file);
-    Result<std::unique_ptr<State>> state = read_state(file, each, *model_, known);
+    Result<std::unique_ptr<State>> state = read_state(file, each, *executor_, known);
     // Snapshots only save time, so those that a ceiling has no room for are left out.
     if (!state.ok() && !states.empty() && state.error().kind == ErrorKind::kOutOfMemory) break;
     SEDUM_ASSIGN(states.emplace_back(), std::move(state));
@@ -219,8 +220,8 @@ Result<std::string> Session::restore(const std::string& path) {
   SEDUM_ASSIGN(const Reservation room, room_for_notes(file));
   std::string notes(text_of(file.blob(kNotesEntry).value_or(Bytes())));
 
-  model_->snapshots().forget(this, 0);
-  state_ = states.empty() ? model_->new_state() : std::move(states[0]);
+  executor_->snapshots().forget(this, 0);
+  state_ = states.empty() ? executor_->new_state() : std::move(states[0]);
   computed_ = states.empty() ? 0 : saved.states[0].length;
   tokens_ = std::move(saved.tokens);
   tiles_ = std::move(tiles);
@@ -229,7 +230,7 @@ Result<std::string> Session::restore(const std::string& path) {
   has_cache_key_ = false;
   for (std::size_t index = 1; index < states.size(); ++index) {
     const auto end = tokens_.begin() + static_cast<std::ptrdiff_t>(saved.states[index].length);
-    model_->snapshots().add(
+    executor_->snapshots().add(
         {{tokens_.begin(), end}, std::move(states[index]), long_rope(), this, scope_},
         most_snapshots());
   }

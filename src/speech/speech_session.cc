@@ -63,10 +63,11 @@ Result<std::span<float>> SpeechSession::encode(std::span<const float> samples,
 Result<std::span<float>> SpeechSession::feed(std::span<const Token> tokens, std::size_t rows) {
   const std::size_t known = tokens_.size();
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
-  SEDUM_TRY(executor_->with_recovery(state_, [&](bool is_state_new) -> Status {
+  const auto decode = [&](bool is_state_new) -> Status {
     if (is_state_new) SEDUM_TRY(run_encoder());
     return run_decoder(is_state_new ? 0 : known, rows);
-  }));
+  };
+  SEDUM_TRY(executor_->with_recovery(state_, decode));
   return std::span(logits_);
 }
 

@@ -9,8 +9,8 @@
 #include "base/json.h"
 #include "base/progress.h"
 #include "base/result.h"
-#include "store/digest.h"
 #include "http/client.h"
+#include "store/digest.h"
 #include "store/settings.h"
 
 namespace sedum::store {

@@ -41,7 +41,8 @@ Result<File> wait_for_lock(const Entry& entry, const std::string& name, const Pr
     if (lock.ok()) return lock;
     const ErrorKind kind = lock.error().kind;
     if (kind != ErrorKind::kBusy && kind != ErrorKind::kNotFound) return lock;
-    SEDUM_TRY(sleep_unless_cancelled(kLockInterval, [&] { return report(progress, "wait", name, 0, 0); }));
+    SEDUM_TRY(sleep_unless_cancelled(kLockInterval,
+                                     [&] { return report(progress, "wait", name, 0, 0); }));
   }
 }
 

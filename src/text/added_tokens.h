@@ -10,9 +10,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text_range.h"
 #include "base/token.h"
 #include "text/tables.h"
-#include "base/text_range.h"
 
 namespace sedum {
 

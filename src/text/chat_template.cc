@@ -4,10 +4,10 @@
 
 #include "base/json_size.h"
 #include "base/utf8.h"
+#include "foreign/text.h"
 #include "platform/reservation.h"
 #include "text/chat_messages.h"
 #include "text/content_marks.h"
-#include "foreign/text.h"
 
 namespace sedum {
 namespace {

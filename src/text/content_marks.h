@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "base/result.h"
-#include "text/prompt.h"
 #include "base/text_range.h"
+#include "text/prompt.h"
 
 namespace sedum {
 

@@ -13,9 +13,9 @@
 
 #include "base/bytes.h"
 #include "base/result.h"
+#include "base/text_range.h"
 #include "base/token.h"
 #include "text/prompt.h"
-#include "base/text_range.h"
 
 namespace sedum {
 

@@ -6,8 +6,8 @@
 #include <unordered_map>
 
 #include "base/json.h"
-#include "platform/memory_use.h"
 #include "platform/memory_budget.h"
+#include "platform/memory_use.h"
 #include "text/table_writer.h"
 #include "text/tokenizer_models.h"
 #include "text/tokenizer_stages.h"

@@ -310,7 +310,7 @@ def test_compiled_graphs_come_from_the_disk_unless_damaged(kind, sedum, tmp_path
         flipped[len(flipped) // 2] ^= 1
         files[0].write_bytes(flipped)
         files[1].write_bytes(files[1].read_bytes()[:-1])
-        files[2].with_name("seal").write_bytes(b"")
+        files[2].with_name("checksum").write_bytes(b"")
 
     expected = reply()
     (folder,) = cache.glob("compiled/*/npu-*")

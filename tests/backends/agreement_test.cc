@@ -28,7 +28,7 @@ TEST(Agreement, AllowsAQuarter) {
     EXPECT_TRUE(check_agreement(kind, wave(1.24F), wave()).ok());
     const Status far = check_agreement(kind, wave(1.26F), wave());
     ASSERT_FALSE(far.ok());
-    EXPECT_EQ(far.error().message, "in a trial, its results were 26% away from the CPU's");
+    EXPECT_EQ(far.error().message, "in a self-test, its results were 26% away from the CPU's");
   }
 }
 

@@ -5,8 +5,8 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/plan.h"
 #include "backends/reference/reference.h"
-#include "convert/smoothing.h"
 #include "convert/quantiser.h"
+#include "convert/smoothing.h"
 #include "models/families.h"
 #include "support/kernel_sets.h"
 
@@ -33,26 +33,28 @@ constexpr std::string_view kStatefulConfigs[] = {
     "linear_value_head_dim": 32})"};
 
 // Operations in an order that no fusion rule covers.
-ModelSpec awkward_graph() {
+ModelGraphs awkward_graph() {
   Builder builder;
+  builder.begin_graph("decoder", {});
   const Value x = embed(builder, {"table"}, 70, 32);
   const Value normed = rms_norm(x, {"a"}, {.epsilon = 1e-5F});
-  const Value turned =
+  const Value roped =
       rope(rms_norm(linear(normed, {"b"}, {32}), {"c"}, {1e-5F, 8}), 16, {std::vector(6, 0.3F)});
-  const Value mixed = causal_attention(turned, turned, normed, {"d"}, {16, 0.25F}).output;
+  const Value mixed = causal_attention(roped, roped, normed, {"d"}, {16, 0.25F}).output;
   const Value gate = linear(mixed, {"e"}, {32});
-  logits(activate(gate, Activation::kSilu) * linear(mixed, {"f"}, {32}) + gate + x * x, {"g"}, 70);
+  logits(activate(gate, Activation::kSilu) * linear(mixed, {"f"}, {32}) + gate + x * x, {"g"},
+         {70});
   return must(std::move(builder).finish());
 }
 
 class FusedBackend : public OnEverySet {
  protected:
   // Random weights in the given encoding, and one cache of each given precision in turn.
-  void load(ModelSpec graph, Encoding encoding, const std::vector<CachePrecision>& precisions) {
-    graph_ = std::move(graph);
+  void load(ModelGraphs graph, Encoding encoding, const std::vector<CachePrecision>& precisions) {
+    model_ = std::move(graph);
     weights_ = {};
     const auto pool = must(ThreadPool::create(1));
-    for (const WeightSpec& spec : graph_.weights) {
+    for (const WeightSpec& spec : model_.weights) {
       std::vector<float>& values = floats_.emplace_back(random_floats(spec.rows * spec.columns));
       for (float& value : values) value = spec.is_vector() ? 1 + 0.2F * value : 0.15F * value;
       if (spec.origin.change == Origin::Change::kNegativeExp) {
@@ -76,12 +78,20 @@ class FusedBackend : public OnEverySet {
         return bytes_of(bytes_.emplace_back(std::move(bytes))).data();
       };
       const std::uint8_t* residual = spec.gathered ? encode(true) : nullptr;
-      tensor = {encoding,       spec.rows, spec.columns, encode(false), hadamard_block_for(width),
+      tensor = {encoding,         spec.rows, spec.columns, encode(false), hadamard_block_for(width),
                 smoothing.data(), residual};
     }
-    for (std::size_t index = 0; index < graph_.caches.size(); ++index) {
-      weights_.caches.push_back({precisions[index % precisions.size()]});
+    for (std::size_t index = 0; index < model_.kv_caches.size(); ++index) {
+      weights_.kv_caches.push_back({precisions[index % precisions.size()]});
     }
+  }
+
+  Step step_of(State* state, std::span<const Token> tokens, std::size_t position,
+               StepOutput output = {}) const {
+    return {.graph = model_.decoder(),
+            .state = state,
+            .input = {.tokens = tokens, .position = position},
+            .output = output};
   }
 
   // Logits after every token, fed `rows` at a time. If `last_only`, after each step's last token.
@@ -96,8 +106,8 @@ class FusedBackend : public OnEverySet {
       const auto some = std::span(tokens).subspan(position, std::min(rows, length - position));
       const std::size_t wanted = last_only ? 1 : some.size();
       logits.resize(logits.size() + wanted * 70);
-      must(
-          backend.run({some, position, state.get(), wanted, &logits[logits.size() - wanted * 70]}));
+      must(backend.run(
+          step_of(state.get(), some, position, {wanted, &logits[logits.size() - wanted * 70]})));
     }
     return logits;
   }
@@ -105,12 +115,12 @@ class FusedBackend : public OnEverySet {
   std::vector<float> run_cpu(std::size_t length, std::size_t rows, std::size_t threads,
                              bool last_only = false) {
     const auto pool = must(ThreadPool::create(threads));
-    return run(*must(make_cpu_backend(graph_, weights_, kernels(), *pool, {.max_rows = rows})),
+    return run(*must(make_cpu_backend(model_, weights_, kernels(), *pool, {.max_rows = rows})),
                length, rows, last_only);
   }
 
   double error_from_reference() {
-    const std::vector<float> expected = run(*make_reference_backend(graph_, weights_), 70, 32);
+    const std::vector<float> expected = run(*make_reference_backend(model_, weights_), 70, 32);
     const std::vector<float> actual = run_cpu(70, 50, 2);
     double errors = 0;
     double squares = 0;
@@ -121,7 +131,7 @@ class FusedBackend : public OnEverySet {
     return std::sqrt(errors / squares);
   }
 
-  ModelSpec graph_;
+  ModelGraphs model_;
   Weights weights_;
   std::deque<std::vector<float>> floats_;
   std::deque<std::string> bytes_;
@@ -130,7 +140,7 @@ class FusedBackend : public OnEverySet {
 SEDUM_ON_EVERY_SET(FusedBackend);
 
 TEST_P(FusedBackend, AgreesWithTheReferenceFusedOrNot) {
-  for (const ModelSpec& graph : {must(build_model_spec(kConfig)), awkward_graph()}) {
+  for (const ModelGraphs& graph : {ModelGraphs(must(build_model_spec(kConfig))), awkward_graph()}) {
     load(graph, Encoding::kF32, {CachePrecision::kF32});
     EXPECT_LT(error_from_reference(), 1e-5);
     load(graph, Encoding::kF32, {CachePrecision::kInt16});
@@ -166,7 +176,7 @@ TEST_P(FusedBackend, KeepsEveryKindOfStateAlikeWhateverTheSteps) {
     SCOPED_TRACE(config);
     load(must(build_model_spec(config)), Encoding::kF32, {CachePrecision::kF32});
     EXPECT_LT(error_from_reference(), 2e-5);
-    load(graph_, Encoding::kInt4Tiles, {CachePrecision::kInt8});
+    load(model_, Encoding::kInt4Tiles, {CachePrecision::kInt8});
     const std::vector<float> whole = run_cpu(kLength, kLength, 1);
     for (const auto& [rows, threads] : {std::pair(1, 2), {36, 1}, {74, 3}}) {
       ASSERT_TRUE(run_cpu(kLength, rows, threads) == whole) << rows << " rows";
@@ -180,7 +190,7 @@ TEST_P(FusedBackend, GivesStepsThatRunTogetherTheBitsThatTheyHaveAlone) {
   for (const std::string_view config : kStatefulConfigs) {
     load(must(build_model_spec(config)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
     const auto pool = must(ThreadPool::create(2));
-    const auto backend = must(make_cpu_backend(graph_, weights_, kernels(), *pool));
+    const auto backend = must(make_cpu_backend(model_, weights_, kernels(), *pool));
     const std::vector<Token> tokens = {3, 1, 4, 1, 5, 9, 2, 6};
     std::vector<std::unique_ptr<State>> states;
     std::vector<Step> steps;
@@ -189,13 +199,13 @@ TEST_P(FusedBackend, GivesStepsThatRunTogetherTheBitsThatTheyHaveAlone) {
     for (std::size_t index = 0; index < 3; ++index) {
       const std::vector<Token> earlier(1 + 40 * index, 7);
       State* state = states.emplace_back(backend->new_state()).get();
-      must(backend->run({earlier, 0, state}));
-      Step step{std::span(tokens).first(2 + 2 * index), earlier.size(), state, 1 + index % 2,
-                &together[index * 140]};
+      must(backend->run(step_of(state, earlier, 0)));
+      Step step = step_of(state, std::span(tokens).first(2 + 2 * index), earlier.size(),
+                          {1 + index % 2, &together[index * 140]});
       steps.push_back(step);
       const std::unique_ptr<State> copy = state->share();
       step.state = copy.get();
-      step.logits = &alone[index * 140];
+      step.output.values = &alone[index * 140];
       must(backend->run(step));
     }
     std::vector<float> room(12 * 70);
@@ -208,21 +218,21 @@ TEST_P(FusedBackend, IsNotSpoiltByANaNThatItWasToldToForget) {
   for (const auto precision :
        {CachePrecision::kF32, CachePrecision::kInt16, CachePrecision::kInt8}) {
     load(awkward_graph(), Encoding::kF32, {precision});
-    floats_[floats_.size() - graph_.weights.size()][69 * 32] = NAN;
+    floats_[floats_.size() - model_.weights.size()][69 * 32] = NAN;
     const auto pool = must(ThreadPool::create(1));
-    const auto backend = must(make_cpu_backend(graph_, weights_, kernels(), *pool));
+    const auto backend = must(make_cpu_backend(model_, weights_, kernels(), *pool));
     const auto state = backend->new_state();
     std::vector<float> logits(70);
-    must(backend->run({std::vector<Token>{0, 5, 69}, 0, state.get(), 1, logits.data()}));
+    must(backend->run(step_of(state.get(), std::vector<Token>{0, 5, 69}, 0, {1, logits.data()})));
     EXPECT_TRUE(std::isnan(logits[0]));
-    must(backend->run({std::vector<Token>{1}, 1, state.get(), 1, logits.data()}));
+    must(backend->run(step_of(state.get(), std::vector<Token>{1}, 1, {1, logits.data()})));
     EXPECT_EQ(logits, run(*backend, 2, 2, /*last_only=*/true));
   }
 }
 
 TEST_P(FusedBackend, FusesALayerIntoFiveStages) {
   load(must(build_model_spec(kConfig)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
-  EXPECT_EQ(make_plan(graph_, weights_, /*fuse=*/true).stages.size(), 1 + 2 * 5 + 1U);
+  EXPECT_EQ(make_plan(*model_.decoder(), weights_, /*fuse=*/true).stages.size(), 1 + 2 * 5 + 1U);
 }
 
 }  // namespace

@@ -33,10 +33,12 @@ void put_checksums_right(std::span<std::uint8_t> file) {
 }
 
 void open_and_run(Mapping mapping) {
-  const auto model = Model::open(std::move(mapping), "input", {.threads = 1});
+  const auto model = Model::open(std::move(mapping), "input");
   if (!model.ok()) return;
   std::ignore = (*model)->tokenizer().encode("the fox é<|im_end|>", {.add_special = true});
-  const auto session = Session::create(*model, 0);
+  const auto executor = Executor::create(*model, {.threads = 1});
+  if (!executor.ok()) return;
+  const auto session = Session::create(*executor, 0);
   if (!session.ok()) return;
   std::vector<float> logits((*model)->spec().vocabulary_size);
   const std::array<Token, 2> tokens = {0, static_cast<Token>(logits.size() - 1)};

@@ -1,6 +1,8 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <set>
+#include <thread>
 
 #include "platform/thread_pool.h"
 #include "support/testing.h"
@@ -65,6 +67,56 @@ TEST(ThreadPool, LosesNoItemWhileAnotherThreadChangesItsCount) {
   }
   done = true;
   changer.join();
+}
+
+// Each item waits for all the others, so each needs a thread of its own.
+std::set<std::thread::id> threads_of(ThreadPool& pool) {
+  std::vector<std::thread::id> ids(pool.size());
+  std::atomic<std::size_t> arrived = 0;
+  pool.for_each(ids.size(), [&](std::size_t item, std::size_t /*worker*/) {
+    ids[item] = std::this_thread::get_id();
+    for (++arrived; arrived < ids.size();) std::this_thread::yield();
+  });
+  return {ids.begin(), ids.end()};
+}
+
+TEST(ThreadPool, SharesItsThreadsWithEveryOtherPool) {
+  auto small = must(ThreadPool::create(2));
+  const auto large = must(ThreadPool::create(4));
+  const std::set<std::thread::id> all = threads_of(*large);
+  EXPECT_EQ(all.size(), 4U);
+  EXPECT_TRUE(std::ranges::includes(all, threads_of(*small)));
+  small.reset();
+  EXPECT_EQ(threads_of(*large), all);
+}
+
+TEST(ThreadPool, DoesNotWaitForAnotherPoolsLoop) {
+  const auto first = must(ThreadPool::create(2));
+  const auto second = must(ThreadPool::create(2));
+  std::atomic<int> done = 0;
+  first->for_each(2, [&](std::size_t item, std::size_t /*worker*/) {
+    if (item > 0) return;
+    std::thread([&] { second->for_each(9, [&](std::size_t, std::size_t) { ++done; }); }).join();
+  });
+  EXPECT_EQ(done, 9);
+}
+
+TEST(ThreadPool, KeepsEachPoolToItsOwnSizeWhenSeveralRunAtOnce) {
+  const auto use = [](std::size_t size) {
+    const auto pool = must(ThreadPool::create(size));
+    std::vector<std::atomic<int>> inside(size);
+    for (int round = 0; round < 500; ++round) {
+      std::vector<int> visits(23);
+      pool->for_each(visits.size(), [&](std::size_t item, std::size_t worker) {
+        visits[item] += ++inside.at(worker);
+        --inside[worker];
+      });
+      ASSERT_EQ(visits, std::vector<int>(visits.size(), 1));
+    }
+  };
+  std::thread other(use, 5);
+  use(2);
+  other.join();
 }
 
 TEST(ThreadPool, RethrowsAndStaysUsable) {

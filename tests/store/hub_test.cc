@@ -1,5 +1,5 @@
-#include "store/fake_hub.h"
 #include "http/url.h"
+#include "store/fake_hub.h"
 
 namespace sedum::store {
 namespace {

@@ -83,4 +83,4 @@ export const ENDLESS = {
   ignore_eos: true,
 } satisfies ChatRequest;
 export const SHORT = { ...ENDLESS, max_tokens: 8 } satisfies ChatRequest;
-export const TO_CLOUD = { messages, max_tokens: 8, route: "cloud" } satisfies ChatRequest;
+export const TO_CLOUD = { messages, max_tokens: 64, route: "cloud" } satisfies ChatRequest;

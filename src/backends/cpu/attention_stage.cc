@@ -1,7 +1,8 @@
-// Attention: every row's key and value join the cache, and then queries are taken through it.
+// Attention over the KV cache: every row's key and value join it, and then the queries go through
+// it in chunks of positions, as in FlashAttention, so the matrix of scores is never stored.
 //
-// For an int8 cache, queries and keys are first evened out against each other, and all three are
-// rotated, so that one scale a head is enough. The output is rotated back.
+// For an int8 cache, queries and keys are first smoothed against each other, and all three go
+// through a Hadamard transform, so that one scale a head is enough. The output is transformed back.
 #include <algorithm>
 #include <array>
 #include <numbers>
@@ -17,23 +18,24 @@ class AttentionRun {
   AttentionRun(const AttentionStage& stage, const Pass& pass)
       : stage_(stage),
         pass_(pass),
-        node_(pass.graph.nodes[stage.node]),
-        spec_(pass.graph.caches[node_.index]),
+        op_(stage.use.attention),
+        layer_(stage.use.cache),
+        spec_(pass.model.kv_caches[layer_]),
         cache_(pass.state().cache),
-        format_(pass.weights.caches[node_.index]),
-        kernels_(*pass.layout.layers[node_.index].kernels),
-        head_dim_(node_.group),
+        format_(pass.weights.kv_caches[layer_]),
+        kernels_(*pass.layout.layers[layer_].kernels),
+        head_dim_(spec_.head_dim),
         key_heads_(spec_.heads),
-        sharing_(node_.columns / head_dim_ / key_heads_) {}
+        sharing_(pass.graph.nodes[stage.node].columns / head_dim_ / key_heads_),
+        uses_hadamard_(format_.uses_hadamard()) {}
 
   void run() const {
-    if (spec_.is_whole && node_.writes_state()) clear_last_blocks();
+    if (spec_.is_bidirectional && stage_.use.added) clear_last_blocks();
     append_by_spans();
-    if (node_.op == Op::kRemember) return;
-    if (node_.is_relative()) gather_distance_keys();
+    if (op_ == nullptr) return;
+    if (op_->relative) gather_distance_keys();
     const std::size_t queries = pass_.rows() * sharing_;
-    if (queries > 0 && queries <= kQueriesPerItem && pass_.pool.active() > 1 &&
-        !node_.is_relative()) {
+    if (queries > 0 && queries <= kQueriesPerItem && pass_.pool.active() > 1 && !op_->relative) {
       const std::size_t chunks = chunks_of({0, 0, queries}).size();
       if (chunks > 1 && key_heads_ * chunks * queries <= kSharedPartials) {
         return attend_by_chunks(queries);
@@ -63,47 +65,52 @@ class AttentionRun {
   };
 
   std::size_t row_of(std::size_t query) const { return pass_.first_row + query / sharing_; }
-  std::size_t position_of(std::size_t query) const { return pass_.step.position + row_of(query); }
+  std::size_t position_of(std::size_t query) const {
+    return pass_.step.input.position + row_of(query);
+  }
 
-  std::size_t end_seen(std::size_t position) const {
-    if (spec_.is_whole) return pass_.state().heard_rows;
-    if (!pass_.graph.sight || !pass_.graph.sight->is_bidirectional) return position + 1;
-    return pass_.step.position + pass_.step.end_of_tile(position - pass_.step.position);
+  std::size_t end_visible(std::size_t position) const {
+    if (spec_.is_bidirectional) return pass_.state().encoder_rows;
+    const std::size_t first = pass_.step.input.position;
+    return first + pass_.step.end_of_visible(position - first);
   }
 
   Chunks chunks_of(const Queries& queries) const {
-    return {spec_.first_seen(position_of(queries.first)) / kChunkPositions,
-            divide_up(end_seen(position_of(queries.first + queries.count - 1)), kChunkPositions)};
+    return {
+        spec_.first_visible(position_of(queries.first)) / kChunkPositions,
+        divide_up(end_visible(position_of(queries.first + queries.count - 1)), kChunkPositions)};
   }
 
   std::uint8_t* encoded(std::size_t head, std::size_t query) const {
     return pass_.space.queries + (head * pass_.rows() * sharing_ + query) * query_bytes(head_dim_);
   }
 
-  const float* rotated(const float* values, const float* factors, std::size_t head,
-                       float* out) const {
-    if (format_.precision != CachePrecision::kInt8) return values;
+  const float* transformed(const float* values, const float* factors, std::size_t head,
+                           float* out) const {
+    if (!uses_hadamard_) return values;
     pass_.kernels.hadamard(values, factors == nullptr ? nullptr : factors + head * head_dim_,
-                         head_dim_, hadamard_block_for(head_dim_), out);
+                           head_dim_, hadamard_block_for(head_dim_), out);
     return out;
   }
 
   void prefetch_inputs(std::size_t head, std::size_t row) const {
     const std::size_t start = head * head_dim_;
-    for (std::size_t index = 1; index < std::min<std::size_t>(stage_.inputs.size(), 3); ++index) {
-      pass_.prefetch_for(stage_.inputs[index], row, start, head_dim_);
+    if (stage_.use.added) {
+      pass_.prefetch_for(stage_.keys, row, start, head_dim_);
+      pass_.prefetch_for(stage_.values, row, start, head_dim_);
     }
-    pass_.prefetch_for(stage_.inputs[0], row, start * sharing_, head_dim_ * sharing_);
-    if (format_.precision != CachePrecision::kInt8) return;
-    prefetch(format_.key_factors + start, head_dim_ * sizeof(float));
-    prefetch(format_.query_factors + start, head_dim_ * sizeof(float));
+    if (op_ != nullptr)
+      pass_.prefetch_for(stage_.queries, row, start * sharing_, head_dim_ * sharing_);
+    if (!uses_hadamard_) return;
+    prefetch(format_.key_smoothing + start, head_dim_ * sizeof(float));
+    prefetch(format_.query_smoothing + start, head_dim_ * sizeof(float));
   }
 
   // A masked position weighs zero, but what another layer left there may read as a NaN.
   void clear_last_blocks() const {
     for (std::size_t head = 0; head < key_heads_; ++head) {
-      std::fill_n(cache_.block(node_.index, head, (pass_.rows() - 1) / kBlockPositions),
-                  pass_.layout.layers[node_.index].head_bytes, 0);
+      std::fill_n(cache_.block(layer_, head, (pass_.rows() - 1) / kBlockPositions),
+                  pass_.layout.layers[layer_].head_bytes, 0);
     }
   }
 
@@ -115,7 +122,7 @@ class AttentionRun {
   }
 
   void gather_distance_keys() const {
-    const Buffer keys = pass_.buffer(stage_.inputs[4].source);
+    const Buffer keys = pass_.buffer(op_->relative->keys);
     pass_.pool.for_each(
         key_heads_ * offset_blocks(), [&](std::size_t item, std::size_t /*worker*/) {
           const std::size_t head = item % key_heads_;
@@ -133,7 +140,7 @@ class AttentionRun {
   // Each query meets the offsets from one place earlier than the last did. So a stride of one less
   // lines them up by key.
   Buffer score_distances(const Queries& queries, const Buffer& scores) const {
-    const Buffer given = pass_.buffer(stage_.inputs[3].source);
+    const Buffer given = pass_.buffer(op_->relative->queries);
     const std::size_t start = pass_.rows() - 1 - queries.first;  // Of the first query's offsets.
     for (std::size_t block = (start + 1 - queries.count) / kBlockPositions;
          block * kBlockPositions < start + pass_.rows(); ++block) {
@@ -141,7 +148,7 @@ class AttentionRun {
                                                queries.count, head_dim_, given.stride},
                                       .right = distance_keys(queries.head, block),
                                       .columns = kBlockPositions,
-                                      .scale = node_.scale * std::numbers::log2e_v<float>,
+                                      .scale = op_->scale * std::numbers::log2e_v<float>,
                                       .out = scores.data + block * kBlockPositions,
                                       .stride = scores.stride});
     }
@@ -149,7 +156,7 @@ class AttentionRun {
   }
 
   void append_by_spans() const {
-    const std::size_t lead = pass_.step.position % kAppendSpan;
+    const std::size_t lead = pass_.step.input.position % kAppendSpan;
     const std::size_t spans = divide_up(lead + pass_.end_row(), kAppendSpan);
     pass_.pool.for_each(spans * key_heads_, [&](std::size_t item, std::size_t worker) {
       const std::size_t start = item / key_heads_ * kAppendSpan;
@@ -163,33 +170,31 @@ class AttentionRun {
   void append_rows(std::size_t head, std::size_t first, std::size_t end,
                    const WorkerScratch& scratch) const {
     constexpr std::size_t kRowsAhead = 4;
-    const bool appends = node_.writes_state();
+    const bool appends = stage_.use.added.has_value();
     if (!appends) first = std::max(first, pass_.first_row);
     for (std::size_t row = first, fetched = first; row < end; ++row) {
       for (; fetched < std::min(row + kRowsAhead, end); ++fetched) prefetch_inputs(head, fetched);
       if (appends) append(head, row, scratch);
-      if (row >= pass_.first_row && node_.op == Op::kAttention) encode_queries(head, row, scratch);
+      if (row >= pass_.first_row && op_ != nullptr) encode_queries(head, row, scratch);
     }
   }
 
   void append(std::size_t head, std::size_t row, const WorkerScratch& scratch) const {
-    const std::size_t position = pass_.step.position + row;
-    const std::size_t keys = node_.op == Op::kRemember ? 0 : 1;
-    const float* key = pass_.apply(stage_.inputs[keys], row, head * head_dim_, scratch.row);
-    const float* value =
-        pass_.apply(stage_.inputs[keys + 1], row, head * head_dim_, scratch.second_row);
-    kernels_.append(rotated(key, format_.key_factors, head, scratch.row),
-                    rotated(value, nullptr, head, scratch.second_row), head_dim_,
-                    cache_.block(node_.index, head, position / kBlockPositions),
+    const std::size_t position = pass_.step.input.position + row;
+    const float* key = pass_.apply(stage_.keys, row, head * head_dim_, scratch.row);
+    const float* value = pass_.apply(stage_.values, row, head * head_dim_, scratch.second_row);
+    kernels_.append(transformed(key, format_.key_smoothing, head, scratch.row),
+                    transformed(value, nullptr, head, scratch.second_row), head_dim_,
+                    cache_.block(layer_, head, position / kBlockPositions),
                     position % kBlockPositions);
   }
 
   void encode_queries(std::size_t head, std::size_t row, const WorkerScratch& scratch) const {
     for (std::size_t member = 0; member < sharing_; ++member) {
       const std::size_t column = (head * sharing_ + member) * head_dim_;
-      const float* query = pass_.apply(stage_.inputs[0], row, column, scratch.row);
-      kernels_.encode_query(rotated(query, format_.query_factors, head, scratch.row), head_dim_,
-                            node_.scale,
+      const float* query = pass_.apply(stage_.queries, row, column, scratch.row);
+      kernels_.encode_query(transformed(query, format_.query_smoothing, head, scratch.row),
+                            head_dim_, op_->scale,
                             encoded(head, (row - pass_.first_row) * sharing_ + member));
     }
   }
@@ -204,7 +209,7 @@ class AttentionRun {
     std::array<KeyRange, kQueriesPerItem> visible{};
     for (std::size_t index = 0; index < queries.count; ++index) {
       const std::size_t position = position_of(queries.first + index);
-      visible[index] = {within(spec_.first_seen(position)), within(end_seen(position))};
+      visible[index] = {within(spec_.first_visible(position)), within(end_visible(position))};
     }
     AttentionChunk work{.head_dim = head_dim_,
                         .count = queries.count,
@@ -218,9 +223,8 @@ class AttentionRun {
     const std::size_t next_head = goes_on ? queries.head : (queries.head + 1) % key_heads_;
     const std::size_t next_chunk = goes_on ? chunk + 1 : chunks.first;
     for (std::size_t block = 0; block < kChunkBlocks; ++block) {
-      work.blocks[block] = cache_.block(node_.index, queries.head, chunk * kChunkBlocks + block);
-      work.next_blocks[block] =
-          cache_.block(node_.index, next_head, next_chunk * kChunkBlocks + block);
+      work.blocks[block] = cache_.block(layer_, queries.head, chunk * kChunkBlocks + block);
+      work.next_blocks[block] = cache_.block(layer_, next_head, next_chunk * kChunkBlocks + block);
     }
     kernels_.attend(work);
   }
@@ -235,7 +239,7 @@ class AttentionRun {
   void write(const Queries& queries, float* partials) const {
     for (std::size_t query = queries.first; query < queries.first + queries.count; ++query) {
       const std::size_t column = (queries.head * sharing_ + query % sharing_) * head_dim_;
-      pass_.kernels.scale(rotated(partials, nullptr, 0, partials), 1 / partials[head_dim_ + 1],
+      pass_.kernels.scale(transformed(partials, nullptr, 0, partials), 1 / partials[head_dim_ + 1],
                           nullptr, head_dim_,
                           pass_.buffer(stage_.node).row(row_of(query)) + column);
       partials += partial_floats(head_dim_);
@@ -247,7 +251,7 @@ class AttentionRun {
     float* next = running + queries.count * partial_floats(head_dim_);
     const Chunks chunks = chunks_of(queries);
     const Buffer biases =
-        node_.is_relative() ? score_distances(queries, scratch.distance_scores) : Buffer{};
+        op_->relative ? score_distances(queries, scratch.distance_scores) : Buffer{};
     attend_chunk(queries, chunks.first, running, biases);
     for (std::size_t chunk = chunks.first + 1; chunk < chunks.end; ++chunk) {
       attend_chunk(queries, chunk, next, biases);
@@ -277,21 +281,23 @@ class AttentionRun {
 
   const AttentionStage& stage_;
   const Pass& pass_;
-  const Node& node_;
-  const CacheSpec& spec_;
+  const ops::Attention* op_;  // Null if it only writes the cache.
+  std::size_t layer_;
+  const KvCacheSpec& spec_;
   const KvCache& cache_;
-  const CacheFormat& format_;
+  const KvCacheFormat& format_;
   const AttentionKernels& kernels_;
   std::size_t head_dim_;
   std::size_t key_heads_;
   std::size_t sharing_;  // Query heads for each key head.
+  bool uses_hadamard_;
 };
 
 }  // namespace
 
 void run_stage(const AttentionStage& stage, Pass& pass) {
-  if (pass.graph.caches[pass.graph.nodes[stage.node].index].is_passing) {
-    if constexpr (!kChatOnly) run_passing_attention(stage, pass);
+  if (pass.model.kv_caches[stage.use.cache].is_transient) {
+    if constexpr (!kChatOnly) run_transient_attention(stage, pass);
     return;
   }
   if (pass.plan.last_writer == stage.node) pass.keep_only_wanted_rows();

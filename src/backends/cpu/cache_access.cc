@@ -10,36 +10,36 @@ CacheAccess::CacheAccess(const Weights& weights, const Kernels& kernels, State& 
 Status CacheAccess::begin(const Step& step) const { return state_.begin(step); }
 
 void CacheAccess::end(const Step& step) const {
-  state_.recurrences.end_step(step.position + step.tokens.size());
+  state_.recurrences.end_step(step.input.position + step.input.tokens.size());
 }
 
-Status CacheAccess::begin_hearing(const Step& step, std::size_t rows) const {
+Status CacheAccess::begin_encoding(const Step& step) const {
   SEDUM_TRY(start_step(step));
-  state_.heard_rows = rows;
-  return state_.cache.reserve_whole();
+  state_.encoder_rows = step.rows();
+  return state_.cache.reserve_encoder_caches();
 }
 
 void CacheAccess::store(std::size_t cache, std::size_t first, std::size_t count, const float* keys,
                         const float* values) const {
   const CacheLayout::Layer& layer = state_.cache.layout().layers[cache];
-  const CacheFormat& format = weights_.caches[cache];
+  const KvCacheFormat& format = weights_.kv_caches[cache];
   const std::size_t size = layer.head_dim;
-  std::vector<float> rotated(2 * size);
+  std::vector<float> transformed(2 * size);
   for (std::size_t head = 0; head < layer.heads; ++head) {
     // A masked position weighs zero, but what another layer left there may read as a NaN.
-    if (layer.is_whole) {
+    if (layer.is_encoders) {
       std::fill_n(state_.cache.block(cache, head, (first + count - 1) / kBlockPositions),
                   layer.head_bytes, 0);
     }
     for (std::size_t row = 0; row < count; ++row) {
       const float* key = keys + (row * layer.heads + head) * size;
       const float* value = values + (row * layer.heads + head) * size;
-      if (format.precision == CachePrecision::kInt8) {
-        kernels_.hadamard(key, format.key_factors + head * size, size, hadamard_block_for(size),
-                        rotated.data());
-        kernels_.hadamard(value, nullptr, size, hadamard_block_for(size), &rotated[size]);
-        key = rotated.data();
-        value = &rotated[size];
+      if (format.uses_hadamard()) {
+        kernels_.hadamard(key, format.key_smoothing + head * size, size, hadamard_block_for(size),
+                          transformed.data());
+        kernels_.hadamard(value, nullptr, size, hadamard_block_for(size), &transformed[size]);
+        key = transformed.data();
+        value = &transformed[size];
       }
       const std::size_t position = first + row;
       layer.kernels->append(key, value, size,
@@ -52,15 +52,15 @@ void CacheAccess::store(std::size_t cache, std::size_t first, std::size_t count,
 void CacheAccess::load(std::size_t cache, std::size_t head, std::size_t first, std::size_t count,
                        float* keys, float* values) const {
   const CacheLayout::Layer& layer = state_.cache.layout().layers[cache];
-  const CacheFormat& format = weights_.caches[cache];
+  const KvCacheFormat& format = weights_.kv_caches[cache];
   const std::size_t size = layer.head_dim;
   for (std::size_t position = first; position < first + count;
        ++position, keys += size, values += size) {
     layer.kernels->read(state_.cache.block(cache, head, position / kBlockPositions),
                         position % kBlockPositions, size, keys, values);
-    if (format.precision != CachePrecision::kInt8) continue;
+    if (!format.uses_hadamard()) continue;
     kernels_.hadamard(keys, nullptr, size, hadamard_block_for(size), keys);
-    kernels_.scale(keys, 1, format.query_factors + head * size, size, keys);
+    kernels_.scale(keys, 1, format.query_smoothing + head * size, size, keys);
     kernels_.hadamard(values, nullptr, size, hadamard_block_for(size), values);
   }
 }

@@ -20,7 +20,8 @@ class CacheAccess {
   Status begin(const Step& step) const;
   void end(const Step& step) const;
 
-  Status begin_hearing(const Step& step, std::size_t rows) const;
+  // For an encoder that fills KV caches.
+  Status begin_encoding(const Step& step) const;
 
   // Rows of all heads, for the positions from `first` on.
   void store(std::size_t cache, std::size_t first, std::size_t count, const float* keys,

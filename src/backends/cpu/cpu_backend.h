@@ -1,5 +1,9 @@
-// The fused back end. Within one kernel set it gives the same logits, bit for bit, whatever the
-// thread count and however the tokens are split into steps.
+// The back end that runs everywhere, on the integer kernels.
+//
+// Each graph is lowered once to a list of fused stages (plan.h), and a step runs those stages in
+// order (stages.h), each as one or two loops on the thread pool, in scratch that was laid out
+// beforehand (workspace.h). Within one kernel set it gives the same logits, bit for bit, whatever
+// the thread count and however the tokens are split into steps or batched.
 #pragma once
 
 #include <functional>
@@ -12,8 +16,9 @@
 
 namespace sedum {
 
-// Sees a node's inputs just before it runs.
-using Observer = std::function<Status(const Node& node, std::span<const FloatRows> inputs)>;
+// Is shown a node just before it runs, with a way to read any of its inputs.
+using ValueReader = std::function<FloatRows(NodeId input)>;
+using Observer = std::function<Status(const Graph& graph, NodeId id, const ValueReader& value_of)>;
 
 struct CpuOptions {
   // More rows spread the cost of expanding weights; fewer keep activations in the cache.
@@ -24,10 +29,10 @@ struct CpuOptions {
   Pager* pager = nullptr;  // Of the file that the weights lie in. It must outlive the back end.
 };
 
-Status check_cpu_support(const ModelSpec& graph);
+Status check_cpu_support(const ModelGraphs& model);
 
 // The kernels and the pool must outlive the back end.
-Result<std::unique_ptr<Backend>> make_cpu_backend(const ModelSpec& graph, const Weights& weights,
+Result<std::unique_ptr<Backend>> make_cpu_backend(const ModelGraphs& model, const Weights& weights,
                                                   const Kernels& kernels, ThreadPool& pool,
                                                   CpuOptions options = {});
 

@@ -15,7 +15,7 @@ std::size_t CpuState::truncate(std::size_t length) {
 
 std::unique_ptr<State> CpuState::share() const {
   auto copy = std::make_unique<CpuState>(cache, recurrences.share());
-  copy->heard_rows = heard_rows;
+  copy->encoder_rows = encoder_rows;
   return copy;
 }
 
@@ -37,7 +37,7 @@ bool CpuState::adopt(std::size_t length, std::span<const StatePiece> pieces) {
 
 Status CpuState::begin(const Step& step) {
   SEDUM_TRY(start_step(step));
-  SEDUM_TRY(cache.reserve(step.position, step.position + step.tokens.size()));
+  SEDUM_TRY(cache.reserve(step.input.position, step.input.position + step.input.tokens.size()));
   return recurrences.begin_step();
 }
 

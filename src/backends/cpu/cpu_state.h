@@ -23,11 +23,11 @@ struct CpuState : State {
 
   KvCache cache;
   RecurrentState recurrences;
-  std::size_t heard_rows = 0;  // In the whole caches.
-  // A tower's or an embedding model's scratch, which so lasts only as long as its job does.
-  // There is one for each lane.
-  std::vector<Workspace> passing;
-  Workspace::Sizes passing_sizes{};
+  std::size_t encoder_rows = 0;  // In the caches that an encoder has filled.
+  // The scratch of an encoder that keeps no cache, one for each lane. It is here so that it lasts
+  // only as long as its caller's work does.
+  std::vector<Workspace> transient_spaces;
+  Workspace::Sizes transient_sizes{};
 };
 
 }  // namespace sedum

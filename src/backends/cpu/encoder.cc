@@ -1,5 +1,7 @@
 #include "backends/cpu/encoder.h"
 
+#include "backends/bundles.h"
+
 namespace sedum {
 namespace {
 
@@ -9,44 +11,28 @@ constexpr std::size_t kLeastBundlesPerLane = 4;
 
 CpuState& state_of(const Step& step) { return *static_cast<CpuState*>(step.state); }
 
-std::size_t tokens_in(std::span<const TextRows> bundle) {
-  return bundle.back().end - bundle.front().first;
-}
-
-// A longer text is a bundle by itself.
-std::vector<std::span<const TextRows>> bundle_up(std::span<const TextRows> texts,
-                                                 std::size_t most_tokens) {
-  std::vector<std::span<const TextRows>> bundles;
-  while (!texts.empty()) {
-    std::size_t count = 1;
-    while (count < texts.size() && tokens_in(texts.first(count + 1)) <= most_tokens) ++count;
-    bundles.push_back(texts.first(count));
-    texts = texts.subspan(count);
-  }
-  return bundles;
-}
-
 }  // namespace
 
-Encoder::Encoder(const ModelSpec& graph, const Weights& weights, const CacheLayout& caches,
+Encoder::Encoder(const ModelGraphs& model, const Weights& weights, const CacheLayout& caches,
                  const Kernels& kernels, ThreadPool& pool, const CpuOptions& options)
-    : graph_(graph),
+    : model_(model),
       weights_(weights),
       caches_(caches),
       kernels_(kernels),
       pool_(pool),
       options_(options),
-      plan_(make_plan(graph, weights, /*fuse=*/!options.observer, Part::kEncoder)) {}
+      plan_(make_plan(*model.encoder(), weights, /*fuse=*/!options.observer)) {}
 
-Result<std::unique_ptr<Encoder>> Encoder::create(const ModelSpec& graph, const Weights& weights,
+Result<std::unique_ptr<Encoder>> Encoder::create(const ModelGraphs& model, const Weights& weights,
                                                  const CacheLayout& layout, const Kernels& kernels,
                                                  ThreadPool& pool, const CpuOptions& options) {
-  std::unique_ptr<Encoder> encoder(new Encoder(graph, weights, layout, kernels, pool, options));
-  if (graph.hearing) {
-    SEDUM_ASSIGN(encoder->hearing_space_,
-                 Workspace::create(graph, weights, encoder->plan_,
-                                   {options.max_rows, graph.hearing->most_rows, pool.size()}));
-  } else if (graph.embedding) {
+  std::unique_ptr<Encoder> encoder(new Encoder(model, weights, layout, kernels, pool, options));
+  const GraphInput& input = model.encoder()->input;
+  if (input.kind == InputKind::kSequence) {
+    SEDUM_ASSIGN(encoder->lasting_space_,
+                 Workspace::create(model, weights, encoder->plan_,
+                                   {options.max_rows, input.max_rows, pool.size()}));
+  } else if (input.kind == InputKind::kPackedTokens) {
     SEDUM_ASSIGN(encoder->alone_, ThreadPool::create(1));
   }
   return encoder;
@@ -54,40 +40,44 @@ Result<std::unique_ptr<Encoder>> Encoder::create(const ModelSpec& graph, const W
 
 // Its sizes are enough for this step, and for the earlier ones of its job.
 Encoder::Layout Encoder::layout_for(const Step& step) const {
-  Layout layout{bundle_up(step.texts, options_.observer ? step.tokens.size() : kBundleTokens)};
+  Layout layout{bundles_of(step.input.sequences,
+                           options_.observer ? step.input.tokens.size() : kBundleTokens)};
   const std::size_t threads = pool_.active();
-  if (!step.is_frugal && layout.bundles.size() >= kLeastBundlesPerLane * threads)
+  if (!step.control.is_frugal && layout.bundles.size() >= kLeastBundlesPerLane * threads)
     layout.lanes = threads;
 
-  const Workspace::Sizes& held = state_of(step).passing_sizes;
-  std::size_t longest = std::max(held.passing_rows, step.grid.size());
+  const Workspace::Sizes& held = state_of(step).transient_sizes;
+  std::size_t longest = std::max(held.transient_rows, step.input.grid.size());
   std::size_t rows = held.step_rows;
-  if (step.texts.empty()) rows = std::max(rows, graph_.rows_for_frames(step.frames.size()));
-  for (const TextRows& text : step.texts) longest = std::max(longest, text.size());
+  if (step.input.sequences.empty()) rows = std::max(rows, step.rows());
+  for (const Sequence& sequence : step.input.sequences)
+    longest = std::max(longest, sequence.size());
   for (const auto& bundle : layout.bundles) rows = std::max(rows, tokens_in(bundle));
   rows = round_up(rows, kAppendSpan);
-  layout.sizes = {.block_rows = std::min(options_.max_rows, rows * graph_.nodes[0].pace),
-                  .step_rows = rows,
-                  .workers = layout.lanes > 1 ? 1 : pool_.size(),
-                  .passing_rows = round_up(longest, kChunkPositions)};
+  layout.sizes = {
+      .block_rows = std::min(options_.max_rows, rows * step.graph->input.row_multiplier),
+      .step_rows = rows,
+      .workers = layout.lanes > 1 ? 1 : pool_.size(),
+      .transient_rows = round_up(longest, kChunkPositions)};
   return layout;
 }
 
 std::size_t Encoder::growth(const Step& step) const {
-  if (graph_.hearing) return state_of(step).cache.growth_to_hear();
+  if (step.graph->input.kind == InputKind::kSequence)
+    return state_of(step).cache.growth_to_encode();
   const Layout layout = layout_for(step);
-  std::size_t bytes = layout.lanes * Workspace::bytes_for(graph_, weights_, plan_, layout.sizes);
-  for (const Workspace& held : state_of(step).passing)
+  std::size_t bytes = layout.lanes * Workspace::bytes_for(model_, weights_, plan_, layout.sizes);
+  for (const Workspace& held : state_of(step).transient_spaces)
     bytes -= std::min(bytes, held.arena.bytes().size());
   return bytes;
 }
 
 Status Encoder::make_room(const Layout& layout, CpuState& state) const {
-  if (layout.sizes != state.passing_sizes) state.passing.clear();
-  state.passing_sizes = layout.sizes;
-  while (state.passing.size() < layout.lanes) {
-    SEDUM_ASSIGN(Workspace space, Workspace::create(graph_, weights_, plan_, layout.sizes));
-    state.passing.push_back(std::move(space));
+  if (layout.sizes != state.transient_sizes) state.transient_spaces.clear();
+  state.transient_sizes = layout.sizes;
+  while (state.transient_spaces.size() < layout.lanes) {
+    SEDUM_ASSIGN(Workspace space, Workspace::create(model_, weights_, plan_, layout.sizes));
+    state.transient_spaces.push_back(std::move(space));
   }
   return {};
 }
@@ -95,22 +85,22 @@ Status Encoder::make_room(const Layout& layout, CpuState& state) const {
 Status Encoder::run(const Step& step) const {
   SEDUM_TRY(start_step(step));
   CpuState& state = state_of(step);
-  if (graph_.hearing) {
-    state.heard_rows = graph_.rows_for_frames(step.frames.size());
-    SEDUM_TRY(state.cache.reserve_whole());
-    SEDUM_TRY(run_stages(step, {pool_, hearing_space_}));
+  if (step.graph->input.kind == InputKind::kSequence) {
+    state.encoder_rows = step.rows();
+    SEDUM_TRY(state.cache.reserve_encoder_caches());
+    SEDUM_TRY(run_stages(step, {pool_, lasting_space_}));
     return check_weights_were_read(options_.pager);
   }
 
   const Layout layout = layout_for(step);
   SEDUM_TRY(make_room(layout, state));
-  const Lane together{pool_, state.passing[0]};
-  if (step.texts.empty()) {
+  const Lane together{pool_, state.transient_spaces[0]};
+  if (step.input.sequences.empty()) {
     SEDUM_TRY(run_stages(step, together));
   } else if (layout.lanes > 1) {
     SEDUM_TRY(run_in_lanes(step, layout));
   } else {
-    for (const auto& bundle : layout.bundles) SEDUM_TRY(run_bundle(step, bundle, together));
+    for (const auto& bundle : layout.bundles) SEDUM_TRY(run_one_bundle(step, bundle, together));
   }
   return check_weights_were_read(options_.pager);
 }
@@ -118,18 +108,19 @@ Status Encoder::run(const Step& step) const {
 // Lanes stop at a pause, and only the calling thread sleeps through it.
 Status Encoder::run_in_lanes(const Step& step, const Layout& layout) const {
   Step unpaused = step;
-  unpaused.pause = nullptr;
-  unpaused.poll = nullptr;
+  unpaused.control.pause = nullptr;
+  unpaused.control.poll = nullptr;
   std::atomic<std::size_t> next = 0;
   std::vector<Status> results(layout.lanes);
   while (next < layout.bundles.size()) {
-    SEDUM_TRY(may_go_on(step));
+    SEDUM_TRY(may_go_on(step.control));
     pool_.for_each(layout.lanes, [&](std::size_t lane, std::size_t /*worker*/) {
-      while (results[lane].ok() && (step.pause == nullptr || !step.pause->is_on())) {
+      while (results[lane].ok() &&
+             (step.control.pause == nullptr || !step.control.pause->is_on())) {
         const std::size_t index = next++;
         if (index >= layout.bundles.size()) return;
-        results[lane] =
-            run_bundle(unpaused, layout.bundles[index], {*alone_, state_of(step).passing[lane]});
+        results[lane] = run_one_bundle(unpaused, layout.bundles[index],
+                                       {*alone_, state_of(step).transient_spaces[lane]});
       }
     });
     for (const Status& result : results) SEDUM_TRY(result);
@@ -137,27 +128,18 @@ Status Encoder::run_in_lanes(const Step& step, const Layout& layout) const {
   return {};
 }
 
-Status Encoder::run_bundle(Step step, std::span<const TextRows> bundle, Lane lane) const {
-  const std::size_t start = bundle.front().first;
-  std::vector<TextRows> texts;
-  for (const TextRows& text : bundle)
-    texts.push_back({text.first - start, text.end - start, text.unpooled});
-  if (step.features != nullptr)
-    step.features +=
-        static_cast<std::size_t>(bundle.data() - step.texts.data()) * graph_.feature_width();
-  step.tokens = step.tokens.subspan(start, tokens_in(bundle));
-  step.texts = texts;
-  compute_angles(pass_over(step, step.tokens.size(), lane));
-  return run_stages(step, lane);
+Status Encoder::run_one_bundle(const Step& step, std::span<const Sequence> bundle,
+                               Lane lane) const {
+  return run_bundle(step, bundle, [&](const Step& part) {
+    compute_angles(pass_over(part, part.rows(), lane));
+    return run_stages(part, lane);
+  });
 }
 
 Status Encoder::run_stages(const Step& step, Lane lane) const {
-  const std::size_t step_rows =
-      step.texts.empty() ? graph_.rows_for_frames(step.frames.size()) : step.tokens.size();
   for (std::size_t first = 0, end = 0; first < plan_.stages.size(); first = end) {
     while (end < plan_.stages.size() && plan_.run_of[end] == plan_.run_of[first]) ++end;
-    const Node& node = graph_.nodes[first_node(plan_.stages[first])];
-    const std::size_t rows = node.is_pooled ? step.texts.size() : step_rows * node.pace;
+    const std::size_t rows = step.rows_of(step.graph->nodes[first_node(plan_.stages[first])]);
     SEDUM_TRY(run_by_blocks(std::span(plan_.stages).subspan(first, end - first), step, rows, lane));
   }
   return {};
@@ -169,17 +151,18 @@ Status Encoder::run_by_blocks(std::span<const Stage> stages, const Step& step, s
   const std::size_t most = options_.max_rows;
   const std::size_t even = round_up(divide_up(rows, divide_up(rows, most)), kRowsPerPack);
   const std::size_t block = is_row_wise(stages[0]) ? std::min(even, most) : rows;
-  for (Step part = step; part.position < rows; part.position += block) {
-    const std::size_t count = std::min(block, rows - part.position);
-    if (!step.tokens.empty()) part.tokens = step.tokens.subspan(part.position, count);
-    if (step.logit_rows > 0) {
-      part.logit_rows = count;
-      part.logits =
-          step.logits + std::min(part.position, step.logit_rows) * graph_.vocabulary_size();
+  for (Step part = step; part.input.position < rows; part.input.position += block) {
+    const std::size_t count = std::min(block, rows - part.input.position);
+    if (!step.input.tokens.empty())
+      part.input.tokens = step.input.tokens.subspan(part.input.position, count);
+    if (step.output.rows > 0) {
+      part.output.rows = count;
+      part.output.values = step.output.values + std::min(part.input.position, step.output.rows) *
+                                                    step.graph->result_width();
     }
     Pass pass = pass_over(part, count, lane);
     for (const Stage& stage : stages) {
-      SEDUM_TRY(may_go_on(step));
+      SEDUM_TRY(may_go_on(step.control));
       run_any(stage, pass);
     }
   }
@@ -187,8 +170,9 @@ Status Encoder::run_by_blocks(std::span<const Stage> stages, const Step& step, s
 }
 
 Pass Encoder::pass_over(const Step& part, std::size_t rows, Lane lane) const {
-  return {graph_,     weights_,       plan_, caches_,       kernels_, lane.pool,
-          lane.space, options_.pager, part,  part.position, rows};
+  return {model_,    weights_,   plan_,          caches_, kernels_,
+          lane.pool, lane.space, options_.pager, part,    part.input.position,
+          rows};
 }
 
 }  // namespace sedum

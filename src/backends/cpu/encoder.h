@@ -1,8 +1,8 @@
-// Runs a graph's encoder: on a window of sound, on a tile of an image, or on texts.
+// Runs an encoder's graph, on all of its input at once.
 //
-// Texts go through in bundles that are small enough for their queries, keys and values to stay in
-// a core's cache. When there are enough bundles, each thread is a lane that takes whole ones, so
-// nothing passes between cores. Otherwise all threads share each stage, as in a decoder.
+// Packed sequences go through in bundles that are small enough for their queries, keys and values
+// to stay in a core's cache. When there are enough bundles, each thread is a lane that takes whole
+// ones, so nothing passes between cores. Otherwise all threads share each stage, as in a decoder.
 #pragma once
 
 #include "backends/cpu/stages.h"
@@ -12,12 +12,12 @@ namespace sedum {
 class Encoder {
  public:
   // All of these must outlive it.
-  static Result<std::unique_ptr<Encoder>> create(const ModelSpec& graph, const Weights& weights,
+  static Result<std::unique_ptr<Encoder>> create(const ModelGraphs& model, const Weights& weights,
                                                  const CacheLayout& layout, const Kernels& kernels,
                                                  ThreadPool& pool, const CpuOptions& options);
 
-  std::size_t lasting_bytes() const { return hearing_space_.arena.bytes().size(); }
-  void release_scratch() const { hearing_space_.arena.release(hearing_space_.arena.bytes()); }
+  std::size_t lasting_bytes() const { return lasting_space_.arena.bytes().size(); }
+  void release_scratch() const { lasting_space_.arena.release(lasting_space_.arena.bytes()); }
   std::size_t growth(const Step& step) const;
   Status run(const Step& step) const;
 
@@ -28,31 +28,31 @@ class Encoder {
     const Workspace& space;
   };
   struct Layout {
-    std::vector<std::span<const TextRows>> bundles;
+    std::vector<std::span<const Sequence>> bundles;
     std::size_t lanes = 1;
     Workspace::Sizes sizes{};
   };
 
-  Encoder(const ModelSpec& graph, const Weights& weights, const CacheLayout& caches,
+  Encoder(const ModelGraphs& model, const Weights& weights, const CacheLayout& caches,
           const Kernels& kernels, ThreadPool& pool, const CpuOptions& options);
 
   Layout layout_for(const Step& step) const;
   Status make_room(const Layout& layout, CpuState& state) const;
   Status run_in_lanes(const Step& step, const Layout& layout) const;
-  Status run_bundle(Step step, std::span<const TextRows> bundle, Lane lane) const;
+  Status run_one_bundle(const Step& step, std::span<const Sequence> bundle, Lane lane) const;
   Status run_stages(const Step& step, Lane lane) const;
   Status run_by_blocks(std::span<const Stage> stages, const Step& step, std::size_t rows,
                        Lane lane) const;
   Pass pass_over(const Step& part, std::size_t rows, Lane lane) const;
 
-  const ModelSpec& graph_;
+  const ModelGraphs& model_;
   const Weights& weights_;
   const CacheLayout& caches_;
   const Kernels& kernels_;
   ThreadPool& pool_;
   const CpuOptions& options_;
   Plan plan_;
-  Workspace hearing_space_{};
+  Workspace lasting_space_{};          // Only for a sequence of floats, whose length has a bound.
   std::unique_ptr<ThreadPool> alone_;  // Its loops run on whichever thread calls them.
 };
 

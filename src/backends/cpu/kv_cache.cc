@@ -6,44 +6,32 @@ namespace sedum {
 
 namespace {
 
-const AttentionKernels& kernels_for(CachePrecision precision, const Kernels& kernels) {
-  if (precision == CachePrecision::kInt8) return kernels.int8_cache;
-  return precision == CachePrecision::kInt16 ? kernels.int16_cache : kernels.f32_cache;
-}
-
-bool is_read_later(const ModelSpec& graph, std::size_t cache) {
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return node.op == Op::kAttention && !node.writes_state() && node.index == cache;
-  });
-}
-
 // Caches are numbered in the order that they are filled.
-void place_whole_caches(const ModelSpec& graph, CacheLayout& layout) {
-  layout.whole_blocks = divide_up(graph.hearing->most_rows, kBlockPositions);
+void place_encoder_caches(const ModelGraphs& model, CacheLayout& layout) {
   std::size_t lasting_bytes = 0;
-  for (std::size_t index = 0; index < layout.layers.size(); ++index) {
+  for (const std::size_t index : model.encoder()->written_kv_caches) {
     CacheLayout::Layer& layer = layout.layers[index];
-    if (!layer.is_whole) continue;
-    const std::size_t bytes = layer.heads * layout.whole_blocks * layer.head_bytes;
+    layout.encoder_blocks = divide_up(model.kv_caches[index].max_rows, kBlockPositions);
+    const std::size_t bytes = layer.heads * layout.encoder_blocks * layer.head_bytes;
     layer.offset = lasting_bytes;
-    layout.whole_bytes = std::max(layout.whole_bytes, lasting_bytes + bytes);
-    if (is_read_later(graph, index)) lasting_bytes += bytes;
+    layout.encoder_bytes = std::max(layout.encoder_bytes, lasting_bytes + bytes);
+    if (model.kv_caches[index].is_shared) lasting_bytes += bytes;
   }
 }
 
 }  // namespace
 
-CacheLayout::CacheLayout(const ModelSpec& graph, const Weights& weights, const Kernels& kernels,
+CacheLayout::CacheLayout(const ModelGraphs& model, const Weights& weights, const Kernels& kernels,
                          bool one_step) {
-  const bool shares = std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.op == Op::kAttention && !node.writes_state();
-  });
-  for (std::size_t index = 0; index < graph.caches.size(); ++index) {
-    const CacheSpec& cache = graph.caches[index];
-    const AttentionKernels& chosen = kernels_for(weights.caches[index].precision, kernels);
-    const std::size_t head_bytes = cache_block_bytes(cache.head_dim, chosen.element_bytes);
-    if (cache.is_whole || cache.is_passing) {
-      layers.push_back({&chosen, 0, 0, head_bytes, cache.heads, cache.head_dim, true});
+  const bool shares = std::ranges::any_of(model.kv_caches, &KvCacheSpec::is_shared);
+  for (std::size_t index = 0; index < model.kv_caches.size(); ++index) {
+    const KvCacheSpec& cache = model.kv_caches[index];
+    const CachePrecision precision = weights.kv_caches[index].precision;
+    const AttentionKernels& chosen = kernels.attention[index_of(precision)];
+    const std::size_t head_bytes =
+        cache_block_bytes(cache.head_dim, encoding_of(precision).element_bytes);
+    if (cache.is_bidirectional || cache.is_transient) {
+      layers.push_back({&chosen, precision, 0, 0, head_bytes, cache.heads, cache.head_dim, true});
       continue;
     }
     const auto window_of = [](const Chain& chain) { return chain.first->window; };
@@ -52,16 +40,16 @@ CacheLayout::CacheLayout(const ModelSpec& graph, const Weights& weights, const K
 
     std::size_t& block_bytes = chains[chain].block_bytes;
     const std::size_t offset = one_step && !shares ? 0 : block_bytes;
-    layers.push_back({&chosen, chain, offset, head_bytes, cache.heads, cache.head_dim});
+    layers.push_back({&chosen, precision, chain, offset, head_bytes, cache.heads, cache.head_dim});
     block_bytes = std::max(block_bytes, offset + cache.heads * head_bytes);
   }
-  if (graph.hearing) place_whole_caches(graph, *this);
+  if (model.encoder() != nullptr) place_encoder_caches(model, *this);
 }
 
-Status KvCache::reserve_whole() {
-  if (whole_ && !is_shared(whole_)) return {};
-  SEDUM_ASSIGN(Mapping mapping, Mapping::committed(layout_.whole_bytes));
-  whole_ = std::make_shared<Mapping>(std::move(mapping));
+Status KvCache::reserve_encoder_caches() {
+  if (encoder_caches_ && !is_shared(encoder_caches_)) return {};
+  SEDUM_ASSIGN(Mapping mapping, Mapping::committed(layout_.encoder_bytes));
+  encoder_caches_ = std::make_shared<Mapping>(std::move(mapping));
   return {};
 }
 
@@ -69,7 +57,7 @@ Status KvCache::reserve(std::size_t first, std::size_t end) {
   for (std::size_t index = 0; index < chains_.size(); ++index) {
     const CacheLayout::Chain& shape = layout_.chains[index];
     Chain& chain = chains_[index];
-    chain.drop_before(shape.first->first_seen(first) / kBlockPositions);
+    chain.drop_before(shape.first->first_visible(first) / kBlockPositions);
     if (first % kBlockPositions != 0 && is_shared(chain.blocks.back())) {
       SEDUM_ASSIGN(Mapping copy, Mapping::committed(shape.block_bytes));
       std::ranges::copy(chain.blocks.back()->bytes(), copy.data());
@@ -94,7 +82,7 @@ std::size_t KvCache::growth(std::size_t first, std::size_t end) const {
     std::size_t added =
         divide_up(end, kBlockPositions) - divide_up(first, kBlockPositions) + (copies ? 1 : 0);
     for (std::size_t block = chain.dropped;
-         block < shape.first->first_seen(first) / kBlockPositions; ++block) {
+         block < shape.first->first_visible(first) / kBlockPositions; ++block) {
       if (added > 0 && !is_shared(chain.blocks[block - chain.dropped])) --added;
     }
     bytes += added * shape.block_bytes;
@@ -106,7 +94,7 @@ std::vector<StatePiece> KvCache::pieces(std::size_t length) const {
   std::vector<StatePiece> pieces;
   for (std::size_t index = 0; index < chains_.size(); ++index) {
     const Chain& chain = chains_[index];
-    std::size_t block = layout_.chains[index].first->first_seen(length) / kBlockPositions;
+    std::size_t block = layout_.chains[index].first->first_visible(length) / kBlockPositions;
     for (; block * kBlockPositions < length; ++block)
       pieces.push_back(chain.blocks[block - chain.dropped]);
   }
@@ -118,7 +106,7 @@ bool KvCache::adopt(std::size_t length, std::span<const StatePiece> pieces) {
   for (std::size_t index = 0; index < chains_.size(); ++index) {
     const CacheLayout::Chain& shape = layout_.chains[index];
     Chain& chain = chains_[index];
-    chain.dropped = shape.first->first_seen(length) / kBlockPositions;
+    chain.dropped = shape.first->first_visible(length) / kBlockPositions;
     for (; chain.end() * kBlockPositions < length; pieces = pieces.subspan(1)) {
       if (pieces.empty() || pieces[0]->bytes().size() != shape.block_bytes) return false;
       chain.blocks.push_back(pieces[0]);
@@ -129,7 +117,7 @@ bool KvCache::adopt(std::size_t length, std::span<const StatePiece> pieces) {
 
 bool KvCache::reaches(std::size_t position) const {
   for (std::size_t index = 0; index < chains_.size(); ++index) {
-    const std::size_t seen = layout_.chains[index].first->first_seen(position);
+    const std::size_t seen = layout_.chains[index].first->first_visible(position);
     if (seen < chains_[index].dropped * kBlockPositions) return false;
   }
   return true;
@@ -147,11 +135,11 @@ void KvCache::clear_from(std::size_t position) {
   const std::size_t count = std::min(written_ - position, kBlockPositions - first);
   for (std::size_t index = 0; index < layout_.layers.size(); ++index) {
     const CacheLayout::Layer& layer = layout_.layers[index];
-    for (std::size_t head = 0; head < layer.heads && !layer.is_whole; ++head) {
+    for (std::size_t head = 0; head < layer.heads && !layer.is_encoders; ++head) {
       auto* floats = reinterpret_cast<float*>(block(index, head, position / kBlockPositions));
       float* value_scales = floats + kBlockPositions;
       std::fill_n(value_scales + first, count, 0.0F);
-      if (layer.kernels->element_bytes != sizeof(float)) continue;
+      if (layer.precision != CachePrecision::kF32) continue;
       float* values = value_scales + kBlockPositions * (1 + layer.head_dim);
       std::fill_n(values + first * layer.head_dim, count * layer.head_dim, 0.0F);
     }

@@ -29,11 +29,11 @@ class LinearRun {
       } else if (row + 1 < pass_.end_row()) {
         prefetch(pass_.buffer(stage_.input.source).row(row + 1), first_.columns * sizeof(float));
       }
-      if (form_ == InputForm::kRotated) {
-        return pass_.kernels.quantize(rotated_input(row, scratch.row), activations_, index);
+      if (format_ == ActivationFormat::kInt8PerRow) {
+        return pass_.kernels.quantize(transformed_input(row, scratch.row), activations_, index);
       }
       const float* values = pass_.apply(stage_.input, row, 0, scratch.row);
-      if (form_ == InputForm::kScaledGroups) {
+      if (format_ == ActivationFormat::kInt8PerGroup) {
         return pass_.kernels.quantize_groups(values, scaled_rows(), index);
       }
       std::copy_n(values, first_.columns, pass_.space.staged.row(index));
@@ -44,7 +44,7 @@ class LinearRun {
     std::size_t panels = 0;
     for (const NodeId layer : stage_.layers) panels += panels_of(layer);
     pass_.pool.for_runs(panels, [&](std::size_t first, std::size_t end, std::size_t worker) {
-      if (pass_.rows() == 1 && form_ == InputForm::kRotated) {
+      if (pass_.rows() == 1 && format_ == ActivationFormat::kInt8PerRow) {
         prefetch(activations_.codes, first_.columns);
         prefetch(activations_.group_offsets, activations_.groups * sizeof(std::uint32_t));
       }
@@ -90,16 +90,15 @@ class LinearRun {
     });
   }
 
-  void multiply_head() const {
+  void multiply_head(const ops::Logits& head) const {
     multiply_siblings();
     pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) {
-      const std::span logits(pass_.step.logits + (row - pass_.first_row) * first_.rows,
+      const std::span logits(pass_.step.output.values + (row - pass_.first_row) * first_.rows,
                              first_.rows);
       const HostRows host = pass_.host_rows(scratch);
       if (first_.residual != nullptr)
-        host.refine(first_, rotated_input(row, scratch.row), scratch.second_row, logits);
-      if (const float cap = pass_.graph.nodes[stage_.layers[0]].scale; cap > 0)
-        host.soft_cap(logits, cap);
+        host.refine(first_, transformed_input(row, scratch.row), scratch.second_row, logits);
+      if (head.soft_cap > 0) host.soft_cap(logits, head.soft_cap);
     });
   }
 
@@ -110,7 +109,7 @@ class LinearRun {
   };
 
   const Tensor& weight_of(NodeId layer) const {
-    return pass_.weights.tensors[*pass_.graph.nodes[layer].weight];
+    return pass_.weights.tensors[pass_.graph.nodes[layer].matmul()->weight];
   }
 
   std::size_t panels_of(NodeId layer) const {
@@ -128,13 +127,14 @@ class LinearRun {
 
   Buffer output_of(NodeId layer, std::size_t panel) const {
     const std::size_t start = panel * kPanelRows;
-    if (pass_.graph.nodes[layer].op == Op::kHead) return {pass_.step.logits + start, first_.rows};
+    if (pass_.graph.nodes[layer].is<ops::Logits>())
+      return {pass_.step.output.values + start, first_.rows};
     const Buffer& ups = pass_.space.few_ups;
     if (stage_.gate && layer == stage_.layers[1]) return {ups.data + start, ups.stride};
     return rows_of(stage_.result.value_or(layer), panel);
   }
 
-  const float* rotated_input(std::size_t row, float* out) const {
+  const float* transformed_input(std::size_t row, float* out) const {
     const std::size_t width = padded_width(first_.columns);
     const float* values = pass_.apply(stage_.input, row, 0, out);
     if (width > first_.columns) {
@@ -152,7 +152,7 @@ class LinearRun {
                 const WorkerScratch& scratch) const {
     constexpr std::size_t kMostBytesInPlace = 4 << 20;
     const Tensor& weight = weight_of(layer);
-    const float* bias = pass_.weights.vector(pass_.graph.nodes[layer].bias);
+    const float* bias = pass_.weights.vector(pass_.graph.nodes[layer].matmul()->bias);
     const std::size_t first = panels.first * kPanelRows;
     const std::size_t end = std::min(panels.end * kPanelRows, weight.rows);
     const std::size_t panel_size = encoded_bytes(weight.encoding, kPanelRows, weight.columns);
@@ -166,8 +166,9 @@ class LinearRun {
       };
       const Bytes in_place = slice_within(kMostBytesInPlace);
       const bool is_resident = pass_.pager == nullptr || pass_.pager->is_resident(in_place);
-      const std::uint8_t* data =
-          is_resident ? in_place.data() : pass_.fetch(slice_within(kFetchedBytes), scratch.fetched);
+      const std::uint8_t* data = is_resident
+                                     ? in_place.data()
+                                     : pass_.host_rows(scratch).fetch(slice_within(kFetchedBytes));
       multiply_slice(weight, start,
                      {.weights = data,
                       .outputs = outputs,
@@ -183,14 +184,11 @@ class LinearRun {
   void multiply_slice(const Tensor& weight, std::size_t start, const Product& product,
                       const WorkerScratch& scratch) const {
     const Kernels& kernels = pass_.kernels;
-    if (weight.encoding == Encoding::kInt4Tiles)
-      return kernels.multiply_int4(product, activations_);
-    if (weight.encoding == Encoding::kInt8Tiles)
-      return kernels.multiply_int8(product, activations_);
-    if (form_ == InputForm::kScaledGroups) {
-      return kernels.multiply_blocks(product, info_of(weight.encoding).blocks->layout,
-                                     scaled_rows());
-    }
+    const EncodingInfo info = info_of(weight.encoding);
+    if (format_ == ActivationFormat::kInt8PerRow)
+      return kernels.multiply_integers[info.integers->index](product, activations_);
+    if (format_ == ActivationFormat::kInt8PerGroup)
+      return kernels.multiply_blocks(product, info.blocks->layout, scaled_rows());
 
     const Buffer& staged = pass_.space.staged;
     const FloatRows input{staged.data, pass_.rows(), weight.columns, staged.stride};
@@ -220,20 +218,20 @@ class LinearRun {
   const LinearStage& stage_;
   const Pass& pass_;
   const Tensor& first_;
-  InputForm form_ = input_form(first_);
+  ActivationFormat format_ = activation_format(first_.encoding);
   Activations activations_ = pass_.space.activations;
 };
 
 }  // namespace
 
 void run_stage(const LinearStage& stage, Pass& pass) {
-  const bool is_head = pass.graph.nodes[stage.layers[0]].op == Op::kHead;
-  if (is_head) pass.keep_only_wanted_rows();
+  const auto* head = pass.graph.nodes[stage.layers[0]].as<ops::Logits>();
+  if (head != nullptr) pass.keep_only_wanted_rows();
   if (pass.rows() == 0) return;
 
   const LinearRun run(stage, pass);
   run.prepare_input();
-  if (is_head) return run.multiply_head();
+  if (head != nullptr) return run.multiply_head(*head);
   if (stage.gate) return run.multiply_gated();
   run.multiply_siblings();
 }

@@ -2,8 +2,9 @@
 // heavy operation (or sibling linear layers on one input), and an elementwise epilogue. Row-wise
 // nodes that do not fit it run together, a row at a time.
 //
-// An encoder has too many rows for the cache. So a run of stages that need no other rows is taken a
-// block of rows at a time, and what lives only inside the run needs room for just one block.
+// An encoder has too many rows for a core's cache. So a run of stages that need no other rows is
+// taken a block of rows at a time, and what lives only inside the run needs room for just one
+// block.
 #pragma once
 
 #include <optional>
@@ -16,9 +17,9 @@ namespace sedum {
 
 // A stored value, with the row-wise nodes that are applied as it is read.
 struct Prologue {
-  NodeId source;
-  const Node* norm = nullptr;
-  const Node* rope = nullptr;
+  NodeId source = 0;
+  const ops::Norm* norm = nullptr;
+  const ops::Rope* rope = nullptr;
   std::optional<Activation> activation;  // Never with the others.
 };
 
@@ -32,7 +33,10 @@ struct LinearStage {
 
 struct AttentionStage {
   NodeId node;
-  std::vector<Prologue> inputs;
+  KvCacheUse use;
+  Prologue queries;  // If it attends.
+  Prologue keys;     // These two if it adds to the cache.
+  Prologue values;
 };
 
 // A convolution or a delta rule.
@@ -40,8 +44,8 @@ struct RecurrentStage {
   NodeId node;
 };
 
-// A node that reads neighbouring rows.
-struct WindowStage {
+// A node that reads neighbouring rows, or pools them.
+struct NeighbourStage {
   NodeId node;
 };
 
@@ -49,34 +53,28 @@ struct RowStage {
   std::vector<NodeId> nodes;
 };
 
-using Stage = std::variant<LinearStage, AttentionStage, RecurrentStage, WindowStage, RowStage>;
+using Stage = std::variant<LinearStage, AttentionStage, RecurrentStage, NeighbourStage, RowStage>;
 NodeId first_node(const Stage& stage);
 bool is_row_wise(const Stage& stage);
 
-// What a weight's kernels take their input as.
-enum class InputForm { kFloats, kRotated, kScaledGroups };
-InputForm input_form(const Tensor& weight);
-
-enum class Part { kEncoder, kDecoder };
-
 struct BufferShape {
   std::size_t columns;
-  std::size_t pace;  // Zero for one block of rows.
+  std::size_t row_multiplier;  // Zero for one block of rows.
 
   bool operator==(const BufferShape&) const = default;
 };
 
 struct Plan {
-  Part part = Part::kDecoder;
+  const Graph* graph = nullptr;
   std::vector<Stage> stages;
   std::vector<std::size_t> run_of;  // By stage. Only an encoder's are run by blocks.
-  // Once this node has written its state, only the rows whose logits are wanted matter.
+  // Once this node has written its state, only the rows whose logits are wanted go on.
   std::optional<NodeId> last_writer;
   // Values that are never alive together share a buffer.
   std::vector<std::size_t> buffer_of;  // By node; meaningless for one that is not stored.
   std::vector<BufferShape> buffers;
 };
 
-Plan make_plan(const ModelSpec& graph, const Weights& weights, bool fuse, Part part = Part::kDecoder);
+Plan make_plan(const Graph& graph, const Weights& weights, bool fuse);
 
 }  // namespace sedum

@@ -6,63 +6,61 @@ namespace {
 
 constexpr std::size_t kConvolvedColumns = 512;  // For each item.
 
-const float* carried_into(const Node& node, const Pass& pass) {
+const float* carried_into(std::size_t index, const Pass& pass) {
   const RecurrentState& state = pass.state().recurrences;
-  return pass.step.continues ? state.after(node.index) : state.before(node.index);
+  return pass.step.control.continues ? state.after(index) : state.before(index);
 }
 
-void convolve_columns(const Node& node, const Buffer& out, std::size_t start, const Pass& pass,
-                      const WorkerScratch& scratch) {
+void convolve_columns(const ops::CausalConv& op, const Buffer& out, std::size_t start,
+                      const Pass& pass, const WorkerScratch& scratch) {
   const RecurrentState& state = pass.state().recurrences;
-  const bool gated = node.inputs.size() > 1;
-  const float* bias = pass.weights.vector(node.bias);
-  ConvolutionRow work{.size = std::min(kConvolvedColumns, node.columns - start),
-                      .taps = pass.weights.tensors[*node.weight].rows,
-                      .stride = node.columns,
-                      .weights = pass.weights.vector(node.weight) + start,
+  const Tensor& taps = pass.weights.tensors[op.weight];
+  const float* bias = pass.weights.vector(op.bias);
+  ConvolutionRow work{.size = std::min(kConvolvedColumns, taps.columns - start),
+                      .taps = taps.rows,
+                      .stride = taps.columns,
+                      .weights = taps.floats() + start,
                       .bias = bias == nullptr ? nullptr : bias + start,
-                      .history = carried_into(node, pass) + start,
-                      .new_history = state.after(node.index) + start,
+                      .history = carried_into(op.state, pass) + start,
+                      .new_history = state.after(op.state) + start,
                       .out = scratch.row};
   for (std::size_t row = 0; row < pass.end_row(); ++row) {
-    const auto input = [&](std::size_t index) {
-      return pass.buffer(node.inputs[index]).row(row) + start;
-    };
-    work.values = input(0);
-    work.factors = gated ? input(1) : nullptr;
+    const auto input = [&](NodeId id) { return pass.buffer(id).row(row) + start; };
+    work.values = input(op.input);
+    work.factors = op.gates ? input(op.gates->before) : nullptr;
     pass.kernels.convolve(work);
     work.history = work.new_history;
 
-    const float* after = gated ? input(2) : nullptr;
-    if (node.activation) {
-      pass.kernels.activate(*node.activation, work.out, after, work.size, out.row(row) + start);
+    const float* after = op.gates ? input(op.gates->after) : nullptr;
+    if (op.activation) {
+      pass.kernels.activate(*op.activation, work.out, after, work.size, out.row(row) + start);
     } else {
       pass.kernels.scale(work.out, 1, after, work.size, out.row(row) + start);
     }
   }
 }
 
-void apply_delta_rule(const Node& node, const Buffer& out, std::size_t head, const Pass& pass,
-                      const WorkerScratch& scratch) {
-  const DeltaHeads& heads = node.delta;
-  const Buffer& packed = pass.buffer(node.inputs[0]);
+void apply_delta_rule(const ops::DeltaRule& op, const Buffer& out, std::size_t head,
+                      const Pass& pass, const WorkerScratch& scratch) {
+  const DeltaHeads& heads = op.heads;
+  const Buffer& packed = pass.buffer(op.packed);
   const Buffer queries{packed.data + heads.key_head_of(head) * heads.key_dim, packed.stride};
   const Buffer keys{queries.data + heads.keys_width(), packed.stride};
   const auto inverse_length = [&](const float* values) {
-    return 1 / std::sqrt(pass.kernels.sum_squares(values, heads.key_dim) + node.epsilon);
+    return 1 / std::sqrt(pass.kernels.sum_squares(values, heads.key_dim) + op.epsilon);
   };
   for (std::size_t row = 0; row < pass.end_row(); ++row) {
     const float gate =
-        pass.buffer(node.inputs[1]).row(row)[head] + pass.weights.vector(node.bias)[head];
+        pass.buffer(op.decays).row(row)[head] + pass.weights.vector(op.decay_bias)[head];
     const float softplus = gate > 20 ? gate : std::log1p(std::exp(gate));
-    const float exponent = pass.weights.vector(node.weight)[head] * softplus;
+    const float exponent = pass.weights.vector(op.decay_scale)[head] * softplus;
     scratch.delta_gates[row] = {
         .query_scale =
             inverse_length(queries.row(row)) / std::sqrt(static_cast<float>(heads.key_dim)),
         .key_scale = inverse_length(keys.row(row)),
         // A decay that is all but zero would only make subnormal numbers, which are slow.
         .decay = exponent < -40 ? 0 : std::exp(exponent),
-        .strength = 1 / (1 + std::exp(-pass.buffer(node.inputs[2]).row(row)[head]))};
+        .strength = 1 / (1 + std::exp(-pass.buffer(op.strengths).row(row)[head]))};
   }
 
   const RecurrentState& state = pass.state().recurrences;
@@ -75,27 +73,31 @@ void apply_delta_rule(const Node& node, const Buffer& out, std::size_t head, con
                            .values = packed.data + 2 * heads.keys_width() + column,
                            .stride = packed.stride,
                            .gates = scratch.delta_gates,
-                           .state = carried_into(node, pass) + column * heads.key_dim,
-                           .new_state = state.after(node.index) + column * heads.key_dim,
+                           .state = carried_into(op.state, pass) + column * heads.key_dim,
+                           .new_state = state.after(op.state) + column * heads.key_dim,
                            .out = out.data + column,
                            .out_stride = out.stride});
+}
+
+void run_recurrence(const ops::CausalConv& op, const Buffer& out, const Pass& pass) {
+  const std::size_t items = divide_up(pass.weights.tensors[op.weight].columns, kConvolvedColumns);
+  pass.pool.for_each(items, [&](std::size_t item, std::size_t worker) {
+    convolve_columns(op, out, item * kConvolvedColumns, pass, pass.space.workers[worker]);
+  });
+}
+
+void run_recurrence(const ops::DeltaRule& op, const Buffer& out, const Pass& pass) {
+  pass.pool.for_each(op.heads.value_heads, [&](std::size_t head, std::size_t worker) {
+    apply_delta_rule(op, out, head, pass, pass.space.workers[worker]);
+  });
 }
 
 }  // namespace
 
 void run_stage(const RecurrentStage& stage, Pass& pass) {
-  const Node& node = pass.graph.nodes[stage.node];
-  const Buffer& out = pass.buffer(stage.node);
-  if (node.op == Op::kConvolve) {
-    pass.pool.for_each(
-        divide_up(node.columns, kConvolvedColumns), [&](std::size_t item, std::size_t worker) {
-          convolve_columns(node, out, item * kConvolvedColumns, pass, pass.space.workers[worker]);
-        });
-  } else {
-    pass.pool.for_each(node.delta.value_heads, [&](std::size_t head, std::size_t worker) {
-      apply_delta_rule(node, out, head, pass, pass.space.workers[worker]);
-    });
-  }
+  visit_kinds<OpKind::kRecurrent>(pass.graph.nodes[stage.node].op, [&](const auto& op) {
+    run_recurrence(op, pass.buffer(stage.node), pass);
+  });
   if (pass.plan.last_writer == stage.node) pass.keep_only_wanted_rows();
 }
 

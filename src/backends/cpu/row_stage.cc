@@ -1,5 +1,5 @@
-// Nodes that no heavy operation took in. Each row goes through all of them while it is in the
-// cache.
+// Row-wise nodes that no heavy operation took in. Each row goes through all of them while it is in
+// the cache.
 #include <cstring>
 
 #include "backends/cpu/stages.h"
@@ -8,93 +8,100 @@
 namespace sedum {
 namespace {
 
-void copy_frame(std::span<const float> frames, std::size_t frame, std::span<float> out) {
-  if (frame * out.size() >= frames.size()) return std::fill(out.begin(), out.end(), 0.0F);
-  std::ranges::copy(frames.subspan(frame * out.size(), out.size()), out.begin());
-}
-
-void write_resized_position(const Node& node, std::size_t patch, const Pass& pass, float* out) {
-  const float* table = pass.weights.vector(node.weight);
-  std::fill_n(out, node.columns, 0.0F);
-  for (const auto [row, weight] : resized_position(patch, pass.step.grid, node.group))
-    pass.kernels.affine(table + row * node.columns, 0, weight, nullptr, out, node.columns, out);
-}
-
-void run_on_row(NodeId id, std::size_t row, const Pass& pass, const WorkerScratch& scratch) {
-  const Node& node = pass.graph.nodes[id];
+// Computes one row of one node. `out` may be the same memory as any input.
+struct RowOp {
+  const Pass& pass;
+  const WorkerScratch& scratch;
+  std::size_t row;
+  std::size_t columns;
+  float* out;
   const Kernels& kernels = pass.kernels;
-  const auto input = [&](std::size_t index) { return pass.buffer(node.inputs[index]).row(row); };
-  float* out = pass.buffer(id).row(row);
-  const std::size_t position = pass.step.position + row;
-  switch (node.op) {
-    case Op::kEmbed:
-      if (is_image_token(pass.step.tokens[row])) return std::fill(out, out + node.columns, 0.0F);
-      return pass.host_rows(scratch).gather(pass.weights.tensors[*node.weight],
-                                            pass.step.tokens[row], out);
-    case Op::kOverlay:
-      std::memmove(out, is_image_token(pass.step.tokens[row]) ? pass.step.seen[row] : input(0),
-                   node.columns * sizeof(float));
-      return;
-    case Op::kFeatures:
-      std::copy_n(input(0), node.columns, pass.step.features + position * node.columns);
-      return;
-    case Op::kPosition:
-      return pass.host_rows(scratch).gather(pass.weights.tensors[*node.weight],
-                                            node.index + pass.step.position_of(row), out);
-    case Op::kResizedPosition:
-      return write_resized_position(node, position, pass, out);
-    case Op::kFrames:
-      return copy_frame(pass.step.frames, position, {out, node.columns});
-    case Op::kOffsets:
-      return write_offset(
-          static_cast<float>(pass.state().heard_rows - 1) - static_cast<float>(position),
-          pass.graph.ropes[node.index].frequencies, out);
-    case Op::kAffine:
-      return kernels.affine(input(0), 0, 1, pass.weights.vector(node.weight),
-                            pass.weights.vector(node.bias), node.columns, out);
-    case Op::kNorm:
-      for (std::size_t start = 0; start < node.columns; start += node.group) {
-        pass.normalise(node, input(0) + start, out + start);
-      }
-      return;
-    case Op::kRope:
-      for (std::size_t start = 0; start < node.columns; start += node.group) {
-        pass.turn(node, row, input(0) + start, out + start);
-      }
-      return;
-    case Op::kAdd:
-      return kernels.add(input(0), input(1), node.columns, out);
-    case Op::kMultiply:
-      return kernels.scale(input(0), 1, input(1), node.columns, out);
-    case Op::kScale:
-      return kernels.scale(input(0), node.weight ? *pass.weights.vector(node.weight) : node.scale,
-                           nullptr, node.columns, out);
-    case Op::kSlice:
-      std::memmove(out, input(0) + node.index, node.columns * sizeof(float));
-      return;
-    case Op::kActivate:
-      return kernels.activate(*node.activation, input(0), nullptr, node.columns, out);
-    case Op::kLinear:
-    case Op::kAttention:
-    case Op::kRemember:
-    case Op::kUnfold:
-    case Op::kFilter:
-    case Op::kSubsample:
-    case Op::kMergePatches:
-    case Op::kAveragePatches:
-    case Op::kPoolTexts:
-    case Op::kConvolve:
-    case Op::kDeltaRule:
-    case Op::kHead:
-      return;  // These have stages of their own.
+  const StepInput& given = pass.step.input;
+
+  const float* row_of(NodeId input) const { return pass.buffer(input).row(row); }
+  const float* vector(std::optional<WeightId> id) const { return pass.weights.vector(id); }
+  void copy(const float* values) const { std::memmove(out, values, columns * sizeof(float)); }
+  void clear() const { std::fill_n(out, columns, 0.0F); }
+
+  void operator()(const ops::TokenEmbedding& op) const {
+    if (given.is_placeholder(row)) return clear();
+    pass.host_rows(scratch).gather(pass.weights.tensors[op.table], given.tokens[row], out);
   }
-}
+
+  void operator()(const ops::PositionEmbedding& op) const {
+    pass.host_rows(scratch).gather(pass.weights.tensors[op.table],
+                                   op.first_row + given.position_of(row), out);
+  }
+
+  void operator()(const ops::ResizedPositionEmbedding& op) const {
+    clear();
+    for (const auto [source, weight] : resized_position(given.position + row, given.grid, op.side))
+      kernels.affine(vector(op.table) + source * columns, 0, weight, nullptr, out, columns, out);
+  }
+
+  void operator()(const ops::RelativePositions& op) const {
+    const float distance = static_cast<float>(pass.state().encoder_rows - 1) -
+                           static_cast<float>(given.position + row);
+    write_relative_position(distance, pass.model.rope_tables[op.rope_table].frequencies, out);
+  }
+
+  void operator()(const ops::FloatInput& /*op*/) const {
+    const std::size_t start = (given.position + row) * columns;
+    if (start >= given.values.size()) return clear();
+    copy(&given.values[start]);
+  }
+
+  void operator()(const ops::InjectRows& op) const {
+    copy(given.is_placeholder(row) ? given.injected_rows[row] : row_of(op.input));
+  }
+
+  void operator()(const ops::Output& op) const {
+    std::copy_n(row_of(op.input), columns, pass.step.output.values + row * columns);
+  }
+
+  void operator()(const ops::Norm& op) const {
+    for (std::size_t start = 0; start < columns; start += op.group)
+      pass.apply_norm(op, row_of(op.input) + start, out + start);
+  }
+
+  void operator()(const ops::Rope& op) const {
+    for (std::size_t start = 0; start < columns; start += op.head_dim)
+      pass.apply_rope(op, row, row_of(op.input) + start, out + start);
+  }
+
+  void operator()(const ops::Affine& op) const {
+    kernels.affine(row_of(op.input), 0, 1, vector(op.weight), vector(op.bias), columns, out);
+  }
+
+  void operator()(const ops::Add& op) const {
+    kernels.add(row_of(op.left), row_of(op.right), columns, out);
+  }
+
+  void operator()(const ops::Multiply& op) const {
+    kernels.scale(row_of(op.left), 1, row_of(op.right), columns, out);
+  }
+
+  void operator()(const ops::Scale& op) const {
+    kernels.scale(row_of(op.input), op.weight ? *vector(op.weight) : op.factor, nullptr, columns,
+                  out);
+  }
+
+  void operator()(const ops::Slice& op) const { copy(row_of(op.input) + op.first_column); }
+
+  void operator()(const ops::Activate& op) const {
+    kernels.activate(op.activation, row_of(op.input), nullptr, columns, out);
+  }
+};
 
 }  // namespace
 
 void run_stage(const RowStage& stage, Pass& pass) {
   pass.each_row([&](std::size_t row, const WorkerScratch& scratch) {
-    for (const NodeId id : stage.nodes) run_on_row(id, row, pass, scratch);
+    for (const NodeId id : stage.nodes) {
+      const Node& node = pass.graph.nodes[id];
+      visit_kinds<OpKind::kRowWise>(
+          node.op, RowOp{pass, scratch, row, node.columns, pass.buffer(id).row(row)});
+    }
   });
 }
 

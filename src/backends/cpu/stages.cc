@@ -10,9 +10,9 @@ void run_any(const Stage& stage, Pass& pass) {
 
 void compute_angles(const Pass& pass) {
   pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
-    const auto position = static_cast<float>(pass.step.position_of(row));
-    for (std::size_t index = 0; index < pass.graph.ropes.size(); ++index) {
-      write_angles(pass.graph.ropes[index], position, pass.step.context,
+    const auto position = static_cast<float>(pass.step.input.position_of(row));
+    for (std::size_t index = 0; index < pass.model.rope_tables.size(); ++index) {
+      write_angles(pass.model.rope_tables[index], position, pass.step.input.context,
                    pass.space.angles[index].row(pass.base + row));
     }
   });
@@ -20,14 +20,12 @@ void compute_angles(const Pass& pass) {
 
 Status show(const Observer& observer, const Stage& stage, const Pass& pass) {
   const NodeId id = first_node(stage);
-  std::vector<FloatRows> inputs;
-  for (const NodeId input : pass.graph.nodes[id].inputs) {
-    const Buffer& buffer = pass.buffer(input);
+  const std::size_t step_rows = pass.rows() / pass.graph.nodes[id].row_multiplier;
+  return observer(pass.graph, id, [&](NodeId input) -> FloatRows {
+    const Buffer buffer = pass.buffer(input);
     const Node& value = pass.graph.nodes[input];
-    inputs.push_back({buffer.data, pass.rows() / pass.graph.nodes[id].pace * value.pace,
-                      value.columns, buffer.stride});
-  }
-  return observer(pass.graph.nodes[id], inputs);
+    return {buffer.data, step_rows * value.row_multiplier, value.columns, buffer.stride};
+  });
 }
 
 }  // namespace sedum

@@ -1,4 +1,5 @@
-// Running one stage of a step.
+// Runs the stages of a Plan. A Pass is one step on its way through them, and there is a file for
+// each kind of stage.
 #pragma once
 
 #include <algorithm>
@@ -25,7 +26,7 @@ inline void prefetch(const void* start, std::size_t bytes) {
 
 // One step on its way through the stages.
 struct Pass {
-  const ModelSpec& graph;
+  const ModelGraphs& model;
   const Weights& weights;
   const Plan& plan;
   const CacheLayout& layout;
@@ -35,21 +36,18 @@ struct Pass {
   Pager* pager;  // Without one, every weight is read where it lies.
   const Step& step;
   std::size_t base = 0;  // Where its rows start in the buffers, if it is a block or in a batch.
-  std::size_t row_count = step.tokens.size();
+  std::size_t row_count = step.input.tokens.size();
   std::size_t first_row = 0;  // Rows before it are no longer needed.
+  const Graph& graph = *plan.graph;
 
   std::size_t end_row() const { return row_count; }
   std::size_t rows() const { return end_row() - first_row; }
-  void keep_only_wanted_rows() { first_row = end_row() - step.logit_rows; }
+  void keep_only_wanted_rows() { first_row = end_row() - step.output.rows; }
   CpuState& state() const { return *static_cast<CpuState*>(step.state); }
   Buffer buffer(NodeId node) const {
     const std::size_t index = plan.buffer_of[node];
     const Buffer& whole = space.buffers[index];
-    return {whole.row(plan.buffers[index].pace == 0 ? 0 : base), whole.stride};
-  }
-
-  const std::uint8_t* fetch(Bytes weights_part, std::uint8_t* scratch) const {
-    return pager == nullptr ? weights_part.data() : pager->fetch(weights_part, scratch);
+    return {whole.row(plan.buffers[index].row_multiplier == 0 ? 0 : base), whole.stride};
   }
 
   HostRows host_rows(const WorkerScratch& scratch) const {
@@ -64,10 +62,10 @@ struct Pass {
     });
   }
 
-  // These two take one group, or one head, of the node.
-  void normalise(const Node& norm, const float* values, float* out) const {
+  // These two take one group, or one head, of a row.
+  void apply_norm(const ops::Norm& norm, const float* values, float* out) const {
     const auto size = static_cast<float>(norm.group);
-    if (norm.centres) {
+    if (norm.subtracts_mean) {
       kernels.affine(values, -kernels.sum(values, norm.group) / size, 1, nullptr, nullptr,
                      norm.group, out);
       values = out;
@@ -79,17 +77,17 @@ struct Pass {
     kernels.affine(values, 0, scale, factors, weights.vector(norm.bias), norm.group, out);
   }
 
-  void turn(const Node& rope, std::size_t row, const float* values, float* out) const {
-    const float* cosines = space.angles[rope.index].row(base + row);
-    const std::size_t pairs = graph.ropes[rope.index].pairs();
+  void apply_rope(const ops::Rope& rope, std::size_t row, const float* values, float* out) const {
+    const float* cosines = space.angles[rope.table].row(base + row);
+    const std::size_t pairs = model.rope_tables[rope.table].pairs();
     kernels.rope(values, cosines, cosines + pairs, pairs, out);
-    if (values != out) std::copy(values + 2 * pairs, values + rope.group, out + 2 * pairs);
+    if (values != out) std::copy(values + 2 * pairs, values + rope.head_dim, out + 2 * pairs);
   }
 
   void prefetch_for(const Prologue& prologue, std::size_t row, std::size_t column,
                     std::size_t count) const {
     prefetch(buffer(prologue.source).row(row) + column, count * sizeof(float));
-    if (const Node* norm = prologue.norm)
+    if (const ops::Norm* norm = prologue.norm)
       prefetch(weights.vector(norm->weight), norm->group * sizeof(float));
   }
 
@@ -103,11 +101,11 @@ struct Pass {
       return out;
     }
     if (prologue.norm != nullptr) {
-      normalise(*prologue.norm, values, out);
+      apply_norm(*prologue.norm, values, out);
       values = out;
     }
     if (prologue.rope != nullptr) {
-      turn(*prologue.rope, row, values, out);
+      apply_rope(*prologue.rope, row, values, out);
       values = out;
     }
     return values;
@@ -123,10 +121,8 @@ void run_any(const Stage& stage, Pass& pass);
 void run_stage(const LinearStage& stage, Pass& pass);
 void run_stage(const AttentionStage& stage, Pass& pass);
 void run_stage(const RecurrentStage& stage, Pass& pass);
-void run_stage(const WindowStage& stage, Pass& pass);
+void run_stage(const NeighbourStage& stage, Pass& pass);
 void run_stage(const RowStage& stage, Pass& pass);
-// The kinds of attention and of window that need no state.
-void run_passing_attention(const AttentionStage& stage, const Pass& pass);
-void run_pooling(NodeId id, const Pass& pass);
+void run_transient_attention(const AttentionStage& stage, const Pass& pass);
 
 }  // namespace sedum

@@ -42,10 +42,10 @@ struct Extents {
   std::size_t distance_width = 0;
   std::size_t plane_row = 0;
   std::size_t plane_rows = 0;
-  std::size_t passing_block_bytes = 0;
+  std::size_t transient_block_bytes = 0;
 };
 
-Extents extents_of(const ModelSpec& graph, const Weights& weights, Part part) {
+Extents extents_of(const ModelGraphs& model, const Weights& weights, const Graph& graph) {
   Extents most;
   for (const Tensor& weight : weights.tensors) {
     const std::size_t rest = encoded_bytes(Encoding::kInt4Rows, kTileRows, weight.columns);
@@ -53,48 +53,49 @@ Extents extents_of(const ModelSpec& graph, const Weights& weights, Part part) {
         encoded_bytes(weight.encoding, std::min(kPanelRows, weight.rows), weight.columns);
     most.fetched_bytes = std::max(most.fetched_bytes, panel + rest);
   }
-  const std::span nodes(graph.nodes);
-  for (const Node& node : part == Part::kEncoder ? nodes.first(graph.encoder_nodes)
-                                                 : nodes.subspan(graph.encoder_nodes)) {
-    if (node.op == Op::kAttention)
-      most.head_dim = std::max(most.head_dim, round_up(node.group, kHeadDimUnit));
-    if (node.op == Op::kAttention && graph.caches[node.index].is_passing) {
-      most.passing_block_bytes = cache_block_bytes(most.head_dim, sizeof(float));
-    } else if (node.op == Op::kAttention) {
-      most.query_bytes =
-          std::max(most.query_bytes, node.columns / node.group * query_bytes(node.group));
+  for (const Node& node : graph.nodes) {
+    if (const auto* attention = node.as<ops::Attention>()) {
+      const std::size_t head_dim = attention->head_dim;
+      most.head_dim = std::max(most.head_dim, round_up(head_dim, kHeadDimUnit));
+      if (model.kv_caches[attention->cache].is_transient) {
+        most.transient_block_bytes = cache_block_bytes(most.head_dim, sizeof(float));
+      } else {
+        most.query_bytes =
+            std::max(most.query_bytes, node.columns / head_dim * query_bytes(head_dim));
+      }
+      if (attention->relative) most.distance_width = std::max(most.distance_width, node.columns);
     }
-    if (node.is_relative()) most.distance_width = std::max(most.distance_width, node.columns);
-    if (node.op == Op::kSubsample) {
-      const Node& frames = graph.nodes[node.inputs[0]];
-      most.plane_row = frames.columns / 2 * node.group;
-      most.plane_rows = frames.pace / 2 * (kSubsampledRows + 1);
+    if (const auto* subsample = node.as<ops::Subsample>()) {
+      const Node& input = graph.nodes[subsample->input];
+      most.plane_row = input.columns / 2 * subsample->channels;
+      most.plane_rows = input.row_multiplier / 2 * (kSubsampledRows + 1);
     }
-    if (node.op == Op::kConvolve) most.input = std::max(most.input, padded_width(node.columns));
-    if (!node.multiplies()) continue;
-    const Tensor& weight = weights.tensors[*node.weight];
-    if (node.op == Op::kLinear) most.output = std::max(most.output, node.columns);
+    if (node.is<ops::CausalConv>()) most.input = std::max(most.input, padded_width(node.columns));
+    if (node.matmul() == nullptr) continue;
+    const Tensor& weight = weights.tensors[node.matmul()->weight];
+    if (node.is<ops::Linear>()) most.output = std::max(most.output, node.columns);
     most.input = std::max(most.input, padded_width(weight.columns));
     const auto widen = [&](std::size_t& extent) { extent = std::max(extent, weight.columns); };
-    const InputForm form = input_form(weight);
-    if (form == InputForm::kScaledGroups) widen(most.block_input);
-    if (form == InputForm::kFloats) widen(most.float_input);
-    if (form == InputForm::kFloats && !is_float(weight.encoding)) widen(most.decoded_input);
+    const ActivationFormat form = activation_format(weight.encoding);
+    if (form == ActivationFormat::kInt8PerGroup) widen(most.block_input);
+    if (form == ActivationFormat::kFloats) widen(most.float_input);
+    if (form == ActivationFormat::kFloats && !is_float(weight.encoding)) widen(most.decoded_input);
   }
   return most;
 }
 
-Workspace carve(const ModelSpec& graph, const Weights& weights, const Plan& plan,
+Workspace carve(const ModelGraphs& model, const Weights& weights, const Plan& plan,
                 Workspace::Sizes sizes, Carver& carver) {
   const std::size_t max_rows = sizes.block_rows;
-  const Extents most = extents_of(graph, weights, plan.part);
+  const Extents most = extents_of(model, weights, *plan.graph);
   const std::size_t groups = most.input / kGroupSize;
   const std::size_t offsets = round_up(2 * sizes.step_rows, kBlockPositions);
   const std::size_t plane = most.plane_rows * most.plane_row;
-  const std::size_t passing = sizes.passing_rows;
+  const std::size_t transient = sizes.transient_rows;
   Workspace space;
-  for (const auto [columns, pace] : plan.buffers) {
-    space.buffers.push_back(carver.buffer(pace == 0 ? max_rows : pace * sizes.step_rows, columns));
+  for (const auto [columns, multiplier] : plan.buffers) {
+    space.buffers.push_back(
+        carver.buffer(multiplier == 0 ? max_rows : multiplier * sizes.step_rows, columns));
   }
   for (std::size_t worker = 0; worker < sizes.workers; ++worker) {
     space.workers.push_back(
@@ -111,14 +112,16 @@ Workspace carve(const ModelSpec& graph, const Weights& weights, const Plan& plan
          // A block of keys may run on past the last offset.
          .distance_scores = carver.buffer(most.distance_width == 0 ? 0 : kQueriesPerItem,
                                           offsets + kBlockPositions),
-         .blocks = carver.take<std::uint8_t>(passing / kBlockPositions * most.passing_block_bytes),
+         .blocks =
+             carver.take<std::uint8_t>(transient / kBlockPositions * most.transient_block_bytes),
          .queries = carver.take<std::uint8_t>(
-             passing == 0 ? 0 : kQueriesPerItem * query_bytes(most.head_dim)),
-         .distance_biases = carver.take<float>(2 * passing)});
+             transient == 0 ? 0 : kQueriesPerItem * query_bytes(most.head_dim)),
+         .distance_biases = carver.take<float>(2 * transient)});
   }
-  for (const RopeTable& table : graph.ropes) {
-    space.angles.push_back(
-        carver.buffer(graph.embedding ? sizes.step_rows : max_rows, 2 * table.pairs()));
+  for (const RopeTable& table : model.rope_tables) {
+    space.angles.push_back(carver.buffer(
+        plan.graph->input.kind == InputKind::kPackedTokens ? sizes.step_rows : max_rows,
+        2 * table.pairs()));
   }
   space.activations = {
       .codes = carver.take<std::uint8_t>(round_up(max_rows, kRowsPerPack) * most.input),
@@ -131,27 +134,27 @@ Workspace carve(const ModelSpec& graph, const Weights& weights, const Plan& plan
   space.queries = carver.take<std::uint8_t>(sizes.step_rows * most.query_bytes);
   space.distance_keys = carver.take<float>(offsets * most.distance_width);
   space.shared_partials =
-      carver.take<float>((passing == 0 ? kSharedPartials : 0) * partial_floats(most.head_dim));
+      carver.take<float>((transient == 0 ? kSharedPartials : 0) * partial_floats(most.head_dim));
   return space;
 }
 
 }  // namespace
 
-std::size_t Workspace::bytes_for(const ModelSpec& graph, const Weights& weights, const Plan& plan,
+std::size_t Workspace::bytes_for(const ModelGraphs& model, const Weights& weights, const Plan& plan,
                                  Sizes sizes) {
   Carver measurer(nullptr);
-  carve(graph, weights, plan, sizes, measurer);
+  carve(model, weights, plan, sizes, measurer);
   return measurer.used();
 }
 
-Result<Workspace> Workspace::create(const ModelSpec& graph, const Weights& weights, const Plan& plan,
-                                    Sizes sizes) {
+Result<Workspace> Workspace::create(const ModelGraphs& model, const Weights& weights,
+                                    const Plan& plan, Sizes sizes) {
   // A model's share of the ceiling has room for lasting scratch, and a job's is counted like state.
-  const std::size_t bytes = bytes_for(graph, weights, plan, sizes);
+  const std::size_t bytes = bytes_for(model, weights, plan, sizes);
   SEDUM_ASSIGN(Mapping arena,
-               sizes.passing_rows == 0 ? Mapping::zeroed(bytes) : Mapping::committed(bytes));
+               sizes.transient_rows == 0 ? Mapping::zeroed(bytes) : Mapping::committed(bytes));
   Carver carver(arena.data());
-  Workspace space = carve(graph, weights, plan, sizes, carver);
+  Workspace space = carve(model, weights, plan, sizes, carver);
   space.arena = std::move(arena);
   return space;
 }

@@ -41,7 +41,7 @@ struct WorkerScratch {
   float* partials;               // 2 x kQueriesPerItem of them.
   std::array<float*, 3> planes;  // For subsampling: two stages' rows, and one row in the making.
   Buffer distance_scores;        // Of an item's queries, with each of the offsets.
-  std::uint8_t* blocks;          // For passing attention: one head's keys and values,
+  std::uint8_t* blocks;          // For transient attention: one head's keys and values,
   std::uint8_t* queries;         // an item's encoded queries,
   float* distance_biases;        // and the head's bias for each distance.
 };
@@ -51,20 +51,20 @@ struct Workspace {
     std::size_t block_rows;
     std::size_t step_rows;  // More than that only for an encoder.
     std::size_t workers;
-    std::size_t passing_rows = 0;  // Of the longest text or tile, in whole chunks.
+    std::size_t transient_rows = 0;  // Of the longest sequence or grid, in whole chunks.
 
     bool operator==(const Sizes&) const = default;
   };
-  static std::size_t bytes_for(const ModelSpec& graph, const Weights& weights, const Plan& plan,
+  static std::size_t bytes_for(const ModelGraphs& model, const Weights& weights, const Plan& plan,
                                Sizes sizes);
-  static Result<Workspace> create(const ModelSpec& graph, const Weights& weights, const Plan& plan,
-                                  Sizes sizes);
+  static Result<Workspace> create(const ModelGraphs& model, const Weights& weights,
+                                  const Plan& plan, Sizes sizes);
 
   Mapping arena;
   std::vector<Buffer> buffers;
   std::vector<WorkerScratch> workers;
   std::vector<Buffer> angles;  // For each RoPE table and row: cosines, then sines.
-  Activations activations;     // A linear stage's input, for rotated weights;
+  Activations activations;     // A linear stage's input, for Sedum's own encodings;
   ScaledGroup* scaled_groups;  // for block encodings;
   Buffer staged;               // and for float weights.
   Buffer few_ups;              // The second of a gated pair, for up to kFewRows rows.

@@ -1,6 +1,7 @@
 target_sources(sedum_npu PRIVATE
   attention.cc
   attention_net.cc
+  cache_checksum.cc
   compiler.cc
   formulas.cc
   gather.cc
@@ -12,12 +13,11 @@ target_sources(sedum_npu PRIVATE
   pipeline.cc
   program.cc
   provider.cc
-  rehearsal.cc
   runtime.cc
   schedule.cc
   scratch.cc
-  seal.cc
   segment.cc
+  self_test.cc
   weight_reader.cc)
 target_link_libraries(sedum_npu PRIVATE sedum_onnxruntime)
 

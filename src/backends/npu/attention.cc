@@ -21,17 +21,17 @@ class AttentionRun {
   AttentionRun(NodeId id, const Job& job)
       : id_(id),
         job_(job),
-        node_(job.graph.nodes[id]),
-        kernels_(job.device.setting.kernels),
+        op_(*job.graph.nodes[id].as<ops::Attention>()),
+        kernels_(job.device.context.kernels),
         rows_(job.rows(id)),
-        size_(node_.group) {}
+        size_(op_.head_dim) {}
 
   // Blocks that are given the same keys run together, so that those are laid out once.
   Status run(AttentionPrograms& programs) {
     for (std::size_t first = 0, end = 0; first < rows_; first = end) {
       keys_ = keys_of_block(first);
       while (end < rows_ && keys_of_block(end) == keys_) end += kBlockRows;
-      shape_ = programs.shape_for(node_, keys_.size());
+      shape_ = programs.shape_for(job_.graph.nodes[id_], keys_.size());
       SEDUM_ASSIGN(const Program* program, programs.find(shape_));
       SEDUM_TRY(run_blocks(*program, first, end));
     }
@@ -41,24 +41,24 @@ class AttentionRun {
  private:
   enum Place { kQueries, kKeys, kValues, kMask, kDistanceQueries, kDistanceKeys };
 
-  const CacheSpec& spec() const { return job_.graph.caches[node_.index]; }
+  const KvCacheSpec& spec() const { return job_.model.kv_caches[op_.cache]; }
 
-  Keys seen_by(std::size_t row) const {
+  Keys visible_to(std::size_t row) const {
     const Step& step = job_.step;
-    if (!step.texts.empty()) {
-      const TextRows& text = *std::ranges::upper_bound(step.texts, row, {}, &TextRows::end);
-      return {text.first, spec().is_whole ? text.end : row + 1};
+    if (!step.input.sequences.empty()) {
+      const Sequence& sequence =
+          *std::ranges::upper_bound(step.input.sequences, row, {}, &Sequence::end);
+      return {sequence.first, spec().is_bidirectional ? sequence.end : row + 1};
     }
     if (step.encodes()) return {0, rows_};
-    const bool sees_tile = job_.graph.sight && job_.graph.sight->is_bidirectional;
-    return {spec().first_seen(step.position + row),
-            step.position + (sees_tile ? step.end_of_tile(row) : row + 1)};
+    return {spec().first_visible(step.input.position + row),
+            step.input.position + step.end_of_visible(row)};
   }
 
   // Reading the cache costs more than a few masked keys do, so a decoder's blocks all share theirs.
   Keys keys_of_block(std::size_t first) const {
-    if (!job_.step.encodes()) return {seen_by(0).first, seen_by(rows_ - 1).end};
-    return {seen_by(first).first, seen_by(std::min(first + kBlockRows, rows_) - 1).end};
+    if (!job_.step.encodes()) return {visible_to(0).first, visible_to(rows_ - 1).end};
+    return {visible_to(first).first, visible_to(std::min(first + kBlockRows, rows_) - 1).end};
   }
 
   Status run_blocks(const Program& program, std::size_t first_row, std::size_t end_row) {
@@ -71,7 +71,7 @@ class AttentionRun {
     for (first_head_ = 0; first_head_ < spec().heads; first_head_ += shape_.heads) {
       const float longest_key = lay_out_keys();
       for (std::size_t first = first_row; first < end_row; first += kBlockRows) {
-        float greatest_score = lay_out_queries(0, first, ports_[kQueries]) * longest_key;
+        float greatest_score = lay_out_queries(op_.queries, first, ports_[kQueries]) * longest_key;
         if (shape_.is_relative) greatest_score += lay_out_distances(first);
         if (!(greatest_score <= kGreatestScore)) return overflow();
         lay_out_mask(first);
@@ -84,9 +84,8 @@ class AttentionRun {
 
   // Fills `count` rows with one head of an input's, from `first` on, and with zeros outside them.
   // An index that has wrapped below zero is past the end too.
-  void copy_head(std::size_t input, std::size_t head, std::size_t first, std::size_t count,
+  void copy_head(NodeId source, std::size_t head, std::size_t first, std::size_t count,
                  float* out) const {
-    const NodeId source = node_.inputs[input];
     const std::size_t end = job_.rows(source);
     for (std::size_t index = 0; index < count; ++index, out += size_) {
       if (first + index < end) {
@@ -123,10 +122,10 @@ class AttentionRun {
       float* keys = ports_[kKeys] + head * shape_.keys * size_;
       float* values = ports_[kValues] + head * shape_.keys * size_;
       if (job_.step.encodes()) {
-        copy_head(1, first_head_ + head, keys_.first, keys_.size(), keys);
-        copy_head(2, first_head_ + head, keys_.first, keys_.size(), values);
+        copy_head(op_.added->keys, first_head_ + head, keys_.first, keys_.size(), keys);
+        copy_head(op_.added->values, first_head_ + head, keys_.first, keys_.size(), values);
       } else {
-        job_.state.load(node_.index, first_head_ + head, keys_.first, keys_.size(), keys, values);
+        job_.state.load(op_.cache, first_head_ + head, keys_.first, keys_.size(), keys, values);
       }
       for (float* rows : {keys, values})
         std::fill(rows + keys_.size() * size_, rows + shape_.keys * size_, 0.0F);
@@ -136,13 +135,13 @@ class AttentionRun {
     return length;
   }
 
-  float lay_out_queries(std::size_t input, std::size_t first, float* out) const {
+  float lay_out_queries(NodeId input, std::size_t first, float* out) const {
     const std::size_t count = std::min(kBlockRows, rows_ - first);
     const std::size_t heads = shape_.heads * shape_.sharing;
     for (std::size_t head = 0; head < heads; ++head) {
       copy_head(input, first_head_ * shape_.sharing + head, first, kBlockRows,
                 out + head * kBlockRows * size_);
-      kernels_.scale(out + head * kBlockRows * size_, node_.scale, nullptr, count * size_,
+      kernels_.scale(out + head * kBlockRows * size_, op_.scale, nullptr, count * size_,
                      out + head * kBlockRows * size_);
     }
     return longest(out, heads * kBlockRows);
@@ -152,20 +151,20 @@ class AttentionRun {
   float lay_out_distances(std::size_t first) const {
     const std::size_t count = kBlockRows + shape_.keys;
     for (std::size_t head = 0; head < shape_.heads; ++head) {
-      copy_head(4, first_head_ + head, rows_ - first - kBlockRows, count,
+      copy_head(op_.relative->keys, first_head_ + head, rows_ - first - kBlockRows, count,
                 ports_[kDistanceKeys] + head * count * size_);
     }
-    return lay_out_queries(3, first, ports_[kDistanceQueries]) *
+    return lay_out_queries(op_.relative->queries, first, ports_[kDistanceQueries]) *
            longest(ports_[kDistanceKeys], shape_.heads * count);
   }
 
   // A query that is padding sees what the last real one does.
   void lay_out_mask(std::size_t first) const {
-    const float* biases = job_.device.setting.weights.vector(node_.weight);
+    const float* biases = job_.device.context.weights.vector(op_.distance_bias);
     float* out = ports_[kMask];
     for (std::size_t head = 0; head < (shape_.is_biased ? shape_.heads : 1); ++head) {
       for (std::size_t row = first; row < first + kBlockRows; ++row, out += shape_.keys) {
-        const Keys seen = seen_by(std::min(row, rows_ - 1));
+        const Keys seen = visible_to(std::min(row, rows_ - 1));
         std::fill_n(out, shape_.keys, kMasked);
         std::fill_n(out + (seen.first - keys_.first), seen.size(), 0.0F);
         for (std::size_t key = seen.first; key < seen.end && shape_.is_biased; ++key) {
@@ -186,7 +185,7 @@ class AttentionRun {
 
   NodeId id_;
   const Job& job_;
-  const Node& node_;
+  const ops::Attention& op_;
   const Kernels& kernels_;
   std::size_t rows_;
   std::size_t size_;  // Of a head.
@@ -217,12 +216,11 @@ Result<const Program*> AttentionPrograms::find(const AttentionShape& shape) {
 }
 
 Status attend(NodeId id, bool is_wanted, AttentionPrograms& programs, Job& job) {
-  const Node& node = job.graph.nodes[id];
-  const bool remembers = node.op == Op::kRemember;
-  if (remembers || (node.writes_state() && !job.step.encodes())) {
-    const std::size_t keys = remembers ? 0 : 1;
-    job.state.store(node.index, job.step.position, job.rows(id), job.row(node.inputs[keys], 0),
-                    job.row(node.inputs[keys + 1], 0));
+  const KvCacheUse use = *job.graph.nodes[id].kv_cache_use();
+  // An encoder's own attention reads its keys and values where they are.
+  if (use.added && (use.attention == nullptr || !job.step.encodes())) {
+    job.state.store(use.cache, job.step.input.position, job.rows(id), job.row(use.added->keys, 0),
+                    job.row(use.added->values, 0));
   }
   if (!is_wanted) return {};
   SEDUM_TRY(job.make_value(id));

@@ -1,5 +1,5 @@
 // Runs attention nodes. The host says in a mask what each query sees, so one net serves causal
-// layers, windows, the tiles of images and packed texts alike.
+// layers, windows, bidirectional runs and packed sequences alike.
 //
 // A decoder's keys and values go into the CPU's cache first, and are read back from it. So the
 // prompt attends to just what the reply will.
@@ -17,7 +17,7 @@ class AttentionPrograms {
       : device_(device), tally_(tally), least_keys_(least_keys) {}
 
   AttentionShape shape_for(const Node& node, std::size_t keys) const {
-    return AttentionShape::of(device_.setting.graph, node, std::max(keys, least_keys_));
+    return AttentionShape::of(device_.context.model, node, std::max(keys, least_keys_));
   }
 
   // It lasts until the next call.

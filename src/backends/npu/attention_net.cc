@@ -35,15 +35,16 @@ Wire lined_up(Wire scores, std::size_t keys) {
 
 }  // namespace
 
-AttentionShape AttentionShape::of(const ModelSpec& graph, const Node& node, std::size_t keys) {
+AttentionShape AttentionShape::of(const ModelGraphs& model, const Node& node, std::size_t keys) {
   constexpr std::size_t kMostScores = 1 << 21;  // At once, unless one key head has more.
-  const std::size_t all = graph.caches[node.index].heads;
+  const ops::Attention& op = *node.as<ops::Attention>();
+  const std::size_t all = model.kv_caches[op.cache].heads;
   AttentionShape shape{.heads = all,
-                       .sharing = node.columns / node.group / all,
-                       .head_dim = node.group,
+                       .sharing = node.columns / op.head_dim / all,
+                       .head_dim = op.head_dim,
                        .keys = bucket_for(keys),
-                       .is_biased = node.weight.has_value(),
-                       .is_relative = node.is_relative()};
+                       .is_biased = op.distance_bias.has_value(),
+                       .is_relative = op.relative.has_value()};
   const std::size_t most = kMostScores / (shape.sharing * kBlockRows * shape.keys);
   while (shape.heads > 1 && (shape.heads > most || all % shape.heads != 0)) --shape.heads;
   return shape;

@@ -26,7 +26,7 @@ struct AttentionShape {
   bool is_relative;
 
   // The one that serves a node whose queries see this many keys between them.
-  static AttentionShape of(const ModelSpec& graph, const Node& node, std::size_t keys);
+  static AttentionShape of(const ModelGraphs& model, const Node& node, std::size_t keys);
 
   bool operator==(const AttentionShape&) const = default;
 };

@@ -53,12 +53,13 @@ Result<Compiled> Compiler::compile(const Net& net) const {
 }
 
 Result<Compiled> Compiler::build_with_own_cache(const Net& net, const std::string& folder) const {
-  const bool is_sealed = check_seal(folder).ok();
-  if (!is_sealed) SEDUM_TRY(remove_tree(folder));
+  const bool is_intact = verify_checksum(folder).ok();
+  if (!is_intact) SEDUM_TRY(remove_tree(folder));
   SEDUM_TRY(make_folders(folder));
   SEDUM_ASSIGN(Compiled built, build(net, {.own_cache = folder}));
-  // After an update to its driver, it adds to a folder that was sealed.
-  if (!is_sealed || !check_seal(folder).ok()) std::ignore = write_seal(folder, built.nodes);
+  // After an update to its driver, it adds to a folder that had its checksum.
+  if (!is_intact || !verify_checksum(folder).ok())
+    std::ignore = write_checksum(folder, built.nodes);
   return built;
 }
 
@@ -69,7 +70,7 @@ Result<Compiled> Compiler::load_or_build(const Net& net, const std::string& fold
                                       std::chrono::steady_clock::now().time_since_epoch().count());
   SEDUM_TRY(make_folders(draft));
   Result<Compiled> built = build(net, {.context = formatted("{}/{}", draft, kModelName)});
-  if (built.ok() && write_seal(draft, built->nodes).ok() && remove_tree(folder).ok())
+  if (built.ok() && write_checksum(draft, built->nodes).ok() && remove_tree(folder).ok())
     std::ignore = move_file(draft, folder);
   std::ignore = remove_tree(draft);
   return built;
@@ -98,7 +99,7 @@ Result<Compiled> Compiler::build(const Net& net, const Places& places) const {
 }
 
 Result<Compiled> Compiler::load(const std::string& folder) const {
-  SEDUM_ASSIGN(const NodeCounts nodes, check_seal(folder));
+  SEDUM_ASSIGN(const NodeCounts nodes, verify_checksum(folder));
   SEDUM_ASSIGN(const Owned<OrtSessionOptions> options, provider_.options({}));
   Compiled loaded{Owned<OrtSession>(runtime_.api->ReleaseSession), nodes};
   const std::string model = formatted("{}/{}", folder, kModelName);

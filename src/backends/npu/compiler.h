@@ -3,8 +3,8 @@
 // The cache can be lost, damaged or unwritable at any time. That costs a compilation and no more.
 #pragma once
 
+#include "backends/npu/cache_checksum.h"
 #include "backends/npu/provider.h"
-#include "backends/npu/seal.h"
 
 namespace sedum::npu {
 

@@ -70,7 +70,7 @@ Wire activated(Wire x, Activation activation) {
   return x;
 }
 
-Wire turned(Wire x, std::size_t head_dim, Wire angles) {
+Wire with_rope(Wire x, std::size_t head_dim, Wire angles) {
   const std::size_t rows = x.shape()[0];
   const std::size_t pairs = angles.columns() / 2;
   angles = reshaped(angles, {rows, 1, 2 * pairs});
@@ -98,15 +98,15 @@ Wire filtered(Wire window, const Tensor& taps) {
   return transposed(reshaped(sums, {channels, rows}), {1, 0});
 }
 
-Wire subsampled(Wire window, std::span<const Wire> inside, const Node& node,
+Wire subsampled(Wire window, std::span<const Wire> inside, const ops::Subsample& op,
                 const Weights& weights) {
   Net& net = *window.net;
-  const std::size_t channels = node.group;
+  const std::size_t channels = op.channels;
   Wire x = reshaped(window, {1, 1, window.shape()[0], window.columns()});  // Time by frequency.
-  auto next = node.stack.begin();
+  auto next = op.layers.begin();
   const auto convolve = [&](const Shape& kernel, Shape shape, std::vector<Attribute> attributes) {
-    const Wire taps = kernel_of(net, weights.tensors[*next++], kernel);
-    const Wire bias = net.floats({weights.vector(*next++), channels}, {channels});
+    const Wire taps = kernel_of(net, weights.tensors[next->weight], kernel);
+    const Wire bias = net.floats({weights.vector(next++->bias), channels}, {channels});
     x = net.apply("Conv", {x, taps, bias}, std::move(shape), std::move(attributes));
   };
   for (std::size_t halving = 0; halving <= inside.size(); ++halving) {
@@ -121,7 +121,8 @@ Wire subsampled(Wire window, std::span<const Wire> inside, const Node& node,
     if (halving < inside.size()) x = x * inside[halving];
   }
   const std::size_t rows = x.shape()[2];
-  return sliced(reshaped(transposed(x, {0, 2, 1, 3}), {rows, node.columns}), 0, 1, rows - 1);
+  return sliced(reshaped(transposed(x, {0, 2, 1, 3}), {rows, channels * x.shape()[3]}), 0, 1,
+                rows - 1);
 }
 
 }  // namespace sedum::npu

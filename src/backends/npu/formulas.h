@@ -21,14 +21,14 @@ Wire excess(Wire x);
 Wire activated(Wire x, Activation activation);
 
 // A row of `angles` has each pair's cosine, and then each pair's sine.
-Wire turned(Wire x, std::size_t head_dim, Wire angles);
+Wire with_rope(Wire x, std::size_t head_dim, Wire angles);
 
 // A depthwise convolution down the rows. `window` has a row more for each tap after the first.
 Wire filtered(Wire window, const Tensor& taps);
 
 // `window` starts one output row early, and that row is left out. `inside` has, for each halving
-// but the last, a one for each of its rows that lies within the sound, and a zero for the others.
-Wire subsampled(Wire window, std::span<const Wire> inside, const Node& node,
+// but the last, a one for each of its rows that lies within the input, and a zero for the others.
+Wire subsampled(Wire window, std::span<const Wire> inside, const ops::Subsample& op,
                 const Weights& weights);
 
 }  // namespace sedum::npu

@@ -10,90 +10,83 @@ void add_times(const float* values, float weight, std::span<float> sum) {
   for (float& value : sum) value += weight * *values++;
 }
 
-Status look_up(NodeId id, const Job& job) {
-  const Node& node = job.graph.nodes[id];
-  const AcceleratorSetting& setting = job.device.setting;
-  const Tensor& table = setting.weights.tensors[*node.weight];
-  std::vector<std::uint8_t> fetched(HostRows::fetched_bytes(table));
-  std::vector<float> padded(padded_width(table.columns));
-  const HostRows host{setting.kernels, &setting.pager, fetched.data()};
-  const bool embeds = node.op == Op::kEmbed;
-  for (std::size_t row = 0; row < job.rows(id); ++row) {
-    if (embeds && is_image_token(job.step.tokens[row])) continue;
-    host.gather(table, embeds ? job.step.tokens[row] : node.index + job.step.position_of(row),
-                padded.data());
-    std::copy_n(padded.begin(), node.columns, job.row(id, row));
-  }
-  return check_weights_were_read(&setting.pager);
-}
+// Computes one row of one node. `out` starts as zeros.
+struct HostOp {
+  const Job& job;
+  std::size_t row;
+  std::span<float> out;
+  const StepInput& given = job.step.input;
 
-void unfold(const Node& node, std::size_t row, const Job& job, std::span<float> out) {
-  for (std::size_t tap = 0; tap < node.group; ++tap) {
-    // An index that has wrapped below zero is past the end too.
-    const std::size_t source = row * node.index + tap - node.group / 2;
-    if (source >= job.rows(node.inputs[0])) continue;
-    const float* values = job.row(node.inputs[0], source);
-    for (std::size_t column = tap; column < out.size(); column += node.group)
-      out[column] = *values++;
-  }
-}
+  void copy(const float* values) const { std::copy_n(values, out.size(), out.begin()); }
 
-void pool_patches(const Node& node, std::size_t square, const Job& job, std::span<float> out) {
-  const std::size_t count = node.group * node.group;
-  for (std::size_t member = 0; member < count; ++member) {
-    const float* patch =
-        job.row(node.inputs[0], patch_in_square(square, member, job.step.grid, node.group));
-    if (node.op == Op::kAveragePatches) {
-      add_times(patch, 1 / static_cast<float>(count), out);
-    } else {
-      std::copy_n(patch, out.size() / count, &out[member * out.size() / count]);
+  void look_up(WeightId id, std::size_t index) const {
+    const AcceleratorContext& context = job.device.context;
+    const Tensor& table = context.weights.tensors[id];
+    std::vector<std::uint8_t> fetched(HostRows::fetched_bytes(table));
+    std::vector<float> padded(padded_width(table.columns));
+    HostRows{context.kernels, &context.pager, fetched.data()}.gather(table, index, padded.data());
+    copy(padded.data());
+  }
+
+  void operator()(const ops::TokenEmbedding& op) const {
+    if (!given.is_placeholder(row)) look_up(op.table, given.tokens[row]);
+  }
+
+  void operator()(const ops::PositionEmbedding& op) const {
+    look_up(op.table, op.first_row + given.position_of(row));
+  }
+
+  void operator()(const ops::ResizedPositionEmbedding& op) const {
+    for (const auto [source, weight] : resized_position(row, given.grid, op.side))
+      add_times(job.device.context.weights.vector(op.table) + source * out.size(), weight, out);
+  }
+
+  void operator()(const ops::RelativePositions& op) const {
+    const float distance = static_cast<float>(job.step.rows() - 1) - static_cast<float>(row);
+    write_relative_position(distance, job.model.rope_tables[op.rope_table].frequencies, out.data());
+  }
+
+  void operator()(const ops::FloatInput& /*op*/) const {
+    if (row * out.size() < given.values.size()) copy(&given.values[row * out.size()]);
+  }
+
+  void operator()(const ops::InjectRows& op) const {
+    copy(given.is_placeholder(row) ? given.injected_rows[row] : job.row(op.input, row));
+  }
+
+  void operator()(const ops::Output& op) const { copy(job.row(op.input, row)); }
+  void operator()(const ops::Slice& op) const { copy(job.row(op.input, row) + op.first_column); }
+
+  void operator()(const ops::Unfold& op) const {
+    for (std::size_t tap = 0; tap < op.taps; ++tap) {
+      // An index that has wrapped below zero is past the end too.
+      const std::size_t source = row * op.stride + tap - op.taps / 2;
+      if (source >= job.rows(op.input)) continue;
+      const float* values = job.row(op.input, source);
+      for (std::size_t column = tap; column < out.size(); column += op.taps)
+        out[column] = *values++;
     }
   }
-}
 
-void pool_text(const Node& node, const TextRows& text, const Job& job, std::span<float> out) {
-  const Pooling pooling = job.graph.embedding->pooling;
-  if (pooling == Pooling::kMax) std::ranges::fill(out, -kGreatestValue);
-  for (const auto [position, weight] : pooled_rows(pooling, text.unpooled, text.size())) {
-    const float* values = job.row(node.inputs[0], text.first + position);
-    if (pooling == Pooling::kMax) {
-      for (float& value : out) value = std::max(value, *values++);
-    } else {
-      add_times(values, weight, out);
+  void operator()(const ops::PoolSquares& op) const {
+    const std::size_t count = op.side * op.side;
+    for (std::size_t member = 0; member < count; ++member) {
+      const float* cell = job.row(op.input, patch_in_square(row, member, given.grid, op.side));
+      if (op.averages) {
+        add_times(cell, 1 / static_cast<float>(count), out);
+      } else {
+        std::copy_n(cell, out.size() / count, &out[member * out.size() / count]);
+      }
     }
   }
-}
 
-// `out` starts as zeros.
-void gather_row(const Node& node, std::size_t row, const Job& job, std::span<float> out) {
-  const auto copy = [&](const float* values) { std::copy_n(values, out.size(), out.begin()); };
-  const Step& step = job.step;
-  switch (node.op) {
-    case Op::kFrames:
-      if (row * out.size() < step.frames.size()) copy(&step.frames[row * out.size()]);
-      return;
-    case Op::kResizedPosition:
-      for (const auto [source, weight] : resized_position(row, step.grid, node.group))
-        add_times(job.device.setting.weights.vector(node.weight) + source * out.size(), weight,
-                  out);
-      return;
-    case Op::kOffsets: {
-      const float distance = static_cast<float>(job.step_rows() - 1) - static_cast<float>(row);
-      return write_offset(distance, job.graph.ropes[node.index].frequencies, out.data());
-    }
-    case Op::kOverlay:
-      return copy(is_image_token(step.tokens[row]) ? step.seen[row] : job.row(node.inputs[0], row));
-    case Op::kUnfold:
-      return unfold(node, row, job, out);
-    case Op::kMergePatches:
-    case Op::kAveragePatches:
-      return pool_patches(node, row, job, out);
-    case Op::kPoolTexts:
-      return pool_text(node, step.texts[row], job, out);
-    default:  // A slice, or the features, which are a slice of every column.
-      return copy(job.row(node.inputs[0], row) + node.index);
+  void operator()(const ops::PoolSequences& op) const {
+    const Sequence& sequence = given.sequences[row];
+    pool_rows(op.pooling,
+              {job.row(op.input, sequence.first), sequence.size(), out.size(), out.size()},
+              sequence.unpooled, out.data());
   }
-}
+};
 
 }  // namespace
 
@@ -101,22 +94,27 @@ Status gather(NodeId id, Job& job) {
   const Node& node = job.graph.nodes[id];
   SEDUM_TRY(job.make_value(id));
   std::ranges::fill(job.filled(id), 0.0F);
-  if (node.op == Op::kEmbed || node.op == Op::kPosition) return look_up(id, job);
-  for (std::size_t row = 0; row < job.rows(id); ++row)
-    gather_row(node, row, job, {job.row(id, row), node.columns});
-  return {};
+  const auto compute = [&]<typename T>(const T& op) {
+    if constexpr (HostOps::kHas<T>) {
+      for (std::size_t row = 0; row < job.rows(id); ++row)
+        HostOp{job, row, {job.row(id, row), node.columns}}(op);
+    }
+  };
+  std::visit(compute, node.op);
+  return check_weights_were_read(&job.device.context.pager);
 }
 
 Status gather_angles(NodeId id, Job& job) {
-  const std::size_t index = job.graph.nodes[id].index;
+  const std::size_t index = job.graph.nodes[id].as<ops::Rope>()->table;
   if (job.angles[index]) return {};
-  const RopeTable& table = job.graph.ropes[index];
+  const RopeTable& table = job.model.rope_tables[index];
   const std::size_t pairs = table.pairs();
   SEDUM_ASSIGN(job.angles[index], job.device.scratch.take(job.padded_rows(id) * 2 * pairs));
   float* out = job.angles[index].get();
   for (std::size_t row = 0; row < job.padded_rows(id); ++row, out += 2 * pairs) {
-    const auto position = static_cast<float>(row < job.rows(id) ? job.step.position_of(row) : 0);
-    write_angles(table, position, job.step.context, out);
+    const auto position =
+        static_cast<float>(row < job.rows(id) ? job.step.input.position_of(row) : 0);
+    write_angles(table, position, job.step.input.context, out);
   }
   return {};
 }

@@ -10,19 +10,14 @@ namespace sedum::npu {
 struct Job {
   Device& device;
   const Step& step;
-  const ModelSpec& graph = device.setting.graph;
-  CacheAccess state{device.setting.weights, device.setting.kernels, *step.state};
+  const ModelGraphs& model = device.context.model;
+  const Graph& graph = *step.graph;
+  CacheAccess state{device.context.weights, device.context.kernels, *step.state};
   // By node, row after row. Rows of padding never mix with the others.
   std::vector<Floats> values = std::vector<Floats>(graph.nodes.size());
-  std::vector<Floats> angles = std::vector<Floats>(graph.ropes.size());
+  std::vector<Floats> angles = std::vector<Floats>(model.rope_tables.size());
 
-  // At a pace of one.
-  std::size_t step_rows() const {
-    return step.frames.empty() ? step.tokens.size() : graph.rows_for_frames(step.frames.size());
-  }
-  std::size_t rows(NodeId id) const {
-    return graph.nodes[id].is_pooled ? step.texts.size() : step_rows() * graph.nodes[id].pace;
-  }
+  std::size_t rows(NodeId id) const { return step.rows_of(graph.nodes[id]); }
   std::size_t padded_rows(NodeId id) const { return round_up(rows(id), block_rows(graph, id)); }
 
   float* row(NodeId id, std::size_t index) const {

@@ -8,18 +8,20 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(const Schedule& schedule, std::size_t stage, const AcceleratorSetting& setting, Net& net)
+  Lowering(const Schedule& schedule, std::size_t stage, const AcceleratorContext& context, Net& net)
       : schedule_(schedule),
         stage_(stage),
         ids_(schedule.stages[stage].nodes),
-        setting_(setting),
-        nodes_(setting.graph.nodes),
+        context_(context),
+        nodes_(schedule.graph.nodes),
         net_(net),
-        rows_(block_rows(setting.graph, ids_[0])) {}
+        rows_(block_rows(schedule.graph, ids_[0])) {}
 
   std::vector<Port> run() {
     for (const NodeId id : ids_) {
-      const Wire result = lowered(id);
+      id_ = id;
+      const Wire result =
+          std::visit([this](const auto& op) { return lower_if_own(op); }, nodes_[id].op);
       wires_[id] = result;
       if (leaves(id)) give(result, {Port::Kind::kRowsOut, id});
     }
@@ -41,8 +43,7 @@ class Lowering {
     net_.output(value);
   }
 
-  Wire input(const Node& node, std::size_t index = 0) {
-    const NodeId id = node.inputs[index];
+  Wire input(NodeId id) {
     if (!wires_.contains(id))
       wires_[id] = take({rows_, nodes_[id].columns}, {Port::Kind::kRowsIn, id});
     return wires_[id];
@@ -50,122 +51,109 @@ class Lowering {
 
   // A norm, a layer or a factor can make a value that was cut off at 65504 look ordinary again.
   // The host sees those that come in or go out, and a norm's are small.
-  Wire watched_input(const Node& node, std::size_t index = 0) {
-    const NodeId id = node.inputs[index];
-    const Wire x = input(node, index);
-    if (std::ranges::binary_search(ids_, id) && !leaves(id) && nodes_[id].op != Op::kNorm)
+  Wire watched_input(NodeId id) {
+    const Wire x = input(id);
+    if (std::ranges::binary_search(ids_, id) && !leaves(id) && !nodes_[id].is<ops::Norm>())
       excess_ = excess_ ? *excess_ + excess(x) : excess(x);
     return x;
   }
 
-  Wire multiplied_inputs(const Node& node) {
-    const Wire left = watched_input(node);
-    return left * watched_input(node, 1);
-  }
-
   Wire vector(WeightId id, std::size_t size) const {
-    return net_.floats({setting_.weights.vector(id), size}, {size});
+    return net_.floats({context_.weights.vector(id), size}, {size});
   }
 
-  Wire biased(Wire x, const Node& node) const {
-    return node.bias ? x + vector(*node.bias, x.columns()) : x;
+  Wire affine(Wire x, std::optional<WeightId> weight, std::optional<WeightId> bias) const {
+    if (weight) x = x * vector(*weight, x.columns());
+    return bias ? x + vector(*bias, x.columns()) : x;
   }
 
-  Wire affine(Wire x, const Node& node) const {
-    return biased(node.weight ? x * vector(*node.weight, x.columns()) : x, node);
-  }
+  std::size_t columns() const { return nodes_[id_].columns; }
 
-  Wire norm(const Node& node) {
-    Wire x = reshaped(watched_input(node), {rows_ * node.columns / node.group, node.group});
-    if (node.centres) x = x - mean(x);
-    return reshaped(affine(normalised(x, node.epsilon).unit, node), {rows_, node.columns});
-  }
-
-  Wire linear(NodeId id) {
-    const Node& node = nodes_[id];
-    const Wire sums = biased(multiplied(watched_input(node), id, setting_), node);
-    if (node.op != Op::kHead || node.scale == 0) return sums;
-    return mapped("Tanh", sums * (1 / node.scale)) * node.scale;
-  }
-
-  Wire rope(NodeId id) {
-    const Node& node = nodes_[id];
-    if (!angles_.contains(node.index)) {
-      const std::size_t pairs = setting_.graph.ropes[node.index].pairs();
-      angles_[node.index] = take({rows_, 2 * pairs}, {Port::Kind::kAngles, id});
+  // The schedule puts no others in a segment.
+  template <typename T>
+  Wire lower_if_own(const T& op) {
+    if constexpr (T::kTraits.kind == OpKind::kAttention || HostOps::kHas<T> ||
+                  DeclinedOps::kHas<T>) {
+      return {};
+    } else {
+      return lower(op);
     }
-    return turned(input(node), node.group, angles_[node.index]);
   }
 
-  Wire convolution(NodeId id) {
-    const Node& node = nodes_[id];
-    const Tensor& taps = setting_.weights.tensors[*node.weight];
-    const bool is_gated = node.inputs.size() > 1;
-    Wire x = is_gated ? multiplied_inputs(node) : input(node);
-    if (taps.rows > 1)
-      x = joined({take({taps.rows - 1, node.columns}, {Port::Kind::kHistory, id}), x}, 0);
-    give(x, {Port::Kind::kCarried, id});
-    if (!schedule_.last_use[id]) return x;
-    x = biased(filtered(x, taps), node);
-    if (node.activation) x = activated(x, *node.activation);
-    return is_gated ? x * watched_input(node, 2) : x;
+  Wire lower(const ops::Norm& op) {
+    Wire x = reshaped(watched_input(op.input), {rows_ * columns() / op.group, op.group});
+    if (op.subtracts_mean) x = x - mean(x);
+    return reshaped(affine(normalised(x, op.epsilon).unit, op.weight, op.bias), {rows_, columns()});
   }
 
-  Wire filter(NodeId id) {
-    const Node& node = nodes_[id];
-    const Wire window = take({rows_ + node.group - 1, node.columns}, {Port::Kind::kWindow, id});
-    return biased(filtered(window, setting_.weights.tensors[*node.weight]), node);
+  Wire lower(const ops::Linear& op) {
+    return affine(multiplied(watched_input(op.input), schedule_.graph, id_, context_), {}, op.bias);
   }
 
-  Wire subsampling(NodeId id) {
-    const Node& frames = nodes_[nodes_[id].inputs[0]];
-    const std::size_t rows = (rows_ + 1) * frames.pace;
-    const Wire window = take({rows, frames.columns}, {Port::Kind::kWindow, id});
+  Wire lower(const ops::Logits& op) {
+    const Wire sums = lower(op.linear);
+    return op.soft_cap == 0 ? sums : mapped("Tanh", sums * (1 / op.soft_cap)) * op.soft_cap;
+  }
+
+  Wire lower(const ops::Rope& op) {
+    if (!angles_.contains(op.table)) {
+      const std::size_t pairs = context_.model.rope_tables[op.table].pairs();
+      angles_[op.table] = take({rows_, 2 * pairs}, {Port::Kind::kAngles, id_});
+    }
+    return with_rope(input(op.input), op.head_dim, angles_[op.table]);
+  }
+
+  Wire lower(const ops::Add& op) {
+    const Wire left = input(op.left);
+    return left + input(op.right);
+  }
+
+  Wire lower(const ops::Multiply& op) {
+    const Wire left = watched_input(op.left);
+    return left * watched_input(op.right);
+  }
+
+  Wire lower(const ops::Scale& op) {
+    return watched_input(op.input) * (op.weight ? *context_.weights.vector(op.weight) : op.factor);
+  }
+
+  Wire lower(const ops::Affine& op) { return affine(watched_input(op.input), op.weight, op.bias); }
+  Wire lower(const ops::Activate& op) { return activated(input(op.input), op.activation); }
+
+  Wire lower(const ops::CausalConv& op) {
+    const Tensor& taps = context_.weights.tensors[op.weight];
+    Wire x = op.gates ? lower(ops::Multiply{op.input, op.gates->before}) : input(op.input);
+    x = joined({take({taps.rows - 1, columns()}, {Port::Kind::kHistory, id_}), x}, 0);
+    give(x, {Port::Kind::kCarried, id_});
+    if (!schedule_.last_use[id_]) return x;
+    x = affine(filtered(x, taps), {}, op.bias);
+    if (op.activation) x = activated(x, *op.activation);
+    return op.gates ? x * watched_input(op.gates->after) : x;
+  }
+
+  Wire lower(const ops::DepthwiseConv& op) {
+    const Wire window = take({rows_ + op.taps - 1, columns()}, {Port::Kind::kWindow, id_});
+    return affine(filtered(window, context_.weights.tensors[op.weight]), {}, op.bias);
+  }
+
+  Wire lower(const ops::Subsample& op) {
+    const Node& source = nodes_[op.input];
+    const std::size_t rows = (rows_ + 1) * source.row_multiplier;
+    const Wire window = take({rows, source.columns}, {Port::Kind::kWindow, id_});
     std::vector<Wire> inside;
-    for (std::size_t halvings = 1; frames.pace >> halvings > 1; ++halvings)
-      inside.push_back(take({1, 1, rows >> halvings, 1}, {Port::Kind::kInside, id, halvings}));
-    return subsampled(window, inside, nodes_[id], setting_.weights);
-  }
-
-  Wire lowered(NodeId id) {
-    const Node& node = nodes_[id];
-    switch (node.op) {
-      case Op::kNorm:
-        return norm(node);
-      case Op::kLinear:
-      case Op::kHead:
-        return linear(id);
-      case Op::kRope:
-        return rope(id);
-      case Op::kConvolve:
-        return convolution(id);
-      case Op::kFilter:
-        return filter(id);
-      case Op::kSubsample:
-        return subsampling(id);
-      case Op::kAdd: {
-        const Wire left = input(node);
-        return left + input(node, 1);
-      }
-      case Op::kMultiply:
-        return multiplied_inputs(node);
-      case Op::kScale:
-        return watched_input(node) *
-               (node.weight ? *setting_.weights.vector(node.weight) : node.scale);
-      case Op::kActivate:
-        return activated(input(node), *node.activation);
-      default:  // The schedule puts no other kind in a segment.
-        return affine(watched_input(node), node);
-    }
+    for (std::size_t halvings = 1; source.row_multiplier >> halvings > 1; ++halvings)
+      inside.push_back(take({1, 1, rows >> halvings, 1}, {Port::Kind::kInside, id_, halvings}));
+    return subsampled(window, inside, op, context_.weights);
   }
 
   const Schedule& schedule_;
   std::size_t stage_;
   const std::vector<NodeId>& ids_;
-  const AcceleratorSetting& setting_;
+  const AcceleratorContext& context_;
   const std::vector<Node>& nodes_;
   Net& net_;
   std::size_t rows_;
+  NodeId id_ = 0;  // The node that is being lowered.
   std::map<NodeId, Wire> wires_;
   std::map<std::size_t, Wire> angles_;  // By table.
   std::optional<Wire> excess_;
@@ -176,8 +164,8 @@ class Lowering {
 }  // namespace
 
 std::vector<Port> lower(const Schedule& schedule, std::size_t stage,
-                        const AcceleratorSetting& setting, Net& net) {
-  return Lowering(schedule, stage, setting, net).run();
+                        const AcceleratorContext& context, Net& net) {
+  return Lowering(schedule, stage, context, net).run();
 }
 
 }  // namespace sedum::npu

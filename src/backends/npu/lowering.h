@@ -12,7 +12,7 @@ struct Port {
     kRowsIn,
     kAngles,   // Of a RoPE.
     kWindow,   // The input of a filter or a subsampling, with the rows around the block.
-    kInside,   // Which rows of a subsampling's halving lie within the sound.
+    kInside,   // Which rows of a subsampling's halving lie within the input.
     kHistory,  // What a convolution carries into the block,
     kCarried,  // and that with the block's own inputs after it.
     kRowsOut,
@@ -26,6 +26,6 @@ struct Port {
 
 // Returns its inputs and then its outputs.
 std::vector<Port> lower(const Schedule& schedule, std::size_t stage,
-                        const AcceleratorSetting& setting, Net& net);
+                        const AcceleratorContext& context, Net& net);
 
 }  // namespace sedum::npu

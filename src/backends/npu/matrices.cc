@@ -40,11 +40,11 @@ Wire through_16_bits(Wire x, float bound) {
 
 class Matrix {
  public:
-  Matrix(Net& net, WeightId id, const AcceleratorSetting& setting)
+  Matrix(Net& net, WeightId id, const AcceleratorContext& context)
       : net_(net),
         id_(id),
-        weight_(setting.weights.tensors[id]),
-        file_(setting.file),
+        weight_(context.weights.tensors[id]),
+        file_(context.file),
         shape_{weight_.rows, padded_width(weight_.columns)} {}
 
   Wire times(Wire x, bool may_have_runs) const {
@@ -189,18 +189,20 @@ class Matrix {
 };
 
 // OpenVINO folds such a factor into the weights, and gets it wrong if they have blocked scales.
-bool is_multiplied_by_constant(NodeId id, const ModelSpec& graph) {
-  return std::ranges::any_of(graph.nodes, [&](const Node& user) {
-    return (user.op == Op::kScale || user.op == Op::kAffine || user.multiplies()) &&
-           user.inputs[0] == id && (user.op != Op::kAffine || user.weight);
+bool is_multiplied_by_constant(NodeId id, const Graph& graph) {
+  return std::ranges::any_of(graph.nodes[id].readers, [&](NodeId index) {
+    const Node& reader = graph.nodes[index];
+    const auto* affine = reader.as<ops::Affine>();
+    return reader.is<ops::Scale>() || reader.matmul() != nullptr ||
+           (affine != nullptr && affine->weight);
   });
 }
 
 }  // namespace
 
-Wire multiplied(Wire x, NodeId layer, const AcceleratorSetting& setting) {
-  return Matrix(*x.net, *setting.graph.nodes[layer].weight, setting)
-      .times(x, !is_multiplied_by_constant(layer, setting.graph));
+Wire multiplied(Wire x, const Graph& graph, NodeId layer, const AcceleratorContext& context) {
+  return Matrix(*x.net, graph.nodes[layer].matmul()->weight, context)
+      .times(x, !is_multiplied_by_constant(layer, graph));
 }
 
 }  // namespace sedum::npu

@@ -1,7 +1,7 @@
 // NPUs, through ONNX Runtime's providers. An NPU runs many rows at a time in fixed shapes, so it
 // takes encoders and prompts. Its states are the CPU's own, and the CPU decodes from them.
 #include "backends/npu/pipeline.h"
-#include "backends/npu/rehearsal.h"
+#include "backends/npu/self_test.h"
 
 namespace sedum {
 namespace npu {
@@ -22,21 +22,21 @@ Status probe(const Compiler& compiler) {
 }
 
 Result<std::unique_ptr<Device>> open_device(const Runtime& runtime, const ProviderKind& kind,
-                                            const AcceleratorSetting& setting) {
+                                            const AcceleratorContext& context) {
   SEDUM_ASSIGN(Provider provider, Provider::find(runtime, kind));
-  SEDUM_ASSIGN(Room room, setting.claim(kind.footprint.base_mebibytes << 20));
+  SEDUM_ASSIGN(SharedReservation room, context.reserve(kind.footprint.base_mebibytes << 20));
   Compiler compiler(runtime, std::move(provider));
   SEDUM_TRY(probe(compiler));
-  SEDUM_TRY(compiler.cache_in(setting.cache_folder, setting.verify_weights));
-  return std::make_unique<Device>(setting, std::move(compiler), std::move(room));
+  SEDUM_TRY(compiler.cache_in(context.cache_folder, context.verify_weights));
+  return std::make_unique<Device>(context, std::move(compiler), std::move(room));
 }
 
-Result<std::unique_ptr<Device>> find_device(const AcceleratorSetting& setting) {
+Result<std::unique_ptr<Device>> find_device(const AcceleratorContext& context) {
   SEDUM_ASSIGN(const Runtime runtime, Runtime::load());
   SEDUM_ASSIGN(const std::vector<ProviderKind> kinds, wanted_providers());
   std::string reasons;
   for (const ProviderKind& kind : kinds) {
-    Result<std::unique_ptr<Device>> device = open_device(runtime, kind, setting);
+    Result<std::unique_ptr<Device>> device = open_device(runtime, kind, context);
     if (device.ok() || device.error().kind == ErrorKind::kOutOfMemory ||
         device.error().kind == ErrorKind::kCorrupt) {
       return device;
@@ -50,33 +50,36 @@ Result<std::unique_ptr<Device>> find_device(const AcceleratorSetting& setting) {
 class NpuBackend : public Accelerator {
  public:
   explicit NpuBackend(std::unique_ptr<Device> device)
-      : device_(std::move(device)), graph_(device_->setting.graph), cpu_(device_->setting.cpu) {}
+      : device_(std::move(device)), model_(device_->context.model), cpu_(device_->context.cpu) {}
 
   Status start() {
-    if (graph_.encoder_nodes > 0) SEDUM_TRY(take(Work::kEncode, encoder_));
-    if (graph_.hearing) {
+    const Graph* encoder = model_.encoder();
+    if (encoder != nullptr) SEDUM_TRY(take(*encoder, encoder_));
+    // A decoder that has cross-attention gets its input from the encoder, and not from its prompt.
+    if (encoder != nullptr && !encoder->written_kv_caches.empty()) {
       prefill_.refusal = "its prompts are too short to be worth a copy of the decoder";
-    } else if (graph_.has_decoder()) {
-      SEDUM_TRY(take(Work::kPrefill, prefill_));
+    } else if (model_.decoder() != nullptr) {
+      SEDUM_TRY(take(*model_.decoder(), prefill_));
     }
     device_->scratch.release();
     if (encoder_.pipeline || prefill_.pipeline) return {};
-    return Error{ErrorKind::kUnsupported, (graph_.encoder_nodes > 0 ? encoder_ : prefill_).refusal};
+    return Error{ErrorKind::kUnsupported, (encoder != nullptr ? encoder_ : prefill_).refusal};
   }
 
   std::string_view name() const override { return "npu"; }
-  std::size_t max_rows() const override { return std::max(2 * kBlockRows, graph_.least_step()); }
+  std::size_t max_rows() const override { return std::max(2 * kBlockRows, model_.least_step()); }
   Costs costs() const override { return cpu_.costs(); }
   std::unique_ptr<State> new_state() const override { return cpu_.new_state(); }
 
-  // Its own scratch is claimed as it is needed.
+  // Its own scratch is reserved as it is needed.
   std::size_t growth_to_encode(const Step& step) const override {
-    return encoder_.pipeline && !graph_.hearing ? 0 : cpu_.growth_to_encode(step);
+    return encoder_.pipeline && step.graph->written_kv_caches.empty() ? 0
+                                                                      : cpu_.growth_to_encode(step);
   }
 
   Status run(const Step& step) override {
     Task& task = step.encodes() ? encoder_ : prefill_;
-    if (!task.pipeline || (!step.encodes() && prefilled_rows(graph_, step) < kLeastRows))
+    if (!task.pipeline || (!step.encodes() && prefilled_rows(step) < kLeastRows))
       return cpu_.run(step);
     Status status = task.pipeline->run(step);
     if (!status.ok() && status.error().kind == ErrorKind::kOutOfMemory) {
@@ -127,9 +130,9 @@ class NpuBackend : public Accelerator {
 
   // What cannot be done declines this work alone. Any other error is the device's, or the
   // ceiling's.
-  Status take(Work work, Task& task) {
-    Result<std::unique_ptr<Pipeline>> made = Pipeline::create(*device_, work);
-    Status status = made.ok() ? rehearse(**made, work, *device_) : made.error();
+  Status take(const Graph& graph, Task& task) {
+    Result<std::unique_ptr<Pipeline>> made = Pipeline::create(*device_, graph);
+    Status status = made.ok() ? run_self_test(**made, graph, *device_) : made.error();
     if (status.ok()) task.pipeline = *std::move(made);
     if (status.ok() || status.error().kind != ErrorKind::kUnsupported) return status;
     task.refusal = status.error().message;
@@ -137,7 +140,7 @@ class NpuBackend : public Accelerator {
   }
 
   std::unique_ptr<Device> device_;
-  const ModelSpec& graph_;
+  const ModelGraphs& model_;
   Backend& cpu_;
   Task encoder_;
   Task prefill_;
@@ -146,8 +149,8 @@ class NpuBackend : public Accelerator {
 }  // namespace
 }  // namespace npu
 
-Result<std::unique_ptr<Accelerator>> start_npu(const AcceleratorSetting& setting) {
-  SEDUM_ASSIGN(std::unique_ptr<npu::Device> device, npu::find_device(setting));
+Result<std::unique_ptr<Accelerator>> start_npu(const AcceleratorContext& context) {
+  SEDUM_ASSIGN(std::unique_ptr<npu::Device> device, npu::find_device(context));
   auto backend = std::make_unique<npu::NpuBackend>(std::move(device));
   SEDUM_TRY(backend->start());
   return std::unique_ptr<Accelerator>(std::move(backend));

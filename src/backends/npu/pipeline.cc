@@ -1,37 +1,40 @@
 #include "backends/npu/pipeline.h"
 
+#include "backends/bundles.h"
 #include "backends/npu/gather.h"
 
 namespace sedum::npu {
 namespace {
 
-// With no smaller bucket, the rehearsal's few rows try the net that most real work will use.
-std::size_t least_keys(const ModelSpec& graph, Work work) {
-  const std::size_t fixed = work == Work::kEncode ? fixed_rows(graph) : 0;
+// Of packed sequences, so that the scratch does not grow with the batch.
+constexpr std::size_t kBundleRows = 8 * kBlockRows;
+
+// With no smaller bucket, the self-test's few rows try the net that most real work will use.
+std::size_t least_keys(const Graph& graph) {
+  const std::size_t fixed = graph.input.fixed_attention_rows;
   return fixed > 0 ? fixed : 2 * kBlockRows;
 }
 
 }  // namespace
 
-std::size_t prefilled_rows(const ModelSpec& graph, const Step& step) {
-  std::size_t rows = step.tokens.size() - step.logit_rows;
-  if (graph.least_step() == 1) return rows;
-  while (rows > 0 && step.end_of_tile(rows - 1) > rows) --rows;
+std::size_t prefilled_rows(const Step& step) {
+  std::size_t rows = step.rows() - step.output.rows;
+  while (rows > 0 && step.end_of_visible(rows - 1) > rows) --rows;
   return rows;
 }
 
-Result<std::unique_ptr<Pipeline>> Pipeline::create(Device& device, Work work) {
-  SEDUM_ASSIGN(Schedule schedule, schedule_of(device.setting.graph, work));
-  std::unique_ptr<Pipeline> pipeline(new Pipeline(device, std::move(schedule), work));
+Result<std::unique_ptr<Pipeline>> Pipeline::create(Device& device, const Graph& graph) {
+  SEDUM_ASSIGN(Schedule schedule, schedule_of(graph));
+  std::unique_ptr<Pipeline> pipeline(new Pipeline(device, std::move(schedule)));
   SEDUM_TRY(pipeline->compile());
   return pipeline;
 }
 
-Pipeline::Pipeline(Device& device, Schedule schedule, Work work)
+Pipeline::Pipeline(Device& device, Schedule schedule)
     : device_(device),
-      graph_(device.setting.graph),
+      graph_(schedule.graph),
       schedule_(std::move(schedule)),
-      attention_(device, tally_, least_keys(graph_, work)) {}
+      attention_(device, tally_, least_keys(graph_)) {}
 
 Status Pipeline::compile() {
   for (std::size_t index = 0; index < schedule_.stages.size(); ++index) {
@@ -49,47 +52,31 @@ Status Pipeline::compile() {
 }
 
 Status Pipeline::run(const Step& step) {
-  if (!step.texts.empty()) return embed(step);
-  const CacheAccess access(device_.setting.weights, device_.setting.kernels, *step.state);
+  if (!step.input.sequences.empty()) {
+    for (const auto bundle : bundles_of(step.input.sequences, kBundleRows))
+      SEDUM_TRY(run_bundle(step, bundle, [this](const Step& part) { return run_stages(part); }));
+    return {};
+  }
+  const CacheAccess access(device_.context.weights, device_.context.kernels, *step.state);
   if (step.encodes()) {
-    if (graph_.hearing)
-      SEDUM_TRY(access.begin_hearing(step, graph_.rows_for_frames(step.frames.size())));
+    if (!graph_.written_kv_caches.empty()) SEDUM_TRY(access.begin_encoding(step));
     return run_stages(step);
   }
 
   SEDUM_TRY(access.begin(step));
-  const std::size_t rows = prefilled_rows(graph_, step);
+  const std::size_t rows = prefilled_rows(step);
   Step part = step;
-  part.tokens = step.tokens.first(rows);
+  part.input.tokens = step.input.tokens.first(rows);
   SEDUM_TRY(run_stages(part));
-  if (rows == step.tokens.size()) {
+  if (rows == step.input.tokens.size()) {
     access.end(step);
     return {};
   }
-  part.tokens = step.tokens.subspan(rows);
-  part.position += rows;
-  if (step.seen != nullptr) part.seen += rows;
-  part.continues = true;
-  return device_.setting.cpu.run(part);
-}
-
-// In bundles, so that the scratch does not grow with the batch. A longer text is one by itself.
-Status Pipeline::embed(const Step& step) {
-  constexpr std::size_t kBundleRows = 8 * kBlockRows;
-  for (std::size_t next = 0; next < step.texts.size();) {
-    Step part = step;
-    if (step.features != nullptr) part.features += next * graph_.feature_width();
-    const std::size_t start = step.texts[next].first;
-    std::vector<TextRows> texts;
-    do {
-      const TextRows& text = step.texts[next++];
-      texts.push_back({text.first - start, text.end - start, text.unpooled});
-    } while (next < step.texts.size() && step.texts[next].end - start <= kBundleRows);
-    part.tokens = step.tokens.subspan(start, texts.back().end);
-    part.texts = texts;
-    SEDUM_TRY(run_stages(part));
-  }
-  return {};
+  part.input.tokens = step.input.tokens.subspan(rows);
+  part.input.position += rows;
+  if (step.input.injected_rows != nullptr) part.input.injected_rows += rows;
+  part.control.continues = true;
+  return device_.context.cpu.run(part);
 }
 
 Status Pipeline::run_stages(const Step& step) {
@@ -112,9 +99,8 @@ Status Pipeline::run_stages(const Step& step) {
       }
     }
   }
-  float* out = step.logit_rows > 0 ? step.logits : step.features;
-  if (step.encodes() && out != nullptr)
-    std::ranges::copy(job.filled(graph_.encoder_nodes - 1), out);
+  if (step.encodes() && step.output.rows > 0)
+    std::ranges::copy(job.filled(*graph_.result), step.output.values);
   return {};
 }
 

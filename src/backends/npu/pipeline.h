@@ -6,12 +6,13 @@
 
 namespace sedum::npu {
 
-// All before those whose logits are wanted, and before any tile whose tokens would see those.
-std::size_t prefilled_rows(const ModelSpec& graph, const Step& step);
+// All before those whose logits are wanted, and before any run of placeholders that would see
+// those.
+std::size_t prefilled_rows(const Step& step);
 
 class Pipeline {
  public:
-  static Result<std::unique_ptr<Pipeline>> create(Device& device, Work work);
+  static Result<std::unique_ptr<Pipeline>> create(Device& device, const Graph& graph);
 
   // A decoder's step must have some rows to prefill. The CPU runs the rest.
   Status run(const Step& step);
@@ -22,14 +23,13 @@ class Pipeline {
   double accepted_share() const { return accepted_share_; }
 
  private:
-  Pipeline(Device& device, Schedule schedule, Work work);
+  Pipeline(Device& device, Schedule schedule);
 
   Status compile();
-  Status embed(const Step& step);
   Status run_stages(const Step& step);
 
   Device& device_;
-  const ModelSpec& graph_;
+  const Graph& graph_;
   Schedule schedule_;
   NodeCounts tally_;
   double accepted_share_ = 0;

@@ -8,12 +8,14 @@ Result<std::unique_ptr<Program>> Program::compile(const Net& net, const Device& 
                                                   NodeCounts& tally) {
   const Net::Sizes sizes = net.sizes();
   const Footprint& footprint = device.kind().footprint;
-  SEDUM_ASSIGN(Room room, device.setting.claim(footprint.weight_copies * sizes.constants +
-                                               footprint.scratch_copies * sizes.scratch +
-                                               (footprint.net_mebibytes << 20)));
+  SEDUM_ASSIGN(SharedReservation room,
+               device.context.reserve(footprint.weight_copies * sizes.constants +
+                                      footprint.scratch_copies * sizes.scratch +
+                                      (footprint.net_mebibytes << 20)));
   // Meanwhile the weights are also in the model, in the runtime's graph and in the provider's,
   // which may expand them.
-  SEDUM_ASSIGN(const Room passing, device.setting.claim(3 * sizes.constants + sizes.expanded));
+  SEDUM_ASSIGN(const SharedReservation passing,
+               device.context.reserve(3 * sizes.constants + sizes.expanded));
   SEDUM_ASSIGN(Compiled compiled, device.compiler.compile(net));
   tally.all += compiled.nodes.all;
   tally.accepted += compiled.nodes.accepted;
@@ -21,7 +23,7 @@ Result<std::unique_ptr<Program>> Program::compile(const Net& net, const Device& 
       new Program(net, sizes, device, std::move(room), std::move(compiled)));
 }
 
-Program::Program(const Net& net, Net::Sizes sizes, const Device& device, Room room,
+Program::Program(const Net& net, Net::Sizes sizes, const Device& device, SharedReservation room,
                  Compiled compiled)
     : device_(device),
       room_(std::move(room)),
@@ -41,10 +43,11 @@ std::size_t Program::copied_bytes() const {
 }
 
 Status Program::run(const Step& step, std::span<float* const> ports) const {
-  SEDUM_TRY(may_go_on(step));
-  Room expanded;  // The CPU provider multiplies only floats, and makes them anew at each run.
+  SEDUM_TRY(may_go_on(step.control));
+  SharedReservation
+      expanded;  // The CPU provider multiplies only floats, and makes them anew at each run.
   if (device_.kind().vendor == Vendor::kNone) {
-    SEDUM_ASSIGN(expanded, device_.setting.claim(sizes_.expanded));
+    SEDUM_ASSIGN(expanded, device_.context.reserve(sizes_.expanded));
   }
 
   const Runtime& runtime = device_.compiler.runtime();

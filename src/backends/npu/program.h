@@ -8,15 +8,15 @@ namespace sedum::npu {
 
 // What all the work of one accelerator shares.
 struct Device {
-  Device(AcceleratorSetting given, Compiler opened, Room claimed)
-      : setting(std::move(given)), compiler(std::move(opened)), room(std::move(claimed)) {}
+  Device(AcceleratorContext given, Compiler opened, SharedReservation claimed)
+      : context(std::move(given)), compiler(std::move(opened)), room(std::move(claimed)) {}
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 
-  AcceleratorSetting setting;
+  AcceleratorContext context;
   Compiler compiler;
-  Room room;  // For the runtime itself.
-  Scratch scratch{setting};
+  SharedReservation room;  // For the runtime itself.
+  Scratch scratch{context};
 
   const ProviderKind& kind() const { return compiler.provider().kind(); }
 };
@@ -35,10 +35,11 @@ class Program {
   Status run(const Step& step, std::span<float* const> ports) const;
 
  private:
-  Program(const Net& net, Net::Sizes sizes, const Device& device, Room room, Compiled compiled);
+  Program(const Net& net, Net::Sizes sizes, const Device& device, SharedReservation room,
+          Compiled compiled);
 
   const Device& device_;
-  Room room_;
+  SharedReservation room_;
   Owned<OrtSession> session_;
   Net::Sizes sizes_;
   std::size_t inputs_;

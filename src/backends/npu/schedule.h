@@ -10,6 +10,13 @@
 
 namespace sedum::npu {
 
+// The delta rule goes a token at a time, and has no good form with fixed shapes.
+using DeclinedOps = OpList<ops::DeltaRule>;
+// These look rows up, move or pool them. gather.cc has them, and lowering.cc all that remain.
+using HostOps = OpList<ops::TokenEmbedding, ops::PositionEmbedding, ops::ResizedPositionEmbedding,
+                       ops::RelativePositions, ops::FloatInput, ops::InjectRows, ops::Output,
+                       ops::Slice, ops::Unfold, ops::PoolSquares, ops::PoolSequences>;
+
 enum class StageKind {
   kSegment,
   kAttention,
@@ -22,20 +29,18 @@ struct Stage {
 };
 
 struct Schedule {
+  const Graph& graph;
   std::vector<Stage> stages;
   // By node. One that only writes state has no use. An encoder's result lasts past every stage.
   std::vector<std::optional<std::size_t>> last_use;
 };
 
-// Prefill goes only as far as the last node that writes state. Fails if a node has no fixed shape.
-Result<Schedule> schedule_of(const ModelSpec& graph, Work work);
+// Prefill goes only as far as the last node that writes state. Fails if it declines a node.
+Result<Schedule> schedule_of(const Graph& graph);
 
 inline constexpr std::size_t kBlockRows = 128;
 
 // How many of a node's rows are taken at once. Its value is padded to a multiple of this.
-std::size_t block_rows(const ModelSpec& graph, NodeId node);
-
-// The rows of an encoder's attention, if that is always the same; otherwise zero.
-std::size_t fixed_rows(const ModelSpec& graph);
+std::size_t block_rows(const Graph& graph, NodeId node);
 
 }  // namespace sedum::npu

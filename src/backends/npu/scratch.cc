@@ -11,10 +11,10 @@ Result<Floats> Scratch::take(std::size_t count) {
     return !block.is_taken && is_enough(block) && block.memory.bytes().size() <= 2 * bytes;
   });
   if (found == blocks_.end()) {
-    Result<Room> room = setting_.claim(bytes);
+    Result<SharedReservation> room = context_.reserve(bytes);
     if (!room.ok()) {
       release();
-      room = setting_.claim(bytes);
+      room = context_.reserve(bytes);
     }
     SEDUM_TRY(room);
     SEDUM_ASSIGN(Mapping memory, Mapping::zeroed(bytes));

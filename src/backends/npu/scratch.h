@@ -9,7 +9,7 @@ namespace sedum::npu {
 
 class Scratch {
   struct Block {
-    Room room;
+    SharedReservation room;
     Mapping memory;
     bool is_taken = false;
   };
@@ -22,14 +22,14 @@ class Scratch {
  public:
   using Floats = std::unique_ptr<float, GiveBack>;
 
-  explicit Scratch(const AcceleratorSetting& setting) : setting_(setting) {}
+  explicit Scratch(const AcceleratorContext& context) : context_(context) {}
 
   // They have any content, and must not outlive this.
   Result<Floats> take(std::size_t count);
   void release();
 
  private:
-  const AcceleratorSetting& setting_;
+  const AcceleratorContext& context_;
   std::list<Block> blocks_;  // The smallest first.
 };
 

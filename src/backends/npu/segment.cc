@@ -10,7 +10,8 @@ namespace {
 void fill_window(const Node& node, std::size_t first, const Job& job, std::span<float> out) {
   const NodeId source = node.inputs[0];
   const Node& given = job.graph.nodes[source];
-  std::size_t row = node.op == Op::kFilter ? first - node.group / 2 : (first - 1) * given.pace;
+  const auto* conv = node.as<ops::DepthwiseConv>();
+  std::size_t row = conv != nullptr ? first - conv->taps / 2 : (first - 1) * given.row_multiplier;
   std::ranges::fill(out, 0.0F);
   for (std::size_t start = 0; start < out.size(); start += given.columns, ++row) {
     if (row < job.rows(source)) std::copy_n(job.row(source, row), given.columns, &out[start]);
@@ -20,8 +21,8 @@ void fill_window(const Node& node, std::size_t first, const Job& job, std::span<
 void fill_inside(const Port& port, std::size_t first, const Job& job, std::span<float> out) {
   const Node& frames = job.graph.nodes[job.graph.nodes[port.node].inputs[0]];
   const std::size_t end =
-      divide_up(job.step.frames.size() / frames.columns, std::size_t{1} << port.halvings);
-  std::size_t row = (first - 1) * (frames.pace >> port.halvings);
+      divide_up(job.step.input.values.size() / frames.columns, std::size_t{1} << port.halvings);
+  std::size_t row = (first - 1) * (frames.row_multiplier >> port.halvings);
   for (float& weight : out) weight = row++ < end ? 1 : 0;
 }
 
@@ -33,8 +34,10 @@ float* place_of(const Port& port, std::size_t first, const Job& job, std::span<f
     case Port::Kind::kRowsIn:
     case Port::Kind::kRowsOut:
       return job.row(port.node, first);
-    case Port::Kind::kAngles:
-      return job.angles[node.index].get() + first * 2 * job.graph.ropes[node.index].pairs();
+    case Port::Kind::kAngles: {
+      const std::size_t table = node.as<ops::Rope>()->table;
+      return job.angles[table].get() + first * 2 * job.model.rope_tables[table].pairs();
+    }
     case Port::Kind::kWindow:
       fill_window(node, first, job, own);
       break;
@@ -43,8 +46,8 @@ float* place_of(const Port& port, std::size_t first, const Job& job, std::span<f
       break;
     case Port::Kind::kHistory: {
       const RecurrentState& state = job.state.recurrences();
-      std::copy_n(first == 0 ? state.before(node.index) : state.after(node.index), own.size(),
-                  own.begin());
+      const std::size_t index = node.as<ops::CausalConv>()->state;
+      std::copy_n(first == 0 ? state.before(index) : state.after(index), own.size(), own.begin());
       break;
     }
     default:
@@ -61,10 +64,10 @@ Status collect(const Port& port, const float* values, std::size_t count, const J
     return fits ? Status() : overflow();
   }
   if (port.kind != Port::Kind::kCarried) return {};
-  const std::size_t carried = job.graph.recurrences[node.index];
+  const std::size_t index = node.as<ops::CausalConv>()->state;
+  const std::size_t carried = job.model.recurrent_states[index];
   SEDUM_TRY(check_range({values, count * node.columns + carried}));
-  if (carried > 0)
-    std::copy_n(values + count * node.columns, carried, job.state.recurrences().after(node.index));
+  std::copy_n(values + count * node.columns, carried, job.state.recurrences().after(index));
   return {};
 }
 
@@ -73,7 +76,7 @@ Status collect(const Port& port, const float* values, std::size_t count, const J
 Result<Segment> Segment::compile(const Schedule& schedule, std::size_t stage, const Device& device,
                                  NodeCounts& tally) {
   Net net(device.kind().dialect);
-  std::vector<Port> ports = lower(schedule, stage, device.setting, net);
+  std::vector<Port> ports = lower(schedule, stage, device.context, net);
   SEDUM_ASSIGN(std::unique_ptr<Program> program, Program::compile(net, device, tally));
   return Segment(schedule.stages[stage].nodes[0], std::move(ports), std::move(program));
 }

@@ -1,5 +1,7 @@
 #include "backends/npu/weight_reader.h"
 
+#include "backends/host_rows.h"
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -25,7 +27,8 @@ std::optional<RunLayout> run_layout_of(const Tensor& weight) {
 }
 
 std::size_t hadamard_block_of(const Tensor& weight) {
-  return uses_hadamard(weight.encoding) ? weight.hadamard_block : hadamard_block_for(weight.columns);
+  return uses_hadamard(weight.encoding) ? weight.hadamard_block
+                                        : hadamard_block_for(weight.columns);
 }
 
 // Without random signs, the transform would pile a block's floor into one value.
@@ -54,7 +57,7 @@ Status WeightReader::seek(std::size_t row) {
       file_.read({weight_.data + row / lanes * unit_.size(), unit_.size()}, unit_.data());
   if (const std::size_t size = residual_.size() / lanes; size > 0)
     was_read &= file_.read({weight_.residual + row * size, size}, &residual_[lane_ * size]);
-  if (!was_read) return fail(ErrorKind::kIo, "the model's file can no longer be read");
+  if (!was_read) return weights_unreadable();
   unit_index_ = row / lanes;
   return {};
 }

@@ -1,7 +1,8 @@
-#include "backends/reference/encoder_ops.h"
-
 #include <algorithm>
 #include <cmath>
+
+#include "backends/positions.h"
+#include "backends/reference/ops.h"
 
 namespace sedum::reference {
 namespace {
@@ -42,16 +43,13 @@ Row mixed(const Row& row, const Tensor& weight, const float* bias) {
   return out;
 }
 
-}  // namespace
-
-Rows frames(std::span<const float> values, std::size_t bins, std::size_t rows) {
-  Rows out(rows, Row(bins));
-  for (std::size_t index = 0; index < values.size(); ++index)
-    out[index / bins][index % bins] = values[index];
-  return out;
+void add_weighted(const float* values, float weight, Row& sum) {
+  for (float& value : sum) value += weight * *values++;
 }
 
-Rows offsets(const RopeTable& table, std::size_t rows) {
+}  // namespace
+
+Rows relative_positions(const RopeTable& table, std::size_t rows) {
   Rows out(2 * rows);
   for (std::size_t row = 0; row < out.size(); ++row) {
     const float distance = static_cast<float>(rows - 1) - static_cast<float>(row);
@@ -63,7 +61,9 @@ Rows offsets(const RopeTable& table, std::size_t rows) {
   return out;
 }
 
-Rows unfold(const Rows& x, std::size_t taps, std::size_t stride) {
+Rows unfold(const ops::Unfold& op, const Rows& x) {
+  const std::size_t taps = op.taps;
+  const std::size_t stride = op.stride;
   Rows out(x.size() / stride, Row(x[0].size() * taps));
   for (std::size_t row = 0; row < out.size(); ++row) {
     for (std::size_t column = 0; column < out[row].size(); ++column) {
@@ -73,7 +73,7 @@ Rows unfold(const Rows& x, std::size_t taps, std::size_t stride) {
   return out;
 }
 
-Rows filter(const Rows& x, const Tensor& taps, const float* bias) {
+Rows depthwise_conv(const Rows& x, const Tensor& taps) {
   Rows out(x.size(), Row(taps.columns));
   for (std::size_t row = 0; row < x.size(); ++row) {
     for (std::size_t index = 0; index < taps.rows * taps.columns; ++index) {
@@ -82,16 +82,16 @@ Rows filter(const Rows& x, const Tensor& taps, const float* bias) {
                           value_or_zero(x, row + index / taps.columns - taps.rows / 2, column);
     }
   }
-  return affine(std::move(out), nullptr, bias);
+  return out;
 }
 
-Rows subsample(Rows x, const Node& node, const Weights& weights) {
+Rows subsample(const ops::Subsample& op, const Weights& weights, Rows x) {
   const auto weight = [&](std::size_t layer) -> const Tensor& {
-    return weights.tensors[node.stack[2 * layer]];
+    return weights.tensors[op.layers[layer].weight];
   };
-  const auto bias = [&](std::size_t layer) { return weights.vector(node.stack[2 * layer + 1]); };
-  const std::size_t channels = node.group;
-  for (std::size_t layer = 0; 2 * layer < node.stack.size(); layer += 2) {
+  const auto bias = [&](std::size_t layer) { return weights.vector(op.layers[layer].bias); };
+  const std::size_t channels = op.channels;
+  for (std::size_t layer = 0; layer < op.layers.size(); layer += 2) {
     x = layer == 0 ? halved(x, 1, weight(0), bias(0))
                    : halved(x, channels, weight(layer - 1), bias(layer - 1));
     for (Row& row : x) {
@@ -108,14 +108,46 @@ Rows subsample(Rows x, const Node& node, const Weights& weights) {
   return x;
 }
 
-Rows affine(Rows x, const float* weight, const float* bias) {
-  for (Row& row : x) {
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      if (weight != nullptr) row[column] *= weight[column];
-      if (bias != nullptr) row[column] += bias[column];
+Rows resized_positions(const Tensor& table, Grid grid, std::size_t side) {
+  Rows out(grid.size(), Row(table.columns));
+  for (std::size_t patch = 0; patch < out.size(); ++patch) {
+    for (const auto [row, weight] : resized_position(patch, grid, side))
+      add_weighted(table.floats() + row * table.columns, weight, out[patch]);
+  }
+  return out;
+}
+
+Rows pool_squares(const ops::PoolSquares& op, const Rows& x, Grid grid) {
+  const std::size_t count = op.side * op.side;
+  Rows out(x.size() / count, Row(x[0].size() * (op.averages ? 1 : count)));
+  for (std::size_t square = 0; square < out.size(); ++square) {
+    for (std::size_t member = 0; member < count; ++member) {
+      const Row& patch = x[patch_in_square(square, member, grid, op.side)];
+      if (!op.averages) {
+        std::ranges::copy(patch, &out[square][member * patch.size()]);
+      } else {
+        add_weighted(patch.data(), 1 / static_cast<float>(count), out[square]);
+      }
     }
   }
-  return x;
+  return out;
+}
+
+Rows pool_sequences(const Rows& x, std::span<const Sequence> sequences, Pooling pooling) {
+  Rows out;
+  for (const Sequence& sequence : sequences) {
+    const bool takes_max = pooling == Pooling::kMax;
+    Row& pooled = out.emplace_back(takes_max ? x[sequence.end - 1] : Row(x[0].size()));
+    for (const auto [position, weight] : pooled_rows(pooling, sequence.unpooled, sequence.size())) {
+      const Row& row = x[sequence.first + position];
+      if (takes_max) {
+        std::ranges::transform(pooled, row, pooled.begin(), std::ranges::max);
+      } else {
+        add_weighted(row.data(), weight, pooled);
+      }
+    }
+  }
+  return out;
 }
 
 }  // namespace sedum::reference

@@ -1,208 +1,65 @@
+// How a model runs, with nothing done for speed. Read it from the top.
+//
+// A value is a list of rows, one for each token of the step. A step computes every node of the
+// graph in order, each from the values of earlier ones. For a Llama that is: look the tokens up;
+// then, in each layer, norm, linear layers, RoPE, attention and a gated MLP, with their residual
+// sums; and last a norm and the output head. Only attention looks beyond its own row. It reads the
+// keys and values of all earlier tokens, which is why they are kept from step to step, in the KV
+// cache.
 #include "backends/reference/reference.h"
 
-#include <algorithm>
 #include <cmath>
-#include <functional>
 #include <numbers>
-#include <numeric>
 
 #include "backends/costs.h"
 #include "backends/positions.h"
 #include "backends/recurrent_state.h"
-#include "backends/reference/encoder_ops.h"
-#include "backends/reference/tower_ops.h"
+#include "backends/reference/ops.h"
 #include "quant/decode.h"
 
-namespace sedum {
+namespace sedum::reference {
 namespace {
 
-using reference::Row;
-using reference::Rows;
+// ---- What is kept between steps ----
 
-struct Cache {
+// One layer's, with a row for each position so far.
+struct KvCache {
   Rows keys;
   Rows values;
-  bool is_whole = false;
 };
 
 struct ReferenceState : State {
-  explicit ReferenceState(const ModelSpec& graph) : caches(graph.caches.size()), recurrences(graph) {}
+  explicit ReferenceState(const ModelGraphs& model)
+      : specs(model.kv_caches), kv_caches(specs.size()), recurrences(model) {}
 
   std::size_t reach(std::size_t length) const override { return recurrences.reach(length); }
   std::unique_ptr<State> share() const override { return std::make_unique<ReferenceState>(*this); }
 
+  // Going back to an earlier token is just forgetting the later keys and values.
   std::size_t truncate(std::size_t length) override {
     length = recurrences.truncate(length);
-    for (Cache& cache : caches) {
-      if (cache.is_whole) continue;
+    for (std::size_t index = 0; index < specs.size(); ++index) {
+      if (specs[index].is_bidirectional) continue;
+      KvCache& cache = kv_caches[index];
       cache.keys.resize(std::min(length, cache.keys.size()));
-      cache.values.resize(std::min(length, cache.values.size()));
+      cache.values.resize(cache.keys.size());
     }
     return length;
   }
 
-  std::vector<Cache> caches;
+  std::span<const KvCacheSpec> specs;
+  std::vector<KvCache> kv_caches;
   RecurrentState recurrences;
 };
 
-float dot(const float* left, const float* right, std::size_t size) {
-  return static_cast<float>(std::transform_reduce(left, left + size, right, 0.0));
-}
+// ---- Arithmetic ----
 
+// In plain floats, however it is stored.
 Row row_of(const Tensor& weight, std::size_t index) {
   Row row(padded_width(weight.columns));
   restore_row(weight, index, row.data());
   row.resize(weight.columns);
   return row;
-}
-
-Rows embed(const Tensor& table, std::span<const Token> tokens) {
-  Rows out;
-  for (const Token token : tokens)
-    out.push_back(is_image_token(token) ? Row(table.columns) : row_of(table, token));
-  return out;
-}
-
-Rows norm(Rows x, const Node& node, const float* weight) {
-  for (Row& row : x) {
-    for (std::size_t start = 0; start < row.size(); start += node.group) {
-      float* group = &row[start];
-      const double mean =
-          std::accumulate(group, group + node.group, 0.0) / static_cast<double>(node.group);
-      for (std::size_t index = 0; index < node.group && node.centres; ++index)
-        group[index] -= static_cast<float>(mean);
-      const float mean_square = dot(group, group, node.group) / static_cast<float>(node.group);
-      const float scale = 1 / std::sqrt(mean_square + node.epsilon);
-      for (std::size_t index = 0; index < node.group; ++index) {
-        group[index] *= scale * (weight == nullptr ? 1 : weight[index]);
-      }
-    }
-  }
-  return x;
-}
-
-Rows linear(std::span<const Row> x, const Tensor& weight, const float* bias) {
-  Rows out(x.size(), Row(weight.rows));
-  for (std::size_t output = 0; output < weight.rows && !x.empty(); ++output) {
-    const Row weights = row_of(weight, output);
-    for (std::size_t row = 0; row < x.size(); ++row) {
-      out[row][output] = dot(weights.data(), x[row].data(), weight.columns);
-      if (bias != nullptr) out[row][output] += bias[output];
-    }
-  }
-  return out;
-}
-
-Rows rope(Rows x, std::size_t head_dim, const RopeTable& table, const Step& step) {
-  const std::size_t pairs = table.pairs();
-  for (std::size_t index = 0; index < x.size(); ++index) {
-    Row& row = x[index];
-    const std::size_t position = step.position_of(index);
-    for (std::size_t head = 0; head < row.size(); head += head_dim) {
-      for (std::size_t pair = 0; pair < pairs; ++pair) {
-        const float angle =
-            static_cast<float>(position) * table.frequencies_for(step.context)[pair];
-        const float first = row[head + pair] * table.magnitude;
-        const float second = row[head + pairs + pair] * table.magnitude;
-        row[head + pair] = first * std::cos(angle) - second * std::sin(angle);
-        row[head + pairs + pair] = second * std::cos(angle) + first * std::sin(angle);
-      }
-    }
-  }
-  return x;
-}
-
-// What a query head adds to its score for a key.
-using ScoreBias = std::function<float(std::size_t head, std::size_t key)>;
-
-// One token's queries against the keys and values that it sees.
-Row attend(const Row& queries, std::span<const Row> keys, std::span<const Row> values,
-           const Node& node, const ScoreBias& bias = {}) {
-  const std::size_t head_dim = node.group;
-  const std::size_t heads_per_key = queries.size() / keys[0].size();
-  Row out(queries.size());
-  for (std::size_t head = 0; head < queries.size() / head_dim; ++head) {
-    const std::size_t start = head * head_dim;
-    const std::size_t key_start = head / heads_per_key * head_dim;
-    Row weights;
-    for (const Row& key : keys) {
-      weights.push_back(dot(&queries[start], &key[key_start], head_dim) * node.scale +
-                        (bias ? bias(head, weights.size()) : 0));
-    }
-    const float peak = std::ranges::max(weights);
-    for (float& weight : weights) weight = std::exp(weight - peak);
-    const auto total = static_cast<float>(std::accumulate(weights.begin(), weights.end(), 0.0));
-    for (std::size_t position = 0; position < weights.size(); ++position) {
-      for (std::size_t index = 0; index < head_dim; ++index) {
-        out[start + index] += weights[position] / total * values[position][key_start + index];
-      }
-    }
-  }
-  return out;
-}
-
-Rows attention(const Rows& queries, const Cache& cache, const ModelSpec& graph, const Node& node,
-               const Step& step) {
-  const CacheSpec& spec = graph.caches[node.index];
-  const bool sees_tile = graph.sight && graph.sight->is_bidirectional;
-  Rows out;
-  for (std::size_t row = 0; row < queries.size(); ++row) {
-    const std::size_t first = spec.first_seen(step.position + row);
-    const std::size_t end = step.position + (sees_tile ? step.end_of_tile(row) : row + 1);
-    const std::size_t count = spec.is_whole ? cache.keys.size() : end - first;
-    out.push_back(attend(queries[row], std::span(cache.keys).subspan(first, count),
-                         std::span(cache.values).subspan(first, count), node));
-  }
-  return out;
-}
-
-Rows passing_attention(const Rows& queries, std::span<const Row> keys, std::span<const Row> values,
-                       const CacheSpec& spec, const Node& node, const float* table,
-                       std::span<const TextRows> texts) {
-  const TextRows tile{0, queries.size()};
-  Rows out;
-  for (const TextRows& text : texts.empty() ? std::span(&tile, 1) : texts) {
-    for (std::size_t query = 0; query < text.size(); ++query) {
-      const auto by_distance = [&](std::size_t head, std::size_t key) {
-        return table == nullptr ? 0 : table[distance_bucket(query, key) * spec.heads + head];
-      };
-      const std::size_t count = spec.is_whole ? text.size() : query + 1;
-      out.push_back(attend(queries[text.first + query], keys.subspan(text.first, count),
-                           values.subspan(text.first, count), node, by_distance));
-    }
-  }
-  return out;
-}
-
-Rows relative_attention(const Rows& queries, const Cache& cache, const Node& node,
-                        const Rows& distance_queries, std::span<const Row> distance_keys) {
-  const std::size_t rows = queries.size();
-  Rows out;
-  for (std::size_t row = 0; row < rows; ++row) {
-    const auto by_distance = [&](std::size_t head, std::size_t key) {
-      const std::size_t start = head * node.group;
-      return node.scale * dot(&distance_queries[row][start],
-                              &distance_keys[rows - 1 - row + key][start], node.group);
-    };
-    out.push_back(attend(queries[row], cache.keys, cache.values, node, by_distance));
-  }
-  return out;
-}
-
-// `history` holds the last inputs, the oldest first.
-Rows convolve(Rows x, const Tensor& taps, const float* bias, std::span<float> history) {
-  for (Row& row : x) {
-    Row window(history.begin(), history.end());
-    window.insert(window.end(), row.begin(), row.end());
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      row[column] = bias == nullptr ? 0 : bias[column];
-      for (std::size_t index = column; index < window.size(); index += row.size()) {
-        row[column] += window[index] * taps.floats()[index];
-      }
-    }
-    std::ranges::copy(std::span(window).subspan(row.size()), history.begin());
-  }
-  return x;
 }
 
 float activated(Activation activation, float x) {
@@ -225,39 +82,26 @@ float activated(Activation activation, float x) {
   return x;
 }
 
-Row unit_vector(const float* values, std::size_t size, float epsilon) {
-  Row unit(values, values + size);
-  const float length = std::sqrt(dot(values, values, size) + epsilon);
-  for (float& value : unit) value /= length;
-  return unit;
+// Replaces each number by change(number, its column).
+Rows mapped(Rows x, const std::function<float(float value, std::size_t column)>& change) {
+  for (Row& row : x) {
+    for (std::size_t column = 0; column < row.size(); ++column)
+      row[column] = change(row[column], column);
+  }
+  return x;
 }
 
-// One token. `state` has a row of key channels for each value channel.
-Row delta_rule(const Row& packed, const Row& decays, const Row& strengths, const Node& node,
-               const Weights& weights, float* state) {
-  const DeltaHeads& heads = node.delta;
-  const std::size_t size = heads.key_dim;
-  Row out(heads.values_width());
-  for (std::size_t head = 0; head < heads.value_heads; ++head) {
-    const std::size_t start = heads.key_head_of(head) * size;
-    const Row query = unit_vector(&packed[start], size, node.epsilon);
-    const Row key = unit_vector(&packed[heads.keys_width() + start], size, node.epsilon);
-    const double softplus =
-        std::log1p(std::exp(double{decays[head] + weights.vector(node.bias)[head]}));
-    const auto decay = static_cast<float>(std::exp(weights.vector(node.weight)[head] * softplus));
-    const float strength = activated(Activation::kSigmoid, strengths[head]);
-    for (std::size_t channel = head * heads.value_dim; channel < (head + 1) * heads.value_dim;
-         ++channel) {
-      float* memory = state + channel * size;
-      const float value = packed[2 * heads.keys_width() + channel];
-      const float update = strength * (value - decay * dot(memory, key.data(), size));
-      for (std::size_t index = 0; index < size; ++index) {
-        memory[index] = decay * memory[index] + update * key[index];
-      }
-      out[channel] = dot(memory, query.data(), size) / std::sqrt(static_cast<float>(size));
-    }
-  }
-  return out;
+Rows activate(Rows x, Activation activation) {
+  return mapped(std::move(x), [&](float value, auto) { return activated(activation, value); });
+}
+
+Rows scaled(Rows x, float factor) {
+  return mapped(std::move(x), [&](float value, auto) { return value * factor; });
+}
+
+Rows biased(Rows x, const float* bias) {
+  if (bias == nullptr) return x;
+  return mapped(std::move(x), [&](float value, auto column) { return value + bias[column]; });
 }
 
 template <typename Combine>
@@ -268,185 +112,346 @@ Rows elementwise(Rows left, const Rows& right, Combine combine) {
   return left;
 }
 
-Rows activate(Rows x, Activation activation) {
-  for (Row& row : x) {
-    for (float& value : row) value = activated(activation, value);
-  }
-  return x;
+Row softmax(Row scores) {
+  const float peak = std::ranges::max(scores);
+  for (float& score : scores) score = std::exp(score - peak);
+  const auto total = static_cast<float>(std::accumulate(scores.begin(), scores.end(), 0.0));
+  for (float& score : scores) score /= total;
+  return scores;
 }
 
-Rows scaled(Rows x, float scale) {
-  for (Row& row : x) {
-    for (float& value : row) value *= scale;
-  }
-  return x;
-}
+// ---- One step ----
 
-Rows sliced(Rows x, std::size_t first, std::size_t count) {
-  for (Row& row : x) row = Row(&row[first], &row[first] + count);
-  return x;
-}
-
-Rows soft_capped(Rows x, float cap) {
-  if (cap == 0) return x;
-  return scaled(activate(scaled(std::move(x), 1 / cap), Activation::kTanh), cap);
-}
-
-class ReferenceBackend : public Backend {
+class ForwardPass {
  public:
-  ReferenceBackend(const ModelSpec& graph, const Weights& weights) : graph_(graph), weights_(weights) {}
+  ForwardPass(const ModelGraphs& model, const Weights& weights, const Step& step)
+      : model_(model),
+        weights_(weights),
+        step_(step),
+        state_(static_cast<ReferenceState&>(*step.state)) {}
 
-  std::string_view name() const override { return "reference"; }
-  std::size_t max_rows() const override { return std::max<std::size_t>(32, graph_.least_step()); }
+  Status run() {
+    const Graph& graph = *step_.graph;
+    SEDUM_TRY(start_step(step_));
+    SEDUM_TRY(state_.recurrences.begin_step());
+    for (const Node& node : graph.nodes) {
+      SEDUM_TRY(may_go_on(step_.control));
+      node_ = &node;
+      values_.push_back(std::visit([&](const auto& op) { return compute(op); }, node.op));
+    }
+    state_.recurrences.end_step(input_.position + input_.tokens.size());
 
-  Costs costs() const override {
-    Costs costs = graph_costs(graph_, weights_);
-    for (const CacheSpec& cache : graph_.caches) {
-      if (cache.is_passing) continue;
-      costs.state_bytes += 2 * cache.heads * cache.head_dim * sizeof(float);
-    }
-    for (const Node& node : graph_.nodes) {
-      costs.scratch_bytes += max_rows() * node.columns * sizeof(float);
-    }
-    return costs;
-  }
-
-  std::unique_ptr<State> new_state() const override {
-    return std::make_unique<ReferenceState>(graph_);
-  }
-
-  Status run(const Step& step) override {
-    SEDUM_TRY(start_step(step));
-    RecurrentState& recurrences = static_cast<ReferenceState*>(step.state)->recurrences;
-    SEDUM_TRY(recurrences.begin_step());
-    std::vector<Rows> values(graph_.nodes.size());
-    const NodeId end = step.encodes() ? graph_.encoder_nodes : values.size();
-    for (NodeId id = step.encodes() ? 0 : graph_.encoder_nodes; id < end; ++id) {
-      SEDUM_TRY(may_go_on(step));
-      values[id] = evaluate(graph_.nodes[id], values, step);
-    }
-    recurrences.end_step(step.position + step.tokens.size());
-    if (float* hidden = step.hidden) {
-      for (const NodeId tap : graph_.taps())
-        hidden = std::ranges::copy(values[tap].back(), hidden).out;
-    }
-    float* out = step.features == nullptr ? step.logits : step.features;
-    for (const Row& row : values[end - 1]) out = std::ranges::copy(row, out).out;
+    float* out = step_.output.values;
+    for (const Row& row : values_.back()) out = std::ranges::copy(row, out).out;
+    out = step_.output.hidden.values;
+    for (const std::size_t layer : step_.output.hidden.layers)
+      out = std::ranges::copy(values_[graph.hidden_states[layer]].back(), out).out;
     return {};
   }
 
  private:
-  Rows evaluate(const Node& node, const std::vector<Rows>& values, const Step& step) const {
-    const auto input = [&](std::size_t index) -> const Rows& { return values[node.inputs[index]]; };
-    const auto weight = [&]() -> const Tensor& { return weights_.tensors[*node.weight]; };
-    auto& state = *static_cast<ReferenceState*>(step.state);
-    const auto carried = [&] {
-      const std::span floats(state.recurrences.after(node.index), graph_.recurrences[node.index]);
-      std::copy_n(state.recurrences.before(node.index), floats.size(), floats.begin());
-      return floats;
-    };
-    const float* bias = weights_.vector(node.bias);
-    const std::size_t frames = step.frames.size() / graph_.nodes[0].columns;
-    const std::size_t rows =
-        frames == 0 ? step.tokens.size() : graph_.rows_for_frames(step.frames.size());
-    switch (node.op) {
-      case Op::kPosition: {
-        std::vector<Token> positions(rows * node.pace);
-        for (std::size_t row = 0; row < positions.size(); ++row)
-          positions[row] = static_cast<Token>(node.index + step.position_of(row));
-        return embed(weight(), positions);
-      }
-      case Op::kResizedPosition:
-        return reference::resized_positions(weight(), step.grid, node.group);
-      case Op::kMergePatches:
-      case Op::kAveragePatches:
-        return reference::pool_patches(input(0), node, step.grid);
-      case Op::kPoolTexts:
-        return reference::pool_texts(input(0), step.texts, graph_.embedding->pooling);
-      case Op::kOverlay:
-        return reference::overlay(input(0), step);
-      case Op::kFeatures:
-        return input(0);
-      case Op::kFrames:
-        return reference::frames(step.frames, node.columns, rows * node.pace);
-      case Op::kOffsets:
-        return reference::offsets(graph_.ropes[node.index], rows);
-      case Op::kUnfold:
-        return reference::unfold(input(0), node.group, node.index);
-      case Op::kFilter:
-        return reference::filter(input(0), weight(), bias);
-      case Op::kSubsample:
-        return reference::subsample(Rows(input(0).data(), input(0).data() + frames), node,
-                                    weights_);
-      case Op::kAffine:
-        return reference::affine(input(0), weights_.vector(node.weight), bias);
-      case Op::kRemember:
-        state.caches[node.index] = {input(0), input(1), true};
-        return {};
-      case Op::kEmbed:
-        return embed(weight(), step.tokens);
-      case Op::kNorm:
-        return reference::affine(norm(input(0), node, weights_.vector(node.weight)), nullptr, bias);
-      case Op::kLinear:
-        return linear(input(0), weight(), bias);
-      case Op::kRope:
-        return rope(input(0), node.group, graph_.ropes[node.index], step);
-      case Op::kAttention: {
-        if (const CacheSpec& spec = graph_.caches[node.index]; spec.is_passing) {
-          return passing_attention(input(0), input(1), input(2), spec, node,
-                                   weights_.vector(node.weight), step.texts);
-        }
-        Cache& cache = state.caches[node.index];
-        if (node.writes_state()) {
-          if (frames > 0) cache = {.is_whole = true};
-          std::ranges::copy(input(1), std::back_inserter(cache.keys));
-          std::ranges::copy(input(2), std::back_inserter(cache.values));
-        }
-        if (node.is_relative())
-          return relative_attention(input(0), cache, node, input(3), input(4));
-        return attention(input(0), cache, graph_, node, step);
-      }
-      case Op::kConvolve: {
-        const bool gated = node.inputs.size() > 1;
-        Rows x = gated ? elementwise(input(0), input(1), std::multiplies()) : input(0);
-        x = convolve(std::move(x), weight(), bias, carried());
-        if (node.activation) x = activate(std::move(x), *node.activation);
-        return gated ? elementwise(std::move(x), input(2), std::multiplies()) : x;
-      }
-      case Op::kDeltaRule: {
-        float* memory = carried().data();
-        Rows out;
-        for (std::size_t row = 0; row < step.tokens.size(); ++row) {
-          out.push_back(
-              delta_rule(input(0)[row], input(1)[row], input(2)[row], node, weights_, memory));
-        }
-        return out;
-      }
-      case Op::kAdd:
-        return elementwise(input(0), input(1), std::plus());
-      case Op::kMultiply:
-        return elementwise(input(0), input(1), std::multiplies());
-      case Op::kScale:
-        return scaled(input(0), node.weight ? *weight().floats() : node.scale);
-      case Op::kSlice:
-        return sliced(input(0), node.index, node.columns);
-      case Op::kActivate:
-        return activate(input(0), *node.activation);
-      case Op::kHead:
-        return soft_capped(linear(std::span(input(0)).last(step.logit_rows), weight(), bias),
-                           node.scale);
+  // A token becomes its row of a table.
+  Rows compute(const ops::TokenEmbedding& op) const {
+    Rows out(input_.tokens.size(), Row(node_->columns));
+    for (std::size_t row = 0; row < out.size(); ++row) {
+      if (!input_.is_placeholder(row)) out[row] = row_of(tensor(op.table), input_.tokens[row]);
     }
+    return out;
+  }
+
+  // Each row, or each head of it, is scaled to a mean square of one, and then by learned factors.
+  Rows compute(const ops::Norm& op) const {
+    const float* factors = weights_.vector(op.weight);
+    Rows x = values_[op.input];
+    for (Row& row : x) {
+      for (std::size_t start = 0; start < row.size(); start += op.group) {
+        const std::span group(&row[start], op.group);
+        const double mean =
+            std::accumulate(group.begin(), group.end(), 0.0) / static_cast<double>(op.group);
+        if (op.subtracts_mean) {
+          for (float& value : group) value -= static_cast<float>(mean);
+        }
+        const float mean_square =
+            dot(group.data(), group.data(), op.group) / static_cast<float>(op.group);
+        const float scale = 1 / std::sqrt(mean_square + op.epsilon);
+        for (std::size_t index = 0; index < op.group; ++index)
+          group[index] *= scale * (factors == nullptr ? 1 : factors[index]);
+      }
+    }
+    return biased(std::move(x), weights_.vector(op.bias));
+  }
+
+  // Each output is the dot product of the row with one row of the weight. Nearly all of a model's
+  // bytes and arithmetic are here.
+  Rows linear(const ops::Linear& op, std::span<const Row> x) const {
+    const Tensor& weight = tensor(op.weight);
+    Rows out(x.size(), Row(weight.rows));
+    for (std::size_t output = 0; output < weight.rows && !x.empty(); ++output) {
+      const Row weights = row_of(weight, output);
+      for (std::size_t row = 0; row < x.size(); ++row)
+        out[row][output] = dot(weights.data(), x[row].data(), weight.columns);
+    }
+    return biased(std::move(out), weights_.vector(op.bias));
+  }
+
+  Rows compute(const ops::Linear& op) const { return linear(op, values_[op.input]); }
+
+  // RoPE rotates pairs of a head's channels by angles that grow with the position. The product of a
+  // query and a key then depends on how far apart they are, and not on where they are.
+  Rows compute(const ops::Rope& op) const {
+    const RopeTable& table = model_.rope_tables[op.table];
+    const std::size_t pairs = table.pairs();
+    Rows x = values_[op.input];
+    for (std::size_t index = 0; index < x.size(); ++index) {
+      Row& row = x[index];
+      const auto position = static_cast<float>(input_.position_of(index));
+      for (std::size_t head = 0; head < row.size(); head += op.head_dim) {
+        for (std::size_t pair = 0; pair < pairs; ++pair) {
+          const float angle = position * table.frequencies_for(input_.context)[pair];
+          const float first = row[head + pair] * table.magnitude;
+          const float second = row[head + pairs + pair] * table.magnitude;
+          row[head + pair] = first * std::cos(angle) - second * std::sin(angle);
+          row[head + pairs + pair] = second * std::cos(angle) + first * std::sin(angle);
+        }
+      }
+    }
+    return x;
+  }
+
+  // The step's keys and values join the KV cache. Then each query head scores the keys that it can
+  // see, and its result is the mean of their values, weighted by the softmax of those scores.
+  // Several query heads may share one key head.
+  Rows compute(const ops::Attention& op) {
+    if (op.added) append(*op.added, op.cache);
+    const KvCache& cache = state_.kv_caches[op.cache];
+    const KvCacheSpec& spec = model_.kv_caches[op.cache];
+    const Rows& queries = values_[op.queries];
+    const std::size_t query_heads = node_->columns / spec.head_dim;
+    Rows out(queries.size(), Row(node_->columns));
+    for (std::size_t row = 0; row < queries.size(); ++row) {
+      const auto [first, end] = visible_keys(spec, cache, row);
+      for (std::size_t head = 0; head < query_heads; ++head) {
+        const std::size_t start = head * spec.head_dim;
+        const std::size_t key_start = head / (query_heads / spec.heads) * spec.head_dim;
+        Row scores;
+        for (std::size_t key = first; key < end; ++key) {
+          const float product =
+              dot(&queries[row][start], &cache.keys[key][key_start], spec.head_dim);
+          scores.push_back(product * op.scale + position_bias(op, head, row, key));
+        }
+        const Row shares = softmax(std::move(scores));
+        for (std::size_t key = first; key < end; ++key) {
+          for (std::size_t index = 0; index < spec.head_dim; ++index)
+            out[row][start + index] += shares[key - first] * cache.values[key][key_start + index];
+        }
+      }
+    }
+    return out;
+  }
+
+  // A decoder's cache grows from step to step, and an encoder's is filled anew.
+  void append(const ops::KeysAndValues& added, std::size_t index) {
+    KvCache& cache = state_.kv_caches[index];
+    if (step_.encodes()) cache = {};
+    std::ranges::copy(values_[added.keys], std::back_inserter(cache.keys));
+    std::ranges::copy(values_[added.values], std::back_inserter(cache.values));
+  }
+
+  // This is the attention mask.
+  std::pair<std::size_t, std::size_t> visible_keys(const KvCacheSpec& spec, const KvCache& cache,
+                                                   std::size_t row) const {
+    for (const Sequence& own : input_.sequences) {
+      if (row < own.end) return {own.first, spec.is_bidirectional ? own.end : row + 1};
+    }
+    if (spec.is_bidirectional) return {0, cache.keys.size()};
+    return {spec.first_visible(input_.position + row), input_.position + step_.end_of_visible(row)};
+  }
+
+  // Encoders without RoPE tell distances by adding to the score.
+  float position_bias(const ops::Attention& op, std::size_t head, std::size_t row,
+                      std::size_t key) const {
+    const KvCacheSpec& spec = model_.kv_caches[op.cache];
+    if (op.distance_bias)
+      return weights_.vector(op.distance_bias)[distance_bucket(row, key) * spec.heads + head];
+    if (!op.relative) return 0;
+    const Rows& queries = values_[op.relative->queries];
+    const Row& distance = values_[op.relative->keys][queries.size() - 1 - row + key];
+    const std::size_t start = head * spec.head_dim;
+    return op.scale * dot(&queries[row][start], &distance[start], spec.head_dim);
+  }
+
+  // An MLP is two linear layers with these between them, and a residual connection is a sum.
+  Rows compute(const ops::Activate& op) const { return activate(values_[op.input], op.activation); }
+
+  Rows compute(const ops::Multiply& op) const {
+    return elementwise(values_[op.left], values_[op.right], std::multiplies());
+  }
+
+  Rows compute(const ops::Add& op) const {
+    return elementwise(values_[op.left], values_[op.right], std::plus());
+  }
+
+  // The head scores every token of the vocabulary. A prompt needs that after its last token only.
+  Rows compute(const ops::Logits& op) const {
+    Rows logits = linear(op.linear, std::span(values_[op.linear.input]).last(step_.output.rows));
+    if (op.soft_cap == 0) return logits;
+    return scaled(activate(scaled(std::move(logits), 1 / op.soft_cap), Activation::kTanh),
+                  op.soft_cap);
+  }
+
+  // ---- That was a whole Llama. Other decoders also use these. ----
+
+  Rows compute(const ops::Scale& op) const {
+    return scaled(values_[op.input], op.weight ? *weights_.vector(op.weight) : op.factor);
+  }
+
+  Rows compute(const ops::Affine& op) const {
+    const float* factors = weights_.vector(op.weight);
+    const auto times_factor = [&](float value, std::size_t column) {
+      return factors == nullptr ? value : value * factors[column];
+    };
+    return biased(mapped(values_[op.input], times_factor), weights_.vector(op.bias));
+  }
+
+  Rows compute(const ops::Slice& op) const {
+    Rows x = values_[op.input];
+    for (Row& row : x) row = Row(&row[op.first_column], &row[op.first_column] + node_->columns);
+    return x;
+  }
+
+  Rows compute(const ops::PositionEmbedding& op) const {
+    Rows out;
+    for (std::size_t row = 0; row < step_.rows_of(*node_); ++row)
+      out.push_back(row_of(tensor(op.table), op.first_row + input_.position_of(row)));
+    return out;
+  }
+
+  Rows compute(const ops::InjectRows& op) const {
+    Rows x = values_[op.input];
+    for (std::size_t row = 0; row < x.size(); ++row) {
+      if (input_.is_placeholder(row))
+        std::copy_n(input_.injected_rows[row], node_->columns, x[row].begin());
+    }
+    return x;
+  }
+
+  // In place of a KV cache, these two carry a state of fixed size from token to token.
+  std::span<float> carried(std::size_t state) const {
+    const std::span floats(state_.recurrences.after(state), model_.recurrent_states[state]);
+    std::copy_n(state_.recurrences.before(state), floats.size(), floats.begin());
+    return floats;
+  }
+
+  Rows compute(const ops::CausalConv& op) const {
+    Rows x = values_[op.input];
+    if (op.gates) x = elementwise(std::move(x), values_[op.gates->before], std::multiplies());
+    x = causal_conv(std::move(x), tensor(op.weight), weights_.vector(op.bias), carried(op.state));
+    if (op.activation) x = activate(std::move(x), *op.activation);
+    return op.gates ? elementwise(std::move(x), values_[op.gates->after], std::multiplies()) : x;
+  }
+
+  Rows compute(const ops::DeltaRule& op) const {
+    float* memory = carried(op.state).data();
+    Rows out;
+    for (std::size_t row = 0; row < input_.tokens.size(); ++row) {
+      out.push_back(delta_rule(op, weights_, values_[op.packed][row], values_[op.decays][row],
+                               values_[op.strengths][row], memory));
+    }
+    return out;
+  }
+
+  // ---- And encoders use these. ----
+
+  Rows compute(const ops::FloatInput& /*op*/) const {
+    Rows out(step_.rows_of(*node_), Row(node_->columns));
+    for (std::size_t index = 0; index < input_.values.size(); ++index)
+      out[index / node_->columns][index % node_->columns] = input_.values[index];
+    return out;
+  }
+
+  Rows compute(const ops::RelativePositions& op) const {
+    return relative_positions(model_.rope_tables[op.rope_table], step_.rows());
+  }
+
+  Rows compute(const ops::ResizedPositionEmbedding& op) const {
+    return resized_positions(tensor(op.table), input_.grid, op.side);
+  }
+
+  Rows compute(const ops::Unfold& op) const { return unfold(op, values_[op.input]); }
+
+  Rows compute(const ops::DepthwiseConv& op) const {
+    return biased(depthwise_conv(values_[op.input], tensor(op.weight)), weights_.vector(op.bias));
+  }
+
+  Rows compute(const ops::Subsample& op) const {
+    Rows x = values_[op.input];
+    x.resize(input_.values.size() / x[0].size());  // Its own padding is not the input's.
+    return subsample(op, weights_, std::move(x));
+  }
+
+  Rows compute(const ops::PoolSquares& op) const {
+    return pool_squares(op, values_[op.input], input_.grid);
+  }
+
+  Rows compute(const ops::PoolSequences& op) const {
+    return pool_sequences(values_[op.input], input_.sequences, op.pooling);
+  }
+
+  Rows compute(const ops::WriteKvCache& op) {
+    append(op.added, op.cache);
     return {};
   }
 
-  const ModelSpec& graph_;
+  Rows compute(const ops::Output& op) const { return values_[op.input]; }
+
+  const Tensor& tensor(WeightId id) const { return weights_.tensors[id]; }
+
+  const ModelGraphs& model_;
+  const Weights& weights_;
+  const Step& step_;
+  const StepInput& input_ = step_.input;
+  ReferenceState& state_;
+  const Node* node_ = nullptr;  // The one that is being computed.
+  std::vector<Rows> values_;    // Of those before it.
+};
+
+class ReferenceBackend : public Backend {
+ public:
+  ReferenceBackend(const ModelGraphs& model, const Weights& weights)
+      : model_(model), weights_(weights) {}
+
+  std::string_view name() const override { return "reference"; }
+  std::size_t max_rows() const override { return std::max<std::size_t>(32, model_.least_step()); }
+  std::unique_ptr<State> new_state() const override {
+    return std::make_unique<ReferenceState>(model_);
+  }
+  Status run(const Step& step) override { return ForwardPass(model_, weights_, step).run(); }
+
+  Costs costs() const override {
+    Costs costs = graph_costs(model_, weights_);
+    for (const KvCacheSpec& cache : model_.kv_caches) {
+      if (!cache.is_transient)
+        costs.state_bytes += 2 * cache.heads * cache.head_dim * sizeof(float);
+    }
+    for (const Graph& graph : model_.graphs) {
+      for (const Node& node : graph.nodes)
+        costs.scratch_bytes += max_rows() * node.columns * sizeof(float);
+    }
+    return costs;
+  }
+
+ private:
+  const ModelGraphs& model_;
   const Weights& weights_;
 };
 
 }  // namespace
+}  // namespace sedum::reference
 
-std::unique_ptr<Backend> make_reference_backend(const ModelSpec& graph, const Weights& weights) {
-  return std::make_unique<ReferenceBackend>(graph, weights);
+namespace sedum {
+
+std::unique_ptr<Backend> make_reference_backend(const ModelGraphs& model, const Weights& weights) {
+  return std::make_unique<reference::ReferenceBackend>(model, weights);
 }
 
 }  // namespace sedum

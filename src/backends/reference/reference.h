@@ -1,5 +1,6 @@
 // The back end that the others are tested against: unfused, on one thread, with f32 activations and
-// an f32 cache, whatever the weights' encoding.
+// an f32 KV cache, whatever the weights' encoding. reference.cc is the place to learn how a model
+// runs.
 #pragma once
 
 #include "backends/backend.h"
@@ -7,6 +8,6 @@
 
 namespace sedum {
 
-std::unique_ptr<Backend> make_reference_backend(const ModelSpec& graph, const Weights& weights);
+std::unique_ptr<Backend> make_reference_backend(const ModelGraphs& model, const Weights& weights);
 
 }  // namespace sedum

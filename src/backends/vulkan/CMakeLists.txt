@@ -11,7 +11,7 @@ target_sources(sedum_vulkan PRIVATE
   products.cc
   queue.cc
   row_ops.cc
-  script.cc
+  command_list.cc
   slot_pool.cc
   states.cc
   vulkan_backend.cc)

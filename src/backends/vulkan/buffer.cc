@@ -18,7 +18,7 @@ void Buffer::clear() {
 Result<VkMemoryRequirements> Buffer::create(std::size_t size, const void* extension) {
   clear();
   ++device_.buffers_made;
-  SEDUM_ASSIGN(held_.room, device_.claim(size));
+  SEDUM_ASSIGN(held_.room, device_.reserve(size));
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .pNext = extension,
                                 .size = size,

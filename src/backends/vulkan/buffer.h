@@ -29,7 +29,7 @@ class Buffer {
 
  private:
   struct Held {
-    Room room;
+    SharedReservation room;
     VkBuffer buffer = VK_NULL_HANDLE;
     VkDeviceMemory memory = VK_NULL_HANDLE;
     void* mapped = nullptr;

@@ -45,7 +45,7 @@ Device::~Device() {
 }
 
 Status Device::open() {
-  SEDUM_ASSIGN(driver_room_, claim(kDriverBytes));
+  SEDUM_ASSIGN(driver_room_, reserve(kDriverBytes));
   SEDUM_TRY(instance.open());
   SEDUM_TRY(choose());
   SEDUM_TRY(create());

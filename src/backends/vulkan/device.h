@@ -18,9 +18,9 @@ struct MatrixShape {
 
 class Device {
  public:
-  using Claim = decltype(AcceleratorSetting::claim);
+  using Reserve = decltype(AcceleratorContext::reserve);
 
-  explicit Device(Claim claim_room) : claim(std::move(claim_room)) {}
+  explicit Device(Reserve reserve_room) : reserve(std::move(reserve_room)) {}
   ~Device();
 
   Status open();
@@ -29,7 +29,7 @@ class Device {
   bool is_separate() const { return properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU; }
   std::string description() const;
 
-  Claim claim;
+  Reserve reserve;
   Instance instance;
   const Api& vk = instance.api;
   VkDevice handle = VK_NULL_HANDLE;
@@ -48,7 +48,7 @@ class Device {
   Status create();
   void find_matrices(std::uint32_t subgroup_size);
 
-  Room driver_room_;
+  SharedReservation driver_room_;
   VkPhysicalDevice physical_ = VK_NULL_HANDLE;
 };
 

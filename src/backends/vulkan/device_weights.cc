@@ -1,5 +1,7 @@
 #include "backends/vulkan/device_weights.h"
 
+#include "backends/host_rows.h"
+
 namespace sedum::vulkan {
 namespace {
 
@@ -37,7 +39,7 @@ Range DeviceWeights::floats(const float* values, std::size_t size) const {
 
 Range DeviceWeights::vector(std::optional<WeightId> id) const {
   if (!id) return {};
-  const Tensor& tensor = setting_.weights.tensors[*id];
+  const Tensor& tensor = context_.weights.tensors[*id];
   return floats(tensor.floats(), tensor.rows * tensor.columns);
 }
 
@@ -50,22 +52,22 @@ Range DeviceWeights::find(Bytes part) const {
 
 // Tables that are only gathered from, and a head's residual, stay with the host.
 std::vector<Bytes> DeviceWeights::needed_parts() const {
-  const ModelSpec& graph = setting_.graph;
+  const ModelGraphs& model = context_.model;
   std::vector<Bytes> parts;
   const auto add_floats = [&](const float* values, std::size_t size) {
     if (values != nullptr) parts.push_back(bytes_of(std::span(values, size)));
   };
-  for (WeightId id = 0; id < graph.weights.size(); ++id) {
-    const Tensor& tensor = setting_.weights.tensors[id];
-    if (graph.weights[id].is_vector()) add_floats(tensor.floats(), tensor.rows * tensor.columns);
-    if (!graph.weights[id].multiplied) continue;
+  for (WeightId id = 0; id < model.weights.size(); ++id) {
+    const Tensor& tensor = context_.weights.tensors[id];
+    if (model.weights[id].is_vector()) add_floats(tensor.floats(), tensor.rows * tensor.columns);
+    if (!model.weights[id].multiplied) continue;
     add_floats(tensor.smoothing, padded_width(tensor.columns));
     for (std::size_t row = 0; row < tensor.rows; row += part_rows(tensor))
       parts.push_back(bytes_of_part(tensor, row));
   }
-  for (std::size_t index = 0; index < graph.caches.size(); ++index) {
-    const CacheSpec& cache = graph.caches[index];
-    add_floats(setting_.weights.caches[index].key_factors, 2 * cache.heads * cache.head_dim);
+  for (std::size_t index = 0; index < model.kv_caches.size(); ++index) {
+    const KvCacheSpec& cache = model.kv_caches[index];
+    add_floats(context_.weights.kv_caches[index].key_smoothing, 2 * cache.heads * cache.head_dim);
   }
   std::ranges::sort(parts, {}, [](Bytes part) { return part.data(); });
   return parts;
@@ -99,7 +101,7 @@ bool DeviceWeights::import(Span& span) const {
   if (unit == 0 || start % kLoadBytes != 0) return false;
   const std::size_t lead = start % unit;
   const Bytes pages(span.bytes.data() - lead, round_up(lead + span.bytes.size(), unit));
-  const Bytes file = setting_.file.bytes();
+  const Bytes file = context_.file.bytes();
   const bool is_mapped =
       start - lead >= address_of(file.data()) / kLeastPage * kLeastPage &&
       address_of(end_of(pages)) <= round_up(address_of(end_of(file)), kLeastPage);
@@ -115,8 +117,7 @@ Status DeviceWeights::copy(Span& span, Buffer& staging, Queue& queue) {
   SEDUM_TRY(staging.reserve(std::min(size, kStagingBytes)));
   for (std::size_t done = 0; done < size; done += kStagingBytes) {
     const Bytes piece = span.bytes.subspan(done, std::min(kStagingBytes, size - done));
-    if (!setting_.file.read(piece, staging.data()))
-      return fail(ErrorKind::kIo, "the model's file can no longer be read");
+    if (!context_.file.read(piece, staging.data())) return weights_unreadable();
     SEDUM_TRY(queue.run(Copy{{&staging, 0, piece.size()}, {&span.buffer, done, piece.size()}}));
   }
   copied_bytes_ += size;

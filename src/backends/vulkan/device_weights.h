@@ -9,8 +9,8 @@ namespace sedum::vulkan {
 
 class DeviceWeights {
  public:
-  DeviceWeights(const AcceleratorSetting& setting, const Device& device)
-      : setting_(setting), device_(device) {}
+  DeviceWeights(const AcceleratorContext& context, const Device& device)
+      : context_(context), device_(device) {}
 
   Status load(Queue& queue);
   std::size_t copied_bytes() const { return copied_bytes_; }
@@ -40,7 +40,7 @@ class DeviceWeights {
   Status copy(Span& span, Buffer& staging, Queue& queue);
   Range find(Bytes part) const;
 
-  const AcceleratorSetting& setting_;
+  const AcceleratorContext& context_;
   const Device& device_;
   std::deque<Span> spans_;  // In the file's order.
   std::size_t copied_bytes_ = 0;

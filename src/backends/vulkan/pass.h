@@ -1,28 +1,30 @@
-// Turns a graph's nodes into a script, for the rows of one step or of several.
+// Lowers a graph to a command list, for the rows of one step or of several.
 //
-// Row-wise nodes are fused by putting them off. A value is stored rows and the work still to be
-// done to them, and whatever reads it does that work on the way in, if it can. So a gated MLP's
-// activation, product, rotation and rounding are one dispatch.
+// Row-wise nodes are fused by deferring them. A value is stored rows and the work still to be done
+// to them, and whatever reads it does that work on the way in, if it can. So a gated MLP's
+// activation, product, Hadamard transform and rounding are one dispatch.
 #pragma once
 
 #include "backends/host_rows.h"
+#include "backends/vulkan/command_list.h"
 #include "backends/vulkan/device_weights.h"
-#include "backends/vulkan/script.h"
 #include "backends/vulkan/states.h"
 
 namespace sedum::vulkan {
 
+// The operations that have no shader. A model that uses one of them stays on the CPU.
+using DeclinedOps = OpList<>;
+
 // What is the same for every step.
-struct Fixture {
-  const AcceleratorSetting& setting;
+struct PassContext {
+  const AcceleratorContext& context;
   const Device& device;
   const DeviceWeights& weights;
   const States& states;
-  const std::vector<std::vector<NodeId>>& readers;  // Of each node.
 };
 
 // In the order that they can be done in. Only attention does the last, and only after a norm.
-enum class Phase { kStored, kSliced, kNormed, kAffine, kScaled, kActivated, kCombined, kTurned };
+enum class Phase { kStored, kSliced, kNormed, kAffine, kScaled, kActivated, kCombined, kRoped };
 
 // A linear layer's input, in the form that its weights take.
 struct Prepared {
@@ -30,27 +32,27 @@ struct Prepared {
   const float* smoothing;
   std::size_t hadamard_block;
   std::size_t first_row;
-  Held floats;
-  Held codes;
-  Held scales;
+  SharedRange floats;
+  SharedRange codes;
+  SharedRange scales;
 };
 
 struct Value {
-  Held data;
+  SharedRange data;
   std::size_t rows = 0;
   std::size_t columns = 0;
   std::size_t stride = 0;  // In floats, as is the next.
   std::size_t first_column = 0;
 
   Phase phase = Phase::kStored;
-  const Node* norm = nullptr;
-  const Node* rope = nullptr;
+  const ops::Norm* norm = nullptr;
+  const ops::Rope* rope = nullptr;
   std::optional<WeightId> weight;
   std::optional<WeightId> bias;
   float scale = 1;
   std::optional<Activation> activation;
   int combination = kAlone;
-  Held other;
+  SharedRange other;
   std::size_t other_stride = 0;
 
   std::optional<Prepared> prepared;  // For the last linear layer that read it.
@@ -58,16 +60,16 @@ struct Value {
   bool is_normed_in_groups() const { return norm != nullptr && norm->group != columns; }
   // Whether shaders/heads.comp can do all the work.
   bool suits_heads(std::size_t head_dim) const {
-    return (phase <= Phase::kNormed || phase == Phase::kTurned) &&
-           (norm == nullptr || (norm->group == head_dim && !norm->centres && !bias)) &&
-           (rope == nullptr || rope->group == head_dim);
+    return (phase <= Phase::kNormed || phase == Phase::kRoped) &&
+           (norm == nullptr || (norm->group == head_dim && !norm->subtracts_mean && !bias)) &&
+           (rope == nullptr || rope->head_dim == head_dim);
   }
 };
 
 class Pass {
  public:
   // With several steps, each is a few tokens of a different state.
-  Pass(const Fixture& fixture, std::span<const Step> steps, Script& script);
+  Pass(const PassContext& shared, std::span<const Step> steps, CommandList& commands);
 
   void write();
 
@@ -78,18 +80,18 @@ class Pass {
   };
 
   // pass.cc
-  void add_node(NodeId id);
-  Value computed(NodeId id);
-  void copy_taps(NodeId id);
+  void add_node();
+  const Node& node() const { return graph_.nodes[id_]; }
+  Value lower(const ops::Output& op);
+  void copy_hidden_states();
   void keep_only_wanted_rows();
   // Parts heavy work among submissions.
   using RunWriter = std::function<void(std::size_t first, std::size_t rows)>;
   void in_runs(std::size_t rows, std::size_t row_macs, const RunWriter& write_run);
-  Value& input(const Node& node, std::size_t index) { return values_[node.inputs[index]]; }
   Value fresh(std::size_t rows, std::size_t columns);
   // These leave out the rows that no longer matter.
   std::size_t live_rows(std::size_t rows) const { return std::min(rows, end_row_) - first_row_; }
-  Range live(const Held& data, std::size_t stride) const {
+  Range live(const SharedRange& data, std::size_t stride) const {
     return data->from(first_row_ * stride * sizeof(float));
   }
   Range live(const Value& value) const {
@@ -101,24 +103,41 @@ class Pass {
   void lay_out_rows();
   Value from_host(std::size_t rows, std::size_t columns,
                   std::function<void(std::size_t row, float* out)> write_row);
-  Value source(const Node& node);
-  Value overlay_rows(const Node& node);
+  Value lower(const ops::FloatInput& op);
+  Value lower(const ops::RelativePositions& op);
+  Value lower(const ops::ResizedPositionEmbedding& op);
+  Value lower(const ops::PositionEmbedding& op);
+  Value lower(const ops::TokenEmbedding& op);
+  Value injected_rows();
   const Value& angles(std::size_t table);
-  Held pooling_terms();
+  SharedRange pooling_terms(Pooling pooling);
   HostRows host_rows();
 
   // row_ops.cc
-  Value put_off(const Node& node);
+  Value lower(const ops::Slice& op);
+  Value lower(const ops::Norm& op);
+  Value lower(const ops::Affine& op);
+  Value lower(const ops::Scale& op);
+  Value lower(const ops::Activate& op);
+  Value lower(const ops::Rope& op);
+  Value lower(const ops::Add& op) { return combine(op.left, op.right, kPlusOther); }
+  Value lower(const ops::Multiply& op) { return combine(op.left, op.right, kTimesOther); }
+  Value lower(const ops::InjectRows& op);
+  Value deferring(NodeId input, Phase phase, bool can_follow);
+  Value deferring(NodeId input, Phase phase) {
+    return deferring(input, phase, values_[input].phase < phase);
+  }
+  Value combine(NodeId left, NodeId right, int combination);
   Value& stored(Value& value);
   Dispatch rows_dispatch(const Value& value, int form, std::size_t width) const;
   void store(const Value& value, Range result);
 
   // products.cc
   const Prepared& prepare(Value& value, const Tensor& weight);
-  void multiply(const Node& node, Range addend, Range result);
-  Value linear(NodeId id);
-  void head(const Node& node);
-  void finish_logits(const Node& node, Row row, const float* made, const float* rotated);
+  void multiply(const ops::Linear& op, Range addend, Range result);
+  Value lower(const ops::Linear& op);
+  Value lower(const ops::Logits& op);
+  void finish_logits(const ops::Logits& op, Row row, const float* made, const float* input);
 
   // attention.cc
   struct Heads {
@@ -129,35 +148,41 @@ class Pass {
     std::size_t result_floats = 0;  // For each, unless they join the cache.
   };
   void write_heads(const Value& value, const Heads& heads, Range result);
-  void turn(const Value& value, Range result);
-  CacheCall cache_call(const Node& node) const;
-  std::size_t blocks_seen(const Node& node) const;
-  Value attend(const Node& node, Range queries, Range keys, Range values);
-  Value attention(NodeId id);
+  void apply_rope(const Value& value, Range result);
+  CacheCall cache_call(std::size_t cache) const;
+  std::size_t visible_blocks(std::size_t cache) const;
+  Value attend(const ops::Attention& op, Range queries, Range keys, Range values);
+  Value use_kv_cache(const KvCacheUse& use);
+  Value lower(const ops::Attention& /*op*/) { return use_kv_cache(*node().kv_cache_use()); }
+  Value lower(const ops::WriteKvCache& /*op*/) { return use_kv_cache(*node().kv_cache_use()); }
 
   // neighbours.cc
-  Value convolve(const Node& node);
-  Value delta_rule(const Node& node);
-  Value from_neighbours(const Node& node);
-  Value subsample(const Node& node);
+  Value lower(const ops::CausalConv& op);
+  Value lower(const ops::DeltaRule& op);
+  Value lower(const ops::Unfold& op);
+  Value lower(const ops::DepthwiseConv& op);
+  Value lower(const ops::PoolSequences& op);
+  Value lower(const ops::PoolSquares& op);
+  Value lower(const ops::Subsample& op);
   Value gather_neighbours(int operation, const Value& x, NeighboursCall call, std::size_t rows,
                           std::array<Range, 3> more);
 
-  const Fixture& fixture_;
-  const ModelSpec& graph_ = fixture_.setting.graph;
-  const Weights& weights_ = fixture_.setting.weights;
-  const DeviceWeights& on_device_ = fixture_.weights;
+  const PassContext& shared_;
+  const ModelGraphs& model_ = shared_.context.model;
+  const Weights& weights_ = shared_.context.weights;
+  const DeviceWeights& on_device_ = shared_.weights;
   std::span<const Step> steps_;
   const Step& step_ = steps_[0];
-  Script& script_;
-  std::vector<Row> rows_;  // That attention sees: tokens, patches or stretches of sound.
+  const Graph& graph_ = *step_.graph;
+  CommandList& commands_;
+  NodeId id_ = 0;          // The node that is being lowered.
+  std::vector<Row> rows_;  // Those that attention sees.
   std::vector<Place> places_;
-  Held places_on_device_;
-  Held tables_;
+  SharedRange places_on_device_;
+  SharedRange tables_;
   std::size_t first_row_ = 0;
   std::size_t end_row_ = SIZE_MAX;
   std::size_t work_ = 0;  // Multiply-adds in the submission that is being written.
-  std::optional<NodeId> last_writer_;
   std::vector<Value> values_;
   std::vector<Value> angles_;
   std::vector<std::uint8_t> fetched_;

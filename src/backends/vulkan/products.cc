@@ -8,8 +8,9 @@ constexpr std::size_t kRowsTogether = 4;  // Of a few, that one reading of the w
 constexpr std::size_t kHeadRows = 32;     // Whose logits are made at a time.
 
 int form_for(const Tensor& weight) {
-  if (!is_tiled(weight.encoding)) return kAsFloats;
-  return uses_hadamard(weight.encoding) ? kAsRotatedBytes : kAsGroupedBytes;
+  // In the order of ActivationFormat.
+  constexpr std::array kForms = {kAsFloats, kAsRotatedBytes, kAsGroupedBytes};
+  return kForms[static_cast<std::size_t>(activation_format(weight.encoding))];
 }
 
 // These three fill in what the weight's encoding settles.
@@ -20,12 +21,12 @@ void describe_floats(const Tensor& weight, Kernel& kernel) {
   kernel.constants = {count(encoding), weight.columns % 4 == 0};
 }
 
-void describe_rotated(const Tensor& weight, Kernel& kernel, ProductCall& call) {
-  const bool is_int4 = weight.encoding == Encoding::kInt4Tiles;
-  kernel.constants = {is_int4 ? 4U : 8U};
+void describe_integers(const Tensor& weight, Kernel& kernel, ProductCall& call) {
+  const IntegerFormat& format = *info_of(weight.encoding).integers;
+  kernel.constants = {count(format.bits)};
   call.sub_scales = kTileScaleBytes;
-  call.codes = count(is_int4 ? tile_codes_offset(kInt4Format, call.width / kGroupSize) : kTileScaleBytes);
-  call.zero = is_int4 ? kNibbleBias : 0;
+  call.codes = count(tile_codes_offset(format, call.width / kGroupSize));
+  call.zero = format.bits == 4 ? kNibbleBias : 0;
 }
 
 void describe_blocks(const BlockLayout& layout, Kernel& kernel, ProductCall& call) {
@@ -85,8 +86,8 @@ const Prepared& Pass::prepare(Value& value, const Tensor& weight) {
   Prepared& made =
       value.prepared.emplace(Prepared{form, weight.smoothing, weight.hadamard_block, first_row_});
   Dispatch dispatch = rows_dispatch(value, form, width);
-  const auto bind = [&](std::size_t slot, Held& held, std::size_t bytes) {
-    held = script_.scratch(bytes);
+  const auto bind = [&](std::size_t slot, SharedRange& held, std::size_t bytes) {
+    held = commands_.scratch(bytes);
     dispatch.bindings[slot] = *held;
   };
   dispatch.bindings[4] = on_device_.floats(weight.smoothing, width);
@@ -95,105 +96,105 @@ const Prepared& Pass::prepare(Value& value, const Tensor& weight) {
     bind(6, made.codes, numbers);
     bind(7, made.scales, numbers / (form == kAsRotatedBytes ? width : kGroupSize) * sizeof(float));
   }
-  script_.add(dispatch);
+  commands_.add(dispatch);
   return made;
 }
 
-void Pass::multiply(const Node& node, Range addend, Range result) {
-  const Tensor& weight = weights_.tensors[*node.weight];
-  const Prepared& x = prepare(input(node, 0), weight);
+void Pass::multiply(const ops::Linear& op, Range addend, Range result) {
+  const Tensor& weight = weights_.tensors[op.weight];
+  const Prepared& x = prepare(values_[op.input], weight);
   Kernel kernel{};
   ProductCall call{.columns = count(weight.columns),
                    .width = count(padded_width(weight.columns)),
                    .result_stride = count(weight.rows),
                    .tile_bytes = count(unit_bytes(weight.encoding, weight.columns))};
   if (x.form == kAsFloats) describe_floats(weight, kernel);
-  if (x.form == kAsRotatedBytes) describe_rotated(weight, kernel, call);
+  if (x.form == kAsRotatedBytes) describe_integers(weight, kernel, call);
   if (x.form == kAsGroupedBytes)
     describe_blocks(info_of(weight.encoding).blocks->layout, kernel, call);
 
   const std::size_t part_rows = on_device_.part_rows(weight);
-  const std::size_t rows = live_rows(input(node, 0).rows);
+  const std::size_t rows = live_rows(values_[op.input].rows);
   const auto write_run = [&](std::size_t first_row, std::size_t run) {
-    const auto of_run = [&](const Held& all) {
+    const auto of_run = [&](const SharedRange& all) {
       return all ? all->from(all->size / rows * first_row) : Range();
     };
     call.rows = count(run);
     for (std::size_t first = 0; first < weight.rows; first += part_rows) {
       const std::size_t corner = (first_row * weight.rows + first) * sizeof(float);
       call.outputs = count(std::min(part_rows, weight.rows - first));
-      const auto groups = share_out(x.form, call, fixture_.device, kernel);
-      script_.add(Dispatch{
+      const auto groups = share_out(x.form, call, shared_.device, kernel);
+      commands_.add(Dispatch{
           .kernel = kernel,
           .call = words_of(call),
           .bindings = {on_device_.part(weight, first), of_run(x.codes ? x.codes : x.floats),
-                       of_run(x.scales), on_device_.vector(node.bias).from(first * sizeof(float)),
+                       of_run(x.scales), on_device_.vector(op.bias).from(first * sizeof(float)),
                        addend.from(corner), result.from(corner)},
           .outputs = 5,
           .groups = groups});
     }
   };
   // The head's result belongs to one submission.
-  if (node.op == Op::kHead) return write_run(0, rows);
+  if (node().is<ops::Logits>()) return write_run(0, rows);
   in_runs(rows, weight.rows * weight.columns, write_run);
 }
 
 // If it is only to be added to an earlier value, it makes that sum instead.
-Value Pass::linear(NodeId id) {
-  const Node& node = graph_.nodes[id];
-  const std::vector<NodeId>& readers = fixture_.readers[id];
-  const bool is_term = readers.size() == 1 && graph_.nodes[readers[0]].op == Op::kAdd;
-  const NodeId other = is_term ? std::ranges::min(graph_.nodes[readers[0]].inputs) : id;
-  const Range addend = other < id ? live(stored(values_[other])) : Range();
+Value Pass::lower(const ops::Linear& op) {
+  const std::optional<NodeId> sum = graph_.only_reader<ops::Add>(id_);
+  const NodeId other = sum ? std::ranges::min(graph_.nodes[*sum].inputs) : id_;
+  const Range addend = other < id_ ? live(stored(values_[other])) : Range();
   // Before the result is given room, so that the two dispatches never clash over it.
-  prepare(input(node, 0), weights_.tensors[*node.weight]);
-  Value result = fresh(input(node, 0).rows, node.columns);
-  multiply(node, addend, live(result));
-  if (other < id) values_[readers[0]] = result;
+  prepare(values_[op.input], weights_.tensors[op.weight]);
+  Value result = fresh(values_[op.input].rows, node().columns);
+  multiply(op, addend, live(result));
+  if (other < id_) values_[*sum] = result;
   return result;
 }
 
-void Pass::head(const Node& node) {
-  const Tensor& weight = weights_.tensors[*node.weight];
+Value Pass::lower(const ops::Logits& head) {
+  const ops::Linear& op = head.linear;
+  const Tensor& weight = weights_.tensors[op.weight];
   const std::size_t width = padded_width(weight.columns);
   fetched_.resize(std::max(fetched_.size(), HostRows::fetched_bytes(weight)));
   keep_only_wanted_rows();
   while (first_row_ < rows_.size()) {
     end_row_ = std::min(first_row_ + kHeadRows, rows_.size());
-    const std::size_t logit_floats = (end_row_ - first_row_) * node.columns;
+    const std::size_t logit_floats = (end_row_ - first_row_) * node().columns;
     const std::size_t input_floats =
         weight.residual == nullptr ? 0 : (end_row_ - first_row_) * width;
-    // The logits come after any rotated inputs.
-    const auto take = [=, this, &node, first = first_row_,
+    // The logits come after any transformed inputs.
+    const auto take = [=, this, &head, &weight, first = first_row_,
                        end = end_row_](const std::uint8_t* bytes) {
       const auto* floats = reinterpret_cast<const float*>(bytes);
       for (std::size_t row = first; row < end; ++row) {
-        finish_logits(node, rows_[row], floats + input_floats + (row - first) * node.columns,
+        finish_logits(head, rows_[row], floats + input_floats + (row - first) * weight.rows,
                       floats + (row - first) * width);
       }
     };
-    const Range out = script_.output((input_floats + logit_floats) * sizeof(float), take);
-    multiply(node, {}, out.from(input_floats * sizeof(float)));
+    const Range out = commands_.output((input_floats + logit_floats) * sizeof(float), take);
+    multiply(op, {}, out.from(input_floats * sizeof(float)));
     if (input_floats > 0)
-      script_.add(
-          Copy{*input(node, 0).prepared->floats, out.part(0, input_floats * sizeof(float))});
+      commands_.add(
+          Copy{*values_[op.input].prepared->floats, out.part(0, input_floats * sizeof(float))});
     first_row_ = end_row_;
-    if (first_row_ < rows_.size()) script_.end_submission();
+    if (first_row_ < rows_.size()) commands_.end_submission();
   }
+  return {};
 }
 
-void Pass::finish_logits(const Node& node, Row row, const float* made, const float* rotated) {
+void Pass::finish_logits(const ops::Logits& op, Row row, const float* made, const float* input) {
+  const Tensor& weight = weights_.tensors[op.linear.weight];
   const Step& step = *row.step;
-  const std::size_t unwanted =
-      (step.encodes() ? rows_.size() : step.tokens.size()) - step.logit_rows;
+  const std::size_t unwanted = step.rows() - step.output.rows;
   if (row.index < unwanted) return;
-  const std::span logits(step.logits + (row.index - unwanted) * node.columns, node.columns);
+  const std::span logits(step.output.values + (row.index - unwanted) * weight.rows, weight.rows);
   std::copy_n(made, logits.size(), logits.begin());
-  if (const Tensor& weight = weights_.tensors[*node.weight]; weight.residual != nullptr) {
+  if (weight.residual != nullptr) {
     std::vector<float> scratch(padded_width(weight.columns));
-    host_rows().refine(weight, rotated, scratch.data(), logits);
+    host_rows().refine(weight, input, scratch.data(), logits);
   }
-  if (node.scale > 0) host_rows().soft_cap(logits, node.scale);
+  if (op.soft_cap > 0) host_rows().soft_cap(logits, op.soft_cap);
 }
 
 }  // namespace sedum::vulkan

@@ -1,29 +1,7 @@
-// Row-wise nodes: putting them off, and doing them at last.
+// Row-wise nodes: deferring them, and doing them at last.
 #include "backends/vulkan/pass.h"
 
 namespace sedum::vulkan {
-namespace {
-
-Phase phase_of(Op op) {
-  switch (op) {
-    case Op::kSlice:
-      return Phase::kSliced;
-    case Op::kNorm:
-      return Phase::kNormed;
-    case Op::kAffine:
-      return Phase::kAffine;
-    case Op::kScale:
-      return Phase::kScaled;
-    case Op::kActivate:
-      return Phase::kActivated;
-    case Op::kRope:
-      return Phase::kTurned;
-    default:
-      return Phase::kCombined;
-  }
-}
-
-}  // namespace
 
 Count activation_code(std::optional<Activation> activation) {
   // In the order of Activation.
@@ -32,55 +10,85 @@ Count activation_code(std::optional<Activation> activation) {
   return activation ? kCodes[static_cast<std::size_t>(*activation)] : kLinearly;
 }
 
-Value Pass::put_off(const Node& node) {
-  const Phase phase = phase_of(node.op);
-  // A sum or a product goes on from whichever side has work that it can take along.
-  const bool is_turned_about = node.inputs.size() > 1 && input(node, 0).phase == Phase::kStored &&
-                               input(node, 1).phase < Phase::kCombined;
-  Value& given = input(node, is_turned_about ? 1 : 0);
-  const bool goes_on = node.op == Op::kRope ? given.suits_heads(node.group) && given.rope == nullptr
-                       : node.op == Op::kAffine ? given.phase < Phase::kNormed
-                                                : given.phase < phase;
-  Value value = goes_on ? given : stored(given);
+// The input, ready to have this phase added to its work. If that cannot follow the work that it
+// has, that is done first.
+Value Pass::deferring(NodeId input, Phase phase, bool can_follow) {
+  Value value = can_follow ? values_[input] : stored(values_[input]);
   value.prepared.reset();
   value.phase = phase;
-  switch (node.op) {
-    case Op::kSlice:
-      value.first_column = node.index;
-      value.columns = node.columns;
-      break;
-    case Op::kNorm:
-      value.norm = &node;
-      [[fallthrough]];
-    case Op::kAffine:
-      value.weight = node.weight;
-      value.bias = node.bias;
-      break;
-    case Op::kScale:
-      value.scale = node.weight ? *weights_.vector(node.weight) : node.scale;
-      break;
-    case Op::kActivate:
-      value.activation = node.activation;
-      break;
-    case Op::kRope:
-      value.rope = &node;
-      break;
-    default: {
-      const bool overlays = node.op == Op::kOverlay;
-      const Value other =
-          overlays ? overlay_rows(node) : stored(input(node, is_turned_about ? 0 : 1));
-      value.combination = overlays ? kUnlessOther : node.op == Op::kAdd ? kPlusOther : kTimesOther;
-      value.other = other.data;
-      value.other_stride = other.stride;
-    }
-  }
+  return value;
+}
+
+Value Pass::lower(const ops::Slice& op) {
+  Value value = deferring(op.input, Phase::kSliced);
+  value.first_column = op.first_column;
+  value.columns = node().columns;
+  return value;
+}
+
+Value Pass::lower(const ops::Norm& op) {
+  Value value = deferring(op.input, Phase::kNormed);
+  value.norm = &op;
+  value.weight = op.weight;
+  value.bias = op.bias;
+  return value;
+}
+
+// It takes the place of a norm's own weight and bias, so it cannot follow one.
+Value Pass::lower(const ops::Affine& op) {
+  Value value = deferring(op.input, Phase::kAffine, values_[op.input].phase < Phase::kNormed);
+  value.weight = op.weight;
+  value.bias = op.bias;
+  return value;
+}
+
+Value Pass::lower(const ops::Scale& op) {
+  Value value = deferring(op.input, Phase::kScaled);
+  value.scale = op.weight ? *weights_.vector(op.weight) : op.factor;
+  return value;
+}
+
+Value Pass::lower(const ops::Activate& op) {
+  Value value = deferring(op.input, Phase::kActivated);
+  value.activation = op.activation;
+  return value;
+}
+
+Value Pass::lower(const ops::Rope& op) {
+  const Value& given = values_[op.input];
+  Value value =
+      deferring(op.input, Phase::kRoped, given.suits_heads(op.head_dim) && given.rope == nullptr);
+  value.rope = &op;
+  return value;
+}
+
+// A sum or a product goes on from whichever side has work that it can take along.
+Value Pass::combine(NodeId left, NodeId right, int combination) {
+  if (values_[left].phase == Phase::kStored && values_[right].phase < Phase::kCombined)
+    std::swap(left, right);
+  Value value = deferring(left, Phase::kCombined);
+  const Value& other = stored(values_[right]);
+  value.combination = combination;
+  value.other = other.data;
+  value.other_stride = other.stride;
+  return value;
+}
+
+Value Pass::lower(const ops::InjectRows& op) {
+  Value value = deferring(op.input, Phase::kCombined);
+  const Value other = injected_rows();
+  value.combination = kUnlessOther;
+  value.other = other.data;
+  value.other_stride = other.stride;
   return value;
 }
 
 // All but its outputs.
 Dispatch Pass::rows_dispatch(const Value& value, int form, std::size_t width) const {
   const std::size_t group = value.norm == nullptr ? value.columns : value.norm->group;
-  const int norm = value.norm == nullptr ? kNoNorm : value.norm->centres ? kLayerNorm : kRmsNorm;
+  const int norm = value.norm == nullptr        ? kNoNorm
+                   : value.norm->subtracts_mean ? kLayerNorm
+                                                : kRmsNorm;
   const RowsCall call{.source_stride = count(value.stride),
                       .other_stride = count(value.other_stride),
                       .result_stride = count(width),
@@ -101,10 +109,10 @@ Dispatch Pass::rows_dispatch(const Value& value, int form, std::size_t width) co
 }
 
 void Pass::store(const Value& value, Range result) {
-  if (value.rope != nullptr) return turn(value, result);
+  if (value.rope != nullptr) return apply_rope(value, result);
   Dispatch dispatch = rows_dispatch(value, kAsFloats, value.columns);
   dispatch.bindings[5] = result;
-  script_.add(dispatch);
+  commands_.add(dispatch);
 }
 
 Value& Pass::stored(Value& value) {

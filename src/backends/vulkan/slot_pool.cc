@@ -39,7 +39,7 @@ Status SlotPool::grow(std::size_t slots) {
   }
   release();
   // Slack is not worth losing the device for.
-  if (!device_.claim((roomy - capacity_) * slot_bytes() + capacity_ * lanes_[0].slot_bytes).ok())
+  if (!device_.reserve((roomy - capacity_) * slot_bytes() + capacity_ * lanes_[0].slot_bytes).ok())
     roomy = slots;
   for (Lane& lane : lanes_) {
     Buffer larger(device_);

@@ -1,26 +1,11 @@
 #include "backends/vulkan/states.h"
 
 namespace sedum::vulkan {
-namespace {
-
-Count quad_words_of(CachePrecision precision) {
-  return precision == CachePrecision::kInt8 ? 1 : precision == CachePrecision::kInt16 ? 2 : 4;
-}
-
-bool outlasts_its_node(const ModelSpec& graph, std::size_t cache) {
-  const CacheSpec& spec = graph.caches[cache];
-  return !spec.is_passing &&
-         (!spec.is_whole || std::ranges::any_of(graph.nodes, [&](const Node& node) {
-           return node.op == Op::kRemember && node.index == cache;
-         }));
-}
-
-}  // namespace
 
 std::size_t DeviceState::reach(std::size_t length) const {
   if (recurrences) length = recurrences->reach(length);
   const bool has_all = std::ranges::all_of(chains, [&](const Chain& chain) {
-    return chain.first->first_seen(length) >= chain.dropped * kBlockKeys;
+    return chain.first->first_visible(length) >= chain.dropped * kBlockKeys;
   });
   return has_all ? length : 0;
 }
@@ -29,7 +14,7 @@ std::size_t DeviceState::truncate(std::size_t length) {
   length = reach(length);
   if (recurrences) recurrences->truncate(length);
   for (Chain& chain : chains) {
-    if (!chain.first->is_whole) chain.drop_from(divide_up(length, kBlockKeys));
+    if (!chain.first->is_bidirectional) chain.drop_from(divide_up(length, kBlockKeys));
   }
   return length;
 }
@@ -40,23 +25,27 @@ std::unique_ptr<State> DeviceState::share() const {
   return copy;
 }
 
-States::States(const AcceleratorSetting& setting, const Device& device, Queue& queue)
-    : graph_(setting.graph), recurrences_(device, queue) {
-  for (const std::size_t floats : graph_.recurrences) recurrences_.add_lane(floats * sizeof(float));
-  if (!graph_.recurrences.empty()) blank_.recurrences.emplace();
+States::States(const AcceleratorContext& context, const Device& device, Queue& queue)
+    : model_(context.model), recurrences_(device, queue) {
+  for (const std::size_t floats : model_.recurrent_states)
+    recurrences_.add_lane(floats * sizeof(float));
+  if (!model_.recurrent_states.empty()) blank_.recurrences.emplace();
 
-  for (std::size_t index = 0; index < graph_.caches.size(); ++index) {
-    const CacheSpec& spec = graph_.caches[index];
+  for (std::size_t index = 0; index < model_.kv_caches.size(); ++index) {
+    const KvCacheSpec& spec = model_.kv_caches[index];
     CacheLayer& layer = layers_.emplace_back();
-    layer.quad_words = quad_words_of(spec.is_passing ? CachePrecision::kF32
-                                                     : setting.weights.caches[index].precision);
+    const CacheEncoding encoding = encoding_of(
+        spec.is_transient ? CachePrecision::kF32 : context.weights.kv_caches[index].precision);
+    layer.quad_words = count(encoding.element_bytes);  // Four elements, in words of four bytes.
+    layer.uses_hadamard = encoding.uses_hadamard;
     layer.quads = count(divide_up(spec.head_dim, 4));
     layer.slot_bytes =
         spec.heads * kBlockKeys * (1 + layer.quads * layer.quad_words) * sizeof(Count);
-    if (!outlasts_its_node(graph_, index)) continue;
+    if (spec.is_transient || (spec.is_bidirectional && !spec.is_shared)) continue;
 
     const auto is_alike = [&](const DeviceState::Chain& chain) {
-      return chain.first->window == spec.window && chain.first->is_whole == spec.is_whole;
+      return chain.first->window == spec.window &&
+             chain.first->is_bidirectional == spec.is_bidirectional;
     };
     layer.chain = std::ranges::find_if(blank_.chains, is_alike) - blank_.chains.begin();
     if (layer.chain == pools_.size()) {
@@ -75,12 +64,13 @@ Status States::reserve_chain(const Step& step, std::size_t index) {
   if (step.encodes()) {
     chain.drop_from(0);
   } else {
-    chain.drop_before(chain.first->first_seen(step.position) / kBlockKeys);
-    if (step.position % kBlockKeys != 0 && is_shared(chain.blocks.back())) {
+    chain.drop_before(chain.first->first_visible(step.input.position) / kBlockKeys);
+    if (step.input.position % kBlockKeys != 0 && is_shared(chain.blocks.back())) {
       SEDUM_ASSIGN(chain.blocks.back(), pool.copy_of(chain.blocks.back()));
     }
   }
-  const std::size_t end = step.encodes() ? state.heard_rows : step.position + step.tokens.size();
+  const std::size_t end =
+      step.encodes() ? state.encoder_rows : step.input.position + step.input.tokens.size();
   SEDUM_ASSIGN(const std::vector<Slot> fresh, pool.take(divide_up(end, kBlockKeys) - chain.end()));
   chain.blocks.insert(chain.blocks.end(), fresh.begin(), fresh.end());
   return {};
@@ -88,13 +78,12 @@ Status States::reserve_chain(const Step& step, std::size_t index) {
 
 Status States::reserve(const Step& step) {
   DeviceState& state = state_of(step);
-  if (step.encodes() && graph_.hearing)
-    state.heard_rows = graph_.rows_for_frames(step.frames.size());
+  if (step.graph->input.kind == InputKind::kSequence) state.encoder_rows = step.rows();
   for (std::size_t index = 0; index < pools_.size(); ++index) {
-    if (state.chains[index].first->is_whole == step.encodes())
+    if (state.chains[index].first->is_bidirectional == step.encodes())
       SEDUM_TRY(reserve_chain(step, index));
   }
-  if (!state.recurrences || step.encodes()) return {};
+  if (step.graph->written_recurrent_states.empty()) return {};
   state.recurrences->begin_step();
   if (Slot& written = state.recurrences->other.piece; written == nullptr) {
     SEDUM_ASSIGN(const std::vector<Slot> fresh, recurrences_.take(1));
@@ -105,11 +94,11 @@ Status States::reserve(const Step& step) {
 
 void States::add_costs(Costs& costs, std::size_t max_rows) const {
   for (std::size_t index = 0; index < pools_.size(); ++index) {
-    const CacheSpec& spec = *blank_.chains[index].first;
+    const KvCacheSpec& spec = *blank_.chains[index].first;
     const std::size_t bytes = pools_[index].slot_bytes();
-    if (spec.is_whole) {
-      costs.fixed_state_bytes += divide_up(graph_.hearing->most_rows, kBlockKeys) * bytes;
-    } else if (spec.window == 0 || spec.window >= graph_.context_length) {
+    if (spec.is_bidirectional) {
+      costs.fixed_state_bytes += divide_up(spec.max_rows, kBlockKeys) * bytes;
+    } else if (spec.window == 0 || spec.window >= model_.context_length) {
       costs.state_bytes += bytes / kBlockKeys;
     } else {
       costs.fixed_state_bytes += (divide_up(spec.window + max_rows, kBlockKeys) + 1) * bytes;

@@ -7,10 +7,10 @@
 
 namespace sedum::vulkan {
 
-// It refers only to the graph, so it is harmless once the device has gone.
+// It refers only to the model, so it is harmless once the device has gone.
 struct DeviceState : State {
   struct Chain : BlockChain<Slot> {
-    const CacheSpec* first;  // Of its layers. If that is whole, it has all that was heard.
+    const KvCacheSpec* first;  // Of its layers. If that is an encoder's, it has all its rows.
   };
 
   std::size_t reach(std::size_t length) const override;
@@ -20,12 +20,13 @@ struct DeviceState : State {
 
   std::vector<Chain> chains;
   std::optional<TwoCopies<Slot>> recurrences;
-  std::size_t heard_rows = 0;
+  std::size_t encoder_rows = 0;
 };
 
 // shaders/cache.glsl draws a slot.
 struct CacheLayer {
   Count quad_words;
+  bool uses_hadamard;
   Count quads;  // Of a head.
   std::size_t slot_bytes;
   std::optional<std::size_t> chain;  // Without one, it lasts only as long as its node runs.
@@ -34,7 +35,7 @@ struct CacheLayer {
 
 class States {
  public:
-  States(const AcceleratorSetting& setting, const Device& device, Queue& queue);
+  States(const AcceleratorContext& context, const Device& device, Queue& queue);
 
   std::unique_ptr<State> make() const { return blank_.share(); }
   // Gives the step's state slots of its own, wherever the step will write.
@@ -52,7 +53,7 @@ class States {
  private:
   Status reserve_chain(const Step& step, std::size_t index);
 
-  const ModelSpec& graph_;
+  const ModelGraphs& model_;
   DeviceState blank_;
   std::vector<CacheLayer> layers_;
   std::deque<SlotPool> pools_;  // For each chain.

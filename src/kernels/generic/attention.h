@@ -261,8 +261,8 @@ struct Attention {
     }
   }
 
-  static constexpr AttentionKernels kKernels = {Codec::kElementBytes, Codec::append, Codec::read,
-                                                Codec::encode_query, attend};
+  static constexpr AttentionKernels kKernels = {Codec::append, Codec::read, Codec::encode_query,
+                                                attend};
 };
 
 // A ColumnProduct has the shape of P V with an f32 cache, so it borrows that matmul.

@@ -68,12 +68,12 @@ uint row_head_of(uint query) {
 uvec2 keys_seen_by(uint query) {
   const Place place = places(row_of(query));
   const uint window = call.cache.window;
-  switch (int(call.cache.sight)) {
-    case kSeesHeard: return uvec2(0, place.heard_rows);
-    case kSeesText: return uvec2(place.first_row, place.end_row);
-    case kSeesTextSoFar: return place.first_row + uvec2(0, place.position + 1);
+  switch (int(call.cache.mask)) {
+    case kMaskEncoder: return uvec2(0, place.encoder_rows);
+    case kMaskSequence: return uvec2(place.first_row, place.end_row);
+    case kMaskCausalSequence: return place.first_row + uvec2(0, place.position + 1);
   }
-  return uvec2(window == 0 ? 0 : max(place.position + 1, window) - window, place.seen_end);
+  return uvec2(window == 0 ? 0 : max(place.position + 1, window) - window, place.visible_end);
 }
 
 // As in backends/positions.h.
@@ -131,7 +131,7 @@ void weigh(out float own_peaks[kOwnQueries]) {
   UNROLLED(own, kOwnQueries) {
     const uint first = own_query(own) * kPitch + member;
     float peak = kMasked;
-    UNROLLED(turn, kQueryLanes) peak = max(peak, scores[first + turn * kLaneThreads]);
+    UNROLLED(pass, kQueryLanes) peak = max(peak, scores[first + pass * kLaneThreads]);
     peaks[own_query(own) * kLaneThreads + member] = peak;
   }
   barrier();
@@ -141,8 +141,8 @@ void weigh(out float own_peaks[kOwnQueries]) {
       peak = max(peak, peaks[own_query(own) * kLaneThreads + other]);
     }
     own_peaks[own] = peak;
-    UNROLLED(turn, kQueryLanes) {
-      const uint at = own_query(own) * kPitch + member + turn * kLaneThreads;
+    UNROLLED(pass, kQueryLanes) {
+      const uint at = own_query(own) * kPitch + member + pass * kLaneThreads;
       scores[at] = scores[at] == kMasked ? 0 : weight_of(scores[at], peak);
     }
   }

@@ -7,7 +7,7 @@ layout(constant_id = 1) const uint kQuads = 16;     // Of a head.
 INPUT(0, Place, 8, places)
 INPUT(1, uint, 1, tables)
 
-bool is_in_scratch() { return call.cache.sight >= kSeesText; }
+bool is_in_scratch() { return call.cache.mask >= kMaskSequence; }
 
 // In words.
 uint head_start(Place place, uint block, uint head) {

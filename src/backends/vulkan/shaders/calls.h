@@ -14,15 +14,15 @@ const int kFewFloatOutputs = 4;  // The same for a few rows and float weights.
 const int kQueryLanes = 4;
 const int kColumnThreads = 64;  // Of a shader with a thread for each column.
 
-// Where a row stands in its own text.
+// Where a row stands in its own sequence.
 struct Place {
   Count position;
-  Count seen_end;   // Past the last position that it sees.
-  Count first_row;  // Its text's rows in this step.
+  Count visible_end;   // Past the last position that it sees.
+  Count first_row;  // Its sequence's rows in this step.
   Count end_row;
   Count tables;  // Where its chains are listed, each as the place of block zero's slot.
-  Count heard_rows;
-  Count before;  // The slots of its recurrences. The first is absent at the start of a text.
+  Count encoder_rows;
+  Count before;  // The slots of its recurrences. The first is absent at the start of a sequence.
   Count after;
 };
 
@@ -84,13 +84,13 @@ struct ProductCall {
 };
 
 // Which keys a query sees.
-const int kSeesPast = 0;
-const int kSeesHeard = 1;
-const int kSeesText = 2;  // These two are in scratch, with a key for each row of the step.
-const int kSeesTextSoFar = 3;
+const int kMaskCausal = 0;
+const int kMaskEncoder = 1;
+const int kMaskSequence = 2;  // These two are in scratch, with a key for each row of the step.
+const int kMaskCausalSequence = 3;
 
 struct CacheCall {
-  Count sight;
+  Count mask;
   Count chain;
   Count window;
   Count heads;

@@ -1,6 +1,6 @@
 #version 450
 // A causal, depthwise convolution, with a thread for each row and column. A slot of the history has
-// a text's last inputs, the oldest first.
+// a sequence's last inputs, the oldest first.
 #extension GL_GOOGLE_include_directive : require
 #define Call ConvolveCall
 #include "common.glsl"

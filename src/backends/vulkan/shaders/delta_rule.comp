@@ -1,5 +1,5 @@
 #version 450
-// The gated delta rule. A thread takes one value channel through all of a text's rows, with its
+// The gated delta rule. A thread takes one value channel through all of a sequence's rows, with its
 // memory of the key channels in registers. A slot of the state is [quad of key channels][channel].
 #extension GL_GOOGLE_include_directive : require
 #define Call DeltaCall

@@ -30,7 +30,7 @@ float normed(uint channel) {
   return given(channel) * inverse_deviation * (has_weight() ? weight(channel) : 1);
 }
 
-float turned(uint channel) {
+float with_rope(uint channel) {
   if (channel >= call.cache.head_dim) return 0;
   if (channel >= 2 * call.pairs) return normed(channel);
   const bool is_first = channel < call.pairs;
@@ -74,7 +74,7 @@ void main() {
   }
   for (uint quad = thread; quad < kQuads; quad += kThreads) {
     vec4 values;
-    UNROLLED(member, 4) values[member] = turned(4 * quad + member);
+    UNROLLED(member, 4) values[member] = with_rope(4 * quad + member);
     if (has_factors()) values *= factors(head / call.cache.sharing * kQuads + quad);
     quads[quad] = values;
   }

@@ -10,7 +10,7 @@ layout(constant_id = 0) const int kOperation = kUnfolding;
 INPUT(0, float, 1, source)
 INPUT(1, float, 1, weight)
 INPUT(2, float, 1, bias)
-// Where each text's terms start, and where the last end. A term is a row and its weight.
+// Where each sequence's terms start, and where the last end. A term is a row and its weight.
 INPUT(3, uint, 1, terms)
 OUTPUT(4, float, 1, result)
 

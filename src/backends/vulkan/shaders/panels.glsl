@@ -39,8 +39,8 @@ void share_runs(uint first_run) {
     if (kIsRotated) continue;
     weight_terms[own_run * kPanelOutputs + column] = vec2(weights.steps[own], weights.floors[own]);
   }
-  UNROLLED(turn, kPanelInputRows * kPanelRuns / kThreads) {
-    const uint index = (kThreads * turn + thread) / kPanelRuns;
+  UNROLLED(pass, kPanelInputRows * kPanelRuns / kThreads) {
+    const uint index = (kThreads * pass + thread) / kPanelRuns;
     const uint row = min(first_row + index, call.rows - 1);
     const uint place = thread % kPanelRuns;
     const uint run = min(first_run + place, runs - 1);

@@ -23,8 +23,8 @@ float over_threads(float value, bool takes_peak) {
   partials[thread] = value;
   barrier();
   if (thread < kGatherers) {
-    UNROLLED(turn, kThreads / kGatherers - 1) {
-      value = joined(value, partials[thread + (turn + 1) * kGatherers], takes_peak);
+    UNROLLED(pass, kThreads / kGatherers - 1) {
+      value = joined(value, partials[thread + (pass + 1) * kGatherers], takes_peak);
     }
     partials[thread] = value;
   }

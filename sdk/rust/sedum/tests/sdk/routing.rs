@@ -15,7 +15,7 @@ pub fn cloud(model: &str) -> RouterOptions {
 }
 
 fn remote(question: &str) -> Request {
-    ask(question).max_tokens(4).route(Route::Cloud)
+    ask(question).max_tokens(32).route(Route::Cloud)
 }
 
 fn answer(options: RouterOptions, request: &Request) -> Completion {

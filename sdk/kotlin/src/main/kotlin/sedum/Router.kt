@@ -47,7 +47,9 @@ public class Router(
     init {
         // The engine would take zero to mean no limit, or its default.
         require(budgetTokens == null || budgetTokens > 0) { "the budget must be positive" }
-        require(timeout.isPositive() && deadline?.isPositive() != false) { "the times must be positive" }
+        require(timeout.isPositive() && deadline?.isPositive() != false) {
+            "the times must be positive"
+        }
     }
 
     internal val handle = Handle(

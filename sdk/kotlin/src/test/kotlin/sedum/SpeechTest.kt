@@ -63,7 +63,7 @@ class SpeechTest {
     fun `sound is refused once too much is waiting`() = withModel("speech") { model ->
         val listener = model.listen(sampleRate = 8000, channels = 2)
         assertFailsAs(ErrorKind.INVALID_ARGUMENT) { listener.push(FloatArray(3)) }
-        assertTrue(listener.push(FloatArray(30 * 8000 * 2)))
+        assertTrue(listener.push(FloatArray(31 * 8000 * 2)))
         assertFalse(listener.push(FloatArray(2)))
         listener.close()
         assertFailsWith<IllegalStateException> { listener.push(FloatArray(2)) }

@@ -43,7 +43,7 @@ val brief = endless.copy { maxTokens = 8 }
 val forCloud = ChatRequest {
     user(AWKWARD)
     route = Route.CLOUD
-    maxTokens = 8
+    maxTokens = 64
 }
 
 suspend fun assertAnswers(session: Session) =

@@ -1,4 +1,4 @@
-#include "runtime/turns.h"
+#include "runtime/fair_lock.h"
 
 #include <thread>
 
@@ -7,12 +7,12 @@
 namespace sedum {
 namespace {
 
-TEST(Turns, AreHeldByOneThreadAtATime) {
-  Turns turns;
+TEST(FairLock, AreHeldByOneThreadAtATime) {
+  FairLock fair_lock;
   int count = 0;
   const auto add = [&] {
     for (int round = 0; round < 200; ++round) {
-      const Turns::Turn turn(turns, nullptr);
+      const FairLock::Guard turn(fair_lock, nullptr);
       const int before = count;
       std::this_thread::yield();
       count = before + 1;
@@ -24,11 +24,11 @@ TEST(Turns, AreHeldByOneThreadAtATime) {
   EXPECT_EQ(count, 400);
 }
 
-TEST(Turns, AreNotWaitedForAfterCancelling) {
-  Turns turns;
+TEST(FairLock, AreNotWaitedForAfterCancelling) {
+  FairLock fair_lock;
   std::atomic<bool> cancelled = false;
-  const Turns::Turn held(turns, &cancelled);
-  std::thread waiter([&] { EXPECT_FALSE(Turns::Turn(turns, &cancelled).granted()); });
+  const FairLock::Guard held(fair_lock, &cancelled);
+  std::thread waiter([&] { EXPECT_FALSE(FairLock::Guard(fair_lock, &cancelled).granted()); });
   cancelled = true;
   waiter.join();
   EXPECT_TRUE(held.granted());

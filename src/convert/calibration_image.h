@@ -9,6 +9,6 @@ namespace sedum {
 
 // The patches of a tile, from -1 to 1. Its upper part has the statistics of a photograph, and the
 // rest those of a printed page.
-std::vector<float> test_card(const VisionConfig& vision, Grid grid);
+std::vector<float> calibration_image(const VisionConfig& vision, Grid grid);
 
 }  // namespace sedum

@@ -1,18 +1,9 @@
 // What a vision model's tower takes: one tile of an image, as a grid of square patches.
 #pragma once
 
-#include <cstddef>
+#include "graph/graph.h"
 
 namespace sedum {
-
-// In patches. They are rows of a value in reading order.
-struct Grid {
-  std::size_t height = 0;
-  std::size_t width = 0;
-
-  std::size_t size() const { return height * width; }
-  bool operator==(const Grid&) const = default;
-};
 
 enum class PatchOrder { kChannelsFirst, kChannelsLast };
 
@@ -20,7 +11,7 @@ struct VisionConfig {
   std::size_t patch_pixels;  // Along a side.
   PatchOrder order;
   std::size_t merged;  // A square of patches with this side becomes one of the decoder's tokens.
-  Grid grid;           // Of every tile, or empty if tiles differ.
+  Grid grid;           // In patches: that of every tile, or empty if tiles differ.
   std::size_t most_patches;
   bool is_bidirectional = false;  // In the decoder, a tile's tokens all see each other.
 

@@ -9,7 +9,7 @@
 
 namespace sedum::vulkan {
 
-// What lasts from one script to the next.
+// What lasts from one list to the next.
 struct Workspace {
   explicit Workspace(const Device& device)
       : scratch(device), inputs(device, Use::kWrites), outputs(device, Use::kReads) {}
@@ -20,17 +20,17 @@ struct Workspace {
 };
 
 // If it is scratch, later commands may reuse it once the last copy of this has gone.
-using Held = std::shared_ptr<const Range>;
+using SharedRange = std::shared_ptr<const Range>;
 
-class Script {
+class CommandList {
  public:
-  explicit Script(Workspace& space) : space_(space) {}
-  Script(const Script&) = delete;
-  Script& operator=(const Script&) = delete;
+  explicit CommandList(Workspace& space) : space_(space) {}
+  CommandList(const CommandList&) = delete;
+  CommandList& operator=(const CommandList&) = delete;
 
-  Held scratch(std::size_t bytes);
+  SharedRange scratch(std::size_t bytes);
   // `fill` is called before anything runs. It must only write, since reading there is slow.
-  Held input(std::size_t bytes, std::function<void(std::uint8_t*)> fill);
+  SharedRange input(std::size_t bytes, std::function<void(std::uint8_t*)> fill);
   // `take` is called when the submission that is now being written has run, and the next
   // submission then has the use of the memory.
   Range output(std::size_t bytes, std::function<void(const std::uint8_t*)> take);
@@ -39,7 +39,7 @@ class Script {
   void end_submission();
 
   // It heeds the step's pause and cancellation between submissions.
-  Status run(Queue& queue, const Step& step);
+  Status run(Queue& queue, const StepControl& control);
 
  private:
   struct Submission {

@@ -1,4 +1,4 @@
-#include "backends/npu/seal.h"
+#include "backends/npu/cache_checksum.h"
 
 #include "base/checksum.h"
 #include "platform/folder.h"
@@ -7,9 +7,9 @@
 namespace sedum::npu {
 namespace {
 
-constexpr std::string_view kSealName = "seal";
+constexpr std::string_view kChecksumName = "checksum";
 
-struct Seal {
+struct ChecksumRecord {
   NodeCounts nodes;
   std::uint64_t checksum;  // Of those, and of all the other files.
 };
@@ -17,7 +17,7 @@ struct Seal {
 Status add_files(const std::string& folder, RunningChecksum& sum) {
   SEDUM_ASSIGN(const std::vector<std::string> names, list_folder(folder));
   for (const std::string& name : names) {
-    if (name == kSealName) continue;
+    if (name == kChecksumName) continue;
     sum.add(bytes_of(name));
     const std::string path = formatted("{}/{}", folder, name);
     const PathStatus status = path_status(path);
@@ -29,26 +29,26 @@ Status add_files(const std::string& folder, RunningChecksum& sum) {
   return {};
 }
 
-Result<Seal> seal_for(const std::string& folder, NodeCounts nodes) {
+Result<ChecksumRecord> record_for(const std::string& folder, NodeCounts nodes) {
   RunningChecksum sum;
   sum.add(bytes_of(std::span(&nodes, 1)));
   SEDUM_TRY(add_files(folder, sum));
-  return Seal{nodes, sum.value()};
+  return ChecksumRecord{nodes, sum.value()};
 }
 
 }  // namespace
 
-Status write_seal(const std::string& folder, NodeCounts nodes) {
-  SEDUM_ASSIGN(const Seal seal, seal_for(folder, nodes));
-  return replace_file(formatted("{}/{}", folder, kSealName), bytes_of(std::span(&seal, 1)));
+Status write_checksum(const std::string& folder, NodeCounts nodes) {
+  SEDUM_ASSIGN(const ChecksumRecord record, record_for(folder, nodes));
+  return replace_file(formatted("{}/{}", folder, kChecksumName), bytes_of(std::span(&record, 1)));
 }
 
-Result<NodeCounts> check_seal(const std::string& folder) {
+Result<NodeCounts> verify_checksum(const std::string& folder) {
   SEDUM_ASSIGN(const std::string text,
-               read_file(formatted("{}/{}", folder, kSealName), sizeof(Seal)));
-  if (text.size() == sizeof(Seal)) {
-    const auto stored = read_unaligned<Seal>(bytes_of(text).data());
-    SEDUM_ASSIGN(const Seal actual, seal_for(folder, stored.nodes));
+               read_file(formatted("{}/{}", folder, kChecksumName), sizeof(ChecksumRecord)));
+  if (text.size() == sizeof(ChecksumRecord)) {
+    const auto stored = read_unaligned<ChecksumRecord>(bytes_of(text).data());
+    SEDUM_ASSIGN(const ChecksumRecord actual, record_for(folder, stored.nodes));
     if (actual.checksum == stored.checksum) return stored.nodes;
   }
   return fail(ErrorKind::kCorrupt, "{} is damaged", folder);

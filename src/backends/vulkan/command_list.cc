@@ -1,4 +1,4 @@
-#include "backends/vulkan/script.h"
+#include "backends/vulkan/command_list.h"
 
 #include <bit>
 
@@ -13,7 +13,7 @@ std::size_t with_slack(std::size_t bytes) {
 }  // namespace
 
 // The first gap that fits.
-Held Script::scratch(std::size_t bytes) {
+SharedRange CommandList::scratch(std::size_t bytes) {
   const std::size_t size = round_up(bytes, kRangeAlignment);
   std::size_t start = 0;
   for (const auto& [taken, end] : in_use_) {
@@ -28,7 +28,7 @@ Held Script::scratch(std::size_t bytes) {
           }};
 }
 
-Held Script::input(std::size_t bytes, std::function<void(std::uint8_t*)> fill) {
+SharedRange CommandList::input(std::size_t bytes, std::function<void(std::uint8_t*)> fill) {
   const std::size_t start = input_bytes_;
   input_bytes_ += round_up(bytes, kRangeAlignment);
   fillers_.emplace_back(
@@ -36,7 +36,7 @@ Held Script::input(std::size_t bytes, std::function<void(std::uint8_t*)> fill) {
   return std::make_shared<Range>(Range{&space_.inputs, start, bytes});
 }
 
-Range Script::output(std::size_t bytes, std::function<void(const std::uint8_t*)> take) {
+Range CommandList::output(std::size_t bytes, std::function<void(const std::uint8_t*)> take) {
   Submission& open = submissions_.back();
   const std::size_t start = open.output_bytes;
   open.output_bytes += round_up(bytes, kRangeAlignment);
@@ -45,14 +45,14 @@ Range Script::output(std::size_t bytes, std::function<void(const std::uint8_t*)>
   return {&space_.outputs, start, bytes};
 }
 
-void Script::end_submission() { submissions_.emplace_back(); }
+void CommandList::end_submission() { submissions_.emplace_back(); }
 
-Status Script::run(Queue& queue, const Step& step) {
+Status CommandList::run(Queue& queue, const StepControl& control) {
   SEDUM_TRY(space_.scratch.reserve(with_slack(scratch_bytes_)));
   SEDUM_TRY(space_.inputs.reserve(with_slack(input_bytes_)));
   for (const auto& fill : fillers_) fill();
   for (const Submission& submission : submissions_) {
-    SEDUM_TRY(may_go_on(step));
+    SEDUM_TRY(may_go_on(control));
     SEDUM_TRY(space_.outputs.reserve(with_slack(submission.output_bytes)));
     SEDUM_TRY(queue.run(submission.commands));
     for (const auto& take : submission.takers) take();

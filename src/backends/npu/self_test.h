@@ -9,6 +9,6 @@
 namespace sedum::npu {
 
 // Fails with kUnsupported if the work overflows, or if the two disagree.
-Status rehearse(Pipeline& pipeline, Work work, Device& device);
+Status run_self_test(Pipeline& pipeline, const Graph& graph, Device& device);
 
 }  // namespace sedum::npu

@@ -8,13 +8,13 @@
 
 namespace sedum {
 
-struct Limits {
+struct HardwareLimits {
   double int8_macs_per_second;
   double bytes_per_second;
 };
 
 // Each is a median, as the speeds held against it are, and uses all threads. Bandwidth is that of
 // reading `weights`.
-Limits measure_limits(const Kernels& kernels, ThreadPool& pool, Bytes weights);
+HardwareLimits measure_limits(const Kernels& kernels, ThreadPool& pool, Bytes weights);
 
 }  // namespace sedum

@@ -9,13 +9,13 @@
 
 namespace sedum::npu {
 
-// A seal keeps these too, since a compiled graph no longer has its nodes.
+// The checksum's file keeps these too, since a compiled graph no longer has its nodes.
 struct NodeCounts {
   std::uint32_t accepted = 0;  // By the provider. The runtime runs the rest on the CPU.
   std::uint32_t all = 0;
 };
 
-Status write_seal(const std::string& folder, NodeCounts nodes);
-Result<NodeCounts> check_seal(const std::string& folder);
+Status write_checksum(const std::string& folder, NodeCounts nodes);
+Result<NodeCounts> verify_checksum(const std::string& folder);
 
 }  // namespace sedum::npu

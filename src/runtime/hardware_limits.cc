@@ -1,4 +1,4 @@
-#include "runtime/limits.h"
+#include "runtime/hardware_limits.h"
 
 #include <algorithm>
 #include <array>
@@ -27,7 +27,7 @@ double median_rate(ThreadPool& pool, std::size_t items, const Work& work) {
 
 }  // namespace
 
-Limits measure_limits(const Kernels& kernels, ThreadPool& pool, Bytes weights) {
+HardwareLimits measure_limits(const Kernels& kernels, ThreadPool& pool, Bytes weights) {
   constexpr std::size_t kRounds = 50000;
   constexpr std::size_t kPieceBytes = 1 << 20;
   const auto multiply = [&](std::size_t first, std::size_t end) {

@@ -1,4 +1,4 @@
-#include "convert/test_card.h"
+#include "convert/calibration_image.h"
 
 #include <algorithm>
 #include <array>
@@ -92,7 +92,7 @@ class Canvas {
 
 }  // namespace
 
-std::vector<float> test_card(const VisionConfig& vision, Grid grid) {
+std::vector<float> calibration_image(const VisionConfig& vision, Grid grid) {
   const std::size_t side = vision.patch_pixels;
   const auto height = static_cast<int>(grid.height * side);
   Canvas canvas(static_cast<int>(grid.width * side), height);

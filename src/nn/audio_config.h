@@ -7,13 +7,24 @@ namespace sedum {
 
 inline constexpr std::size_t kSampleRate = 16000;
 inline constexpr std::size_t kFrameSamples = 160;
+// What a transcription sets aside for an utterance in its several forms, from samples to logits,
+// for an ordinary file's decoder or the live sound that waits, and for the first hours of the
+// transcript.
+inline constexpr std::size_t kTranscriptionBytes = 14 << 20;
 
 enum class Spectrum {
   kClamped,       // Whisper's: base ten, held within 80 dB of its peak.
   kStandardised,  // NeMo's: pre-emphasised, with each bin at a mean of zero and a deviation of one.
 };
 
+// How the encoder's rows become text.
+enum class SpeechDecoding {
+  kCtc,      // The encoder gives logits for each row.
+  kWhisper,  // A decoder attends to the encoder's rows, and is prompted with Whisper's tokens.
+};
+
 struct AudioConfig {
+  SpeechDecoding decoding;
   Spectrum spectrum;
   std::size_t bins;
   std::size_t frames_in_row;  // Of the encoder's output.

@@ -1,0 +1,36 @@
+// The reference's operations that an ordinary transformer decoder does without.
+#pragma once
+
+#include <numeric>
+
+#include "backends/backend.h"
+#include "graph/weights.h"
+
+namespace sedum::reference {
+
+using Row = std::vector<float>;
+using Rows = std::vector<Row>;
+
+inline float dot(const float* left, const float* right, std::size_t size) {
+  return static_cast<float>(std::transform_reduce(left, left + size, right, 0.0));
+}
+
+// ---- recurrent_ops.cc ----
+
+// `history` holds the last inputs, the oldest first.
+Rows causal_conv(Rows x, const Tensor& taps, const float* bias, std::span<float> history);
+// One token. `state` has a row of key channels for each value channel.
+Row delta_rule(const ops::DeltaRule& op, const Weights& weights, const Row& packed,
+               const Row& decays, const Row& strengths, float* state);
+
+// ---- encoder_ops.cc ----
+
+Rows relative_positions(const RopeTable& table, std::size_t rows);
+Rows resized_positions(const Tensor& table, Grid grid, std::size_t side);
+Rows unfold(const ops::Unfold& op, const Rows& x);
+Rows depthwise_conv(const Rows& x, const Tensor& taps);
+Rows subsample(const ops::Subsample& op, const Weights& weights, Rows x);
+Rows pool_squares(const ops::PoolSquares& op, const Rows& x, Grid grid);
+Rows pool_sequences(const Rows& x, std::span<const Sequence> sequences, Pooling pooling);
+
+}  // namespace sedum::reference

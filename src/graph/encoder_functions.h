@@ -1,0 +1,65 @@
+// The functions that only an encoder can call, since it has all of its rows at once.
+#pragma once
+
+#include "graph/functions.h"
+
+namespace sedum {
+
+// The rows of floats that the graph takes.
+Value float_input(Builder& builder);
+
+// ---- Positions ----
+
+// Sinusoids of each distance between rows, so it has two rows for each of the step's.
+Value relative_positions(Builder& builder, std::size_t width);
+// Adds each cell's row of a table that was learned on a square grid with this side. Unless every
+// step has just that grid, the table is resized.
+Value plus_grid_positions(Value x, Scope weights, std::size_t side);
+
+// ---- Arithmetic with weights that checkpoints store in odd shapes ----
+
+Value batch_norm(Value x, Scope weights);
+// Adds a vector that the checkpoint has as a row for each head.
+Value plus_heads(Value x, Scope name);
+// Adds the first row of a table that has `rows`.
+Value plus_first_row(Value x, Scope weights, std::size_t rows);
+// x times a matrix that the checkpoint has as inputs x outputs.
+Value times_matrix(Value x, Scope name, std::size_t outputs);
+
+// ---- Convolutions over rows ----
+
+struct Window {
+  std::size_t taps;  // An odd number.
+  std::size_t stride = 1;
+};
+
+// A linear layer on the result is a convolution.
+Value unfold(Value x, Window window);
+Value depthwise_conv(Value x, Scope weights, Convolution shape);
+// From the input's rows to the step's. `layers` is a torch Sequential, with a ReLU after each
+// stage.
+Value subsample(Value x, Scope layers, std::size_t channels);
+
+// ---- Attention ----
+
+// What scores may gain by how far their key is from their query.
+struct PositionBias {
+  std::optional<ops::RelativeTerms> relative;
+  std::optional<Scope> bucket_table;  // As in T5 and MPNet.
+};
+
+// Each row sees all the rows of its own sequence or grid.
+Value bidirectional_attention(Value queries, Value keys, Value values, Scope place, Heads heads,
+                              const PositionBias& bias = {});
+// Gives the KV cache, for a decoder's cross-attention.
+std::size_t write_kv_cache(Value keys, Value values, Scope place, Heads heads);
+
+// ---- Pooling ----
+
+// From a row for each cell of the grid to one for each square with this side.
+Value concatenate_squares(Value x, std::size_t side);
+Value average_squares(Value x, std::size_t side);
+// From a row for each token to one for each sequence.
+Value pool_sequences(Value x, Pooling pooling);
+
+}  // namespace sedum

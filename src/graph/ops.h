@@ -1,0 +1,357 @@
+// The operations that a model is made of, each a small struct with named fields.
+//
+// A value is a matrix of floats with a row for each token, frame or patch. Operations are coarse:
+// heads and masks are attributes of attention, so there are no transposes, no mask tensors and no
+// control flow. A fine-grained tensor algebra was rejected, since every back end would then have to
+// find attention and its like again before it could run them well.
+//
+// Back ends visit an Op with an overload for each alternative, so one that is added here does not
+// compile until every back end has either implemented or declined it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/activation.h"
+
+namespace sedum {
+
+using NodeId = std::size_t;    // Within its graph.
+using WeightId = std::size_t;  // Within its model, as are the numbers of caches, states and tables.
+using NodeIds = std::vector<NodeId>;
+
+// Which rows of its inputs an operation reads, which decides how a back end can schedule it.
+enum class OpKind {
+  kRowWise,     // Its own row, or none.
+  kMatmul,      // Its own row, and a whole matrix of weights.
+  kAttention,   // Any row, through a KV cache.
+  kRecurrent,   // The earlier rows, through a state of fixed size.
+  kNeighbours,  // The rows on either side.
+  kPooling,     // A group of rows, which become one.
+};
+
+struct OpTraits {
+  std::string_view name;
+  OpKind kind;
+  // A row-wise operation that must know which step a row is from cannot run on a batch as a whole.
+  bool depends_on_step = false;
+};
+
+// How the rows of a sequence become one, as in sentence-transformers.
+enum class Pooling { kFirst, kLast, kMax, kMean, kMeanOverRoot, kWeightedMean };
+
+inline constexpr std::size_t kMaxDepthwiseTaps = 63;
+inline constexpr std::size_t kDistanceBuckets = 32;
+
+struct DeltaHeads {
+  std::size_t key_heads = 0;
+  std::size_t key_dim = 0;
+  std::size_t value_heads = 0;
+  std::size_t value_dim = 0;
+  bool interleaved = false;  // Neighbouring value heads read different key heads.
+
+  std::size_t keys_width() const { return key_heads * key_dim; }
+  std::size_t values_width() const { return value_heads * value_dim; }
+  std::size_t key_head_of(std::size_t value_head) const {
+    return interleaved ? value_head % key_heads : value_head / (value_heads / key_heads);
+  }
+};
+
+// An operation reads the node that its `input` names, or else those that its inputs() lists.
+namespace ops {
+
+// ---- Where values come from, and where they go ----
+
+// The table's row for each token, and zeros for a placeholder.
+struct TokenEmbedding {
+  static constexpr OpTraits kTraits{"token embedding", OpKind::kRowWise};
+  WeightId table;
+};
+
+// The table's row for each position.
+struct PositionEmbedding {
+  static constexpr OpTraits kTraits{"position embedding", OpKind::kRowWise, true};
+  WeightId table;
+  std::size_t first_row = 0;  // That of position zero.
+};
+
+// The same from a table that was learned on a square grid, resized to the step's grid.
+struct ResizedPositionEmbedding {
+  static constexpr OpTraits kTraits{"resized position embedding", OpKind::kRowWise, true};
+  WeightId table;
+  std::size_t side;
+};
+
+// For each distance from one row to another, the greatest first: its sines and cosines in turn, at
+// the frequencies of a RoPE table.
+struct RelativePositions {
+  static constexpr OpTraits kTraits{"relative positions", OpKind::kRowWise, true};
+  std::size_t rope_table;
+};
+
+// The step's rows of floats, and zeros past them.
+struct FloatInput {
+  static constexpr OpTraits kTraits{"input", OpKind::kRowWise, true};
+};
+
+// Its input, but with the rows that the step supplies in the place of placeholder tokens.
+struct InjectRows {
+  static constexpr OpTraits kTraits{"injected rows", OpKind::kRowWise, true};
+  NodeId input;
+};
+
+// Copies its input to the step's output.
+struct Output {
+  static constexpr OpTraits kTraits{"output", OpKind::kRowWise, true};
+  NodeId input;
+};
+
+// ---- Row-wise arithmetic ----
+
+// RMS norm, or layer norm if it subtracts the mean, over each group of columns.
+struct Norm {
+  static constexpr OpTraits kTraits{"norm", OpKind::kRowWise};
+  NodeId input;
+  std::size_t group;
+  float epsilon;
+  bool subtracts_mean = false;
+  std::optional<WeightId> weight;
+  std::optional<WeightId> bias;
+};
+
+// Rotary position embedding of each head.
+struct Rope {
+  static constexpr OpTraits kTraits{"RoPE", OpKind::kRowWise};
+  NodeId input;
+  std::size_t head_dim;
+  std::size_t table;
+};
+
+// input x weight + bias, column by column.
+struct Affine {
+  static constexpr OpTraits kTraits{"affine map", OpKind::kRowWise};
+  NodeId input;
+  std::optional<WeightId> weight;
+  std::optional<WeightId> bias;
+};
+
+struct Add {
+  static constexpr OpTraits kTraits{"sum", OpKind::kRowWise};
+  NodeId left;
+  NodeId right;
+
+  NodeIds inputs() const { return {left, right}; }
+};
+
+struct Multiply {
+  static constexpr OpTraits kTraits{"product", OpKind::kRowWise};
+  NodeId left;
+  NodeId right;
+
+  NodeIds inputs() const { return {left, right}; }
+};
+
+struct Scale {
+  static constexpr OpTraits kTraits{"scale", OpKind::kRowWise};
+  NodeId input;
+  float factor = 1;
+  std::optional<WeightId> weight;  // One number, which is used in the factor's place.
+};
+
+struct Slice {
+  static constexpr OpTraits kTraits{"slice", OpKind::kRowWise};
+  NodeId input;
+  std::size_t first_column;
+};
+
+struct Activate {
+  static constexpr OpTraits kTraits{"activation", OpKind::kRowWise};
+  NodeId input;
+  Activation activation;
+};
+
+// ---- Matrix products ----
+
+struct Linear {
+  static constexpr OpTraits kTraits{"linear layer", OpKind::kMatmul};
+  NodeId input;
+  WeightId weight;
+  std::optional<WeightId> bias;
+};
+
+// The output head. It comes last, runs only on the rows that are wanted, and writes straight to the
+// step's output.
+struct Logits {
+  static constexpr OpTraits kTraits{"output head", OpKind::kMatmul};
+  Linear linear;
+  float soft_cap = 0;  // Zero means none.
+
+  NodeIds inputs() const { return {linear.input}; }
+};
+
+// ---- Attention ----
+
+struct KeysAndValues {
+  NodeId keys;
+  NodeId values;
+};
+
+// Transformer-XL's: each score gains the product of its query here and the row of `keys` for its
+// distance. Those are made from RelativePositions.
+struct RelativeTerms {
+  NodeId queries;
+  NodeId keys;
+};
+
+// Its KV cache says how many key heads there are, and which keys a query sees.
+struct Attention {
+  static constexpr OpTraits kTraits{"attention", OpKind::kAttention};
+  NodeId queries;
+  std::optional<KeysAndValues> added;  // To the cache, first. Without them another node fills it.
+  std::size_t cache;
+  std::size_t head_dim;
+  float scale;
+  std::optional<RelativeTerms> relative;
+  // Each score gains this table's entry for the bucket of its distance, and for its head.
+  std::optional<WeightId> distance_bias;
+
+  NodeIds inputs() const {
+    NodeIds all{queries};
+    if (added) all.insert(all.end(), {added->keys, added->values});
+    if (relative) all.insert(all.end(), {relative->queries, relative->keys});
+    return all;
+  }
+};
+
+// Fills the KV cache that a decoder's cross-attention reads. It has no value.
+struct WriteKvCache {
+  static constexpr OpTraits kTraits{"cross-attention KV", OpKind::kAttention};
+  KeysAndValues added;
+  std::size_t cache;
+
+  NodeIds inputs() const { return {added.keys, added.values}; }
+};
+
+// ---- Recurrences ----
+
+// A causal depthwise convolution: after x activation(conv(before x input) + bias).
+struct CausalConv {
+  static constexpr OpTraits kTraits{"causal convolution", OpKind::kRecurrent};
+  struct Gates {
+    NodeId before;
+    NodeId after;
+  };
+  NodeId input;
+  std::optional<Gates> gates;
+  WeightId weight;  // A row for each tap.
+  std::optional<WeightId> bias;
+  std::optional<Activation> activation;
+  std::size_t state;
+
+  NodeIds inputs() const {
+    return gates ? NodeIds{input, gates->before, gates->after} : NodeIds{input};
+  }
+};
+
+// Gated DeltaNet's rule.
+struct DeltaRule {
+  static constexpr OpTraits kTraits{"delta rule", OpKind::kRecurrent};
+  NodeId packed;     // Queries, keys and values, side by side.
+  NodeId decays;     // These two have a column for each value head.
+  NodeId strengths;  // Beta, before its sigmoid.
+  DeltaHeads heads;
+  WeightId decay_scale;  // The decay is exp(scale x softplus(decays + bias)).
+  WeightId decay_bias;
+  float epsilon;
+  std::size_t state;
+
+  NodeIds inputs() const { return {packed, decays, strengths}; }
+};
+
+// ---- Convolutions that look both ways, with zeros past either end ----
+
+// im2col: each column's values in the `taps` rows around every `stride`th row.
+struct Unfold {
+  static constexpr OpTraits kTraits{"unfold", OpKind::kNeighbours};
+  NodeId input;
+  std::size_t taps;
+  std::size_t stride;
+};
+
+struct DepthwiseConv {
+  static constexpr OpTraits kTraits{"depthwise convolution", OpKind::kNeighbours};
+  NodeId input;
+  std::size_t taps;
+  WeightId weight;  // A row for each tap.
+  std::optional<WeightId> bias;
+};
+
+// FastConformer's stack of 3 x 3 convolutions, each of which halves both rows and columns. All but
+// the first are separable, and so have two layers. A row of the result is [channel][column].
+struct Subsample {
+  static constexpr OpTraits kTraits{"subsampling", OpKind::kNeighbours};
+  struct Layer {
+    WeightId weight;
+    WeightId bias;
+  };
+  NodeId input;
+  std::size_t channels;
+  std::vector<Layer> layers;
+};
+
+// ---- Pooling ----
+
+// A row for each square of the step's grid: its rows side by side (a pixel shuffle), or their mean.
+struct PoolSquares {
+  static constexpr OpTraits kTraits{"pooling of squares", OpKind::kPooling};
+  NodeId input;
+  std::size_t side;
+  bool averages;
+};
+
+// A row for each of the step's sequences.
+struct PoolSequences {
+  static constexpr OpTraits kTraits{"pooling of sequences", OpKind::kPooling};
+  NodeId input;
+  Pooling pooling;
+};
+
+}  // namespace ops
+
+using Op = std::variant<ops::TokenEmbedding, ops::PositionEmbedding, ops::ResizedPositionEmbedding,
+                        ops::RelativePositions, ops::FloatInput, ops::InjectRows, ops::Output,
+                        ops::Norm, ops::Rope, ops::Affine, ops::Add, ops::Multiply, ops::Scale,
+                        ops::Slice, ops::Activate, ops::Linear, ops::Logits, ops::Attention,
+                        ops::WriteKvCache, ops::CausalConv, ops::DeltaRule, ops::Unfold,
+                        ops::DepthwiseConv, ops::Subsample, ops::PoolSquares, ops::PoolSequences>;
+
+// By Op::index().
+inline constexpr auto kOpTraits = []<typename... Ops>(const std::variant<Ops...>* /*op*/) {
+  return std::array{Ops::kTraits...};
+}(static_cast<const Op*>(nullptr));
+
+// Calls `visitor` if the operation is of one of these kinds. It must take every one that is.
+template <OpKind... Kinds, typename Visitor>
+void visit_kinds(const Op& op, const Visitor& visitor) {
+  const auto visit_one = [&]<typename T>(const T& each) {
+    if constexpr (((T::kTraits.kind == Kinds) || ...)) visitor(each);
+  };
+  std::visit(visit_one, op);
+}
+
+// Some operations that a back end treats alike, such as those that it declines.
+template <typename... Ops>
+struct OpList {
+  template <typename T>
+  static constexpr bool kHas = (std::is_same_v<T, Ops> || ...);
+
+  static bool has([[maybe_unused]] const Op& op) {
+    return (std::holds_alternative<Ops>(op) || ...);
+  }
+};
+
+}  // namespace sedum

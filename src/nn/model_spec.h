@@ -1,0 +1,58 @@
+// All that a family says about a model: its graphs, for the back ends, and the settings that its
+// task needs to turn sound, images or texts into those graphs' inputs.
+#pragma once
+
+#include <map>
+
+#include "graph/builder.h"
+#include "nn/audio_config.h"
+#include "nn/vision_config.h"
+
+namespace sedum {
+
+// In the order of Pooling, as sentence-transformers spells them.
+inline constexpr std::array<std::string_view, 6> kPoolingNames = {
+    "cls", "lasttoken", "max", "mean", "mean_sqrt_len_tokens", "weightedmean"};
+
+// How an embedding model treats a text, as its sentence-transformers pipeline says.
+struct EmbeddingConfig {
+  Pooling pooling = Pooling::kMean;
+  bool pools_prompt = true;
+  bool lowers_case = false;
+  bool is_normalised = false;
+  std::map<std::string, std::string> prompts;  // By name.
+  std::string default_prompt;                  // A name, or empty.
+};
+
+// A model has at most one of the three configs.
+struct TaskSettings {
+  std::optional<AudioConfig> audio;
+  std::optional<VisionConfig> vision;
+  std::optional<EmbeddingConfig> embedding;
+  std::size_t layers = 0;  // Of its decoder, or else of its encoder.
+};
+
+struct ModelSpec : ModelGraphs, TaskSettings {
+  std::string family;
+
+  std::string_view task() const { return audio ? "speech" : embedding ? "embed" : "chat"; }
+  bool takes_tokens() const { return graphs.back().input.takes_tokens(); }
+  // The width of the decoder's residual stream.
+  std::size_t hidden_size() const {
+    return decoder()->nodes[decoder()->hidden_states.back()].columns;
+  }
+};
+
+// What a family is given. Each kind of graph is begun from the settings of its task.
+class ModelBuilder : public Builder {
+ public:
+  // These two give the graph's input.
+  Value begin_audio_encoder(const AudioConfig& audio);
+  Value begin_vision_encoder(const VisionConfig& vision);
+  // A decoder, unless the model is one for embeddings.
+  void begin_text_graph(std::size_t layers, std::size_t context_length);
+
+  TaskSettings task;
+};
+
+}  // namespace sedum
