@@ -20,7 +20,7 @@ CGROUP_MARGIN = 52 * MIB
 
 @contextmanager
 def memory_cgroup(limit: int) -> Iterator[Path]:
-    """A child of this process's own, which takes the right to make one."""
+    """Makes a child of this process's cgroup, which needs the permission to do so."""
     groups = dict(
         line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines()
     )
@@ -44,16 +44,16 @@ def evict(file: Path) -> None:
 def answer(
     workspace: Workspace, file: Path, ceiling: int, tokens: int, group: Path | None = None
 ) -> Json:
-    """A ceiling of zero is none. Each digit of the prompt is a token."""
+    """A ceiling of zero means no limit. Each digit of the prompt is a token."""
     command = [workspace.sedum, "run", file, "--raw", "--json", "--ignore-eos", "--no-speculate"]
     command += [f"--max-tokens={tokens}", f"--threads={workspace.threads}", "--logprobs=0"]
     command += [f"--memory={ceiling}M"] if ceiling else []
-    joining: list[str | Path] = (
+    cgroup_prefix: list[str | Path] = (
         ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', group] if group else []
     )
     prompt = "".join(str(index * index % 10) for index in range(PROMPT_TOKENS))
     done = subprocess.run(
-        [*joining, *map(str, command)], input=prompt, text=True, capture_output=True
+        [*cgroup_prefix, *map(str, command)], input=prompt, text=True, capture_output=True
     )
     if done.returncode != 0:
         raise BenchError(f"with a ceiling of {ceiling} MiB: {done.stderr or done.returncode}")

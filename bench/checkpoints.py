@@ -6,7 +6,7 @@ from pathlib import Path
 
 import huggingface_hub
 import shapes
-from workspace import BenchError, Json, Workspace, cached
+from workspace import ROOT, BenchError, Json, Workspace, cached
 
 REAL_MODELS = ("135M", "360M", "1.7B")
 SPEECH_MODELS = {
@@ -31,6 +31,14 @@ def title(model: str) -> str:
     if model in HUB_NAMES:
         return model
     return f"SmolLM2-{model}" if model in REAL_MODELS else f"{shapes.TITLES[model]} shape"
+
+
+def default_quant(model: str) -> str:
+    """The precision that `sedum pull` gives a speech model, from the catalogue."""
+    repository = "nvidia/parakeet-ctc-1.1b" if model == DEEP_PARAKEET else SPEECH_MODELS[model]
+    catalogue = json.loads((ROOT / "src/store/catalogue.json").read_text())
+    [entry] = [entry for entry in catalogue if entry["repository"] == repository]
+    return str(entry.get("quant", "int4"))
 
 
 def write_deep_parakeet(original: Path, folder: Path) -> None:

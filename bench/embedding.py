@@ -46,7 +46,7 @@ def sedum_launch(workspace: Workspace, model: str, quant: str, isa: str = "") ->
 def peer_launch(
     workspace: Workspace, model: str, batch: int | None = None, *, avx2: bool = False
 ) -> Launch:
-    """With a batch size it is ONNX Runtime."""
+    """Launches ONNX Runtime if given a batch size, and otherwise sentence-transformers."""
     python, script = programs.transformers_python(), ROOT / "bench" / "embedding_driver.py"
     command = tuple(map(str, (python, script, checkpoint(workspace, model), workspace.threads)))
     if batch is None:

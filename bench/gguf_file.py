@@ -37,7 +37,7 @@ def widened(values: Bits, kind: str) -> NDArray[np.float32]:
 
 
 def interleaved(rows: Bits, head_size: int) -> Bits:
-    """llama.cpp's Llama rotates neighbouring channels, where checkpoints pair a head's halves."""
+    """llama.cpp's RoPE pairs neighbouring channels, where checkpoints pair a head's halves."""
     return rows.reshape(-1, 2, head_size // 2, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
 
 

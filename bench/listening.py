@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from checkpoints import default_quant
 from driver import Driver
 from transcription import sedum_launch
 from utterances import RATE, Utterance, edits, error_rate, joined, read_corpus, words_of
@@ -33,7 +34,7 @@ def delays(events: Events, sound: Utterance) -> list[float]:
 
 
 def partial_error_rate(events: Events, parts: Sequence[Utterance]) -> float:
-    """Of all the words that were ever shown, against the nearest stretch of the last 30 s."""
+    """The word error rate of all partial texts, each against its best match in the last 30 s."""
     ends = list(itertools.accumulate(part.seconds for part in parts))
     wrong = shown = 0
     for data in (data for _, kind, data in events if kind == PARTIAL):
@@ -56,8 +57,7 @@ def measure(workspace: Workspace, model: str, folder: Path, minutes: int) -> Non
         quiet
     )
 
-    quant = "int8" if model.startswith("whisper") else "int4"  # As in the catalogue.
-    with Driver(sedum_launch(workspace, model, quant)) as driver:
+    with Driver(sedum_launch(workspace, model, default_quant(model))) as driver:
         say(f"{model}: listening for {minutes} min")
         driver.ask("transcribe", parts[0].file)
         heard, idle = driver.ask("listen", sound.raw), driver.ask("listen", quiet)

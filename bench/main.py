@@ -54,7 +54,7 @@ import transcription
 import vision
 from checkpoints import DEEP_PARAKEET, EMBEDDING_MODELS, REAL_MODELS, SPEECH_MODELS, VISION_MODEL
 from rows import load_rows
-from tuning import Contest
+from tuning import Comparison
 from workspace import ROOT, BenchError, Workspace, run
 
 DEFAULT_MODELS = {
@@ -76,10 +76,10 @@ DEFAULT_MODELS = {
     "embed": tuple(EMBEDDING_MODELS),
     "report": (),
 }
-HEARING_MODELS = (*SPEECH_MODELS, DEEP_PARAKEET)
+TRANSCRIPTION_MODELS = (*SPEECH_MODELS, DEEP_PARAKEET)
 CHAT_MODELS = (*REAL_MODELS, *shapes.SHAPES)
-MODELS = (*CHAT_MODELS, *HEARING_MODELS, VISION_MODEL, *EMBEDDING_MODELS)
-OTHER_THAN_CHAT = {"transcribe": HEARING_MODELS, "listen": HEARING_MODELS}
+MODELS = (*CHAT_MODELS, *TRANSCRIPTION_MODELS, VISION_MODEL, *EMBEDDING_MODELS)
+OTHER_THAN_CHAT = {"transcribe": TRANSCRIPTION_MODELS, "listen": TRANSCRIPTION_MODELS}
 OTHER_THAN_CHAT |= {section: DEFAULT_MODELS[section] for section in ("vision", "embed")}
 NEED_REAL_WEIGHTS = ("quality", "speculation", "tools", "calibration", "router")
 PARTS = ("int4", "int8", "avx2", "start", "long", "bits", "cache", "free", "brief")
@@ -153,19 +153,19 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def measure_speed(workspace: Workspace, model: str, options: argparse.Namespace) -> None:
-    contest = Contest(workspace, model)
+    comparison = Comparison(workspace, model)
     for precision in ("int4", "int8"):
         if precision in options.parts:
-            speed.measure_short(Contest(workspace, model, precision), options.rounds)
+            speed.measure_short(Comparison(workspace, model, precision), options.rounds)
     if "avx2" in options.parts and programs.has_avx512():
-        speed.measure_short(Contest(workspace, model, avx2=True), options.rounds)
+        speed.measure_short(Comparison(workspace, model, avx2=True), options.rounds)
     if "start" in options.parts:
-        footprint.measure_start(contest, options.rounds)
+        footprint.measure_start(comparison, options.rounds)
     if "long" in options.parts and model == options.long_model:
-        megabytes = speed.measure_long(contest, options.fills, options.rounds)
-        footprint.record_filled_memory(contest, megabytes)
+        megabytes = speed.measure_long(comparison, options.fills, options.rounds)
+        footprint.record_filled_memory(comparison, megabytes)
     if options.llama_bench:
-        speed.measure_llama_bench(contest, options.llama_bench, options.rounds)
+        speed.measure_llama_bench(comparison, options.llama_bench, options.rounds)
 
 
 def measure(workspace: Workspace, section: str, model: str, options: argparse.Namespace) -> None:
@@ -187,8 +187,10 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
         speculation.measure(workspace, model, options.rounds)
     elif section == "gguf":
         for avx2 in held[:1] if options.text and model in REAL_MODELS else held:
-            contest = Contest(workspace, model, avx2=avx2)
-            imported.measure(contest, options.types, options.rounds, options.text, options.windows)
+            comparison = Comparison(workspace, model, avx2=avx2)
+            imported.measure(
+                comparison, options.types, options.rounds, options.text, options.windows
+            )
     elif section == "ceiling":
         ceiling.measure(workspace, model, options.rounds)
     elif section == "sessions":
@@ -219,7 +221,7 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
     elif section == "large":
         large.measure(workspace, model)
     elif section == "openvino":
-        openvino_peer.measure(Contest(workspace, model), options.rounds)
+        openvino_peer.measure(Comparison(workspace, model), options.rounds)
 
 
 def main() -> None:

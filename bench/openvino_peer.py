@@ -8,7 +8,7 @@ import speed
 from driver import Driver, Launch
 from model_files import peer_file
 from rows import Row
-from tuning import Contest
+from tuning import Comparison
 from workspace import ROOT, cached, run
 
 RELEASE = "2026.4.1"
@@ -21,18 +21,18 @@ def install(folder: Path) -> None:
     run([sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, *pins])
 
 
-def measure(contest: Contest, rounds: int) -> None:
-    workspace = contest.workspace
+def measure(comparison: Comparison, rounds: int) -> None:
+    workspace = comparison.workspace
     packages = cached(workspace.folder / f"openvino-{RELEASE}", install)
     script = ROOT / "bench" / "openvino_driver.py"
-    file = peer_file(workspace, contest.model, "Q4_0")
+    file = peer_file(workspace, comparison.model, "Q4_0")
     command = (sys.executable, str(script), str(file), str(workspace.threads))
     launch = Launch(command, {"PYTHONPATH": str(packages)})
-    with speed.start_sedum(contest) as sedum, Driver(launch) as peer:
+    with speed.start_sedum(comparison) as sedum, Driver(launch) as peer:
         for work in speed.SHORT_WORK:
             # OpenVINO compiles its kernels for a shape when it first meets it.
             for driver in (sedum, peer):
                 work.speed(driver)
-            row = Row(f"openvino {work.command}", contest.model, f"Q4_0, {RELEASE}", [], [])
+            row = Row(f"openvino {work.command}", comparison.model, f"Q4_0, {RELEASE}", [], [])
             speed.race(row, work, sedum, functools.partial(work.speed, peer), rounds)
             row.save(workspace)

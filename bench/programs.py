@@ -33,7 +33,7 @@ DRIVERS = ROOT / "bench" / "drivers"
 
 
 def processor() -> str:
-    """With its family and model, since virtual machines give several generations one name."""
+    """The CPU's name, family and model: virtual machines give several generations one name."""
     fields = dict(re.findall(r"^(.*?)\t*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
     if not {"model name", "cpu family", "model"} <= fields.keys():
         return platform.machine()
@@ -89,7 +89,7 @@ def peer_source(workspace: Workspace) -> Path:
 
 @functools.cache
 def transformers_python() -> Path:
-    """That of the tests, whose set-up also brings ffmpeg."""
+    """The tests' Python, whose set-up also brings ffmpeg."""
     return Path(with_setup('install_test_tools >&2; printf %s "$deps/python/bin/python"'))
 
 

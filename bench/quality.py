@@ -61,7 +61,7 @@ def log_probabilities(driver: Driver, window: Window) -> Floats:
 
 
 @dataclass(frozen=True)
-class Judge:
+class Scorer:
     workspace: Workspace
     model: str
     windows: Sequence[Window]
@@ -136,21 +136,21 @@ def measure(
     with Driver(sedum_launch(workspace, tokenizer)) as sedum:
         samples = read_samples(sedum, text, windows, more_calibration)
         parameters = sedum.ask("describe")["parameters"]
-    judge = Judge(workspace, model, samples.windows)
+    scorer = Scorer(workspace, model, samples.windows)
 
     if "peer" in engines:
         for name in PEER_FILES:
-            judge.score_peer(name, samples.calibration)
+            scorer.score_peer(name, samples.calibration)
     if "sedum" not in engines:
         return
     for precision in ("int4", "int8"):
         if precision in parts:
-            judge.score_sedum(precision, quant=precision)
+            scorer.score_sedum(precision, quant=precision)
     if "bits" in parts:
         bits = 8 * peer_file(workspace, model, "Q4_K_M").stat().st_size / parameters
         # Rounded down, so that the budget is never above the peer's.
-        judge.score_sedum("bits", bits=f"{math.floor(bits * 1000) / 1000}")
+        scorer.score_sedum("bits", bits=f"{math.floor(bits * 1000) / 1000}")
     if "cache" in parts and model == CACHE_MODEL:
-        long_judge = Judge(workspace, model, [samples.long_window])
+        long_scorer = Scorer(workspace, model, [samples.long_window])
         for cache in ("int8", "f32"):
-            long_judge.score_sedum(f"{cache} cache", quant="int8", cache=cache)
+            long_scorer.score_sedum(f"{cache} cache", quant="int8", cache=cache)

@@ -128,7 +128,7 @@ def xquad(data: Path) -> Task:
 
 
 def paraphrases(data: Path) -> Task:
-    """A first sentence seeks its paraphrase among all of the second sentences."""
+    """Each pair's first sentence is a query, and all the second sentences are the documents."""
     pairs = read_lines(data, "stsb_dev")
     names = {each["sentence2"]: f"{number}.txt" for number, each in enumerate(pairs)}
     alike = [each for each in pairs if each["score"] >= PARAPHRASE_SCORE]
@@ -139,7 +139,7 @@ def paraphrases(data: Path) -> Task:
 
 
 def pulled(workspace: Workspace, model: str) -> Path:
-    """By its name in the catalogue, which has its precision and any prompts."""
+    """Pulls a model by its name in the catalogue, which gives its precision and any prompts."""
     return Path(run([workspace.sedum, "pull", model]).strip())
 
 

@@ -1,4 +1,4 @@
-"""How well the router foresees wrong answers, and what it adds to a reply."""
+"""How well the router predicts wrong answers, and what it adds to a reply."""
 
 import json
 import statistics

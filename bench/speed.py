@@ -13,7 +13,7 @@ from checkpoints import checkpoint, read_config
 from driver import CONTEXT, SETTLING_SECONDS, Driver, PeerSettings, sedum_launch
 from model_files import peer_file, sedum_file
 from rows import Row
-from tuning import DECODE_TOKENS, DEPTH, PROMPT_TOKENS, Contest
+from tuning import DECODE_TOKENS, DEPTH, PROMPT_TOKENS, Comparison
 from workspace import BenchError, Command, Json, run
 
 CACHE_BYTES_PER_VALUE = {"f16": 2.0, "q8_0": 34 / 32}
@@ -48,9 +48,9 @@ SHORT_WORK = (Work("prefill", PROMPT_TOKENS), Work("decode", DECODE_TOKENS))
 LONG_WORK = (Work("prefill", CONTEXT), Work("decode", DECODE_TOKENS, DEPTH))
 
 
-def start_sedum(contest: Contest) -> Driver:
-    file = sedum_file(contest.workspace, contest.model, quant=contest.precision)
-    return Driver(sedum_launch(contest.workspace, file, avx2=contest.avx2))
+def start_sedum(comparison: Comparison) -> Driver:
+    file = sedum_file(comparison.workspace, comparison.model, quant=comparison.precision)
+    return Driver(sedum_launch(comparison.workspace, file, avx2=comparison.avx2))
 
 
 def race(row: Row, work: Work, sedum: Driver, peer: Callable[[], float], rounds: int) -> Row:
@@ -74,18 +74,18 @@ def share(speeds: Sequence[float], cost_per_token: float, limit: float | None) -
     return statistics.median(speeds) * cost_per_token / limit if limit else None
 
 
-def describe_peer(contest: Contest, peer: Driver, settings: PeerSettings) -> Json:
+def describe_peer(comparison: Comparison, peer: Driver, settings: PeerSettings) -> Json:
     description = peer.ask("describe")
-    if contest.avx2 and description["avx512"]:
+    if comparison.avx2 and description["avx512"]:
         raise BenchError("llama.cpp loaded its AVX-512 kernels, although it is to be held to AVX2")
-    config = read_config(checkpoint(contest.workspace, contest.model))
+    config = read_config(checkpoint(comparison.workspace, comparison.model))
     layers = len(config.get("full_attn_idxs", range(config["num_hidden_layers"])))
     values = 2 * layers * config["num_key_value_heads"] * config["head_dim"]
     return description | {"state_bytes_per_token": values * CACHE_BYTES_PER_VALUE[settings.cache]}
 
 
 def race_peer(
-    contest: Contest,
+    comparison: Comparison,
     name: str,
     sedum: Driver,
     races: Sequence[tuple[Work, PeerSettings, int]],
@@ -96,46 +96,48 @@ def race_peer(
         sedum.warm_up()
         for work, settings, rounds in races:
             if settings not in peers:
-                peers[settings] = stack.enter_context(Driver(contest.launch(settings)))
+                peers[settings] = stack.enter_context(Driver(comparison.launch(settings)))
                 peers[settings].warm_up()
             peer = peers[settings]
             if work.depth:
                 # Filled beforehand, so that the first round's two runs are close in time.
                 for driver in (sedum, peer):
                     driver.speed("decode", 1, work.depth)
-            description = sedum.ask("describe") | describe_peer(contest, peer, settings)
-            row = Row(f"{name} {work.command}", contest.model, str(settings), [], [])
+            description = sedum.ask("describe") | describe_peer(comparison, peer, settings)
+            row = Row(f"{name} {work.command}", comparison.model, str(settings), [], [])
             race(row, work, sedum, functools.partial(work.speed, peer), rounds)
             row.peer_share = share(row.peer, work.cost_per_token(description), row.limit)
-            row.save(contest.workspace)
+            row.save(comparison.workspace)
 
 
-def measure_short(contest: Contest, rounds: int) -> None:
-    races = list(zip(SHORT_WORK, tuning.short_settings(contest), (rounds, rounds), strict=True))
-    with start_sedum(contest) as sedum:
-        race_peer(contest, "avx2" if contest.avx2 else contest.precision, sedum, races)
+def measure_short(comparison: Comparison, rounds: int) -> None:
+    races = list(zip(SHORT_WORK, tuning.short_settings(comparison), (rounds, rounds), strict=True))
+    with start_sedum(comparison) as sedum:
+        race_peer(comparison, "avx2" if comparison.avx2 else comparison.precision, sedum, races)
 
 
-def measure_long(contest: Contest, fills: int, rounds: int) -> float:
+def measure_long(comparison: Comparison, fills: int, rounds: int) -> float:
     """Returns the megabytes of private memory that Sedum holds with its context filled."""
-    races = list(zip(LONG_WORK, tuning.long_settings(contest), (fills, rounds), strict=True))
-    with start_sedum(contest) as sedum:
-        race_peer(contest, "long", sedum, races)
+    races = list(zip(LONG_WORK, tuning.long_settings(comparison), (fills, rounds), strict=True))
+    with start_sedum(comparison) as sedum:
+        race_peer(comparison, "long", sedum, races)
         return sedum.private_megabytes()
 
 
-def measure_llama_bench(contest: Contest, command: Sequence[str], rounds: int) -> None:
+def measure_llama_bench(comparison: Comparison, command: Sequence[str], rounds: int) -> None:
     """Any build or fork of llama-bench, on the file that llama.cpp itself is fastest with."""
-    with start_sedum(contest) as sedum:
+    with start_sedum(comparison) as sedum:
         sedum.warm_up()
-        for work, settings in zip(SHORT_WORK, tuning.short_settings(contest), strict=True):
-            file = peer_file(contest.workspace, contest.model, settings.quant)
+        for work, settings in zip(SHORT_WORK, tuning.short_settings(comparison), strict=True):
+            file = peer_file(comparison.workspace, comparison.model, settings.quant)
             counts = (work.count, 0) if work.command == "prefill" else (0, work.count)
-            options = f"-p {counts[0]} -n {counts[1]} -t {contest.workspace.threads} -r 1 -o json"
+            options = (
+                f"-p {counts[0]} -n {counts[1]} -t {comparison.workspace.threads} -r 1 -o json"
+            )
             timed = functools.partial(time_llama_bench, [*command, "-m", file, *options.split()])
             label = " ".join([settings.quant, *command[1:]])
-            row = Row(f"llama-bench {work.command}", contest.model, label, [], [])
-            race(row, work, sedum, timed, rounds).save(contest.workspace)
+            row = Row(f"llama-bench {work.command}", comparison.model, label, [], [])
+            race(row, work, sedum, timed, rounds).save(comparison.workspace)
 
 
 def time_llama_bench(command: Command) -> float:

@@ -38,7 +38,7 @@ def fastest(launches: dict[str, Launch], utterance: Utterance) -> str:
 
 
 def parakeet_macs_in_second(workspace: Workspace, model: str) -> float:
-    """Of the layers' weights alone: the stem, attention and the filters are not counted."""
+    """Multiply-adds for a second of sound, without the stem, attention and the filters."""
     config = json.loads((checkpoint(workspace, model) / "config.json").read_text())[
         "encoder_config"
     ]

@@ -1,7 +1,7 @@
 """Finds llama.cpp's best settings for each kind of work, and remembers them.
 
 Every combination would take too long. The format of the weights and the form of attention hardly
-interact, so they are searched one after the other. Rivals take turns and are judged by their best
+interact, so they are searched one after the other. Settings alternate and are judged by their best
 run, because a shared machine only ever slows a run down.
 """
 
@@ -25,14 +25,14 @@ PROMPT_TOKENS = 512
 DECODE_TOKENS = 32
 # The deep tokens are the last of the context, so that the memory rows can use the same one.
 DEPTH = CONTEXT - DECODE_TOKENS
-# Enough that a full cache is larger than most processors' own, as the whole model's is.
+# Enough layers that the KV cache outgrows most processors' caches, as the whole model's does.
 LONG_SEARCH_LAYERS = 4
 
 Probe = Callable[[Driver], float]
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     """A model at one precision, with each engine's own instruction set or held to AVX2."""
 
     workspace: Workspace
@@ -68,13 +68,13 @@ class Contest:
 
 
 def fastest(
-    contest: Contest,
+    comparison: Comparison,
     rivals: Sequence[PeerSettings],
     probes: Sequence[tuple[Probe, int]],
     layers: int | None = None,
 ) -> list[PeerSettings]:
-    """The winner of each probe, which is given with its number of rounds."""
-    launches = {settings: contest.launch(settings, layers) for settings in rivals}
+    """The fastest settings for each probe. Each probe comes with its number of rounds."""
+    launches = {settings: comparison.launch(settings, layers) for settings in rivals}
     winners = []
     with ExitStack() as stack:
         drivers = {key: stack.enter_context(Driver(launch)) for key, launch in launches.items()}
@@ -103,31 +103,31 @@ def with_format(attention: PeerSettings, weights: PeerSettings) -> PeerSettings:
     return replace(attention, quant=weights.quant, repack=weights.repack)
 
 
-def short_settings(contest: Contest) -> list[PeerSettings]:
+def short_settings(comparison: Comparison) -> list[PeerSettings]:
     """For prefill, and for decode, in a short context."""
 
     def search() -> Iterable[PeerSettings]:
-        formats = fastest(contest, contest.formats(), [(prefill(128), 2), (decode(12), 3)])
+        formats = fastest(comparison, comparison.formats(), [(prefill(128), 2), (decode(12), 3)])
         # Attention is a small part of this work, so one search serves each model.
-        if contest != (plain := Contest(contest.workspace, contest.model)):
+        if comparison != (plain := Comparison(comparison.workspace, comparison.model)):
             return map(with_format, short_settings(plain), formats)
         rivals = [replace(formats[0], **attention) for attention in ATTENTION]
         rivals.append(replace(formats[0], ubatch=128))
-        forms = fastest(contest, rivals, [(prefill(PROMPT_TOKENS), 2), (decode(12), 3)])
+        forms = fastest(comparison, rivals, [(prefill(PROMPT_TOKENS), 2), (decode(12), 3)])
         return map(with_format, forms, formats)
 
-    return contest.remembered("short", search)
+    return comparison.remembered("short", search)
 
 
-def long_settings(contest: Contest) -> list[PeerSettings]:
+def long_settings(comparison: Comparison) -> list[PeerSettings]:
     """For filling the context, and for decode at its end. Searched on the first few layers."""
 
     def search() -> Iterable[PeerSettings]:
-        formats = short_settings(contest)
+        formats = short_settings(comparison)
         base = with_format(PeerSettings(""), formats[0])
         rivals = [replace(base, **attention) for attention in ATTENTION]
         rivals += [replace(base, ubatch=ubatch) for ubatch in (128, 2048)]
         probes = [(prefill(CONTEXT), 1), (decode(16, DEPTH), 5)]
-        return map(with_format, fastest(contest, rivals, probes, LONG_SEARCH_LAYERS), formats)
+        return map(with_format, fastest(comparison, rivals, probes, LONG_SEARCH_LAYERS), formats)
 
-    return contest.remembered("long", search)
+    return comparison.remembered("long", search)

@@ -59,7 +59,7 @@ def words_of(text: str) -> list[str]:
 
 
 def edits(said: str, heard: str, *, anywhere: bool = False) -> int:
-    """In words. With `anywhere`, from the stretch of what was said that is nearest."""
+    """The edit distance in words. With `anywhere`, from the best-matching part of `said`."""
     expected = np.array(words_of(said))
     steps = np.arange(len(expected) + 1)
     row = steps * (not anywhere)

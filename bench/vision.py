@@ -16,7 +16,7 @@ from checkpoints import checkpoint
 from driver import Driver, Launch, PeerSettings, peer_launch, sedum_launch
 from model_files import peer_file, quantise, sedum_file
 from rows import Row
-from tuning import DECODE_TOKENS, Contest
+from tuning import DECODE_TOKENS, Comparison
 from workspace import BenchError, Json, Workspace, cached, run, say
 
 PROMPT_TOKENS = 4500
@@ -29,7 +29,7 @@ PEER_PROMPT = "<|im_start|>User:<__media__>{}<end_of_utterance>\nAssistant:"
 
 
 def converted(workspace: Workspace, model: str, name: str, *flags: str) -> Path:
-    """By llama.cpp's own converter, which chooses a tower's file name itself."""
+    """Runs llama.cpp's own converter, which chooses the mmproj file's name itself."""
 
     def convert(partial: Path) -> None:
         script = programs.peer_source(workspace) / "convert_hf_to_gguf.py"
@@ -44,7 +44,7 @@ def converted(workspace: Workspace, model: str, name: str, *flags: str) -> Path:
 
 
 def write_screen(workspace: Workspace, seed: int) -> Path:
-    """A new one for each round, since Sedum would remember the last."""
+    """A new screenshot for each round, since Sedum would find the last one in its cache."""
     pixels = np.random.default_rng(seed).integers(0, 256, (*SCREEN, 3), np.uint8)
     path = workspace.folder / "screen.ppm"
     path.write_bytes(f"P6\n{SCREEN[1]} {SCREEN[0]}\n255\n".encode() + pixels.tobytes())
@@ -70,11 +70,13 @@ def best_of(launches: Sequence[Launch], *probes: Sequence[object]) -> list[int]:
     return [int(index) for index in np.argmin([seconds(each) for each in launches], axis=0)]
 
 
-def best_settings(contest: Contest, launch: Callable[[PeerSettings], Launch]) -> list[PeerSettings]:
+def best_settings(
+    comparison: Comparison, launch: Callable[[PeerSettings], Launch]
+) -> list[PeerSettings]:
     """For prefill and for decode: the format of the weights, and then the form of attention."""
 
     def search() -> Iterable[PeerSettings]:
-        formats = contest.formats()
+        formats = comparison.formats()
         short = [("prefill", PART_TOKENS), ("decode", DECODE_TOKENS, 0)]
         formats = [formats[index] for index in best_of([*map(launch, formats)], *short)]
         rivals = [replace(formats[0], **attention) for attention in tuning.ATTENTION]
@@ -82,7 +84,7 @@ def best_settings(contest: Contest, launch: Callable[[PeerSettings], Launch]) ->
         forms = [rivals[index] for index in best_of([*map(launch, rivals)], *long)]
         return map(tuning.with_format, forms, formats)
 
-    return contest.remembered("vision", search)
+    return comparison.remembered("vision", search)
 
 
 def take_turns(
@@ -113,8 +115,8 @@ def measure_with_tower(
         file = cached(whole.with_name(f"{model}-{settings.quant}.gguf"), make)
         return peer_launch(workspace, file, settings, avx2=avx2, context=CONTEXT)
 
-    contest = Contest(workspace, model, avx2=avx2)
-    for_prefill, for_decode = best_settings(contest, launch)
+    comparison = Comparison(workspace, model, avx2=avx2)
+    for_prefill, for_decode = best_settings(comparison, launch)
     base = launch(for_prefill)
     program = str(programs.peer_program(workspace, "llama_vision_driver"))
     launches = {}
@@ -125,18 +127,18 @@ def measure_with_tower(
             launches[f"{kind} tower, {name}"] = replace(base, command=command)
     screen = write_screen(workspace, 0)
     search = functools.partial(best_of, [*launches.values()], ("tile", screen))
-    best = [*launches][workspace.remembered("settings", contest.key("tower"), search)[0]]
+    best = [*launches][workspace.remembered("settings", comparison.key("tower"), search)[0]]
 
     ours = sedum_launch(workspace, sedum_file(workspace, model), avx2=avx2, context=CONTEXT)
     with Driver(ours) as sedum, Driver(launches[best]) as peer:
         text = "Read:" + " word" * (PROMPT_TOKENS - len(sedum.tokens(request_for(screen, "Read:"))))
         (prompt := workspace.folder / "prompt.txt").write_text(PEER_PROMPT.format(text))
 
-        def ours_looks(turn: int) -> float:
+        def sedum_image_prefill(turn: int) -> float:
             request = request_for(write_screen(workspace, turn), text)
             return PROMPT_TOKENS / float(sedum.ask("reply", json.dumps(request))["seconds"])
 
-        def peer_looks(turn: int) -> float:
+        def peer_image_prefill(turn: int) -> float:
             answer = peer.ask("look", write_screen(workspace, turn), prompt)
             if abs(answer["prompt_tokens"] - PROMPT_TOKENS) > 10:
                 raise BenchError(f"llama.cpp made {answer['prompt_tokens']} tokens of the prompt")
@@ -146,7 +148,7 @@ def measure_with_tower(
         peer.warm_up()
         held = "avx2 " * avx2
         row = Row(f"{held}vision prefill", model, f"{for_prefill}, {best}", [], [])
-        take_turns(row, ours_looks, peer_looks, fills).save(workspace)
+        take_turns(row, sedum_image_prefill, peer_image_prefill, fills).save(workspace)
         with ExitStack() as stack:
             if for_decode != for_prefill:
                 peer = stack.enter_context(Driver(launch(for_decode)))
@@ -155,14 +157,14 @@ def measure_with_tower(
 
 
 def measure_decoder(workspace: Workspace, model: str, avx2: bool, rounds: int) -> None:
-    """An image's rows cost a decoder what tokens do."""
+    """Times text alone, since an image token costs the decoder as much as a text token."""
 
     def launch(settings: PeerSettings, layers: int | None = None) -> Launch:
         file = peer_file(workspace, model, settings.quant, layers=layers)
         return peer_launch(workspace, file, settings, avx2=avx2, context=CONTEXT)
 
-    contest, held = Contest(workspace, model, avx2=avx2), "avx2 " * avx2
-    for_prefill, for_decode = best_settings(contest, lambda each: launch(each, SEARCH_LAYERS))
+    comparison, held = Comparison(workspace, model, avx2=avx2), "avx2 " * avx2
+    for_prefill, for_decode = best_settings(comparison, lambda each: launch(each, SEARCH_LAYERS))
     with ExitStack() as stack:
         ours = sedum_launch(workspace, sedum_file(workspace, model), avx2=avx2, context=CONTEXT)
         sedum = stack.enter_context(Driver(ours))

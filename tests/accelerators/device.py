@@ -13,7 +13,7 @@ CAN_FAIL = bool(os.environ.get("SEDUM_TEST_SHIM"))
 
 
 def tolerance(quant):
-    """Rounded weights come with rounded activations and caches, which the reference lacks."""
+    """Quantised weights imply quantised activations and KV caches, which the reference lacks."""
     # QNN takes only one scale for a row, so GGUF's weights are rounded once more for it.
     if quant == "original" and os.environ.get("SEDUM_NPU_PROVIDER", "").startswith("qnn"):
         return 0.07
@@ -29,8 +29,8 @@ def error(actual, expected):
 UNEXPECTED_LOSSES = []
 
 
-class Watched(Model):
-    """Falling back is silent, and would leave a test checking the CPU."""
+class FallbackCheckedModel(Model):
+    """Checks on release that it did not fall back, which would silently test the CPU instead."""
 
     kind = "model"
     may_fall_back = False
@@ -44,7 +44,7 @@ class Watched(Model):
 
 
 def accelerated(path, **options):
-    model = Watched(path, BACKEND, **options)
+    model = FallbackCheckedModel(path, BACKEND, **options)
     assert model.describe()["backend"] == BACKEND, model.describe()["backend_reason"]
     return model
 

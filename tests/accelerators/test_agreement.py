@@ -9,7 +9,7 @@ from support.checkpoints import FAMILIES, write_checkpoint
 from support.embedders import SHAPES, write_embedder
 from support.gguf_files import TYPES, VOCABULARY, random_tensors, write_gguf
 from support.library import LOGPROBS, Model, Session, convert
-from support.seers import SEERS, message, picture, write_seer
+from support.vision_models import VISION_MODELS, message, picture, write_vision_model
 
 QUANTS = ["f32", "int8", "int4"]
 TOKENS = np.random.default_rng(0).integers(0, 333, 420).tolist()
@@ -87,9 +87,9 @@ def scores(model, messages):
     return {rival["id"]: rival["logprob"] for rival in step}
 
 
-@pytest.mark.parametrize("family", SEERS)
+@pytest.mark.parametrize("family", VISION_MODELS)
 def test_vision_families(family, tmp_path, agrees):
-    write_seer(tmp_path, family)
+    write_vision_model(tmp_path, family)
     messages = [message("look: ", picture(150, 90), "and " * 30, picture(21, 37, 1), "what?")]
     for quant in QUANTS:
         path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 from accelerators.device import BACKEND, accelerated, assert_fell_back
-from speech import hearing, oracle
+from speech import oracle, speech_api
 from support import library
 from support.checkpoints import write_checkpoint
 from support.library import Model, Session, convert
@@ -21,7 +21,7 @@ def no_ceiling():
     library.set_ceiling(0)
 
 
-def pretend(cache, speed_up, **fields):
+def rewrite_measurement(cache, speed_up, **fields):
     """Rewrites the real measurement, since an emulated device cannot be relied on to win one."""
     (record,) = (cache / "measured").iterdir()
     ((conditions, times),) = json.loads(record.read_text()).items()
@@ -38,17 +38,17 @@ def test_auto_takes_it_only_if_it_is_faster_present_and_within_the_ceiling(tiny_
     measured = Model(tiny_model, "measure", cache_folder=tmp_path).describe()["measured_seconds"]
     assert measured[BACKEND] > 0
 
-    pretend(tmp_path, 1.05)
+    rewrite_measurement(tmp_path, 1.05)
     assert auto()["backend"] == "cpu"
     assert "1.05 times" in auto()["accelerators"][BACKEND]["status"]
-    pretend(tmp_path, 2)
+    rewrite_measurement(tmp_path, 2)
     assert auto()["backend"] == BACKEND and "2.00 times" in auto()["backend_reason"]
 
     library.set_ceiling(on_cpu["overhead_bytes"] + 128 * on_cpu["state_bytes_per_token"])
     assert auto()["backend"] == "cpu" and "memory ceiling" in auto()["backend_reason"]
     library.set_ceiling(0)
 
-    pretend(tmp_path, 2, device="an older driver")
+    rewrite_measurement(tmp_path, 2, device="an older driver")
     assert "measure it again" in auto()["backend_reason"]
     assert auto()["accelerators"][BACKEND]["status"] == "not measured"
 
@@ -76,7 +76,7 @@ def test_no_ceiling_that_suits_the_cpu_fails_a_transcription(tmp_path, spoken):
     path = convert(tmp_path, tmp_path / "f32.sedum", "f32")
     model = accelerated(path)
     library.set_ceiling(model.describe()["overhead_bytes"] + 2 * MIB)
-    assert hearing.transcribe(model, spoken.read_bytes(), language="en").events()
+    assert speech_api.transcribe(model, spoken.read_bytes(), language="en").events()
     assert_fell_back(model)
 
 

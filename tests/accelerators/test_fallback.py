@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from accelerators import device
 from accelerators.device import BACKEND, accelerated, assert_fell_back, failing
-from speech import hearing, oracle, sound
+from speech import oracle, sound, speech_api
 from support import library
 from support.checkpoints import FAMILIES, write_checkpoint
 from support.embedders import write_embedder
 from support.library import Model, Session, convert
-from support.seers import message, picture, write_seer
+from support.vision_models import message, picture, write_vision_model
 
 pytestmark = pytest.mark.skipif(not device.CAN_FAIL, reason="this device has no shim")
 
@@ -22,7 +22,7 @@ GREEDY = {"temperature": 0, "ignore_eos": True}
 
 @pytest.fixture(scope="module", params=["llama", "gemma3", "lfm2"])
 def exact_model(request, tmp_path_factory):
-    """With each kind of state: a plain cache, windows and recurrences."""
+    """With each kind of state: a full KV cache, sliding windows and recurrent layers."""
     folder = tmp_path_factory.mktemp(request.param)
     write_checkpoint(folder, **FAMILIES[request.param])
     return convert(folder, folder / "f32.sedum", "f32")
@@ -117,7 +117,7 @@ def test_embedding_goes_on(tmp_path):
 
 @pytest.mark.parametrize("job", [1, 3, 6])
 def test_a_conversation_keeps_its_images(tmp_path, job):
-    write_seer(tmp_path, "gemma3")
+    write_vision_model(tmp_path, "gemma3")
     path = convert(tmp_path, tmp_path / "f32.sedum", "f32")
     messages = [message(*(part for seed in range(5) for part in (picture(50, 50, seed), "and")))]
     model = accelerated(path)
@@ -135,7 +135,7 @@ def test_a_transcription_goes_on(tmp_path, spoken, job):
 
     def transcribe(model):
         with failing(job):
-            events = hearing.transcribe(model, spoken.read_bytes(), language="en").events()
+            events = speech_api.transcribe(model, spoken.read_bytes(), language="en").events()
         return [data["text"] for kind, data in events if kind == library.SEGMENT]
 
     model = accelerated(path)

@@ -18,7 +18,7 @@ from support.checkpoints import FAMILIES, write_checkpoint
 from support.embedders import write_embedder
 from support.gguf_files import random_tensors, write_gguf
 from support.library import Model, Session, convert
-from support.seers import write_seer
+from support.vision_models import write_vision_model
 
 pytestmark = pytest.mark.skipif(device.BACKEND != "npu", reason="another device is under test")
 
@@ -55,7 +55,7 @@ def every_kind(tmp_path_factory):
         lambda folder: write_checkpoint(folder, **FAMILIES["gemma4"]),
         lambda folder: write_checkpoint(folder, **FAMILIES["lfm2"]),
         lambda folder: write_embedder(folder, "mpnet"),
-        lambda folder: write_seer(folder, "gemma3"),
+        lambda folder: write_vision_model(folder, "gemma3"),
         oracle.write_whisper,
         oracle.write_parakeet,
     ]
@@ -254,7 +254,7 @@ def test_values_whose_squares_leave_fp16_are_still_right(values, tmp_path):
 @only_once
 def test_what_all_keys_share_does_not_count_against_the_scores(tmp_path):
     def edit(model):
-        # With this base, a head's last pair of channels hardly turns.
+        # With this base, RoPE hardly rotates a head's last pair of channels.
         model.get_parameter("model.layers.0.self_attn.k_proj.bias")[15::16] = 3e4
 
     path = text_model(tmp_path, family="qwen2", rope_theta=1e12, edit=edit)
@@ -267,9 +267,9 @@ def test_what_all_keys_share_does_not_count_against_the_scores(tmp_path):
 
 @only_once
 def test_a_tower_is_taken_though_its_decoder_overflows(tmp_path):
-    _, seer = write_seer(tmp_path, "gemma3")
-    seer.model.language_model.layers[0].mlp.down_proj.weight.data *= 1e6
-    seer.save_pretrained(tmp_path)
+    _, vision_model = write_vision_model(tmp_path, "gemma3")
+    vision_model.model.language_model.layers[0].mlp.down_proj.weight.data *= 1e6
+    vision_model.save_pretrained(tmp_path)
     places = accelerated(convert(tmp_path, tmp_path / "f32.sedum", "f32")).describe()["placement"]
     assert (places["encode"]["backend"], places["prefill"]["backend"]) == ("npu", "cpu")
     assert "fp16" in places["prefill"]["note"]

@@ -63,7 +63,7 @@ def test_a_token_is_one_submission(tiny_model):
     assert_fell_back(model)
 
 
-def test_a_long_step_is_parted_into_submissions_even_within_a_product(tmp_path):
+def test_a_long_step_is_split_into_submissions_even_within_a_product(tmp_path):
     path = made(tmp_path, "int8", hidden_size=768, intermediate_size=24576, num_hidden_layers=1)
     expected = Model(path, "cpu").logits(TOKENS[:250])
     model = accelerated(path)
@@ -73,7 +73,7 @@ def test_a_long_step_is_parted_into_submissions_even_within_a_product(tmp_path):
     assert_fell_back(model)
 
 
-def test_attention_over_a_long_text_is_parted_too(tmp_path, agrees):
+def test_attention_over_a_long_text_is_split_too(tmp_path, agrees):
     heads = {"num_attention_heads": 96, "num_key_value_heads": 96, "head_dim": 128}
     path = made(tmp_path, num_hidden_layers=1, **heads)
 

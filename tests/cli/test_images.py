@@ -7,7 +7,7 @@ import pytest
 from cli.test_chat import GREEDY, ask, essence, say
 from media.pictures import noise, smooth
 from PIL import Image
-from support.seers import message, picture, write_seer
+from support.vision_models import message, picture, write_vision_model
 
 RUN = (*GREEDY, "--logprobs", 0)
 
@@ -15,7 +15,7 @@ RUN = (*GREEDY, "--logprobs", 0)
 @pytest.fixture(scope="module")
 def seer(sedum_binary, tmp_path_factory):
     folder = tmp_path_factory.mktemp("seer")
-    write_seer(folder)
+    write_vision_model(folder)
     path = folder / "seer.sedum"
     subprocess.run([sedum_binary, "convert", folder, "--quant", "int8", "-o", path], check=True)
     return path

@@ -24,8 +24,8 @@ from server.client import Server
 from server.conftest import tiny_embedder, tiny_seer  # noqa: F401
 from server.mock_cloud import MockCloud
 from speech import oracle, sound
-from support.seers import picture
 from support.thread_limit import preloading
+from support.vision_models import picture
 
 TEXTS = {
     "NOTES": (

@@ -15,7 +15,7 @@ from support.checkpoints import FAMILIES, write_checkpoint
 from support.embedders import write_embedder
 from support.gguf_files import PIECES, Type, add_pieces, random_tensors, write_gguf
 from support.library import BUILD
-from support.seers import write_seer
+from support.vision_models import write_vision_model
 
 
 def run_within(sedum, mebibytes, *arguments):
@@ -88,7 +88,7 @@ SOURCES = {
     "gguf kept": gguf(Type.Q4_K, tokenizer=add_many_pieces),
     "gguf requantised": gguf(Type.Q8_0, "--quant", "int4"),
     "embedding": written_by(write_embedder),
-    "vision": written_by(write_seer),
+    "vision": written_by(write_vision_model),
     "whisper": written_by(oracle.write_whisper),
     "parakeet": written_by(oracle.write_parakeet),
 }

@@ -7,7 +7,7 @@ from PIL import Image
 
 
 def noise(width, height, channels=3):
-    """Every error of position or weight shows in it, and its edges overshoot."""
+    """Random pixels, which show any error in a filter's positions, weights or clamping."""
     generator = np.random.default_rng([width, height])
     return Image.fromarray(generator.integers(0, 256, (height, width, channels), dtype=np.uint8))
 

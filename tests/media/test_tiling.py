@@ -175,7 +175,7 @@ def test_settings_that_cannot_be_honoured_are_refused(probe, family, settings, w
 
 
 @pytest.mark.parametrize("name", ["idefics3", "lfm2", "gemma3-panning"])
-def test_a_turned_file_is_cut_as_its_upright_picture_is(probe, name):
+def test_a_rotated_file_is_cut_as_its_upright_picture_is(probe, name):
     family, settings, sight = CASES[name]
     probe.ask(tiling=family, processor=settings, sight=sight)
     for size in [(301, 97), (17, 33), (128, 50), (2, 1)]:

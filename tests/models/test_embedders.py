@@ -19,7 +19,7 @@ from support.library import (
     convert,
 )
 
-# From one block of keys to two chunks of them.
+# Lengths from one block of attention's keys to two chunks of them.
 TEXTS = ["a", "The quick brown fox!", "", "why is the sky blue? " * 5, "jumps over it, " * 25]
 SENTENCES = [
     "A man is playing the flute.",

@@ -11,7 +11,7 @@ from support.checkpoints import (
     FULL,
     SHAPE,
     SLIDING,
-    liven,
+    perturb_defaults,
     write_checkpoint,
     write_tokenizer,
 )
@@ -153,7 +153,7 @@ def test_the_text_part_of_a_multimodal_checkpoint_loads_by_itself(family, tmp_pa
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(model_type, text_config=text, **others)
     whole = transformers.AutoModelForImageTextToText.from_config(config).eval()
-    liven(whole)
+    perturb_defaults(whole)
     whole.save_pretrained(tmp_path)
     write_tokenizer(tmp_path)
 

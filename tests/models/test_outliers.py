@@ -1,4 +1,4 @@
-"""Real Qwen and Gemma have a few huge key channels and a huge residual. These are planted."""
+"""Plants the outliers of real Qwen and Gemma in tiny models: huge key channels and residuals."""
 
 import copy
 
@@ -48,7 +48,7 @@ def plant_in_keys(attention, config):
         scale(attention.q_proj, 1 / factors.repeat(heads))
         scale(attention.k_proj, factors.repeat(key_heads))
     if config.model_type == "qwen2":
-        # As in the real one: a bias on a channel that barely turns, with queries of the usual size.
+        # Like the real one: a bias on a slow RoPE channel, with queries of the usual size.
         attention.k_proj.bias[pairs - 1 :: size] = 300
 
 

@@ -21,7 +21,7 @@ from cli.mock_hub import MockHub
 from released import samples
 from retrieval.indexing import Index
 from speech import oracle, sound
-from support import gguf_files, library, seers
+from support import gguf_files, library, vision_models
 from support.checkpoints import FAMILIES, write_checkpoint
 from support.embedders import write_embedder
 
@@ -64,7 +64,7 @@ def write_models(work, models):
         source = gguf_files.write_gguf(work / "model.gguf", tensors)
         library.convert(source, models / f"{kind.name.lower()}.sedum")
     others = {
-        "smolvlm": (seers.write_seer, "int4"),
+        "smolvlm": (vision_models.write_vision_model, "int4"),
         "embedder": (lambda folder: write_embedder(folder, longest=120), "int8"),
         "whisper": (oracle.write_whisper, "int8"),
         "parakeet": (oracle.write_parakeet, "int4"),
@@ -153,7 +153,7 @@ def main(version):
         folder = work / "samples"
         for name in ("models", "sessions", "conversations"):
             (folder / name).mkdir(parents=True)
-        seers.picture(60, 40).save(folder / "picture.png")
+        vision_models.picture(60, 40).save(folder / "picture.png")
         sound.write(folder / "sound.wav", sound.noise(1, 0.1))
         write_models(work, folder / "models")
         with samples.kernels("scalar"):

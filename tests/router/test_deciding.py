@@ -25,7 +25,7 @@ from router.hosting import (
 from support import library
 from support.library import DONE, TOOL_CALL
 from support.raw_images import RawImage
-from support.seers import image_part, picture, write_seer
+from support.vision_models import image_part, picture, write_vision_model
 
 PHOTO = [image_part(picture(30, 30))]
 ANY_TOOLS = [{"name": "send", "parameters": {"properties": {"to": {"type": "string"}}}}]
@@ -105,7 +105,7 @@ def test_rules_send_what_the_device_cannot_take(routed, ask):
 
 
 def test_images_stay_with_a_model_that_sees_them(tmp_path):
-    write_seer(tmp_path, "smolvlm")
+    write_vision_model(tmp_path, "smolvlm")
     seer = library.Model(library.convert(tmp_path, tmp_path / "model.sedum"))
     router = Router(tmp_path, ANSWER, ANSWER).prepare(seer)
 

@@ -13,7 +13,7 @@ from retrieval.indexing import Index
 from router.hosting import ANSWER, END, REQUEST, Router, said, words
 from support import library
 from support.embedders import write_embedder
-from support.seers import image_part, picture
+from support.vision_models import image_part, picture
 
 # No grammar can be made of it.
 SCHEMA = {"type": "array", "items": {"type": "string", "pattern": "^(?=.*a)(.)\\1"}, "minItems": 1}

@@ -3,7 +3,7 @@
 import pytest
 from support import library
 from support.library import Model, SedumError, Session
-from support.seers import message, picture, write_seer
+from support.vision_models import message, picture, write_vision_model
 
 REPLY = {"temperature": 1, "seed": 1, "max_tokens": 8, "ignore_eos": True}
 SYSTEM = {"role": "system", "content": "You keep the secrets of one person, and tell nobody."}
@@ -63,7 +63,7 @@ def test_a_restored_session_serves_its_next_request_and_no_other_session(
 
 
 def test_an_images_features_are_kept_under_the_same_rules(tmp_path):
-    write_seer(tmp_path)
+    write_vision_model(tmp_path)
     model = Model(library.convert(tmp_path, tmp_path / "seer.sedum"))
 
     def is_encoded(question, **keys):

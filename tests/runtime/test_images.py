@@ -6,20 +6,20 @@ from media.pictures import saved
 from support import library
 from support.library import INVALID_ARGUMENT, UNSUPPORTED, Model, SedumError, Session, convert
 from support.raw_images import BGRA, GREY, RGB, RGBA, RawImage
-from support.seers import SEERS, image_part, message, picture, write_seer
+from support.vision_models import VISION_MODELS, image_part, message, picture, write_vision_model
 
 GREEDY = {"temperature": 0, "max_tokens": 6, "ignore_eos": True, "top_logprobs": 3}
 
 
 @pytest.fixture(scope="module")
 def paths(tmp_path_factory):
-    folders = {family: tmp_path_factory.mktemp(family) for family in SEERS}
+    folders = {family: tmp_path_factory.mktemp(family) for family in VISION_MODELS}
     for family, folder in folders.items():
-        write_seer(folder, family)
+        write_vision_model(folder, family)
     return {family: convert(folder, folder / "model.sedum") for family, folder in folders.items()}
 
 
-@pytest.fixture(params=SEERS)
+@pytest.fixture(params=VISION_MODELS)
 def path(request, paths):
     return paths[request.param]
 

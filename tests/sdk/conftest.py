@@ -16,7 +16,7 @@ WORK = ROOT / "build" / "sdk"
 
 def write_fixtures(folder, sedum):
     from support.checkpoints import write_checkpoint
-    from support.seers import picture, write_seer
+    from support.vision_models import picture, write_vision_model
 
     def run(*arguments):
         environment = os.environ | {"SEDUM_HOME": str(folder / "store")}
@@ -36,7 +36,7 @@ def write_fixtures(folder, sedum):
     config.write_text(config.read_text().replace("2048", "1048576"))
     convert(folder / "endless", "endless")
     (folder / "seer").mkdir()
-    write_seer(folder / "seer")
+    write_vision_model(folder / "seer")
     convert(folder / "seer", "seer")
 
     picture(60, 40).save(folder / "picture.png")

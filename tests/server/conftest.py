@@ -57,10 +57,10 @@ def tiny_embedder(sedum_binary, tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_seer(sedum_binary, tmp_path_factory):
     """A model file, and the processor and model that it came from."""
-    from support.seers import write_seer
+    from support.vision_models import write_vision_model
 
     folder = tmp_path_factory.mktemp("seer")
-    processor, original = write_seer(folder)
+    processor, original = write_vision_model(folder)
     return converted(sedum_binary, folder, "seer"), processor, original
 
 

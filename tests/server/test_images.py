@@ -6,7 +6,7 @@ import pytest
 import torch
 from media.pictures import noise, saved
 from server.client import chat, refusal
-from support.seers import image_part, message, picture
+from support.vision_models import image_part, message, picture
 
 
 def first_logprob(client, *parts):

@@ -10,7 +10,7 @@ from cli.harness import wait_until
 from media.pictures import noise, saved
 from server.client import chat, events_in, refusal, text_in
 from support.checkpoints import write_checkpoint
-from support.seers import image_part
+from support.vision_models import image_part
 
 SAMPLED = {"ignore_eos": True, "temperature": 1}
 

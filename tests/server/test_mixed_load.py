@@ -10,7 +10,7 @@ import openai
 import pytest
 from media import pictures
 from speech import sound
-from support.seers import message
+from support.vision_models import message
 
 WORDS = ["the", "river", "was", "cold", "and", "nobody", "had", "told", "her", "why", "語", "🚀"]
 SCHEMA = {

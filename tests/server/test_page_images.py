@@ -9,7 +9,7 @@ from media.pictures import noise, saved, smooth
 from PIL import Image
 from selenium.webdriver.support.select import Select
 from server.browser import Page, start_chromium
-from support.seers import message
+from support.vision_models import message
 
 # Gives whether the page took the event for itself.
 TRANSFER = """

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 from server.client import chat, events_in, refusal
-from support.seers import image_part, picture
+from support.vision_models import image_part, picture
 
 SHORT = chat(max_tokens=12)
 

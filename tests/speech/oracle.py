@@ -10,7 +10,7 @@ import tokenizers
 import torch
 import transformers
 from speech.sound import RATE
-from support.checkpoints import liven
+from support.checkpoints import perturb_defaults
 from support.library import BUILD
 from transformers.audio_utils import mel_filter_bank
 
@@ -19,7 +19,7 @@ CONTROLS += ["startoflm", "startofprev", "nospeech", "notimestamps"]
 
 
 def parakeet_extractor(bins):
-    """It wants librosa only for the filters, which Transformers can also make."""
+    """The extractor needs librosa only for its mel filters, which Transformers can also make."""
     module = importlib.import_module("transformers.models.parakeet.feature_extraction_parakeet")
     filters = mel_filter_bank(257, bins, 0, RATE / 2, RATE, "slaney", "slaney").T
     librosa = types.SimpleNamespace(filters=types.SimpleNamespace(mel=lambda **_: filters))
@@ -78,14 +78,14 @@ def saved(folder, kind, config, specials):
     torch.manual_seed(0)
     model = kind(config).eval()
     with torch.no_grad():
-        liven(model)
+        perturb_defaults(model)
     model.save_pretrained(folder)
     write_tokenizer(folder, specials)
     return model
 
 
 def write_whisper(folder):
-    """Its 300 rows are more than a block of them, and than a chunk of attention."""
+    """The encoder's 300 rows span more than one block of rows and one chunk of attention."""
     stack = {"layers": 2, "attention_heads": 2, "ffn_dim": 80}
     config = transformers.WhisperConfig(
         **{f"{part}_{key}": size for part in ("encoder", "decoder") for key, size in stack.items()},

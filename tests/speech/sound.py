@@ -9,7 +9,7 @@ import numpy as np
 
 RATE = 16000
 SENTENCE = "Ask not what your country can do for you. Ask what you can do for your country."
-OPPOSED = "pan=stereo|c0=c0|c1=-1*c0"  # An ffmpeg filter.
+OPPOSED = "pan=stereo|c0=c0|c1=-1*c0"  # An ffmpeg filter: one channel is the other inverted.
 
 
 def run_tool(*command):
@@ -47,7 +47,7 @@ def noise(seconds, level=0.0, seed=1):
 
 
 def hum(seconds, level):
-    """Of mains at 60 Hz, with its harmonics."""
+    """Mains hum at 60 Hz, with its harmonics."""
     angles = 2 * np.pi * 60 * np.arange(RATE) / RATE
     heights = [0.5, 1, 0.4, 0.3, 0.1, 0.15]
     second = sum(height * np.sin(n * angles + n) for n, height in enumerate(heights, 1))
@@ -85,5 +85,5 @@ def edits(expected, actual):
 
 
 def says(text, expected=SENTENCE):
-    """Near enough, since the smallest model is hearing a robot."""
+    """Allows a few wrong words, since the smallest model is transcribing a synthetic voice."""
     return edits(words_of(expected), words_of(text)) <= len(words_of(expected)) // 5

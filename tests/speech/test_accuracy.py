@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from speech import joining, oracle, sound
-from speech.hearing import Listener, transcribe
+from speech import long_recordings, oracle, sound
+from speech.speech_api import Listener, transcribe
 from support import library
-from support.downloads import download
+from support.downloads import default_quant, download
 from support.library import DONE, PARTIAL, SEGMENT
 from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
@@ -29,7 +29,7 @@ def error_rate(expected, actual):
 
 @pytest.fixture(scope="module")
 def corpus():
-    utterances = joining.read_corpus()
+    utterances = long_recordings.read_corpus()
     return types.SimpleNamespace(
         utterances=utterances,
         files=[one.file for one in utterances],
@@ -56,6 +56,7 @@ def real(request, corpus, tmp_path_factory):
         name=request.param,
         model=kind.from_pretrained(folder, dtype=torch.float32),
         tokenizer=transformers.AutoTokenizer.from_pretrained(folder),
+        default_quant=default_quant(MODELS[request.param]),
         converted=converted,
     )
 
@@ -69,7 +70,7 @@ def whole_texts(path, files, **request):
     return [final_text(transcribe(model, file.read_bytes(), **request).events()) for file in files]
 
 
-def test_f32_is_transformers(real, corpus):
+def test_f32_matches_transformers(real, corpus):
     samples, tokens = corpus.sounds[0], [50258, 50259, 50359, 50363] * oracle.is_whisper(real.model)
     path = real.converted("f32")
     features = np.abs(
@@ -83,7 +84,7 @@ def test_f32_is_transformers(real, corpus):
     assert features < 1e-3 and logits < 5e-3
 
 
-def test_rounding_changes_few_words(real, corpus):
+def test_quantisation_changes_few_words(real, corpus):
     expected = [
         real.tokenizer.batch_decode(
             real.model.generate(**oracle.inputs(real.model, samples)), skip_special_tokens=True
@@ -107,7 +108,7 @@ def test_timestamps_skip_no_sentence(whisper_tiny, corpus, tmp_path):
 
 
 def test_long_and_live_sound_lose_little(real, corpus, tmp_path):
-    path = real.converted("int4" if real.name == "parakeet" else "int8")  # Their defaults.
+    path = real.converted(real.default_quant)
     whole = error_rate(corpus.texts, whole_texts(path, corpus.files))
     joined = sound.write(tmp_path / "all.wav", *corpus.sounds)
     long = [
@@ -117,7 +118,7 @@ def test_long_and_live_sound_lose_little(real, corpus, tmp_path):
 
     model, finals, partials = library.Model(path), [], []
     for samples in corpus.sounds:
-        # Partial texts of Whisper are whole hearings, and would only take long.
+        # Each partial text of Whisper is a full transcription, which would only add time.
         events = Listener(model, partials=real.name == "parakeet").play(samples, 5120)
         finals.append(final_text(events))
         # What was shown just before each final text replaced it.
@@ -140,8 +141,8 @@ def test_long_and_live_sound_lose_little(real, corpus, tmp_path):
 
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
-    path = tmp_path_factory.mktemp("base") / "int8.sedum"
-    library.convert(download(MODELS["whisper-base"]), path, "int8")
+    path = tmp_path_factory.mktemp("base") / "base.sedum"
+    library.convert(download(MODELS["whisper-base"]), path, default_quant(MODELS["whisper-base"]))
     return library.Model(path)
 
 
@@ -171,19 +172,26 @@ def done_of(model, path, **request):
     return done
 
 
-@pytest.mark.parametrize("condition", joining.CONDITIONS)
+@pytest.mark.parametrize("condition", long_recordings.CONDITIONS)
 def test_twenty_minutes_lose_no_run_of_words(base, transformers_text, corpus, tmp_path, condition):
     """SEDUM_SPEECH_SEED gives other orders and gaps."""
-    seed = [int(os.environ.get("SEDUM_SPEECH_SEED", 0)), joining.CONDITIONS.index(condition)]
-    turns = list(joining.in_turns(corpus.utterances, 20 * 60, seed))
-    path = sound.write(tmp_path / "a.wav", joining.record(turns, condition, corpus.utterances))
+    seed = [
+        int(os.environ.get("SEDUM_SPEECH_SEED", 0)),
+        long_recordings.CONDITIONS.index(condition),
+    ]
+    turns = list(long_recordings.alternating_speakers(corpus.utterances, 20 * 60, seed))
+    path = sound.write(
+        tmp_path / "a.wav", long_recordings.record(turns, condition, corpus.utterances)
+    )
     done = done_of(base, path)
 
     texts = [one.text for one, _ in turns]
-    alone = [joining.record([(one, 0)], condition, corpus.utterances) for one, _ in turns]
+    alone = [long_recordings.record([(one, 0)], condition, corpus.utterances) for one, _ in turns]
     reference = error_rate(texts, [transformers_text(samples) for samples in alone])
     rate = error_rate([" ".join(texts)], [done["text"]])
-    runs = joining.lost_runs(normalise(" ".join(texts)).split(), normalise(done["text"]).split())
+    runs = long_recordings.lost_runs(
+        normalise(" ".join(texts)).split(), normalise(done["text"]).split()
+    )
     print(
         f"\n{condition}: {rate:.2f}% against {reference:.2f}%; the longest lost runs are "
         f"{sorted(runs)[-3:]}; untranscribed: {done['untranscribed']}"
@@ -211,8 +219,8 @@ def test_hard_recordings_are_transcribed_whole(base, name, passages, timestamps)
     assert done["untranscribed"] == []
 
 
-def test_opposed_channels_and_hum_are_heard_live_and_from_a_file(real, corpus, tmp_path):
-    model = library.Model(real.converted("int4" if real.name == "parakeet" else "int8"))
+def test_opposed_channels_and_hum_are_transcribed_live_and_from_a_file(real, corpus, tmp_path):
+    model = library.Model(real.converted(real.default_quant))
     samples, text = corpus.sounds[3] / 4, corpus.texts[3]
     samples = samples + sound.hum(30, samples.std() * 10**0.5)[: len(samples)]
     mono = sound.write(tmp_path / "a.wav", samples)

@@ -26,7 +26,7 @@ FORMATS = {
 
 
 @pytest.fixture
-def hear(sedum, whisper_tiny, tmp_path):
+def transcribe(sedum, whisper_tiny, tmp_path):
     def run(*parts, options=()):
         return sedum.json(
             "transcribe", whisper_tiny, sound.write(tmp_path / "a.wav", *parts), *options
@@ -36,7 +36,7 @@ def hear(sedum, whisper_tiny, tmp_path):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_each_format_is_heard_from_a_file_and_a_pipe(
+def test_each_format_is_transcribed_from_a_file_and_a_pipe(
     sedum, whisper_tiny, spoken, samples, tmp_path, name
 ):
     sound.ffmpeg(spoken, *FORMATS[name], to=tmp_path / name)
@@ -56,7 +56,7 @@ def test_a_piped_wavs_length_is_not_trusted(sedum, whisper_tiny, spoken, length)
     assert says(sedum.text("transcribe", whisper_tiny, stdin=bytes(data)))
 
 
-def test_a_file_that_goes_on_past_its_stated_length_is_all_heard(
+def test_a_file_that_goes_on_past_its_stated_length_is_all_transcribed(
     sedum, whisper_tiny, spoken, samples
 ):
     def seconds_of(data):
@@ -85,18 +85,21 @@ def test_a_hole_is_reported_and_moves_no_times(sedum, whisper_tiny, samples, tmp
     assert done["segments"][0]["start"] == pytest.approx(30, abs=1)
 
 
-def test_silence_and_noise_give_no_text(hear):
+def test_silence_and_noise_give_no_text(transcribe):
     burst = [noise(2, 0.001), noise(1, 0.1), noise(2, 0.001)]
     for parts in ([noise(30)], [noise(0)], [noise(40, 0.003)], [noise(5), noise(9, 0.1)], burst):
-        done = hear(*parts)
+        done = transcribe(*parts)
         assert (done["text"], done["segments"]) == ("", [])
-    assert hear(*burst, options=["--prompt", "Sedum, Parakeet", "--language", "en"])["text"] == ""
+    assert (
+        transcribe(*burst, options=["--prompt", "Sedum, Parakeet", "--language", "en"])["text"]
+        == ""
+    )
 
 
-def test_speech_is_found_under_hum_and_at_a_whisper(hear, samples):
+def test_speech_is_found_under_hum_and_at_a_whisper(transcribe, samples):
     hum = sound.hum(10, samples.std() * 10**0.5)[: len(samples)]
     for faint in ((samples + hum) / 4, samples / 300):
-        done = hear(faint)
+        done = transcribe(faint)
         assert says(done["text"]) and done["untranscribed"] == []
 
 
@@ -109,10 +112,10 @@ def test_what_gives_no_text_is_reported_with_its_times(sedum, whisper_tiny, tmp_
     assert b"Nothing was transcribed from 10.0 to 13." in result.stderr
 
 
-def test_times_are_the_recordings_own_and_a_long_one_is_all_there(hear, samples):
+def test_times_are_the_recordings_own_and_a_long_one_is_all_there(transcribe, samples):
     length = len(samples) / RATE
     for options in ([], ["--timestamps"]):
-        done = hear(
+        done = transcribe(
             noise(20), samples, noise(60, 0.002), samples, noise(60, 0.002), options=options
         )
         assert says(done["text"], f"{sound.SENTENCE} {sound.SENTENCE}")
@@ -120,31 +123,32 @@ def test_times_are_the_recordings_own_and_a_long_one_is_all_there(hear, samples)
         assert done["segments"][-1]["end"] == pytest.approx(80 + 2 * length, abs=1)
 
 
-def test_a_single_short_word_is_heard(hear, tmp_path):
+def test_a_single_short_word_is_transcribed(transcribe, tmp_path):
     word = sound.read(sound.speak(tmp_path / "word.wav", "Hello."))[: RATE // 2]
-    assert sound.words_of(hear(word, options=["--language", "en-GB"])["text"]) == ["hello"]
+    assert sound.words_of(transcribe(word, options=["--language", "en-GB"])["text"]) == ["hello"]
 
 
 def languages_in(segments):
     return [language for language, _ in itertools.groupby(part["language"] for part in segments)]
 
 
-def test_a_language_is_detected_and_translated(hear, samples, tmp_path):
+def test_a_language_is_detected_and_translated(transcribe, samples, tmp_path):
     text = "Guten Morgen. Das Wetter ist heute sehr schön, und wir gehen in die Stadt."
     german = sound.read(sound.speak(tmp_path / "de.wav", text, "de"))
-    done = hear(german)
+    done = transcribe(german)
     assert done["language"] == "de" and "und" in sound.words_of(done["text"])
-    assert "the" in sound.words_of(hear(german, options=["--translate"])["text"])
-    both = hear(german, noise(6), samples)["segments"]
+    assert "the" in sound.words_of(transcribe(german, options=["--translate"])["text"])
+    both = transcribe(german, noise(6), samples)["segments"]
     assert languages_in(both) == ["de", "en"]
     # Now the pause is too short to end the utterance.
-    both = hear(samples, noise(1), german)["segments"]
+    both = transcribe(samples, noise(1), german)["segments"]
     assert languages_in(both) == ["en", "de"]
 
 
-def test_a_prompt_sets_the_spelling(hear, samples):
+def test_a_prompt_sets_the_spelling(transcribe, samples):
     assert (
-        "COUNTRY" in hear(samples, options=["--prompt", "WE ALL LOVE OUR COUNTRY. " * 200])["text"]
+        "COUNTRY"
+        in transcribe(samples, options=["--prompt", "WE ALL LOVE OUR COUNTRY. " * 200])["text"]
     )
 
 
@@ -210,12 +214,12 @@ def test_damage_anywhere_ends_in_text_or_a_message(sedum, random_model, spoken, 
             )
 
 
-def test_a_ceiling_changes_no_text_and_an_hour_takes_no_more_memory(hear, samples):
-    minute = hear(samples, noise(54))
-    hour = hear(*[samples, noise(354)] * 10)
+def test_a_ceiling_changes_no_text_and_an_hour_takes_no_more_memory(transcribe, samples):
+    minute = transcribe(samples, noise(54))
+    hour = transcribe(*[samples, noise(354)] * 10)
     assert len(hour["segments"]) == 10
     assert hour["memory"]["peak_bytes"] < minute["memory"]["peak_bytes"] + (4 << 20)
-    bound = hear(samples, noise(54), options=["--memory", "80M"])
+    bound = transcribe(samples, noise(54), options=["--memory", "80M"])
     assert bound["text"] == minute["text"] and bound["memory"]["peak_bytes"] < 80 << 20
 
 

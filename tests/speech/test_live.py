@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from cli.harness import PATIENCE
 from speech import sound
-from speech.hearing import Listener, transcribe
 from speech.sound import RATE, noise, says
+from speech.speech_api import Listener, transcribe
 from support import library
 from support.library import DONE, PARTIAL, SEGMENT
 
@@ -80,7 +80,7 @@ def test_transcriptions_at_once_are_as_each_alone(model, spoken, samples, tmp_pa
     )
 
 
-def test_a_long_push_of_opposed_channels_is_all_heard(model, samples):
+def test_a_long_push_of_opposed_channels_is_all_transcribed(model, samples):
     mono = np.concatenate([noise(40), samples])
     listener = Listener(model, channels=2, partials=False)
     listener.push(np.stack([mono, -mono], axis=1))

@@ -22,7 +22,7 @@ def cases(model, samples):
 
 
 @pytest.mark.parametrize("backend", ["reference", "cpu"])
-def test_f32_logits_are_transformers(random_model, samples, backend):
+def test_f32_logits_match_transformers(random_model, samples, backend):
     model, _, files = random_model
     for sound_part, tokens in cases(model, samples)[: 1 if backend == "reference" else None]:
         expected = oracle.logits(model, sound_part, tokens)
@@ -30,7 +30,7 @@ def test_f32_logits_are_transformers(random_model, samples, backend):
         np.testing.assert_allclose(actual.reshape(expected.shape), expected, atol=1e-3)
 
 
-def test_features_are_transformers(random_model, samples):
+def test_features_match_transformers(random_model, samples):
     model, _, files = random_model
     for sound_part, _ in cases(model, samples):
         expected = oracle.features(model, sound_part)
@@ -39,7 +39,7 @@ def test_features_are_transformers(random_model, samples):
 
 
 @pytest.mark.parametrize(("quant", "most"), [("int8", 0.005), ("int4", 0.1)])
-def test_rounded_logits_are_close_and_always_the_same(random_model, samples, quant, most):
+def test_quantised_logits_are_close_and_always_the_same(random_model, samples, quant, most):
     model, _, files = random_model
     sound_part, tokens = cases(model, samples)[-1]
     expected = oracle.logits(model, sound_part, tokens)
@@ -57,7 +57,7 @@ def test_a_random_model_ends_with_times_in_order(sedum, random_model, spoken):
         assert times == sorted(times)
 
 
-def test_a_speech_model_does_not_chat_nor_a_chat_model_hear(
+def test_a_speech_model_does_not_chat_nor_a_chat_model_transcribe(
     sedum, random_model, tiny_model, spoken
 ):
     path = random_model[2]["int8"]
@@ -76,7 +76,7 @@ def test_an_unknown_activation_is_refused_by_name(random_model, tmp_path):
         library.convert(folder, tmp_path / "out.sedum")
 
 
-def test_real_whisper_is_transformers(whisper_checkpoint, samples, tmp_path):
+def test_real_whisper_matches_transformers(whisper_checkpoint, samples, tmp_path):
     model = transformers.WhisperForConditionalGeneration.from_pretrained(whisper_checkpoint)
     library.convert(whisper_checkpoint, path := tmp_path / "f32.sedum", "f32")
     np.testing.assert_allclose(

@@ -11,8 +11,8 @@ import pytest
 from router.hosting import HANG, Router, status
 from server.client import Server, chat
 from speech import sound
-from speech.hearing import transcribe
 from speech.sound import says
+from speech.speech_api import transcribe
 from support import library
 from support.library import SEGMENT, string
 

@@ -124,8 +124,8 @@ def write_tokenizer(folder):
     ).save_pretrained(folder)
 
 
-def liven(model):
-    """Norms start as ones and biases as zeros, which would hide their being left out."""
+def perturb_defaults(model):
+    """Norms start as ones and biases as zeros, which would hide a bug that skips them."""
     for name, tensor in model.state_dict().items():
         if tensor.ndim == 1:
             tensor += 0.2 * torch.randn_like(tensor)
@@ -133,7 +133,7 @@ def liven(model):
             tensor -= 4  # So that the state is remembered for many tokens.
         if tensor.ndim == 3:
             tensor *= 5
-        # Gemma 4 has no other scale on its scores.
+        # Gemma 4 scales its attention scores by this norm alone.
         if name.endswith("q_norm.weight") and model.config.model_type.startswith("gemma4"):
             tensor *= 0.2
 
@@ -145,7 +145,7 @@ def write_checkpoint(folder, family="llama", dtype=torch.float32, shard="1GB", e
         transformers.AutoConfig.for_model(family, **copy.deepcopy(SHAPE | config))
     )
     with torch.no_grad():
-        liven(model)
+        perturb_defaults(model)
         if edit:
             edit(model)
     model.to(dtype).save_pretrained(folder, max_shard_size=shard)

@@ -1,8 +1,16 @@
+import json
 from pathlib import Path
 
 import pytest
 
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+
+
+def default_quant(repository):
+    """The precision that `sedum pull` gives a model, from the catalogue."""
+    catalogue = json.loads((Path(__file__).parents[2] / "src/store/catalogue.json").read_text())
+    [entry] = [entry for entry in catalogue if entry["repository"] == repository]
+    return entry.get("quant", "int4")
 
 
 def download(name, others=("generation_config.json",)):
@@ -27,7 +35,7 @@ def download_file(name, file):
 
 
 def download_all(name):
-    """The same, with all of its settings, such as a pipeline's or a processor's."""
+    """Gives a checkpoint with all of its settings, such as a pipeline's or a processor's."""
     import huggingface_hub
 
     try:

@@ -7,9 +7,9 @@ import torch
 import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
-from support.checkpoints import SHAPE, liven, write_tokenizer
+from support.checkpoints import SHAPE, perturb_defaults, write_tokenizer
 
-# Heads of 24 are no multiple of what the kernels take.
+# A head size of 24 is not a multiple of the kernels' width, so their partial case is tested.
 ENCODER = {
     "vocab_size": 200,
     "hidden_size": 72,
@@ -47,7 +47,7 @@ def write_embedder(
     config = transformers.AutoConfig.for_model(family, **SHAPES[family])
     model = transformers.AutoModel.from_config(config)
     with torch.no_grad():
-        liven(model)
+        perturb_defaults(model)
         if family == "mpnet":
             model.encoder.relative_attention_bias.weight.normal_()
     model.save_pretrained(folder)

@@ -59,7 +59,7 @@ def any_schema(random, depth=2):
 
 
 def finite_schema(random, depth=2):
-    """One that a grammar can be made of, and whose values a random model will finish."""
+    """A schema that compiles to a grammar, and whose values a random model will finish."""
 
     def part():
         return finite_schema(random, depth - 1)

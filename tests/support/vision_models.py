@@ -8,9 +8,9 @@ import numpy as np
 import torch
 import transformers
 from PIL import Image
-from support.checkpoints import FAMILIES, SHAPE, liven, write_tokenizer
+from support.checkpoints import FAMILIES, SHAPE, perturb_defaults, write_tokenizer
 
-# Heads of 24 are no multiple of what the kernels take.
+# A head size of 24 is not a multiple of the kernels' width, so their partial case is tested.
 TOWER = {
     "hidden_size": 72,
     "intermediate_size": 100,
@@ -25,7 +25,7 @@ PARTS = (
     "{% endfor %}"
 )
 EITHER = "{% if message['content'] is string %}{{ message['content'] }}{% else %}PARTS{% endif %}"
-SEERS = ["smolvlm", "lfm2_vl", "gemma3"]
+VISION_MODELS = ["smolvlm", "lfm2_vl", "gemma3"]
 
 
 def template(image, content):
@@ -114,13 +114,13 @@ def gemma3(folder):
     )
 
 
-def write_seer(folder, family="smolvlm"):
+def write_vision_model(folder, family="smolvlm"):
     """Writes a checkpoint, and returns its processor and its model."""
     torch.manual_seed(0)
     processor, config = {"smolvlm": smolvlm, "lfm2_vl": lfm2_vl, "gemma3": gemma3}[family](folder)
     model = transformers.AutoModelForImageTextToText.from_config(config)
     with torch.no_grad():
-        liven(model)
+        perturb_defaults(model)
         for name, tensor in model.state_dict().items():
             if "projector" in name and tensor.ndim == 2:
                 tensor.normal_(0, 0.1)

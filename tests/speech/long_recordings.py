@@ -36,7 +36,7 @@ def read_corpus():
     ]
 
 
-def in_turns(corpus, seconds, seed):
+def alternating_speakers(corpus, seconds, seed):
     """The utterances again and again, shuffled, with loud and quiet speakers taking turns."""
     random = np.random.default_rng(seed)
     while True:

@@ -10,14 +10,14 @@ import torch
 import transformers
 from support.downloads import download_all
 from support.library import LOGPROBS, Model, SedumError, Session, convert
-from support.seers import SEERS, message, picture, write_seer
+from support.vision_models import VISION_MODELS, message, picture, write_vision_model
 
 PHOTOS = Path(os.environ.get("SEDUM_DATA_DIR", "/nonexistent")) / "images"
 STEPS = 4
 
 
 def conversation():
-    """Long enough that steps end inside tiles, and that images leave a window."""
+    """Long enough that steps end inside tiles, and that images leave a sliding window."""
     return [
         ("user", ["look: ", picture(150, 90), "and " * 30, picture(21, 37, 1), "what is it?"]),
         ("assistant", ["a fox"]),
@@ -44,7 +44,7 @@ def greedy_logprobs(oracle, inputs):
 
 
 def errors(model, turns, expected):
-    """In the log-probabilities of the 64 likeliest tokens, at each step."""
+    """The errors in the log-probabilities of the 64 likeliest tokens, at each step."""
     messages = [message(*parts, role=role) for role, parts in turns]
     options = {"top_logprobs": 64, "ignore_eos": True, "temperature": 0}
     reply = Session(model).start(messages=messages, max_tokens=len(expected), **options)
@@ -53,9 +53,9 @@ def errors(model, turns, expected):
     return np.array([[rival["logprob"] - row[rival["id"]] for rival in step] for step, row in rows])
 
 
-@pytest.mark.parametrize("family", SEERS)
+@pytest.mark.parametrize("family", VISION_MODELS)
 def test_each_family_matches_at_each_precision(family, tmp_path):
-    processor, oracle = write_seer(tmp_path, family)
+    processor, oracle = write_vision_model(tmp_path, family)
     turns = conversation()
     inputs = inputs_for(processor, turns)
     expected = greedy_logprobs(oracle, inputs)
@@ -109,7 +109,7 @@ def test_smolvlm_describes_photos(default_smolvlm, photo, word):
 
 
 def test_a_processor_that_is_not_implemented_is_refused_before_converting(tmp_path):
-    write_seer(tmp_path)
+    write_vision_model(tmp_path)
     path = tmp_path / "processor_config.json"
     settings = json.loads(path.read_text())
     settings["image_processor"]["resample"] = 0
@@ -119,7 +119,7 @@ def test_a_processor_that_is_not_implemented_is_refused_before_converting(tmp_pa
 
 
 def test_more_bits_go_to_the_decoder(tmp_path):
-    write_seer(tmp_path, "gemma3")
+    write_vision_model(tmp_path, "gemma3")
     plain = convert(tmp_path, tmp_path / "plain.sedum")
     richer = convert(tmp_path, tmp_path / "richer.sedum", bits=32)
     assert richer.stat().st_size > plain.stat().st_size

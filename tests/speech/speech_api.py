@@ -52,7 +52,7 @@ class Listener(library.Handle):
         library.call("listener_push", self.handle, samples.tobytes(), c_size_t(samples.size))
 
     def play(self, samples, chunk):
-        """In step with the model, so that no partial text is skipped. It ends the sound."""
+        """Pushes a chunk at a time, waiting so that no partial text is skipped, then closes."""
         events = []
         for start in range(0, len(samples) - chunk, chunk):
             self.push(samples[start : start + chunk])
