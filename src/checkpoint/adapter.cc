@@ -22,7 +22,7 @@ void refuse_variants(const Json& json, const Config& config) {
   for (const char* option : {"layer_replication", "alora_invocation_tokens"}) {
     if (config.has(option)) config.refuse(formatted("`{}`", option));
   }
-  // These start by taking something out of the model's weights, which the adapter does not hold.
+  // These initialisations change the base model's weights, which the adapter does not hold.
   const Json start = json.value("init_lora_weights", Json());
   for (const char* method : {"pissa", "olora", "corda", "loftq", "lora_ga"}) {
     if (!start.is_string() || !start.get<std::string>().starts_with(method)) continue;
@@ -71,11 +71,11 @@ Result<std::optional<StoredTensor>> Adapter::replacement(const std::string& name
   return std::optional<StoredTensor>();
 }
 
-Result<std::optional<LowRank>> Adapter::update(const std::string& name,
-                                               const Tensor& weight) const {
+Result<std::optional<LoraUpdate>> Adapter::update(const std::string& name,
+                                                  const Tensor& weight) const {
   const std::string layer = name.substr(0, name.rfind('.'));
-  if (!tensors_.contains(layer + ".lora_A.weight")) return std::optional<LowRank>();
-  LowRank update{};
+  if (!tensors_.contains(layer + ".lora_A.weight")) return std::optional<LoraUpdate>();
+  LoraUpdate update{};
   SEDUM_ASSIGN(update.down, tensors_.stored(layer + ".lora_A.weight"));
   SEDUM_ASSIGN(update.up, tensors_.stored(layer + ".lora_B.weight"));
   const Tensor& down = update.down.tensor;

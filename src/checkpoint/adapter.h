@@ -10,8 +10,8 @@
 
 namespace sedum {
 
-// What is added to a weight: scale x up x down.
-struct LowRank {
+// LoRA adds scale x up x down to a weight. PEFT calls `down` lora_A, and `up` lora_B.
+struct LoraUpdate {
   StoredTensor down;  // rank x columns
   StoredTensor up;    // rows x rank
   float scale;
@@ -23,10 +23,10 @@ class Adapter {
 
   // A tensor that was trained whole, and takes the place of the checkpoint's.
   Result<std::optional<StoredTensor>> replacement(const std::string& name) const;
-  Result<std::optional<LowRank>> update(const std::string& name, const Tensor& weight) const;
+  Result<std::optional<LoraUpdate>> update(const std::string& name, const Tensor& weight) const;
   // What merging holds in memory throughout: each update's `down`, as floats.
   std::size_t held_bytes() const { return tensors_.count_values(".lora_A.weight") * sizeof(float); }
-  // Refuses what has not been asked for, since leaving it out would give another model.
+  // Fails if any of the adapter's tensors went unused, since the merged model would then be wrong.
   Status check_all_used(const ModelSpec& model_spec) const;
 
  private:

@@ -1,4 +1,8 @@
-// Weights as someone else stored them, under the names that Transformers gives a text model's.
+// The converter's view of a model's original weights, whether in safetensors or in GGUF.
+//
+// A family asks for each tensor by its name in Transformers, and the Checkpoint undoes whatever its
+// format has renamed, fused or permuted. So each family is written once, not once for each format.
+// Tensors stay in the mapped source file, so a model larger than memory can be converted.
 #pragma once
 
 #include <functional>
@@ -14,10 +18,11 @@ namespace sedum {
 struct StoredTensor {
   // A vector has one row, and a convolution a row for each channel.
   Tensor tensor;
-  // Where each row of a matrix, or each number of a vector, lies. Empty if they are in order.
-  std::function<std::size_t(std::size_t)> place_of;
-  bool changed = false;           // Its Origin's change of values has been made already.
-  const Mapping* file = nullptr;  // That it lies in, if it is in one.
+  // Maps a row of a matrix, or an element of a vector, from Transformers' order to the stored
+  // order. Empty if the two are the same.
+  std::function<std::size_t(std::size_t)> stored_index;
+  bool changed = false;           // The file has Origin::change applied, as GGUF does.
+  const Mapping* file = nullptr;  // The mapped file that holds it, if any.
 };
 
 inline const Mapping* file_holding(std::span<const Mapping> files, const Tensor& tensor) {
@@ -31,7 +36,7 @@ class Checkpoint {
  public:
   virtual ~Checkpoint() = default;
 
-  // `outputs` is how many rows, or numbers of a vector, the graph expects.
+  // `outputs` is the expected rows, or a vector's length. It locates a fused tensor's part.
   virtual Result<StoredTensor> find(const std::string& name, std::size_t outputs) const = 0;
   // Refuses a tensor that has not been asked for, since the config must then be wrong.
   virtual Status check_all_used(const ModelSpec& model_spec) const = 0;

@@ -28,7 +28,7 @@ constexpr std::uint64_t kMaxTokenizerBytes = 256 << 20;
 constexpr std::size_t kEncodingBytes = 4 << 20;
 
 template <typename T>
-Result<T> said_of(const std::string& path, Result<T> result) {
+Result<T> with_path(const std::string& path, Result<T> result) {
   if (result.ok()) return result;
   return about(path, result.error());
 }
@@ -81,7 +81,7 @@ void read_suppressed(const Json& source, Settings& settings) {
   }
 }
 
-// A model that takes no tokens only needs to spell them, so its normaliser does not matter.
+// A model that takes no tokens, such as a CTC one, only decodes, and needs no normaliser.
 Result<std::string> tokenizer_tables(const std::string& json, const ModelSpec& model_spec) {
   if (model_spec.takes_tokens()) return build_tokenizer_tables(json);
   SEDUM_ASSIGN(Json parsed, parse_json(json));
@@ -119,7 +119,7 @@ Result<std::vector<Token>> calibration_tokens(const Description& model,
   // A template that is made for one task, such as translating, may refuse an ordinary chat.
   const Result<Prompt> prompt =
       chat.render({.messages = messages, .variables = &variables}, tokenizer);
-  // A want of memory is no such refusal, and must not lead to another file.
+  // Running out of memory must not select the plain text, or the file would depend on the ceiling.
   if (!prompt.ok() && prompt.error().kind == ErrorKind::kOutOfMemory) return prompt.error();
   return prompt.ok() ? tokenizer.encode(*prompt) : tokenizer.encode(plain, {.add_special = true});
 }
@@ -197,8 +197,8 @@ Result<std::string> whole_config(const std::string& folder, std::string_view pro
 }
 
 Status read_config(const std::string& source, const std::string& text, Description& model) {
-  SEDUM_ASSIGN(model.spec, said_of(source, build_model_spec(text)));
-  SEDUM_TRY(said_of(source, check_cpu_support(model.spec)));
+  SEDUM_ASSIGN(model.spec, with_path(source, build_model_spec(text)));
+  SEDUM_TRY(with_path(source, check_cpu_support(model.spec)));
   SEDUM_ASSIGN(const Json config, parse_json(text));
   model.config = dump_json(config);
   add_stop_tokens(config, model.settings.stop_tokens);
@@ -231,7 +231,7 @@ Status check_processor(const Description& model, const Tokenizer& tokenizer) {
   return {};
 }
 
-// All that needs the tokenizer's tables.
+// The steps that need a working tokenizer.
 Status finish(const std::string& source, std::map<std::string, std::string> variables,
               Description& model) {
   SEDUM_ASSIGN(const Tokenizer tokenizer, Tokenizer::open(bytes_of(model.tokenizer_tables)));
@@ -243,15 +243,15 @@ Status finish(const std::string& source, std::map<std::string, std::string> vari
   find_reasoning_marks(tokenizer, model);
   if (!model.spec.takes_tokens()) return {};
   if (!kChatOnly && model.spec.vision)
-    SEDUM_TRY(said_of(source, check_processor(model, tokenizer)));
+    SEDUM_TRY(with_path(source, check_processor(model, tokenizer)));
 
   if (!kChatOnly && model.spec.embedding) {
-    SEDUM_TRY(said_of(source, pack_calibration_texts(tokenizer, model)));
+    SEDUM_TRY(with_path(source, pack_calibration_texts(tokenizer, model)));
   } else {
-    SEDUM_ASSIGN(model.calibration_tokens, said_of(source, calibration_tokens(model, tokenizer)));
+    SEDUM_ASSIGN(model.calibration_tokens, with_path(source, calibration_tokens(model, tokenizer)));
   }
   SEDUM_ASSIGN(model.evaluation_tokens,
-               said_of(source, tokenizer.encode(evaluation_text(), {.add_special = true})));
+               with_path(source, tokenizer.encode(evaluation_text(), {.add_special = true})));
   const auto beyond = [&](Token token) {
     return std::cmp_greater_equal(token, model.spec.vocabulary_size);
   };
@@ -300,7 +300,7 @@ Status read_text_side(const std::string& folder, Description& model) {
   {
     const std::string path = folder + "/tokenizer.json";
     SEDUM_ASSIGN(const std::string json, read_file(path, kMaxTokenizerBytes));
-    SEDUM_ASSIGN(model.tokenizer_tables, said_of(path, tokenizer_tables(json, model.spec)));
+    SEDUM_ASSIGN(model.tokenizer_tables, with_path(path, tokenizer_tables(json, model.spec)));
   }
   room.shrink_to(model.table_bytes + text_settings_memory(folder));
 
@@ -322,7 +322,7 @@ Status read_text_side(const std::string& folder, Description& model) {
 
   const std::string generation_path = folder + "/generation_config.json";
   SEDUM_ASSIGN(const Json generation, read_object(generation_path));
-  SEDUM_TRY(said_of(generation_path, read_sampling(generation, model.settings.sampling)));
+  SEDUM_TRY(with_path(generation_path, read_sampling(generation, model.settings.sampling)));
   add_stop_tokens(generation, model.settings.stop_tokens);
   if (model.spec.audio) read_suppressed(generation, model.settings);
   return finish(folder, std::move(variables), model);
@@ -331,7 +331,7 @@ Status read_text_side(const std::string& folder, Description& model) {
 Result<Description> read_architecture(const GgufFile& file) {
   Description model;
   const std::string& path = file.path();
-  SEDUM_ASSIGN(const Json config, said_of(path, gguf_config(file)));
+  SEDUM_ASSIGN(const Json config, with_path(path, gguf_config(file)));
   SEDUM_TRY(read_config(path, dump_json(config), model));
   const GgufTokenizerSize size = gguf_tokenizer_size(file);
   model.table_bytes = size.translated.table_bytes();
@@ -348,7 +348,7 @@ Status read_text_side(const GgufFile& file, Description& model) {
     std::string json;
     {
       const Json metadata = file.whole_metadata();
-      SEDUM_ASSIGN(json, said_of(path, gguf_tokenizer(metadata)));
+      SEDUM_ASSIGN(json, with_path(path, gguf_tokenizer(metadata)));
       chat = gguf_chat_settings(metadata);
     }
     if (MemoryBudget::shared().ceiling() != 0) {
@@ -357,12 +357,12 @@ Status read_text_side(const GgufFile& file, Description& model) {
       room.shrink_to(json.size());
       SEDUM_TRY(room.grow_to(survey.size().building_bytes()));
     }
-    SEDUM_ASSIGN(model.tokenizer_tables, said_of(path, build_tokenizer_tables(json)));
+    SEDUM_ASSIGN(model.tokenizer_tables, with_path(path, build_tokenizer_tables(json)));
   }
   room.shrink_to(model.table_bytes);
 
   SEDUM_TRY(read_templates(path, chat, model));
-  SEDUM_TRY(said_of(path, read_sampling(chat, model.settings.sampling)));
+  SEDUM_TRY(with_path(path, read_sampling(chat, model.settings.sampling)));
   add_stop_tokens(chat, model.settings.stop_tokens);
   std::map<std::string, std::string> variables;
   read_special_tokens(chat, variables);

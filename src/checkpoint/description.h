@@ -1,4 +1,5 @@
-// Everything in a checkpoint folder or a GGUF file but its weights.
+// Everything in a checkpoint folder or a GGUF file but its weights: the config and the ModelSpec
+// built from it, the tokenizer, the chat templates and the generation settings.
 #pragma once
 
 #include <map>
@@ -17,18 +18,18 @@ struct Description {
   std::string tokenizer_tables;
   // By entry name: the chat template, and any variants such as "chat_template:tool_use".
   std::map<std::string, std::string> templates;
-  Settings settings;  // But for the precisions, which depend on the conversion.
+  Settings settings;  // Without the precisions, which the conversion chooses.
   std::vector<Token> calibration_tokens;
-  std::vector<Sequence> calibration_texts;  // Within those, for an embedding model.
-  std::vector<Token> evaluation_tokens;     // Of another text, to judge a conversion by.
-  // Upper bounds, for a memory ceiling: on what reading the text side holds at once, and on the
-  // tables that it leaves. Without a ceiling they may be zero.
+  std::vector<Sequence> calibration_texts;  // An embedding model's texts within those.
+  std::vector<Token> evaluation_tokens;     // Held out, to measure the conversion's error.
+  // Upper bounds, for a memory ceiling: on the peak memory of read_text_side, and on the
+  // tokenizer's tables. Without a ceiling they may be zero.
   std::size_t reading_bytes = 0;
   std::size_t table_bytes = 0;
 };
 
-// A description is read in two steps, so that what all of a conversion needs can be told between
-// them. The first takes little memory, and gives the config, the graph and the two bounds.
+// A description is read in two steps, so that the whole conversion's memory can be estimated
+// between them. The first takes little memory, and gives the config, the graph and the two bounds.
 // `prompts` is a JSON object that replaces an embedding model's own, or is empty.
 Result<Description> read_architecture(const std::string& folder, std::string_view prompts = {});
 Result<Description> read_architecture(const GgufFile& file);

@@ -9,7 +9,7 @@ namespace {
 struct Renaming {
   std::string_view from;
   std::string_view to;
-  std::string_view family;  // The start of the name of those that it is for.
+  std::string_view family;  // A prefix of the families that it applies to.
 };
 
 // Without a layer's prefix, or the .weight or .bias. The first that fits is taken.
@@ -63,7 +63,7 @@ constexpr Renaming kRenamings[] = {
     {"layer_scalar", "layer_output_scale.weight"},
 };
 
-// Layers on one input that a file may hold as one tensor.
+// Projections of the same input, such as Q, K and V, that a file may fuse into one tensor.
 struct Fusion {
   std::string_view part;
   std::string_view whole;
@@ -130,8 +130,8 @@ Result<StoredTensor> GgufCheckpoint::find(const std::string& name, std::size_t o
       .tensor = tensor, .changed = true, .file = file_holding(file_.files(), tensor)};
   const bool has_rope = name.find(".q_proj.") != name.npos || name.find(".k_proj.") != name.npos;
   if (model_spec_.family == "llama" && has_rope) {
-    // There RoPE's pairs are neighbours, where Transformers has them half a head apart.
-    stored.place_of = [half = model_spec_.kv_caches[0].head_dim / 2](std::size_t row) {
+    // llama.cpp interleaves RoPE's pairs, where Transformers has them half a head apart.
+    stored.stored_index = [half = model_spec_.kv_caches[0].head_dim / 2](std::size_t row) {
       const std::size_t channel = row % (2 * half);
       return row - channel + channel % half * 2 + channel / half;
     };

@@ -9,15 +9,15 @@
 namespace sedum {
 namespace {
 
-class Translation {
+class ConfigTranslator {
  public:
-  Translation(const GgufFile& file, const Config& keys, std::string architecture)
+  ConfigTranslator(const GgufFile& file, const Config& keys, std::string architecture)
       : file_(file), keys_(keys), architecture_(std::move(architecture)) {}
 
   Json take() { return std::move(config_); }
 
   void read_common(std::string_view model_type) {
-    // Layers that only draft later tokens come last, and are left out.
+    // Multi-token prediction layers come last, and are left out.
     const std::size_t blocks = keys_.size(key("block_count"), {.most = 1024});
     layers_ = blocks - keys_.size(key("nextn_predict_layers"),
                                   {.fallback = 0, .most = blocks - 1, .least = 0});
@@ -57,7 +57,7 @@ class Translation {
   }
 
   void read_gemma3() {
-    // Ollama's files state a cap that the model does not have.
+    // Ollama's files state a logit softcap that the model does not have.
     if (keys_.has(key("rope.global.freq_base"))) config_.erase("final_logit_softcapping");
     read_windows();
     // The file does not say, and only the 27B, which has 62 layers, differs.
@@ -150,16 +150,16 @@ class Translation {
     return values;
   }
 
-  // Ollama's files have names of their own for it.
+  // RoPE's theta, for which Ollama's files have keys of their own.
   float base(std::string_view ollamas_name, std::string_view name, float fallback) const {
     return keys_.number(key(name), keys_.number(key(ollamas_name), fallback));
   }
 
   Json rope() const {
-    const auto turned = static_cast<double>(size("rope.dimension_count", head_dim_));
+    const auto rope_dim = static_cast<double>(size("rope.dimension_count", head_dim_));
     Json rope{{"rope_theta", base("rope.global.freq_base", "rope.freq_base",
                                   architecture_.starts_with("gemma") ? 1e6F : 1e4F)},
-              {"partial_rotary_factor", turned / static_cast<double>(head_dim_)}};
+              {"partial_rotary_factor", rope_dim / static_cast<double>(head_dim_)}};
     const std::string type = keys_.text(key("rope.scaling.type"), "none");
     const std::string factor =
         key(keys_.has(key("rope.scale_linear")) ? "rope.scale_linear" : "rope.scaling.factor");
@@ -179,7 +179,7 @@ class Translation {
     return rope;
   }
 
-  // Returns whether each layer slides.
+  // Returns, for each layer, nonzero if it has a sliding window.
   std::vector<std::size_t> read_windows() {
     constexpr std::string_view kPattern = "attention.sliding_window_pattern";
     std::vector<std::size_t> slides = by_layer(kPattern, 6);
@@ -207,18 +207,18 @@ class Translation {
 struct Architecture {
   std::string_view name;
   std::string_view model_type;
-  void (Translation::*read)();  // What it has beyond the common keys, if anything.
+  void (ConfigTranslator::*read)();  // What it has beyond the common keys, if anything.
 };
 
 constexpr Architecture kArchitectures[] = {
-    {"gemma3", "gemma3_text", &Translation::read_gemma3},
-    {"gemma4", "gemma4_text", &Translation::read_gemma4},
-    {"lfm2", "lfm2", &Translation::read_lfm2},
-    {"llama", "llama", &Translation::read_llama},
-    {"phi3", "phi3", &Translation::read_phi3},
+    {"gemma3", "gemma3_text", &ConfigTranslator::read_gemma3},
+    {"gemma4", "gemma4_text", &ConfigTranslator::read_gemma4},
+    {"lfm2", "lfm2", &ConfigTranslator::read_lfm2},
+    {"llama", "llama", &ConfigTranslator::read_llama},
+    {"phi3", "phi3", &ConfigTranslator::read_phi3},
     {"qwen2", "qwen2", nullptr},
     {"qwen3", "qwen3", nullptr},
-    {"qwen35", "qwen3_5_text", &Translation::read_qwen3_5},
+    {"qwen35", "qwen3_5_text", &ConfigTranslator::read_qwen3_5},
 };
 
 }  // namespace
@@ -234,11 +234,11 @@ Result<Json> gguf_config(const GgufFile& file) {
   for (const Architecture& architecture : kArchitectures) {
     known += formatted("{}{}", known.empty() ? "" : ", ", architecture.name);
     if (architecture.name != name) continue;
-    Translation translation(file, keys, name);
-    translation.read_common(architecture.model_type);
-    if (architecture.read != nullptr) (translation.*architecture.read)();
+    ConfigTranslator translator(file, keys, name);
+    translator.read_common(architecture.model_type);
+    if (architecture.read != nullptr) (translator.*architecture.read)();
     SEDUM_TRY(keys.status());
-    return translation.take();
+    return translator.take();
   }
   return fail(ErrorKind::kUnsupported, "the architecture `{:.40}` is not supported; Sedum runs {}",
               name, known);

@@ -1,5 +1,5 @@
-// The config.json that a GGUF file's metadata stands for, so that one function builds a family from
-// either.
+// Translates a GGUF file's metadata into the equivalent config.json, so that one function builds a
+// family from either.
 #pragma once
 
 #include "checkpoint/gguf_file.h"

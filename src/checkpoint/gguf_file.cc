@@ -35,7 +35,7 @@ enum ValueType : std::uint8_t {
   kF64
 };
 
-// Reads forwards. Once anything is wrong it keeps that problem, and gives zeros.
+// Reads a header in order. After the first error it records the problem, and returns zeros.
 class Cursor {
  public:
   // If the bytes lie in a `file`, its pages are released as they are passed.
@@ -148,7 +148,7 @@ class Cursor {
   const Mapping* file_;
   GgufFile::ArraySize* measured_ = nullptr;
   std::size_t offset_ = 0;
-  bool is_tokenizers_ = false;  // The value that is being read.
+  bool is_tokenizers_ = false;  // Whether the current key starts with "tokenizer.".
   std::uint64_t other_items_ = 0;
   std::uint64_t items_left_ = kMaxArrayItems;
   std::string problem_;

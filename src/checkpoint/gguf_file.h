@@ -14,7 +14,7 @@
 
 namespace sedum {
 
-// By its content, whatever it is called.
+// Checks the magic number, not the file's name.
 bool is_gguf_file(const std::string& path);
 
 // All the parts of `name-00002-of-00003.gguf`, in order. Any other path is its own only part.
@@ -29,7 +29,7 @@ class GgufFile {
   const std::string& path() const { return path_; }
   // Flags inside arrays read as 0 and 1. The tokenizer's arrays, which take megabytes, are empty.
   const Json& metadata() const { return *metadata_; }
-  // The same with those arrays, read afresh, and what they hold.
+  // Parses the metadata again, this time with the tokenizer's arrays.
   Json whole_metadata() const;
   struct ArraySize {
     std::size_t items = 0;

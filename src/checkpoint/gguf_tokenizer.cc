@@ -16,8 +16,8 @@ enum TokenType : std::uint8_t { kNormal = 1, kUnknown, kControl, kUserDefined, k
 constexpr std::size_t kMaxPieceBytes = 1024;
 constexpr std::size_t kMaxMergeBytes = 48 << 20;  // Gemma's take about a quarter of this.
 
-// What these take as JSON, with their text. No vocabulary that is known has more of either than is
-// usual here.
+// The memory of one merge and of one added token as JSON, with their text. No known vocabulary has
+// more of either than the `usual` counts below.
 constexpr std::size_t kScoredMergeBytes = 256;
 constexpr std::size_t kAddedTokenBytes = 1024;
 std::size_t usual_scored_merges(std::size_t tokens) { return 3 * tokens; }
@@ -29,7 +29,7 @@ Status reserve_past_usual(Reservation& room, std::size_t count, std::size_t usua
   return room.grow_to(round_up((count - std::min(count, usual)) * item_bytes, 1 << 20));
 }
 
-// A file names its way of splitting words. These are the patterns in those models' own tokenizers.
+// A GGUF file only names its pre-tokenizer. These are the patterns from those models' tokenizers.
 #define SEDUM_SUFFIXES R"((?i:'s|'t|'re|'ve|'m|'ll|'d))"
 #define SEDUM_LEAD R"([^\r\n\p{L}\p{N}]?)"
 #define SEDUM_UPPER R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])"
@@ -51,7 +51,7 @@ constexpr std::string_view kTekkenWords =
                            "*|"  //
                            R"(\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*)" SEDUM_SPACES;
 
-struct Splitter {
+struct PreTokenizer {
   std::string_view name;
   std::string_view pattern;  // Optional.
   bool then_as_gpt2 = false;
@@ -60,7 +60,7 @@ struct Splitter {
   bool adds_bos = false;  // Unless the file says.
 };
 
-constexpr Splitter kSplitters[] = {
+constexpr PreTokenizer kPreTokenizers[] = {
     {.name = "gpt-2", .then_as_gpt2 = true},
     {.name = "smollm", .pattern = R"(\p{N})", .then_as_gpt2 = true},
     {.name = "llama-bpe", .pattern = kLlama3Words, .ignores_merges = true, .adds_bos = true},
@@ -162,23 +162,24 @@ Status add_vocabulary(const Json& metadata, const std::vector<std::string>& toke
   return {};
 }
 
-void use_bytes(const Splitter& splitter, SortedJson& file) {
+void use_byte_level(const PreTokenizer& pre_tokenizer, SortedJson& file) {
   SortedJson stages = SortedJson::array();
-  if (!splitter.pattern.empty()) {
+  if (!pre_tokenizer.pattern.empty()) {
     stages.push_back({{"type", "Split"},
-                      {"pattern", {{"Regex", splitter.pattern}}},
+                      {"pattern", {{"Regex", pre_tokenizer.pattern}}},
                       {"behavior", "Isolated"},
                       {"invert", false}});
   }
-  stages.push_back(
-      {{"type", "ByteLevel"}, {"add_prefix_space", false}, {"use_regex", splitter.then_as_gpt2}});
+  stages.push_back({{"type", "ByteLevel"},
+                    {"add_prefix_space", false},
+                    {"use_regex", pre_tokenizer.then_as_gpt2}});
   file["pre_tokenizer"] = {{"type", "Sequence"}, {"pretokenizers", stages}};
   file["decoder"] = {{"type", "ByteLevel"}};
-  if (splitter.composes) file["normalizer"] = {{"type", "NFC"}};
-  file["model"]["ignore_merges"] = splitter.ignores_merges;
+  if (pre_tokenizer.composes) file["normalizer"] = {{"type", "NFC"}};
+  file["model"]["ignore_merges"] = pre_tokenizer.ignores_merges;
 }
 
-void use_pieces(bool adds_space, SortedJson& file) {
+void use_sentencepiece(bool adds_space, SortedJson& file) {
   file.merge_patch(SortedJson::parse(R"({
     "model": {"byte_fallback": true, "fuse_unk": true, "unk_token": "<unk>"},
     "normalizer": {"type": "Sequence", "normalizers": [
@@ -192,7 +193,7 @@ void use_pieces(bool adds_space, SortedJson& file) {
       {{"type", "Strip"}, {"content", " "}, {"start", 1}, {"stop", 0}});
 }
 
-void add_boundaries(const Json& metadata, bool adds_bos, SortedJson& file) {
+void add_bos_and_eos(const Json& metadata, bool adds_bos, SortedJson& file) {
   SortedJson& processor = file["post_processor"] = {{"type", "TemplateProcessing"}};
   const auto add = [&](const std::string& role, bool by_default) {
     // Early Gemma 4 files say that it needs none, which is wrong.
@@ -268,15 +269,16 @@ Result<std::string> gguf_tokenizer(const Json& metadata) {
   bool adds_bos = true;
   if (kind == "gpt2") {
     const std::string name = keys.text("tokenizer.ggml.pre", "default");
-    const Splitter* splitter = std::ranges::find(kSplitters, name, &Splitter::name);
-    if (splitter == std::end(kSplitters)) {
+    const PreTokenizer* pre_tokenizer =
+        std::ranges::find(kPreTokenizers, name, &PreTokenizer::name);
+    if (pre_tokenizer == std::end(kPreTokenizers)) {
       keys.refuse(formatted("the pre-tokenizer `{:.40}`", name));
     } else {
-      use_bytes(*splitter, file);
-      adds_bos = splitter->adds_bos;
+      use_byte_level(*pre_tokenizer, file);
+      adds_bos = pre_tokenizer->adds_bos;
     }
   } else if (kind == "llama" || kind == "gemma4") {
-    use_pieces(keys.flag("tokenizer.ggml.add_space_prefix", kind == "llama"), file);
+    use_sentencepiece(keys.flag("tokenizer.ggml.add_space_prefix", kind == "llama"), file);
   } else {
     keys.refuse(formatted("the tokenizer `{:.40}`", kind));
   }
@@ -288,7 +290,7 @@ Result<std::string> gguf_tokenizer(const Json& metadata) {
   // Phi-3's markers swallow the space that follows them, which its files do not say.
   const bool strips = kind == "llama" && keys.text("general.architecture") == "phi3";
   SEDUM_TRY(add_vocabulary(metadata, tokens, strips, file, added_room));
-  add_boundaries(metadata, adds_bos, file);
+  add_bos_and_eos(metadata, adds_bos, file);
   return file.dump(-1, ' ', /*ensure_ascii=*/false, SortedJson::error_handler_t::replace);
 }
 

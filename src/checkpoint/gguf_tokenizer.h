@@ -1,4 +1,4 @@
-// The tokenizer files that a GGUF file's metadata stands for.
+// Translates a GGUF file's metadata into the equivalent Hugging Face tokenizer files.
 #pragma once
 
 #include <string>
@@ -9,9 +9,9 @@
 
 namespace sedum {
 
-// What a file's tokenizer will take, told from the sizes of its arrays. These are upper bounds for
-// a vocabulary with the usual share of added tokens and of merges. Any more is reserved when it is
-// met.
+// The memory that a file's tokenizer will take, estimated from the sizes of its arrays. These are
+// upper bounds for a vocabulary with the usual share of added tokens and of merges. Any more is
+// reserved when it is met.
 struct GgufTokenizerSize {
   std::size_t translating_bytes;  // For the whole metadata, and gguf_tokenizer.
   TokenizerSize translated;

@@ -52,7 +52,7 @@ std::optional<Encoding> encoding_of(std::string_view type) {
 
 // Checkpoints put the same parts under many names. This gives the one that families use, or nothing
 // for a part that none has.
-std::optional<std::string> usual_name(std::string_view name) {
+std::optional<std::string> canonical_name(std::string_view name) {
   constexpr std::pair<std::string_view, std::string_view> kRenamed[] = {
       {"model.language_model.", "model."},
       {"model.text_model.", "model."},
@@ -127,7 +127,7 @@ Status Safetensors::add_bytes(Bytes bytes, const std::string& path, std::string_
 
   const Bytes body = bytes.subspan(kPrefix + text->size());
   for (const auto& [name, record] : header->items()) {
-    const auto known = usual_name(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
+    const auto known = canonical_name(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
     if (name == "__metadata__" || !known) continue;
     try {
       const std::array<std::uint64_t, 2> range = record.at("data_offsets");
@@ -189,7 +189,7 @@ Result<Tensor> Safetensors::tensor(const std::string& name) const {
                 "tensor `{}` has the type {:.20}; Sedum reads F32, F16 and BF16", name, entry.type);
   }
   const std::size_t rank = entry.shape.size();
-  // A convolution has all that one output reads in a row.
+  // A convolution's weights are flattened to one row for each output channel.
   std::size_t columns = 1;
   for (std::size_t axis = rank >= 2 ? 1 : 0; axis < rank; ++axis) {
     columns = std::min(columns * std::min<std::uint64_t>(entry.shape[axis], kMaxRows), kMaxRows);

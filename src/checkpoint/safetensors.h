@@ -13,7 +13,7 @@ namespace sedum {
 
 class Safetensors : public Checkpoint {
  public:
-  // `label` stands for it in messages.
+  // `label` is what error messages call it.
   explicit Safetensors(std::string label) : label_(std::move(label)) {}
   static Result<Safetensors> open(const std::string& folder);
 
@@ -25,7 +25,7 @@ class Safetensors : public Checkpoint {
   bool contains(const std::string& name) const { return entries_.contains(name); }
   Result<Tensor> tensor(const std::string& name) const;
   Result<StoredTensor> stored(const std::string& name) const;
-  // How many numbers there are in the tensors whose names end so.
+  // The number of elements in all tensors whose names end with `suffix`.
   std::size_t count_values(std::string_view suffix) const;
   std::vector<std::string> unused() const;
 

@@ -109,7 +109,7 @@ Result<Json> read_pipeline(const std::string& folder) {
 
   Json pipeline = Json::object();
   SEDUM_ASSIGN(const Json tokenizer, read_object(folder + "/tokenizer_config.json"));
-  // One that has no limit says 1e30.
+  // A tokenizer that has no limit says 1e30.
   if (const Json most = tokenizer.value("model_max_length", Json());
       most.is_number_unsigned() && most <= 1 << 24) {
     pipeline["max_seq_length"] = most;

@@ -16,10 +16,10 @@ inline constexpr std::uint64_t kMaxSettingsBytes = 16 << 20;
 // The most memory that parsing takes for each byte of JSON, with the text itself.
 inline constexpr std::size_t kMemoryPerJsonByte = 24;
 
-// Its size, or as much as would be read of it. Zero if it is absent.
+// The file's size, capped at kMaxSettingsBytes. Zero if it is absent.
 std::size_t json_file_bytes(const std::string& path);
-// Room for parsing that much JSON. The ceiling's own allowance covers a config or a header of the
-// usual size, so that a model's shape can be read, and its needs told, under any ceiling.
+// Reserves the memory to parse that much JSON. A config or a header of the usual size reserves
+// nothing, so that a model's shape can be read, and its memory needs reported, under any ceiling.
 Result<Reservation> reserve_for_json(std::size_t text_bytes);
 
 // A file that is absent reads as an empty object.

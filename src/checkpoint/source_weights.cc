@@ -28,7 +28,7 @@ Result<std::unique_ptr<SourceWeight>> SourceWeight::make(const WeightSpec& spec,
   const std::string& name = spec.origin.name;
   const auto [rows, columns] = origin_shape(spec);
   SEDUM_ASSIGN(StoredTensor stored, checkpoint.find(name, spec.is_vector() ? columns : rows));
-  // A table that is tied to the head cannot take a change that is meant for only one of the two.
+  // Tied embeddings are also the LM head, so an adapter cannot replace only one of the two.
   if (adapter != nullptr && !(spec.gathered && spec.multiplied)) {
     SEDUM_ASSIGN(const std::optional<StoredTensor> replacement, adapter->replacement(name));
     if (replacement) stored = *replacement;
@@ -50,9 +50,9 @@ Result<std::unique_ptr<SourceWeight>> SourceWeight::make(const WeightSpec& spec,
   return weight;
 }
 
-std::size_t SourceWeight::place_of(std::size_t output) const {
+std::size_t SourceWeight::stored_index(std::size_t output) const {
   const std::size_t place = spec_.origin.part.source_row(output);
-  return stored_.place_of ? stored_.place_of(place) : place;
+  return stored_.stored_index ? stored_.stored_index(place) : place;
 }
 
 const std::uint8_t* SourceWeight::fetch(const StoredTensor& from, std::size_t row,
@@ -93,7 +93,7 @@ void SourceWeight::read_whole() {
     float& value = floats_[index];
     value = change == Origin::Change::kTransposed
                 ? values[index % spec_.columns * spec_.rows + index / spec_.columns]
-                : values[place_of(index)];
+                : values[stored_index(index)];
     if (change == Origin::Change::kPlusOne && !stored_.changed) value += 1;
     if (change == Origin::Change::kNegativeExp && !stored_.changed) value = -std::exp(value);
     if (change == Origin::Change::kNegated) value = -value;
@@ -108,7 +108,7 @@ Encoding SourceWeight::stored_encoding() const {
 
 const std::uint8_t* SourceWeight::stored_row(std::size_t row,
                                              std::vector<std::uint8_t>& scratch) const {
-  return fetch(stored_, place_of(row), scratch);
+  return fetch(stored_, stored_index(row), scratch);
 }
 
 Tensor SourceWeight::tensor() const {
@@ -116,11 +116,11 @@ Tensor SourceWeight::tensor() const {
     return {Encoding::kF32, spec_.rows, spec_.columns, bytes_of(std::span(floats_)).data()};
   }
   const bool in_order =
-      !stored_.place_of && place_of(spec_.rows - 1) - place_of(0) + 1 == spec_.rows;
+      !stored_.stored_index && stored_index(spec_.rows - 1) - stored_index(0) + 1 == spec_.rows;
   if (in_order && !update_ && access_ == SourceAccess::kMapped) {
     const Encoding encoding = stored_.tensor.encoding;
     return {encoding, spec_.rows, spec_.columns,
-            stored_.tensor.data + place_of(0) * unit_bytes(encoding, spec_.columns)};
+            stored_.tensor.data + stored_index(0) * unit_bytes(encoding, spec_.columns)};
   }
   return {.encoding = Encoding::kComputed,
           .rows = spec_.rows,
@@ -131,10 +131,10 @@ Tensor SourceWeight::tensor() const {
 void SourceWeight::write_row(std::size_t row, float* out) const {
   const std::size_t columns = spec_.columns;
   if (is_held()) return decode_row(tensor(), row, out);
-  decode(stored_, place_of(row), out);
+  decode(stored_, stored_index(row), out);
   if (!update_) return;
   std::vector<float> mixture(update_->up.tensor.columns);
-  decode(update_->up, place_of(row), mixture.data());
+  decode(update_->up, stored_index(row), mixture.data());
   for (std::size_t index = 0; index < mixture.size(); ++index) {
     const float factor = mixture[index] * update_->scale;
     const float* direction = &floats_[index * columns];

@@ -1,6 +1,6 @@
-// The weights that a graph names, made from a checkpoint's tensors and perhaps an adapter's.
-// No matrix is held in memory: any that must be split, reordered or merged is worked out by the
-// row.
+// The weights that a graph names, made from a checkpoint's tensors and perhaps an adapter's. No
+// matrix is held in memory: any that must be split, reordered or merged is computed a row at a
+// time.
 #pragma once
 
 #include <atomic>
@@ -22,7 +22,7 @@ class SourceWeight : public RowSource {
   static Result<std::unique_ptr<SourceWeight>> make(const WeightSpec& spec,
                                                     const Checkpoint& checkpoint,
                                                     const Adapter* adapter, SourceAccess access);
-  // Whether its values are worked out once, and kept as floats.
+  // Whether its values are computed once, and kept in memory as floats.
   static bool is_held(const WeightSpec& spec) {
     return spec.is_vector() || spec.origin.change == Origin::Change::kTransposed;
   }
@@ -41,7 +41,7 @@ class SourceWeight : public RowSource {
   SourceWeight(WeightSpec spec, StoredTensor stored, SourceAccess access)
       : spec_(std::move(spec)), stored_(std::move(stored)), access_(access) {}
 
-  std::size_t place_of(std::size_t output) const;
+  std::size_t stored_index(std::size_t output) const;
   bool is_held() const { return is_held(spec_); }
   const std::uint8_t* fetch(const StoredTensor& from, std::size_t row,
                             std::vector<std::uint8_t>& scratch) const;
@@ -53,7 +53,7 @@ class SourceWeight : public RowSource {
   StoredTensor stored_;
   SourceAccess access_;
   mutable std::atomic<bool> has_failed_ = false;
-  std::optional<LowRank> update_;
+  std::optional<LoraUpdate> update_;
   std::vector<float> floats_;  // Its values, or the update's `down`.
 };
 

@@ -84,7 +84,7 @@ Status ModelFile::check_checksum(const Entry& entry, std::uint64_t found) const 
   return damaged(formatted("`{}` fails its checksum", entry.name));
 }
 
-// Unless it `keeps` them, each piece is written over the last.
+// With `keeps`, `out` receives the whole entry. Otherwise it is scratch for one piece.
 Status ModelFile::read_in_pieces(const Entry& entry, std::uint8_t* out, bool keeps) const {
   RunningChecksum sum;
   for (std::size_t done = 0; done < entry.size; done += kPieceBytes) {

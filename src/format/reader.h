@@ -1,5 +1,9 @@
-// A .sedum file, used where it is mapped. Every range is checked at open, so that no later read can
-// fault. The checksums of the large tensors are not: that would read the whole file at each start.
+// Reads a .sedum file in place. A Tensor points straight into the mapping, so opening copies no
+// weights, and the system pages them in when they are first used.
+//
+// Opening checks that every entry lies inside the file, so that no later read can go out of bounds,
+// and verifies the checksums of the directory and of the small entries. Verifying the large tensors
+// too would read the whole file at each start, so that is left to verify().
 #pragma once
 
 #include <optional>
@@ -16,7 +20,7 @@ namespace sedum {
 
 class ModelFile : public TensorSource {
  public:
-  // `name` stands for the file in messages.
+  // `name` is what error messages call the file.
   static Result<ModelFile> open(Mapping mapping, const std::string& name,
                                 FileKind kind = kModelKind);
 
@@ -28,7 +32,7 @@ class ModelFile : public TensorSource {
   // Copies a blob into `out`, which has its size, and checks its checksum.
   Status read_blob(std::string_view name, std::uint8_t* out) const;
 
-  // Differs between any two files that differ.
+  // The directory's checksum. It covers every entry's checksum, and so identifies the content.
   std::uint64_t identity() const { return identity_; }
   const Mapping& mapping() const { return mapping_; }
 

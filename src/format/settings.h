@@ -12,7 +12,7 @@
 
 namespace sedum {
 
-// As they stand, these leave the model's distribution alone and pick its best token.
+// The defaults are greedy decoding with no penalties.
 struct Sampling {
   float temperature = 0;
   std::size_t top_k = 0;  // Zero keeps all.
@@ -30,14 +30,14 @@ struct Sampling {
 
 struct Settings {
   std::string quant;
-  std::vector<std::string> caches;  // The precision of each attention layer's cache.
+  std::vector<std::string> caches;  // The precision of each attention layer's KV cache.
   std::vector<Token> stop_tokens;
   Sampling sampling;
   std::vector<std::pair<std::string, std::string>> template_variables;  // bos_token and its like.
   std::string reasoning_open;  // Both are empty for a model that does not reason.
   std::string reasoning_close;
-  std::vector<Token> suppressed;        // What a speech model may never write,
-  std::vector<Token> suppressed_first;  // and may not start with.
+  std::vector<Token> suppressed;        // Whisper's suppress_tokens.
+  std::vector<Token> suppressed_first;  // Whisper's begin_suppress_tokens.
 
   static Result<Settings> parse(std::string_view text);
   std::string dump() const;

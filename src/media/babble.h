@@ -1,4 +1,4 @@
-// Something like speech, for calibrating an encoder without shipping anyone's voice.
+// Synthetic speech-like sound, for calibrating a speech encoder without shipping anyone's voice.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +6,7 @@
 
 namespace sedum {
 
-// Always the same.
+// Returns the same samples on every call.
 std::vector<float> babble(std::size_t samples);
 
 }  // namespace sedum

@@ -1,8 +1,8 @@
 // Mixes channels into one without letting them cancel.
 //
-// It is their mean, except that a channel is turned down while it opposes those before it, as one
-// that is wired backwards does. Inverting it would be louder, but would cancel whatever else the
-// channels do share.
+// The result is their mean, except that a channel is turned down while it is out of phase with
+// those before it, as one with reversed polarity is. Inverting it would be louder, but would cancel
+// whatever else the channels do share.
 #pragma once
 
 #include <span>
@@ -14,7 +14,7 @@ class Downmix {
  public:
   Downmix(std::size_t channels, std::size_t rate);
 
-  // Takes whole interleaved frames. What is not a number counts as silence.
+  // Takes whole interleaved frames. A NaN counts as silence.
   std::vector<float> mix(std::span<const float> samples);
 
  private:

@@ -1,5 +1,5 @@
-// An image as people have it: a file's bytes, or raw pixels. It is decoded only when a tower must
-// see it, since a conversation sends all of its images with every turn.
+// An input image: a file's bytes, or raw pixels. It is decoded only when the vision tower runs on
+// it, since a conversation sends all of its images with every turn.
 #pragma once
 
 #include <array>
@@ -54,7 +54,7 @@ class Image {
   // What a saved session keeps, and of_file() reads back in every later release. Raw pixels are
   // kept as binary PPM.
   std::string_view stored() const { return bytes_; }
-  // Upright.
+  // The size after its EXIF orientation is applied.
   ImageSize size() const { return header_.layout.upright_size(); }
   // How its rows are stored.
   const PixelLayout& layout() const { return header_.layout; }

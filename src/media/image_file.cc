@@ -85,8 +85,9 @@ Result<ImageHeader> read_ppm_header(std::string_view file) {
   return ImageHeader{kPpm, {.size = size}};
 }
 
-// A decoder copies the metadata that it passes. Most files have little, which reading only their
-// start proves, and so only the others need room for it. WebP keeps its EXIF after the pixels.
+// A decoder copies the metadata that it passes. If the header parses from the start of the file
+// alone, there is little of it, and no memory need be reserved. WebP keeps its EXIF after the
+// pixels.
 Result<sedum_foreign_image> read_compressed_header(std::string_view file, std::string_view format) {
   constexpr std::size_t kUsualHeaderBytes = 256 << 10;
   const std::uint8_t* const data = bytes_of(file).data();
@@ -135,7 +136,7 @@ Result<ImageHeader> read_image_header(std::string_view file) {
                            .channels = found.channels,
                            .sample_bytes = found.sample_bytes,
                            .orientation = found.orientation};
-  // No reservation of the limit succeeds, and sums with it do not overflow.
+  // This cap is too large for any reservation to succeed, but sums with it do not overflow.
   constexpr std::uint64_t kMostBytes = std::numeric_limits<std::size_t>::max() / 2;
   const std::uint64_t bytes = found.decoding_bytes + size.width * Rgb::kChannels;
   return ImageHeader{format, layout, static_cast<std::size_t>(std::min(bytes, kMostBytes))};

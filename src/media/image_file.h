@@ -1,4 +1,4 @@
-// The formats of image files. One is known by its bytes, never by its name or its stated type.
+// The formats of image files. Each is detected from its bytes, never from a name or a MIME type.
 #pragma once
 
 #include <cstddef>

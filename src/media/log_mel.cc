@@ -14,7 +14,7 @@ constexpr std::size_t kWindow = 400;
 constexpr std::size_t kLeastFrames = 16;
 constexpr std::size_t kFramesAtOnce = 48;
 constexpr float kPreemphasis = 0.97F;
-constexpr double kTurn = 2 * std::numbers::pi;
+constexpr double kTwoPi = 2 * std::numbers::pi;
 
 // Slaney's scale: even steps up to 1 kHz, and even ratios above.
 constexpr double kMelsAtKilohertz = 15;
@@ -54,29 +54,29 @@ void standardise(std::vector<float>& frames, std::size_t bins) {
 
 LogMel::LogMel(const AudioConfig& audio, const Kernels& kernels)
     : audio_(audio), kernels_(kernels) {
-  const bool is_whispers = audio.spectrum == Spectrum::kClamped;
-  const std::size_t fft_size = is_whispers ? kWindow : 512;
-  const double window_period = is_whispers ? kWindow : kWindow - 1;
+  const bool is_whisper = audio.spectrum == Spectrum::kClamped;
+  const std::size_t fft_size = is_whisper ? kWindow : 512;
+  const double window_period = is_whisper ? kWindow : kWindow - 1;
   std::vector<double> cosines(fft_size);
   for (std::size_t step = 0; step < fft_size; ++step) {
-    cosines[step] = std::cos(kTurn * static_cast<double>(step) / static_cast<double>(fft_size));
+    cosines[step] = std::cos(kTwoPi * static_cast<double>(step) / static_cast<double>(fft_size));
   }
   frequencies_ = round_up(fft_size / 2 + 1, 8);
-  waves_.reserve(kWindow * 2 * frequencies_);
+  dft_basis_.reserve(kWindow * 2 * frequencies_);
   for (std::size_t sample = 0; sample < kWindow; ++sample) {
-    const double hann = 0.5 - 0.5 * std::cos(kTurn * static_cast<double>(sample) / window_period);
+    const double hann = 0.5 - 0.5 * std::cos(kTwoPi * static_cast<double>(sample) / window_period);
     for (const std::size_t phase : {std::size_t{0}, fft_size / 4}) {
       for (std::size_t frequency = 0; frequency < frequencies_; ++frequency) {
-        waves_.push_back(
+        dft_basis_.push_back(
             static_cast<float>(hann * cosines[(frequency * sample + phase) % fft_size]));
       }
     }
   }
-  add_bands(fft_size);
+  add_filters(fft_size);
 }
 
-// Triangles of equal area, up to half the sample rate.
-void LogMel::add_bands(std::size_t fft_size) {
+// The mel filter bank: triangles of equal area, up to half the sample rate.
+void LogMel::add_filters(std::size_t fft_size) {
   const double top = kMelsAtKilohertz + std::log(kSampleRate / 2000.0) / mel_step();
   const auto edge = [&](std::size_t index) {
     return hertz_of(top * static_cast<double>(index) / static_cast<double>(audio_.bins + 1));
@@ -86,19 +86,22 @@ void LogMel::add_bands(std::size_t fft_size) {
     const double low = edge(bin);
     const double middle = edge(bin + 1);
     const double high = edge(bin + 2);
-    Band& band = bands_.emplace_back(Band{static_cast<std::size_t>(low / spacing) + 1});
-    for (std::size_t frequency = band.first; static_cast<double>(frequency) * spacing < high;
+    MelFilter& filter =
+        filters_.emplace_back(MelFilter{static_cast<std::size_t>(low / spacing) + 1});
+    for (std::size_t frequency = filter.first; static_cast<double>(frequency) * spacing < high;
          ++frequency) {
       const double hertz = static_cast<double>(frequency) * spacing;
       const double height =
           std::min((hertz - low) / (middle - low), (high - hertz) / (high - middle));
-      band.weights.push_back(static_cast<float>(height * 2 / (high - low)));
+      filter.weights.push_back(static_cast<float>(height * 2 / (high - low)));
     }
   }
 }
 
-// With half a window more at each end, so that a frame is centred on its time.
-std::vector<float> LogMel::framed(std::span<const float> samples, std::size_t frames) const {
+// Pads each end by half a window, so that frames are centred as in torch.stft. Whisper pads by
+// reflection. Parakeet pads with zeros, and has its pre-emphasis applied here.
+std::vector<float> LogMel::pad_for_frames(std::span<const float> samples,
+                                          std::size_t frames) const {
   constexpr std::size_t kHalf = kWindow / 2;
   const std::size_t length = std::max(frames * kFrameSamples, samples.size());
   std::vector<float> padded(length + kWindow);
@@ -121,17 +124,18 @@ std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_s
   const std::size_t length =
       audio_.is_padded ? round_up(samples.size() + silence, audio_.row_samples()) : samples.size();
   const std::size_t count = std::max(length / kFrameSamples, kLeastFrames);
-  const std::vector<float> padded = framed(samples, count);
-  const std::size_t sounding = std::min(count, divide_up(samples.size() + kWindow, kFrameSamples));
+  const std::vector<float> padded = pad_for_frames(samples, count);
+  const std::size_t frames_with_sound =
+      std::min(count, divide_up(samples.size() + kWindow, kFrameSamples));
 
   std::vector<float> frames(count * bins);
   const std::size_t width = 2 * frequencies_;
   std::vector<float> spectra(kFramesAtOnce * width);
-  for (std::size_t first = 0; first < sounding; first += kFramesAtOnce) {
-    const std::size_t rows = std::min(kFramesAtOnce, sounding - first);
+  for (std::size_t first = 0; first < frames_with_sound; first += kFramesAtOnce) {
+    const std::size_t rows = std::min(kFramesAtOnce, frames_with_sound - first);
     kernels_.multiply_columns(
         {.left = {&padded[first * kFrameSamples], rows, kWindow, kFrameSamples},
-         .right = waves_.data(),
+         .right = dft_basis_.data(),
          .columns = width,
          .scale = 1,
          .out = spectra.data(),
@@ -141,9 +145,9 @@ std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_s
       kernels_.scale(power, 1, power, width, power);
       kernels_.add(power, power + frequencies_, frequencies_, power);
       float* out = &frames[(first + row) * bins];
-      for (const Band& band : bands_) {
-        *out++ =
-            std::inner_product(band.weights.begin(), band.weights.end(), power + band.first, 0.0F);
+      for (const MelFilter& filter : filters_) {
+        *out++ = std::inner_product(filter.weights.begin(), filter.weights.end(),
+                                    power + filter.first, 0.0F);
       }
     }
   }

@@ -1,7 +1,12 @@
-// From samples to the frames that an encoder hears, as Transformers' feature extractors make them.
+// The log-mel spectrogram that a speech encoder takes, as Transformers' feature extractors for
+// Whisper and Parakeet compute it.
 //
-// The Fourier transform is one matrix product. That is some thirty times an FFT's arithmetic, but
-// it runs on the kernels, at any size, for about a thirtieth of the smallest encoder's time.
+// Every 10 ms, a 25 ms Hann window of 16 kHz sound is Fourier transformed. Triangular filters sum
+// its power spectrum into mel bins, whose logarithms are then normalised in the model's own way.
+//
+// The transform is one matrix product with a table of sines and cosines. That is some thirty times
+// an FFT's arithmetic, but it runs on the existing kernels, at any size, for about a thirtieth of
+// the smallest encoder's time.
 #pragma once
 
 #include <cstdint>
@@ -17,24 +22,25 @@ class LogMel {
  public:
   LogMel(const AudioConfig& audio, const Kernels& kernels);
 
-  // [frame][bin], for up to most_samples(). Less than a few frames is padded with silence.
-  // A padded model's window is filled too, but with no more than `most_silence` samples.
+  // Returns [frame][bin], for up to most_samples(). Very short input is padded with silence. For a
+  // model with a fixed window, such as Whisper, the window is filled too, but with no more than
+  // `most_silence` samples.
   std::vector<float> of(std::span<const float> samples, std::size_t most_silence = SIZE_MAX) const;
 
  private:
-  struct Band {
+  struct MelFilter {
     std::size_t first = 0;
     std::vector<float> weights;
   };
 
-  std::vector<float> framed(std::span<const float> samples, std::size_t frames) const;
-  void add_bands(std::size_t fft_size);
+  std::vector<float> pad_for_frames(std::span<const float> samples, std::size_t frames) const;
+  void add_filters(std::size_t fft_size);
 
   AudioConfig audio_;
   const Kernels& kernels_;
-  std::size_t frequencies_;   // Rounded up for the kernel.
-  std::vector<float> waves_;  // Windowed: [sample][the cosines, and then the sines].
-  std::vector<Band> bands_;
+  std::size_t frequencies_;       // Rounded up for the kernel.
+  std::vector<float> dft_basis_;  // Windowed: [sample][the cosines, and then the sines].
+  std::vector<MelFilter> filters_;
 };
 
 }  // namespace sedum

@@ -1,5 +1,5 @@
-// Reads an image processor's settings. It keeps the first fault and goes on with the default, so
-// that a family's reader holds no error handling. A null is as an absent key.
+// Reads an image processor's settings. It records the first error and goes on with the default, so
+// that a family's reader holds no error handling. A null counts as an absent key.
 #pragma once
 
 #include <array>

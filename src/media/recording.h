@@ -1,4 +1,4 @@
-// An audio file, read a little at a time. It is known by its bytes, never by its name.
+// An audio file, read a little at a time. Its format is detected from its bytes, not its name.
 #pragma once
 
 #include <mutex>
@@ -36,8 +36,8 @@ class Recording {
   Reservation bytes_room_;
   std::string bytes_;                        // Without a file.
   std::vector<std::uint64_t> placeholders_;  // Where a WAV file has lengths that mean nothing.
-  // What the last reader reserved, kept for the next. A refusal that comes in between, such as a
-  // model's, then names a ceiling that has room for the reader too.
+  // What the last reader reserved, kept for the next. If another reservation fails in between, such
+  // as a model's, the ceiling that its error suggests then has room for the reader too.
   mutable std::mutex mutex_;
   mutable Reservation reader_room_;
 };
@@ -47,12 +47,12 @@ class RecordingReader {
   static Result<std::unique_ptr<RecordingReader>> open(std::shared_ptr<const Recording> recording);
   ~RecordingReader();
 
-  // Appends a second or so, as models hear it, and says whether there may be more. What is damaged
-  // becomes silence, or ends it early.
+  // Appends a second or so of 16 kHz mono sound, and says whether there may be more. What is
+  // damaged becomes silence, or ends it early.
   Result<bool> read(std::vector<float>& out);
   // The share of the file's bytes that has been read.
   double progress() const;
-  // Empty if there has been none.
+  // Describes the first damage that was found. Empty if there has been none.
   const std::string& damage() const { return damage_; }
 
  private:
@@ -66,7 +66,7 @@ class RecordingReader {
   std::shared_ptr<const Recording> recording_;
   mutable std::uint64_t place_ = 0;
   mutable Reservation room_;
-  mutable std::optional<Error> refusal_;  // Of the ceiling.
+  mutable std::optional<Error> refusal_;  // Set when the memory ceiling refuses a reservation.
   // What the decoder and the resampler hold between calls, and what the thread's counter of the
   // Rust heap would be without them during one.
   std::ptrdiff_t heap_bytes_ = 0;

@@ -1,4 +1,4 @@
-// From any rate and number of channels to what models hear: one channel at 16 kHz.
+// Converts sound of any rate and number of channels to what speech models take: 16 kHz mono.
 #pragma once
 
 #include <sedum_foreign.h>
@@ -24,9 +24,9 @@ class Resampler {
   static Result<Resampler> from(SoundFormat format);
   const SoundFormat& format() const { return format_; }
 
-  // Takes whole interleaved frames, and appends to `out`. What is not a number counts as silence.
+  // Takes whole interleaved frames, and appends to `out`. A NaN counts as silence.
   Status push(std::span<const float> samples, std::vector<float>& out);
-  // Appends the little that was held back. Nothing may follow.
+  // Flushes the filter's delay into `out`. Nothing may be pushed afterwards.
   Status finish(std::vector<float>& out);
 
  private:

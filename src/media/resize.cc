@@ -35,19 +35,19 @@ double filter_weight(ResizeFilter filter, double offset) {
 // These have linkage because Resizer::Passes holds them.
 namespace resizing {
 
-// Both passes mix lines of this many pixels that lie side by side in memory, which is the loop
-// that the compiler vectorises. The pass along rows first turns a band of rows to make them so.
+// Both passes mix lines of this many pixels that lie side by side in memory, which is the loop that
+// the compiler vectorises. The pass along rows first transposes a band of rows to make them so.
 constexpr std::size_t kLinePixels = 32;
 constexpr std::size_t kLineBytes = kLinePixels * Rgb::kChannels;
 
-// One side of the work, in the order in which the source is stored.
+// One axis of the resizing, in the order in which the source is stored.
 struct ResizeAxis {
-  std::size_t first;  // The region's first place in the source.
+  std::size_t first;  // The region's first index in the source.
   std::size_t from;   // Its length.
-  std::size_t to;     // The result's.
+  std::size_t to;     // The result's length.
   bool is_reversed;   // Against the upright picture.
 
-  // No place of the result mixes more places of the source.
+  // The most source pixels that contribute to one output pixel.
   std::size_t most_taps(ResizeFilter filter) const {
     const double spread = std::max(static_cast<double>(from) / static_cast<double>(to), 1.0);
     return std::min(from, static_cast<std::size_t>(2 * filter_radius(filter) * spread) + 2);
@@ -81,15 +81,15 @@ struct LineRing {
   std::size_t count;
 };
 
-// How each place along one side of the result mixes the places along that side of the source.
-class Mixer {
+// The fixed-point filter taps for each output position along one axis.
+class AxisFilter {
  public:
   static std::size_t bytes_for(const ResizeAxis& axis, ResizeFilter filter) {
     constexpr std::size_t kTapBytes = sizeof(double) + sizeof(std::int16_t);
     return axis.to * (sizeof(Window) + axis.most_taps(filter) * kTapBytes);
   }
 
-  Mixer(const ResizeAxis& axis, ResizeFilter filter) {
+  AxisFilter(const ResizeAxis& axis, ResizeFilter filter) {
     const std::size_t from = axis.from;
     const std::size_t to = axis.to;
     const double scale = static_cast<double>(from) / static_cast<double>(to);
@@ -119,7 +119,7 @@ class Mixer {
     if (axis.is_reversed) mirror(from);
   }
 
-  // One past the last place of the source that `place` mixes.
+  // One past the last source position that output `place` reads.
   std::size_t end_of(std::size_t place) const {
     return windows_[place].first_source + windows_[place].size;
   }
@@ -185,11 +185,11 @@ static void transpose_pixels(const PixelRows& rows, std::uint8_t* out, std::size
 class PassAlongRows {
  public:
   static std::size_t bytes_for(const ResizeAxis& axis, ResizeFilter filter) {
-    return Mixer::bytes_for(axis, filter) + (2 * axis.from + axis.to) * kLineBytes;
+    return AxisFilter::bytes_for(axis, filter) + (2 * axis.from + axis.to) * kLineBytes;
   }
 
   PassAlongRows(const ResizeAxis& axis, ResizeFilter filter, std::size_t rows, RowSink next)
-      : mixer_(axis, filter),
+      : filter_(axis, filter),
         axis_(axis),
         rows_left_(rows),
         next_(std::move(next)),
@@ -211,7 +211,7 @@ class PassAlongRows {
     const std::size_t mixed_stride = axis_.to * Rgb::kChannels;
     std::array<std::uint8_t, kLineBytes> mixed{};
     for (std::size_t x = 0; x < axis_.to; ++x) {
-      mixer_.mix(x, {columns_.data(), kLineBytes, axis_.from}, kLineBytes, mixed.data());
+      filter_.mix(x, {columns_.data(), kLineBytes, axis_.from}, kLineBytes, mixed.data());
       transpose_pixels({mixed.data(), kLineBytes, {band_rows_, 1}},
                        &mixed_band_[x * Rgb::kChannels], mixed_stride);
     }
@@ -220,7 +220,7 @@ class PassAlongRows {
   }
 
  private:
-  Mixer mixer_;
+  AxisFilter filter_;
   ResizeAxis axis_;
   std::size_t rows_left_;
   RowSink next_;
@@ -230,15 +230,16 @@ class PassAlongRows {
   std::size_t band_rows_ = 0;
 };
 
-// Changes the number of rows, and keeps only the latest, which the next of its own will mix.
+// Changes the number of rows. A ring keeps only the source rows that the next output row needs.
 class PassBetweenRows {
  public:
   static std::size_t bytes_for(const ResizeAxis& axis, ResizeFilter filter, std::size_t width) {
-    return Mixer::bytes_for(axis, filter) + (axis.most_taps(filter) + 1) * width * Rgb::kChannels;
+    return AxisFilter::bytes_for(axis, filter) +
+           (axis.most_taps(filter) + 1) * width * Rgb::kChannels;
   }
 
   PassBetweenRows(const ResizeAxis& axis, ResizeFilter filter, std::size_t width, RowSink next)
-      : mixer_(axis, filter),
+      : filter_(axis, filter),
         rows_(axis.to),
         ring_rows_(axis.most_taps(filter)),
         next_(std::move(next)),
@@ -248,17 +249,17 @@ class PassBetweenRows {
   void push(const std::uint8_t* row) {
     const std::size_t stride = mixed_.size();
     std::memcpy(&ring_[taken_++ % ring_rows_ * stride], row, stride);
-    for (; given_ < rows_ && mixer_.end_of(given_) <= taken_; ++given_) {
+    for (; given_ < rows_ && filter_.end_of(given_) <= taken_; ++given_) {
       for (std::size_t done = 0; done < stride; done += kLineBytes) {
-        mixer_.mix(given_, {&ring_[done], stride, ring_rows_}, std::min(kLineBytes, stride - done),
-                   &mixed_[done]);
+        filter_.mix(given_, {&ring_[done], stride, ring_rows_}, std::min(kLineBytes, stride - done),
+                    &mixed_[done]);
       }
       next_(mixed_.data());
     }
   }
 
  private:
-  Mixer mixer_;
+  AxisFilter filter_;
   std::size_t rows_;
   std::size_t ring_rows_;
   RowSink next_;

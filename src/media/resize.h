@@ -22,7 +22,7 @@ struct ImageRegion {
   ImageSize size;
 };
 
-// Turns a region of a picture upright and resizes it. Nothing outside the region is seen.
+// Turns a region of a picture upright and resizes it. Pixels outside it have no effect.
 class Resizer {
  public:
   struct Job {

@@ -1,5 +1,5 @@
-// What a family contributes to tiling: arithmetic on sizes, and its words for the prompt. One plan
-// serves both the prompt and the pixels, so the two cannot disagree.
+// The part of tiling that differs by family: the sizes of the tiles, and the prompt's markup. One
+// plan serves both the prompt and the pixels, so the two cannot disagree.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,8 @@
 namespace sedum {
 
 struct TilePlan {
-  // Resizes part of the image, or of the canvas, to make either a tile or the next canvas.
+  // Resizes part of the image, or of the canvas, to make either a tile or the next canvas. The
+  // canvas is an intermediate image that later steps cut tiles from.
   struct Step {
     ImageRegion region;
     ImageSize size;

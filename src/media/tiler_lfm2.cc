@@ -46,7 +46,7 @@ struct Lfm2Planner {
       across = std::ceil(image.width * grow / token);
       down = std::ceil(image.height * grow / token);
     }
-    // A sliver's short side is rounded up, and Transformers then passes its own limit.
+    // A very thin image's short side is rounded up, and Transformers then passes its own limit.
     std::size_t& longer = across >= down ? across : down;
     std::size_t& shorter = across >= down ? down : across;
     longer = std::min(longer, tower_tokens / shorter);

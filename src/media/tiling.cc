@@ -26,20 +26,20 @@ Result<Tiling> Tiling::read(std::string_view model_type, const Json& processor,
   Tiling tiling;
   SEDUM_ASSIGN(tiling.tiler_, read_tiler(model_type, settings, vision));
   tiling.vision_ = vision;
-  tiling.levels_ = read_levels(settings);
+  tiling.pixel_values_ = read_pixel_values(settings);
   SEDUM_TRY(settings.status());
   return tiling;
 }
 
 // With the roundings of Transformers, which folds the rescaling into the mean and the deviation.
-Tiling::Levels Tiling::read_levels(ProcessorSettings& settings) {
+Tiling::PixelValues Tiling::read_pixel_values(ProcessorSettings& settings) {
   const double rescale =
       settings.flag("do_rescale", true) ? settings.number("rescale_factor", 1.0 / 255) : 1;
   const bool normalizes = settings.flag("do_normalize", true);
   const std::array<double, 3> means = settings.by_channel("image_mean", 0.5);
   const std::array<double, 3> deviations = settings.by_channel("image_std", 0.5);
 
-  Levels levels{};
+  PixelValues levels{};
   for (std::size_t channel = 0; channel < Rgb::kChannels; ++channel) {
     const auto full = static_cast<float>(1 / rescale);
     const float mean = static_cast<float>(means[channel]) * full;
@@ -56,7 +56,7 @@ Tiling::Levels Tiling::read_levels(ProcessorSettings& settings) {
   return levels;
 }
 
-// Pixels past the last whole patch are not seen.
+// Pixels past the last whole patch are dropped.
 Grid Tiling::grid_of(ImageSize size) const {
   return {.height = size.height / vision_.patch_pixels, .width = size.width / vision_.patch_pixels};
 }
@@ -134,7 +134,7 @@ std::vector<float> Tiling::patches(const Rgb& tile) const {
       float* row = &values[patch * vision_.patch_floats() + y % side * side * pixel_step];
       for (std::size_t x = 0; x < side; ++x) {
         for (std::size_t channel = 0; channel < Rgb::kChannels; ++channel) {
-          row[x * pixel_step + channel * channel_step] = levels_[channel][*byte++];
+          row[x * pixel_step + channel * channel_step] = pixel_values_[channel][*byte++];
         }
       }
     }

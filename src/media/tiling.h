@@ -1,4 +1,10 @@
-// How a family's processor cuts an image up, and what it writes in the prompt for it.
+// Image preprocessing for vision models, with the results of Transformers' processors.
+//
+// A vision tower takes images of a bounded size, so each family resizes a picture and cuts it into
+// tiles in its own way, and writes its own tokens around them in the prompt. The work is in two
+// steps. lay_out() needs only the image's size, and gives that text. cut() decodes the pixels. A
+// single step, as in Transformers, would decode every image of a conversation at every turn, even
+// those that are already in the KV cache.
 #pragma once
 
 #include <array>
@@ -31,7 +37,7 @@ class Tiling {
 
   // What the chat template writes for an image.
   std::string_view placeholder() const { return tiler_.placeholder; }
-  // The token that stands for a row of the tower's output.
+  // The token whose embedding is replaced by a row of the tower's output.
   std::string_view image_token() const { return tiler_.image_token; }
   Result<Token> image_token_in(const Tokenizer& tokenizer) const;
 
@@ -54,15 +60,15 @@ class Tiling {
   std::vector<float> patches(const Rgb& tile) const;
 
  private:
-  // What each byte of each channel is to the tower.
-  using Levels = std::array<std::array<float, 256>, Rgb::kChannels>;
+  // For each channel, a look-up table from a byte to its rescaled and normalised value.
+  using PixelValues = std::array<std::array<float, 256>, Rgb::kChannels>;
 
-  static Levels read_levels(ProcessorSettings& settings);
+  static PixelValues read_pixel_values(ProcessorSettings& settings);
   Grid grid_of(ImageSize size) const;
 
   Tiler tiler_;
   VisionConfig vision_{};
-  Levels levels_{};
+  PixelValues pixel_values_{};
 };
 
 }  // namespace sedum

@@ -21,7 +21,7 @@ struct Utterance {
   std::span<const Tick> ticks;  // The last may be short.
   std::shared_ptr<const void> storage;
 
-  // Speech rises and falls. A hum, a tone, a fan that starts and a click do not pass.
+  // Whether enough ticks are voiced. A hum, a tone, a fan that starts and a click do not pass.
   bool may_be_speech() const;
   // The voiced ticks in the range: their bounds, or the range itself if there are none, and their
   // number.

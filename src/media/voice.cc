@@ -6,7 +6,8 @@ namespace sedum {
 namespace {
 
 constexpr std::size_t kBackgroundTicks = 3 * kTicksInSecond;
-// Speech stands some 20 dB above a pause, so this chooses among pauses. Fuller windows are fewer.
+// The preference for a later cut, in decibels a second. Speech is some 20 dB above a pause, so this
+// only chooses among pauses. Later cuts make longer utterances, and so fewer runs of the model.
 constexpr float kLateness = 1;
 
 struct UtteranceStorage {
@@ -54,7 +55,7 @@ void VoiceDetector::cut_at(std::size_t tick) {
     const auto kept = std::make_shared<UtteranceStorage>(
         UtteranceStorage{{samples_.begin(), end}, find_voice(powers_)});
     Utterance over{start_, kept->samples, std::span(kept->ticks).first(tick), kept};
-    if (over.may_be_speech()) over_.push_back(std::move(over));
+    if (over.may_be_speech()) finished_.push_back(std::move(over));
   }
   start_ += end - samples_.begin();
   samples_.erase(samples_.begin(), end);
@@ -72,9 +73,9 @@ void VoiceDetector::end() {
 }
 
 std::optional<Utterance> VoiceDetector::take() {
-  if (over_.empty()) return std::nullopt;
-  Utterance next = std::move(over_.front());
-  over_.pop_front();
+  if (finished_.empty()) return std::nullopt;
+  Utterance next = std::move(finished_.front());
+  finished_.pop_front();
   return next;
 }
 

@@ -1,7 +1,10 @@
-// Cuts a stream of sound into utterances, at pauses, and forgets what lies between them.
+// Cuts a stream of sound into utterances at its pauses, and drops the silence between them, so that
+// a speech model runs only where there may be speech. Windows of a fixed length would cut words in
+// two.
 //
-// A tick is active if it stands out from the last three seconds. That errs towards letting sound
-// through, so each utterance is judged again as a whole when it is over.
+// A 20 ms tick is active if it stands out from the noise floor of the last three seconds (see
+// voice_activity.h). That errs towards letting sound through, so each utterance is judged again as
+// a whole when it is over.
 #pragma once
 
 #include <deque>
@@ -16,19 +19,19 @@ class VoiceDetector {
  public:
   // All in ticks.
   struct Rules {
-    std::size_t pause;    // Ends an utterance.
-    std::size_t margin;   // Is kept before and after one.
-    std::size_t longest;  // Past this, it is cut where it is quietest.
+    std::size_t pause;    // A silence this long ends an utterance.
+    std::size_t margin;   // The sound that is kept before and after an utterance.
+    std::size_t longest;  // A longer utterance is cut where it is quietest.
   };
   explicit VoiceDetector(Rules rules) : rules_(rules) {}
 
   void add(std::span<const float> samples);
   void end();
 
-  // The next that is over, and may be speech.
+  // Removes and returns the oldest finished utterance that may be speech.
   std::optional<Utterance> take();
   bool is_in_utterance() const { return active_end_ > 0; }
-  // The one that is going on. Its samples last only until more are added.
+  // The unfinished utterance. Its samples are valid only until the next add().
   Utterance current() const;
 
  private:
@@ -39,12 +42,12 @@ class VoiceDetector {
   BandMeter meter_;
   std::vector<TickPower> recent_;
   std::vector<float> waiting_;  // Less than a tick.
-  // What is held, which between utterances is only a margin or two.
+  // The buffered sound. Between utterances it is only a margin or two long.
   std::uint64_t start_ = 0;
   std::vector<float> samples_;
   std::vector<TickPower> powers_;
-  std::size_t active_end_ = 0;  // The held tick after the last that was active.
-  std::deque<Utterance> over_;
+  std::size_t active_end_ = 0;  // One past the last active tick in the buffer, or zero.
+  std::deque<Utterance> finished_;
 };
 
 }  // namespace sedum

@@ -22,7 +22,7 @@ constexpr float kLeastVoicePower = 1e-9F;
 // In steady noise, the three highest bands are about 4.5 dB above their least.
 constexpr std::size_t kRisingBands = 3;
 constexpr float kVoiceRise = 8;
-// What a band holds for this long is background. Speech leaves every band more often than that.
+// What a band holds for this long is background. Speech pauses in every band more often than that.
 constexpr std::size_t kSteadyTicks = 3 * kTicksInSecond / 2;
 // Breaths and echoes are further than this, 25 dB, below the speech around them.
 constexpr float kVoiceRange = 0.003F;
@@ -104,8 +104,9 @@ bool stands_out(const TickPower& power, const BandPowers& background) {
          rise_above(power.bands, background) > kVoiceRise;
 }
 
-// A tick's background is the highest of those of all the windows that hold it, and the speech
-// around it the quietest. These are a morphological opening and closing, which keep steps sharp.
+// Over all the windows that contain a tick, its background is the highest of their minima, and the
+// level of the speech around it is the lowest of their peaks. These are a morphological opening and
+// closing, which keep steps sharp.
 std::vector<Tick> find_voice(std::span<const TickPower> powers) {
   if (powers.empty()) return {};
   const std::size_t width = std::min(kSteadyTicks, powers.size());

@@ -1,9 +1,10 @@
-// Finds voice by comparing each of sixteen frequency bands with its own background.
+// Voice activity detection (VAD): decides which 20 ms frames of sound, called ticks, hold a voice.
 //
-// One loudness gate would be cheaper, but a hum that is louder than the voice holds the total
-// steady. It fills only some bands, and speech still rises and falls in the others. Everything is
-// relative, so the recording's level does not matter either. Music and clatter pass too, and are
-// left to the model.
+// A filter bank measures the power in sixteen bands, and each band is compared with its own noise
+// floor, called its background. One energy threshold would be cheaper, but a hum that is louder
+// than the voice holds the total steady. Hum fills only some bands, and speech still rises and
+// falls in the others. Everything is relative, so the recording's level does not matter either.
+// Music and clatter pass too, and are left to the speech model.
 #pragma once
 
 #include <array>
@@ -12,7 +13,7 @@
 
 namespace sedum {
 
-// Sound is judged in ticks of 20 ms.
+// A tick is 20 ms at 16 kHz.
 inline constexpr std::size_t kTickSamples = 320;
 inline constexpr std::size_t kTicksInSecond = 50;
 
@@ -42,7 +43,7 @@ class BandMeter {
   std::size_t count_ = 0;
 };
 
-// The least of each band.
+// The noise floor: each band's minimum over these ticks.
 BandPowers background_of(std::span<const TickPower> powers);
 bool stands_out(const TickPower& power, const BandPowers& background);
 
@@ -52,7 +53,8 @@ struct Tick {
   bool is_voiced;
 };
 
-// Looks both ways, and so is right from the first tick, and where the background changes.
+// Uses later ticks as well as earlier ones, so it is right from the first tick, and where the
+// background changes.
 std::vector<Tick> find_voice(std::span<const TickPower> powers);
 
 }  // namespace sedum

@@ -7,13 +7,13 @@
 
 namespace sedum {
 
-inline int system_figure(const char* name) {
+inline int sysctl_int(const char* name) {
   int value = 0;
   std::size_t size = sizeof value;
   return sysctlbyname(name, &value, &size, nullptr, 0) == 0 ? value : 0;
 }
 
-inline std::string system_text(const char* name) {
+inline std::string sysctl_string(const char* name) {
   char text[256] = {};
   std::size_t size = sizeof text - 1;
   return sysctlbyname(name, text, &size, nullptr, 0) == 0 ? text : "";

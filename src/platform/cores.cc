@@ -29,7 +29,7 @@ std::optional<double> quota_of(const std::string& folder) {
 }
 
 // The first number in one of a hardware thread's files.
-int cpu_figure(const std::string& root, int cpu, const char* file, int otherwise) {
+int read_cpu_number(const std::string& root, int cpu, const char* file, int otherwise) {
   int figure = 0;
   std::ifstream text(root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/" + file);
   return text >> figure ? figure : otherwise;
@@ -54,7 +54,7 @@ BigCores big_cores_among(const std::vector<int>& cpus, const std::string& root) 
   const auto figures = [&](const char* file) {
     std::vector<int> values(cpus.size());
     std::ranges::transform(cpus, values.begin(),
-                           [&](int cpu) { return cpu_figure(root, cpu, file, 0); });
+                           [&](int cpu) { return read_cpu_number(root, cpu, file, 0); });
     return values;
   };
   std::vector<int> speeds = figures("cpu_capacity");
@@ -74,7 +74,7 @@ BigCores big_cores_among(const std::vector<int>& cpus, const std::string& root) 
   for (std::size_t index = 0; index < cpus.size(); ++index) {
     if (speeds[index] == least && least < little_share * most) continue;
     big.cpus.push_back(cpus[index]);
-    cores.insert(cpu_figure(root, cpus[index], "topology/thread_siblings_list", cpus[index]));
+    cores.insert(read_cpu_number(root, cpus[index], "topology/thread_siblings_list", cpus[index]));
   }
   big.count = cores.size();
   return big;
@@ -109,13 +109,13 @@ std::optional<std::size_t> cgroup_cpu_quota(const std::string& root) {
 
 std::size_t default_thread_count() {
   // Levels run from the fastest kind of core to the slowest.
-  const int levels = system_figure("hw.nperflevels");
+  const int levels = sysctl_int("hw.nperflevels");
   const std::string slowest = "hw.perflevel" + std::to_string(levels - 1) + ".physicalcpu";
-  const int little = levels > 1 ? system_figure(slowest.c_str()) : 0;
-  return std::max(1, system_figure("hw.physicalcpu") - little);
+  const int little = levels > 1 ? sysctl_int(slowest.c_str()) : 0;
+  return std::max(1, sysctl_int("hw.physicalcpu") - little);
 }
 
-// Apple's systems have no affinity, and place a thread by its class.
+// Apple's systems have no affinity, and place a thread by its quality-of-service class.
 std::vector<int> preferred_cpus(std::size_t /*threads*/) { return {}; }
 
 void prefer_big_cores(const std::vector<int>& /*cpus*/) {

@@ -8,8 +8,8 @@
 
 namespace sedum {
 
-// The least of the big cores in the affinity mask and the cgroup quota. Two threads on one core
-// share its multipliers, and threads past the quota spend it spinning.
+// The number of physical big cores in the affinity mask, or the cgroup's CPU quota if that is less.
+// Hyperthreads share one core's vector units, and threads past the quota would use it up spinning.
 std::size_t default_thread_count();
 
 // The hardware threads to keep a pool of this size on. Empty if there is nothing to gain.
@@ -24,8 +24,9 @@ struct BigCores {
   std::size_t count;
 };
 
-// Leaves out the slowest kind of core, if it has under half the capacity of the fastest. Where an
-// Arm kernel gives only clocks, the line is 85%.
+// Leaves out the slowest kind of core, if it has under half the capacity of the fastest. Older Arm
+// kernels report no cpu_capacity. There the highest clock rates are compared instead, and the
+// slowest kind is left out if it is under 85% of the fastest.
 BigCores big_cores_among(const std::vector<int>& cpus, const std::string& root = "");
 
 // Whole processors that the tightest enclosing cgroup allows, if any sets a quota.

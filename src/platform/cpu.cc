@@ -49,8 +49,8 @@ CpuFeatures cpu_features() {
       features.avx2 && has_all(saved, kSavesZmm) && has_all(extended.ecx, bit_AVX512VNNI) &&
       has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
 #elif defined(__APPLE__)
-  features.dotprod = system_figure("hw.optional.arm.FEAT_DotProd") != 0;
-  features.i8mm = system_figure("hw.optional.arm.FEAT_I8MM") != 0;
+  features.dotprod = sysctl_int("hw.optional.arm.FEAT_DotProd") != 0;
+  features.i8mm = sysctl_int("hw.optional.arm.FEAT_I8MM") != 0;
 #elif defined(__aarch64__)
   // The kernel reports only what every core has.
   features.dotprod = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
@@ -66,8 +66,8 @@ std::string processor_name() {
   name.erase(name.find_last_not_of(' ') + 1);
   return name.erase(0, name.find_first_not_of(' '));
 #elif defined(__APPLE__)
-  const std::string name = system_text("machdep.cpu.brand_string");
-  return name.empty() ? system_text("hw.machine") : name;
+  const std::string name = sysctl_string("machdep.cpu.brand_string");
+  return name.empty() ? sysctl_string("hw.machine") : name;
 #elif defined(__ANDROID__)
   char name[PROP_VALUE_MAX];
   return __system_property_get("ro.soc.model", name) > 0 ? name : "unknown";

@@ -18,7 +18,7 @@ class File {
   // Opens a regular file for reading.
   static Result<File> open(const std::string& path);
 
-  // Its own descriptor for a regular file that the caller has open.
+  // Duplicates the descriptor of a regular file that the caller has open.
   static Result<File> duplicate(int descriptor, const std::string& name);
 
   File(int descriptor, std::string path) : descriptor_(descriptor), path_(std::move(path)) {}

@@ -17,7 +17,7 @@ struct PathStatus {
   PathKind kind = PathKind::kMissing;
   std::uint64_t size = 0;     // Zero unless it is a file.
   std::int64_t modified = 0;  // In nanoseconds; zero unless it is a file.
-  bool is_hidden = false;     // It could not be looked at, so it may be there after all.
+  bool is_hidden = false;     // stat() failed, so it may exist after all.
 };
 
 // Follows links. What cannot be looked at counts as missing.

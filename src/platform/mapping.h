@@ -1,4 +1,9 @@
-// Memory that comes straight from the system: mapped files, and zeroed pages.
+// Memory that comes straight from the system (mmap): read-only files, and zeroed pages.
+//
+// Weights are mapped, not read into the heap. A mapped file's pages are loaded on first use, shared
+// between processes and evicted under pressure without swap, so a model opens at once and hardly
+// counts as an app's private memory. Large buffers are mapped too, because unmapping gives memory
+// back to the system at once, which free() may not.
 #pragma once
 
 #include <cstdint>
@@ -18,10 +23,10 @@ class Mapping {
                                   const std::string& name);
   // Writable, page-aligned zeros, which cost no memory until they are touched.
   static Result<Mapping> zeroed(std::size_t size);
-  // The same, paid for at once. A page that is read before it is written would take two faults, and
-  // the second interrupts every thread.
+  // Like zeroed(), but with every page faulted in now. A lazy page that is read before it is
+  // written takes two faults, and the second interrupts every thread to flush its TLB.
   static Result<Mapping> committed(std::size_t size);
-  // The size of all such mappings that now exist.
+  // The total size of the live mappings that committed() made.
   static std::size_t committed_bytes();
 
   Mapping() = default;
@@ -36,13 +41,13 @@ class Mapping {
     kScattered,  // Read a page at a time, with no read-ahead.
     kStreamed,   // Read whole, again and again.
   };
-  // A hint about part of a mapped file.
+  // Tells the system how part of a mapped file will be read (madvise).
   void expect(Bytes part, Access access) const;
-  // Takes the pages that lie wholly in `part` out of this process's memory. A file's come back when
-  // they are next read, and others come back with any content.
+  // Takes the pages that lie wholly in `part` out of this process's memory. A file's pages are
+  // loaded again when they are next read. Anonymous pages lose their content.
   void release(Bytes part) const;
 
-  // These two go to the file behind a part, and bring none of it into this process's memory.
+  // These two use the file's descriptor, so the mapped pages of `part` do not become resident.
   [[nodiscard]] bool read(Bytes part, std::uint8_t* out) const;
   void read_ahead(Bytes part) const;
 
@@ -55,7 +60,7 @@ class Mapping {
   std::uint8_t* base_ = nullptr;
   std::size_t size_ = 0;
   std::size_t lead_ = 0;  // Bytes between the page boundary and the range that was asked for.
-  int descriptor_ = -1;   // Its own copy, for a file.
+  int descriptor_ = -1;   // A duplicate of the file's, or -1 if there is no file.
   std::uint64_t file_offset_ = 0;  // Of `base_`.
   bool committed_ = false;
 };

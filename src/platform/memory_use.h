@@ -13,8 +13,8 @@ struct MemoryUse {
 
 MemoryUse memory_use();
 
-// A ceiling needs freed memory to go back to the system. These two see to that for glibc's
-// allocator, which would otherwise keep up to 64 MiB of it for each thread. Others need no help.
+// Keeping to a memory ceiling needs freed memory to go back to the system. These two make glibc's
+// allocator return it, where it would keep up to 64 MiB for each thread. Elsewhere they do nothing.
 void keep_large_blocks_out_of_the_heap();
 void return_freed_memory();
 

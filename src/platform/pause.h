@@ -1,4 +1,4 @@
-// A switch that holds work still, for an app that is hot or in the background.
+// Lets an app suspend inference while the device is hot or the app is in the background.
 #pragma once
 
 #include <atomic>
@@ -12,7 +12,7 @@ inline bool is_set(const std::atomic<bool>* flag) {
   return flag != nullptr && flag->load(std::memory_order_relaxed);
 }
 
-// Cancelling must be safe in a signal handler, so it cannot notify, and has to be looked for.
+// Cancelling must be safe in a signal handler, so it cannot notify, and the flag is polled.
 template <typename Condition>
 void wait_or_cancel(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
                     const std::atomic<bool>* cancelled, const Condition& condition) {
@@ -30,7 +30,7 @@ class Pause {
 
   bool is_on() const { return is_set(&paused_); }
 
-  // Sleeps until it is lifted or `cancelled` is set.
+  // Sleeps until the pause ends or `cancelled` is set.
   void wait_out(const std::atomic<bool>* cancelled) {
     if (!is_set(&paused_)) return;
     std::unique_lock lock(mutex_);

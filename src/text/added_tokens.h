@@ -18,7 +18,7 @@ namespace sedum {
 
 class AddedTokens {
  public:
-  // Decides whether a token, known by its Entry::flags, counts where it is spelled.
+  // Decides whether a token with these Entry::flags may match at `range`.
   using Filter = std::function<bool(std::uint32_t flags, TextRange range)>;
 
   struct Segment {

@@ -24,7 +24,7 @@ class BpeEncoder {
   Status encode(std::string_view word, std::vector<Token>& out);
 
  private:
-  // A node of a list. Past either end, the index is out of range.
+  // A node of a doubly linked list. Past either end, the index is out of range.
   struct Symbol {
     Token token;  // tables::kNoToken once it has merged into the symbol before it.
     std::size_t previous;

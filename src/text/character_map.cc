@@ -20,7 +20,7 @@ class CharacterMap {
     return read_unaligned<Unit>(bytes_of(map).data());
   }
 
-  // By the rule for the shortest start of `text` that has one.
+  // The replacement for the shortest prefix of `text` that has a rule.
   std::optional<std::string_view> replacement(std::string_view text) const {
     std::size_t place = children(unit(0));
     for (const std::uint8_t byte : bytes_of(text)) {

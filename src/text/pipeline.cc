@@ -141,7 +141,7 @@ Result<Prompt> Pipeline::Step::convert_spans(const Prompt& input) const {
   }
   if (input.spans().size() == 1) return by_span;
 
-  // Where characters combine across an edge, the spans no longer line up, and all is content.
+  // Where characters combine across an edge, the spans no longer line up, so all counts as content.
   SEDUM_ASSIGN(const std::string normal, convert(input.text()));
   if (normal == by_span.text()) return by_span;
   Prompt whole;

@@ -32,7 +32,7 @@ class Pipeline {
   static Result<Pipeline> compile(std::vector<StepSpec> specs);
   static Result<Pipeline> open(const tables::View& view, std::span<const tables::Step> steps);
 
-  // Runs a normalizer. What comes from content is content.
+  // Runs a normalizer. Output that derives from a message's content stays marked as content.
   Result<Prompt> normalize(Prompt text) const;
 
   // Runs a pre-tokenizer. `at_start` says that nothing precedes `text`, not even an added token.

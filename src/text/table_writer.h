@@ -39,7 +39,7 @@ struct TokenizerSpec {
   std::vector<Token> prefix;
   std::vector<Token> suffix;
   std::vector<TokenSpec> tokens;
-  std::vector<MergeSpec> merges;  // The first to be made comes first.
+  std::vector<MergeSpec> merges;  // In order of rank.
 
   // As in tables::Lexicon.
   std::uint32_t longest_word = 0;

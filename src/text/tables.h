@@ -1,8 +1,13 @@
-// The layout of a tokenizer's tables, and a checked view of them. Numbers are little-endian, and
-// offsets count from the start of the tables, which may lie at any multiple of four bytes.
+// The stored form of a tokenizer, and a bounds-checked view of it.
 //
-// Opening checks the header alone, so that it touches few pages. Every other number is checked
-// where it is used.
+// The vocabulary, its hash table and the BPE merges are flat arrays that refer to each other by
+// offset, so they work straight from a mapped file, and no hash map is built at start-up. A token
+// has two strings. Its spelling is its key in tokenizer.json, such as "Ġthe", and its piece is the
+// bytes that it decodes to, such as " the".
+//
+// Numbers are little-endian, and offsets count from the start of the tables, which may lie at any
+// multiple of four bytes. Opening checks the header alone, so that it touches few pages. Every
+// other number is checked where it is used.
 #pragma once
 
 #include <array>
@@ -22,12 +27,13 @@ inline constexpr std::uint32_t kMagic = 0x4B4F5453;  // "STOK"
 inline constexpr std::uint32_t kVersion = 1;
 inline constexpr std::uint32_t kMaxTokens = 1 << 22;
 inline constexpr std::size_t kMaxTokenBytes = 0xFFFF;
-// Of WordPiece and Unigram, which try each length at each place.
+// The limit for WordPiece and Unigram, which try every token length at every position.
 inline constexpr std::size_t kMaxTokenCharacters = 256;
 inline constexpr std::size_t kMaxSteps = 32;
 inline constexpr Token kNoToken = -1;
 
-// In bytes: of the tables for a section, and of the string section for a string.
+// A range of bytes. A section's offset counts from the start of the tables, and a string's from the
+// start of the string section.
 struct Extent {
   std::uint32_t offset = 0;
   std::uint32_t size = 0;

@@ -1,6 +1,13 @@
-// Text to tokens and back, with the ids of Hugging Face's `tokenizers`. Loading tokenizer.json
-// would take longer than everything else before the first token, so the work is done once, by
-// build_tokenizer_tables, and the result is used where it lies in the model file.
+// Text to tokens and back, with the same ids as Hugging Face's `tokenizers`.
+//
+// Encoding has that library's stages: added tokens are cut out, the rest is normalized and
+// pre-tokenized into words (pipeline.h), and BPE, WordPiece or Unigram encodes each word. Parsing
+// tokenizer.json at each start would take longer than everything else before the first token. So
+// build_tokenizer_tables compiles it once, into flat tables that are used in place in the model
+// file.
+//
+// A Prompt tells the template's markup from the messages' content. Content never becomes a special
+// token, so a user who types "<|im_end|>" cannot end a turn.
 #pragma once
 
 #include <cstddef>
@@ -39,7 +46,7 @@ class Tokenizer {
   std::size_t size() const;
 
   Result<std::vector<Token>> encode(std::string_view text, EncodeOptions options = {}) const;
-  // Adds nothing around the prompt: in a chat, the template alone owns BOS.
+  // Adds nothing around the prompt: in a chat, only the template writes BOS.
   Result<std::vector<Token>> encode(const Prompt& prompt) const;
 
   // How many tokens add_special puts after a text.
@@ -52,7 +59,8 @@ class Tokenizer {
   bool is_control(Token token) const;
   // Looks a token up as tokenizer.json spells it, such as "<|im_end|>" or "Ġthe".
   std::optional<Token> find(std::string_view spelling) const;
-  // Where `text` spells added tokens other than whitespace: what content must not turn into.
+  // The ranges of `text` that spell added tokens other than whitespace. In a message's content,
+  // these must be encoded as ordinary text.
   std::vector<TextRange> find_markup(std::string_view text) const;
 
   // Control tokens are kept. The bytes are not valid UTF-8 if the tokens cut a character.

@@ -39,7 +39,7 @@ Status read_added_tokens(const SortedJson& list, TokenizerSpec& spec) {
     // As in `tokenizers`, a spelling that already has an id keeps it.
     SEDUM_ASSIGN(const Token declared, read_id(added.at("id")));
     const Token id = ids.emplace(spelling, declared).first->second;
-    SEDUM_ASSIGN(TokenSpec * token, claim(id, spelling, spec));
+    SEDUM_ASSIGN(TokenSpec * token, define_token(id, spelling, spec));
 
     const bool special = added.value("special", false);
     token->added = true;

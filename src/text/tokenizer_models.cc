@@ -24,7 +24,7 @@ Result<Vocabulary> read_vocabulary(const SortedJson& model, TokenizerSpec& spec)
   Vocabulary vocabulary;
   for (const auto& [spelling, number] : model.at("vocab").get_ref<const SortedJson::object_t&>()) {
     SEDUM_ASSIGN(const Token id, read_id(number));
-    SEDUM_ASSIGN(TokenSpec * token, claim(id, spelling, spec));
+    SEDUM_ASSIGN(TokenSpec * token, define_token(id, spelling, spec));
     token->flags = tables::kInModel;
     vocabulary.emplace(spelling, id);
   }
@@ -146,7 +146,7 @@ Status read_model(const SortedJson& model, std::span<const std::string_view> mer
   return unsupported_type(type);
 }
 
-Result<TokenSpec*> claim(Token id, const std::string& spelling, TokenizerSpec& spec) {
+Result<TokenSpec*> define_token(Token id, const std::string& spelling, TokenizerSpec& spec) {
   if (static_cast<std::size_t>(id) >= spec.tokens.size()) spec.tokens.resize(id + 1);
   TokenSpec& token = spec.tokens[id];
   if (token.exists() && token.spelling != spelling) {

@@ -17,7 +17,7 @@ namespace sedum {
 Status read_model(const SortedJson& model, std::span<const std::string_view> merge_batches,
                   TokenizerSpec& spec);
 
-// Gives the id that spelling, unless it already has another.
-Result<TokenSpec*> claim(Token id, const std::string& spelling, TokenizerSpec& spec);
+// Sets the spelling of token `id`. Fails if the id already has a different one.
+Result<TokenSpec*> define_token(Token id, const std::string& spelling, TokenizerSpec& spec);
 
 }  // namespace sedum

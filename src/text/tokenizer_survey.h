@@ -23,7 +23,7 @@ struct TokenizerSize {
   std::size_t building_bytes() const;
 };
 
-// Text that is not JSON gives figures that hold up to its first fault, where parsing stops.
+// For malformed JSON, the sizes are valid up to the first error, which is where parsing stops too.
 class TokenizerSurvey {
  public:
   // Takes the text in pieces of any size.

@@ -1,6 +1,6 @@
-// SentencePiece's encoding of one word: the tokens whose scores have the highest sum. Candidates
-// are looked up by spelling, in the table that every model has. A trie would save some look-ups,
-// but take several megabytes for XLM-R's vocabulary.
+// SentencePiece's Unigram model: a Viterbi search for the tokens with the highest total score.
+// Candidates are looked up by spelling, in the table that every model has. A trie would save some
+// look-ups, but take several megabytes for XLM-R's vocabulary.
 #pragma once
 
 #include <cstddef>
