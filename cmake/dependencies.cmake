@@ -1,5 +1,6 @@
-# Header-only dependencies. Each comes from an installed copy, else from conda-forge where
-# micromamba is on the PATH, else from a pinned upstream archive.
+# Dependencies that need no building. A header-only library comes from an installed copy, else from
+# conda-forge where micromamba is on the PATH, else from a pinned upstream archive. The page's
+# JavaScript comes from the npm registry.
 include(FetchContent)
 
 set(SEDUM_DEPS_DIR "${PROJECT_BINARY_DIR}/deps" CACHE PATH "Where fetched dependencies are kept")
@@ -37,6 +38,40 @@ function(sedum_header_library name)
   target_include_directories(sedum_${name} SYSTEM INTERFACE "${include_dir}")
 endfunction()
 
+# Unpacks an npm package, and sets SEDUM_<name>_DIR to its folder. If npm is installed it does the
+# download, so that the user's registry, proxy and credentials apply. To build offline, put the
+# archive in SEDUM_DEPS_DIR.
+function(sedum_npm_package name)
+  cmake_parse_arguments(arg "" "VERSION;SHA256" "" ${ARGN})
+  set(file_name "${name}-${arg_VERSION}.tgz")
+  set(archive "${SEDUM_DEPS_DIR}/${file_name}")
+  find_program(SEDUM_NPM npm)
+  if(NOT EXISTS "${archive}")
+    message(STATUS "Fetching ${name} ${arg_VERSION} from the npm registry")
+    file(MAKE_DIRECTORY "${SEDUM_DEPS_DIR}")
+    if(SEDUM_NPM)
+      execute_process(COMMAND "${SEDUM_NPM}" pack --loglevel error "${name}@${arg_VERSION}"
+                      WORKING_DIRECTORY "${SEDUM_DEPS_DIR}" OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+    else()
+      set(url "https://registry.npmjs.org/${name}/-/${file_name}")
+      file(DOWNLOAD "${url}" "${archive}" TLS_VERIFY ON STATUS status)
+      list(POP_FRONT status code)
+      if(code)
+        file(REMOVE "${archive}")
+        message(FATAL_ERROR "Cannot download ${url}: ${status}. Install npm to use another "
+                            "registry, or put the file in ${SEDUM_DEPS_DIR}")
+      endif()
+    endif()
+  endif()
+
+  file(SHA256 "${archive}" checksum)
+  if(NOT checksum STREQUAL arg_SHA256)
+    message(FATAL_ERROR "${archive} does not match its checksum. Delete it to download it again")
+  endif()
+  file(ARCHIVE_EXTRACT INPUT "${archive}" DESTINATION "${PROJECT_BINARY_DIR}/npm/${name}")
+  set(SEDUM_${name}_DIR "${PROJECT_BINARY_DIR}/npm/${name}/package" PARENT_SCOPE)
+endfunction()
+
 sedum_header_library(json
   HEADER nlohmann/json_fwd.hpp ACCEPT "version 3\\.1[1-9]" CONDA nlohmann_json=3.12.0 SUBDIR include
   URL https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
@@ -62,4 +97,7 @@ if(SEDUM_BUILD_CLI)
     HEADER httplib.h ACCEPT "CPPHTTPLIB_VERSION \"0\\.43\\." CONDA cpp-httplib=0.43.2 SUBDIR .
     URL https://github.com/yhirose/cpp-httplib/archive/refs/tags/v0.43.2.tar.gz
     SHA256 c2aba52598df7b2169a0510497fdd95c843421040b0997db82fefa22f9d50a5b)
+
+  sedum_npm_package(markdown-it VERSION 15.2.2
+    SHA256 92d558d598622172ea012e7990227dc59199742d0a9dfaed97786ca28b62adfa)
 endif()

@@ -11,8 +11,11 @@ set_target_properties(sedum_server PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_S
 target_compile_options(sedum_server PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # The page's files become string literals.
-file(GLOB page_files CONFIGURE_DEPENDS page/*)
+file(GLOB page_files CONFIGURE_DEPENDS page/*.css page/*.html page/*.js page/*.svg)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+configure_file("${SEDUM_markdown-it_DIR}/dist/browser/markdown-it.esm.min.mjs"
+               markdown-it.js COPYONLY)
+list(APPEND page_files "${CMAKE_CURRENT_BINARY_DIR}/markdown-it.js")
 set(entries "")
 foreach(path IN LISTS page_files)
   cmake_path(GET path FILENAME name)

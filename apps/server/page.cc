@@ -12,11 +12,11 @@ constexpr PageFile kPageFiles[] = {
 #include "page.inc"
 };
 
-constexpr const char* kPolicy =
+constexpr const char* kContentSecurityPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-const char* type_of(std::string_view path) {
+const char* content_type_of(std::string_view path) {
   if (path.ends_with(".html")) return "text/html; charset=utf-8";
   if (path.ends_with(".css")) return "text/css; charset=utf-8";
   return path.ends_with(".svg") ? "image/svg+xml" : "text/javascript; charset=utf-8";
@@ -27,8 +27,8 @@ const char* type_of(std::string_view path) {
 bool serve_page(std::string_view path, httplib::Response& response) {
   for (const PageFile& file : kPageFiles) {
     if (file.path != (path == "/" ? "/index.html" : path)) continue;
-    response.set_header("Content-Security-Policy", kPolicy);
-    response.set_content(std::string(file.text), type_of(file.path));
+    response.set_header("Content-Security-Policy", kContentSecurityPolicy);
+    response.set_content(std::string(file.text), content_type_of(file.path));
     return true;
   }
   return false;

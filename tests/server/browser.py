@@ -1,6 +1,7 @@
 """Drives the web page in a headless Chromium, as a person would."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -10,11 +11,10 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 # Only there to turn a hang into a failure.
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 
 FLAGS = [
     "--headless",
-    "--no-sandbox",
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -47,9 +47,11 @@ def start_chromium(profile, *flags):
     options.binary_location = binary
     for flag in [*FLAGS, *flags, f"--user-data-dir={profile}"]:
         options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium refuses to start as root with its sandbox.
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     chromium = webdriver.Chrome(options, webdriver.ChromeService(driver))
-    chromium.set_script_timeout(PATIENCE)
+    chromium.set_script_timeout(TIMEOUT_SECONDS)
     return chromium
 
 
@@ -92,7 +94,7 @@ class Page:
         return self.driver.execute_script(script, *arguments)
 
     def wait(self, condition, description="a condition"):
-        waiting = WebDriverWait(self.driver, PATIENCE, poll_frequency=0.02)
+        waiting = WebDriverWait(self.driver, TIMEOUT_SECONDS, poll_frequency=0.02)
         return waiting.until(lambda _: condition(), f"gave up waiting for {description}")
 
     def find(self, selector):
@@ -117,7 +119,7 @@ class Page:
     def draft(self):
         return self.find("#prompt").get_property("value")
 
-    def settle(self, state="finished"):
+    def wait_for_reply(self, state="finished"):
         self.see(f".exchange:last-child[data-state={state}]")
 
     def configure(self, **values):
@@ -151,7 +153,7 @@ class Page:
     def reply(self, content):
         self.stream(delta(content=content), delta("stop"))
         self.hang_up()
-        self.settle()
+        self.wait_for_reply()
 
     def console(self):
         """The warnings and errors since the last call, which include breaches of the CSP."""

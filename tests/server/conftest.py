@@ -38,6 +38,30 @@ def smol_server(sedum_binary, smol_model, tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    from server.browser import start_chromium
+
+    with start_chromium(tmp_path_factory.mktemp("chromium")) as driver:
+        yield driver
+
+
+@pytest.fixture
+def tab(chromium):
+    from server.browser import Page
+
+    page = Page(chromium)
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def scripted(page):
+    """The test file's own `page`, with the test writing the replies in place of the server."""
+    page.script_replies()
+    return page
+
+
 def converted(sedum_binary, folder, name):
     path = folder / f"{name}.sedum"
     subprocess.run([sedum_binary, "convert", folder, "--quant", "f32", "-o", path], check=True)

@@ -5,7 +5,8 @@ import urllib.request
 
 import pytest
 from selenium.webdriver.common.keys import Keys
-from server.browser import PATIENCE, Page, delta, start_chromium
+from selenium.webdriver.support.select import Select
+from server.browser import TIMEOUT_SECONDS, delta
 
 # Gives the HTML of a rendering, less the buttons and the attributes that only serve the styles.
 RENDER = """
@@ -56,6 +57,13 @@ MARKDOWN = {
     '[*a*](https://a.test/b_(c) "d")': '<p><a href="https://a.test/b_(c)"><em>a</em></a></p>',
     "[a](mailto:b@a.test) [c]": '<p><a href="mailto:b@a.test">a</a> [c]</p>',
     "(http://a.test/).": '<p>(<a href="http://a.test/">http://a.test/</a>).</p>',
+    "**注意：**不要 a**(b)**": "<p><strong>注意：</strong>不要 a<strong>(b)</strong></p>",
+    "Steps:\n-": "<p>Steps:\n-</p>",
+    "[1]: b": "<p>[1]: b</p>",
+    "![](http://a.test/) [![b](http://b.test/)](http://c.test/)": (
+        '<p><a href="http://a.test/">http://a.test/</a> '
+        '<a href="http://c.test/"><span>b</span></a></p>'
+    ),
     "<b>a</b> &amp;": "<p>&lt;b&gt;a&lt;/b&gt; &amp;amp;</p>",
     "[a](javascript:b()) [c](/api/status)": "<p><span>a</span> <span>c</span></p>",
 }
@@ -76,19 +84,6 @@ HOSTILE = """<script>window.breached = true</script>
 WIDE = f"{'w' * 300}\n\n```\n{'code ' * 80}\n```\n\n{'| cell ' * 30}|\n{'|-' * 30}|"
 
 
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    with start_chromium(tmp_path_factory.mktemp("chromium")) as driver:
-        yield driver
-
-
-@pytest.fixture
-def tab(chromium):
-    page = Page(chromium)
-    yield page
-    page.close()
-
-
 @pytest.fixture
 def page(tab, smol_server):
     """The page on the real model. No test may make it complain or leave its origin."""
@@ -101,17 +96,11 @@ def page(tab, smol_server):
     assert [url for url in requests if not url.startswith((f"{smol_server.url}/", "data:"))] == []
 
 
-@pytest.fixture
-def scripted(page):
-    page.script_replies()
-    return page
-
-
 def call(server, path, body=None):
     data = body and json.dumps(body).encode()
     request = urllib.request.Request(server.url + path, data, {"Content-Type": "application/json"})
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(request, timeout=PATIENCE) as response:
+    with direct.open(request, timeout=TIMEOUT_SECONDS) as response:
         return json.load(response)
 
 
@@ -130,7 +119,7 @@ def test_a_streamed_reply_is_the_apis_own_answer_with_its_figures(page, smol_ser
     page.configure(max_tokens=24)
     page.run("document.querySelector('#memory').replaceChildren()")
     page.send(question)
-    page.settle()
+    page.wait_for_reply()
 
     assert "Paris" in page.texts(".content")[0]
     record_copies(page)
@@ -153,7 +142,7 @@ def test_stop_aborts_the_request_and_keeps_the_text(scripted):
     scripted.stream(delta(content="One, 二, 🌱"))
     scripted.see(".content", "One, 二, 🌱")
     scripted.click("#stop")
-    scripted.settle("stopped")
+    scripted.wait_for_reply("stopped")
     assert scripted.run("return chats[0].signal.aborted")
     scripted.send("Go on")
     assert conversation(scripted.chat_requests()[1]) == [
@@ -219,7 +208,7 @@ def test_failures_are_shown_and_lose_nothing(scripted):
 
     scripted.send("Other")
     scripted.hang_up()
-    scripted.settle("failed")
+    scripted.wait_for_reply("failed")
     scripted.click(".exchange:last-child .edit")
     assert scripted.draft() == "Other"
 
@@ -265,7 +254,7 @@ def test_a_conversation_survives_a_reload_until_a_new_chat(scripted):
     scripted.stream(delta(content="Part"))
     scripted.see(".content", "Part")
     scripted.reload()
-    scripted.settle("stopped")
+    scripted.wait_for_reply("stopped")
     assert scripted.texts(".prompt, .content") == ["One", "Whole", "Two", "Part"]
     scripted.click("#new-chat")
     scripted.reload()
@@ -307,7 +296,7 @@ def test_the_key_is_asked_for_until_it_is_right_and_then_kept(tab, serve, tiny_m
     tab.reload()
     tab.configure(max_tokens=2)
     tab.send("Hi")
-    tab.settle()
+    tab.wait_for_reply()
     assert tab.texts("#key-dialog, #trouble") == []
 
 
@@ -376,6 +365,22 @@ def test_pathological_markdown_ends_and_stays_shallow(page):
     ]
     for text in texts:
         assert page.run(MEASURE_DEPTH, text) <= 80, text[:20]
+
+
+def test_text_that_is_nested_too_deeply_is_still_shown(page):
+    html = page.run(RENDER, "- " * 200 + "deep\n\nafter")
+    assert "deep" in html
+    assert html.endswith("<p>after</p>")
+
+
+def test_the_chosen_model_stays_chosen_when_the_storage_is_full(tab, mixed_server):
+    tab.open(mixed_server)
+    picker = Select(tab.find("#model"))
+    picker.select_by_index(1)
+    tab.run("Storage.prototype.setItem = () => { throw new DOMException('full'); }")
+    picker.select_by_index(0)
+    tab.run("await (await import('./status.js')).refreshStatus()")
+    assert tab.find("#model").get_property("selectedIndex") == 0
 
 
 def test_a_reply_says_where_it_was_served(tab, serve, tiny_model, smol_server):

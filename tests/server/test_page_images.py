@@ -8,7 +8,6 @@ import pytest
 from media.pictures import noise, saved, smooth
 from PIL import Image
 from selenium.webdriver.support.select import Select
-from server.browser import Page, start_chromium
 from support.vision_models import message
 
 # Gives whether the page took the event for itself.
@@ -39,28 +38,19 @@ return records.map(({ bytes }) => String.fromCharCode(...bytes.slice(0, 20)));
 DELETE_UNUSED = """
 const realNow = Date.now;
 Date.now = () => realNow() + arguments[0] * 86400e3;
-await (await import("./vault.js")).deleteUnused();
+await (await import("./encrypted.js")).deleteUnused();
 Date.now = realNow;
 """
 
 RED, BLUE = (saved(Image.new("RGB", (40, 30), colour), "PNG") for colour in ("red", "blue"))
 
 
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    with start_chromium(tmp_path_factory.mktemp("chromium")) as driver:
-        yield driver
-
-
 @pytest.fixture
-def page(chromium, mixed_server):
+def page(tab, mixed_server):
     """A breach of the page's policy would show in the console."""
-    page = Page(chromium)
-    page.open(mixed_server)
-    yield page
-    complaints = page.console()
-    page.close()
-    assert complaints == []
+    tab.open(mixed_server)
+    yield tab
+    assert tab.console() == []
 
 
 def transfer(page, kind, texts=(), **files):
@@ -95,7 +85,7 @@ def test_an_upload_reaches_the_model(page, mixed_server, tmp_path):
     upload(page, tmp_path, {"red.png": RED})
     see_thumbnails(page, "#attachments", ["red.png"])
     page.send("What?")
-    page.settle()
+    page.wait_for_reply()
     assert f"of {tokens} cached" in " ".join(page.texts(".reply .figures")[0].split())
     see_thumbnails(page, "#attachments", [])
     page.reload()

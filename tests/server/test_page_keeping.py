@@ -7,7 +7,7 @@ from http.server import ThreadingHTTPServer
 import pytest
 from sdk.servers import Cloud
 from selenium.webdriver.common.keys import Keys
-from server.browser import Page, delta, start_chromium
+from server.browser import delta
 from server.client import Server
 
 SECRET = "heron-lantern"
@@ -21,19 +21,10 @@ return [...bytes];
 """
 
 
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    with start_chromium(tmp_path_factory.mktemp("chromium")) as driver:
-        yield driver
-
-
-@pytest.fixture
-def tab(chromium):
-    page = Page(chromium)
-    yield page
-    complaints = page.console()
-    page.close()
-    assert complaints == []
+@pytest.fixture(autouse=True)
+def console_stays_empty(tab):
+    yield
+    assert tab.console() == []
 
 
 @pytest.fixture(scope="module")
@@ -58,12 +49,6 @@ def page(tab, cloud_first):
     Cloud.bodies.clear()
     tab.open(cloud_first)
     return tab
-
-
-@pytest.fixture
-def scripted(page):
-    page.script_replies()
-    return page
 
 
 def marks(request):
@@ -117,7 +102,7 @@ def test_messages_carry_the_mark_and_each_chat_has_its_own_cache_key(scripted):
     scripted.click("#private")
     scripted.send("Refused")
     scripted.stream({"error": {"message": "no"}})
-    scripted.settle("failed")
+    scripted.wait_for_reply("failed")
     scripted.click("#private")
     scripted.send("Later")
     scripted.reply("Two")
@@ -180,7 +165,7 @@ def test_an_edit_loses_neither_the_reply_nor_the_draft(scripted):
     scripted.script_replies()
     scripted.find("#prompt").send_keys(Keys.ENTER)
     scripted.hang_up()
-    scripted.settle("failed")
+    scripted.wait_for_reply("failed")
     assert (scripted.draft(), scripted.texts(".prompt, .content")) == ("Draft", ["Hi", "Old"])
 
     scripted.click(".retry")
@@ -228,7 +213,7 @@ def test_a_clouds_reply_is_under_its_name_from_the_first_word(
         tab.see("[data-state=streaming] .content", "Hello")
         assert tab.texts(".author")[0].split() == ["stall", "Cloud"]
         tab.click("#stop")
-        tab.settle("stopped")
+        tab.wait_for_reply("stopped")
         tab.reload()
         assert tab.texts(".author")[0].split() == ["stall", "Cloud"]
 

@@ -6,7 +6,7 @@ import wave
 
 import pytest
 from selenium.webdriver.common.keys import Keys
-from server.browser import Page, start_chromium
+from server.browser import start_chromium
 from server.client import Server
 
 # Notes each transcription request, and each track that the microphone gives. Requests go through
@@ -67,13 +67,6 @@ def chromium(tmp_path_factory, spoken):
 def speech_server(sedum_binary, tiny_model, whisper_tiny, tmp_path_factory):
     with Server(sedum_binary, tmp_path_factory.mktemp("home"), tiny_model, whisper_tiny) as server:
         yield server
-
-
-@pytest.fixture
-def tab(chromium):
-    page = Page(chromium)
-    yield page
-    page.close()
 
 
 @pytest.fixture
@@ -177,6 +170,17 @@ def test_cancelling_and_failing_leave_the_draft_alone(page):
     page.click("#record")
     page.see("#speech", "microphone is blocked")
     assert page.draft() == "Mine"
+
+
+def test_leaving_the_chat_while_the_browser_asks_leaves_no_microphone_on(page):
+    page.run("""const open = navigator.mediaDevices.getUserMedia;
+        const allowed = new Promise((resolve) => { window.allow = resolve; });
+        navigator.mediaDevices.getUserMedia = (wanted) => allowed.then(() => open(wanted));""")
+    page.click("#record")
+    page.click("#models-tab")
+    page.see("#dashboard")
+    page.run("allow()")
+    page.wait(lambda: page.run(MICROPHONE_STATES) == ["ended"], "the microphone's release")
 
 
 def test_a_server_with_one_kind_of_model(tab, serve, tiny_model, whisper_tiny, spoken):

@@ -45,8 +45,8 @@ import { askForKey, authorization } from "./key.js";
  */
 
 // The server hangs up on a larger body, which a browser reports as a failure of the network.
-const MOST_CHAT_BYTES = 64 * 2 ** 20;
-const BROKEN = "The connection broke before the reply was finished.";
+const MAX_CHAT_BYTES = 64 * 2 ** 20;
+const CONNECTION_LOST = "The connection broke before the reply was finished.";
 
 /**
  * @param {string} path
@@ -96,7 +96,7 @@ export async function transcribe({ file, model, isPrivate }, signal) {
   body.set("file", file);
   const response = await request("v1/audio/transcriptions", { method: "POST", body, signal });
   return response.json().catch(() => {
-    throw new Error(BROKEN);
+    throw new Error(CONNECTION_LOST);
   });
 }
 
@@ -117,7 +117,7 @@ async function* events(response) {
       }
     }
   } catch {
-    throw new Error(BROKEN);
+    throw new Error(CONNECTION_LOST);
   } finally {
     reader.cancel().catch(() => {});
   }
@@ -131,7 +131,7 @@ async function* events(response) {
  */
 export async function* streamChat(body, signal) {
   const json = JSON.stringify({ ...body, stream: true, stream_options: { include_usage: true } });
-  if (new Blob([json]).size > MOST_CHAT_BYTES) {
+  if (new Blob([json]).size > MAX_CHAT_BYTES) {
     throw new Error("The conversation is over 64 MB. Send fewer images, or start a new chat.");
   }
   const response = await request("v1/chat/completions", {
@@ -150,5 +150,5 @@ export async function* streamChat(body, signal) {
     finished ||= Boolean(chunk.choices?.[0]?.finish_reason);
     yield chunk;
   }
-  if (!finished) throw new Error(BROKEN);
+  if (!finished) throw new Error(CONNECTION_LOST);
 }

@@ -14,7 +14,7 @@ const chooser = find("image-file", HTMLInputElement);
 /** @type {Picture[]} */
 let pictures = [];
 /** @type {boolean | undefined} Unknown until the server has listed its models. */
-let modelSees;
+let acceptsImages;
 let filesBeingRead = 0;
 let failure = "";
 let onChange = () => {};
@@ -29,17 +29,17 @@ function removable(picture) {
   const remove = iconButton("remove", `Remove ${picture.name}`, () => {
     setPictures(pictures.filter((other) => other !== picture));
     announce(`Removed ${picture.name}`);
-    (modelSees ? button : prompt).focus();
+    (acceptsImages ? button : prompt).focus();
   });
   return element("li", {}, [thumbnail(picture), remove]);
 }
 
 function showState() {
-  const unseen = "This model cannot see images. Choose one that can, or remove them.";
-  const message = pictures.length > 0 && modelSees === false ? unseen : failure;
+  const unsupported = "This model cannot see images. Choose one that can, or remove them.";
+  const message = pictures.length > 0 && acceptsImages === false ? unsupported : failure;
   // An alert is read out again whenever it is written to.
   if (problem.textContent !== message) problem.textContent = message;
-  button.hidden = !modelSees;
+  button.hidden = !acceptsImages;
   list.setAttribute("aria-busy", String(filesBeingRead > 0));
   onChange();
 }
@@ -59,7 +59,7 @@ export function isImage(file) {
 
 /** @param {File[]} files */
 export async function attach(files) {
-  if (!modelSees) {
+  if (!acceptsImages) {
     failure = "This model cannot see images. Choose or serve one that can, such as SmolVLM.";
     return showState();
   }
@@ -86,8 +86,8 @@ export function attachedPictures() {
 }
 
 /** Whether a message that is sent now would leave an image behind. */
-export function picturesMustWait() {
-  return filesBeingRead > 0 || (pictures.length > 0 && !modelSees);
+export function picturesBlockSending() {
+  return filesBeingRead > 0 || (pictures.length > 0 && !acceptsImages);
 }
 
 export function reportLostPictures() {
@@ -95,10 +95,10 @@ export function reportLostPictures() {
   showState();
 }
 
-/** @param {boolean} sees Whether the chosen model takes images. */
-export function offerImages(sees) {
-  if (modelSees === !sees) failure = "";
-  modelSees = sees;
+/** @param {boolean} accepts Whether the chosen model takes images. */
+export function setAcceptsImages(accepts) {
+  if (acceptsImages === !accepts) failure = "";
+  acceptsImages = accepts;
   showState();
 }
 

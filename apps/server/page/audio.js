@@ -4,7 +4,7 @@
 const SAMPLE_RATE = 16000;
 const HEADER_BYTES = 44;
 // The server hangs up on a larger body, which a browser reports as a failure of the network.
-const MOST_BYTES = 100 * 2 ** 20;
+const MAX_BYTES = 100 * 2 ** 20;
 
 /**
  * Mono, 16 bits.
@@ -52,7 +52,7 @@ export async function toWav(audio) {
   const decoded = await context.decodeAudioData(await audio.arrayBuffer()).catch(() => {
     throw new Error("This browser cannot decode the audio. Try WAV, MP3, FLAC, Ogg Vorbis or M4A.");
   });
-  if (HEADER_BYTES + 2 * decoded.length > MOST_BYTES) {
+  if (HEADER_BYTES + 2 * decoded.length > MAX_BYTES) {
     throw new Error("The audio is too long to send as WAV. Split it, or convert it to MP3.");
   }
   return encodeWav(decoded);
@@ -63,7 +63,7 @@ export async function toWav(audio) {
  * @param {File} file
  */
 export async function readableByServer(file) {
-  if (file.size > MOST_BYTES) throw new Error("The file is over 100 MB. Split or compress it.");
+  if (file.size > MAX_BYTES) throw new Error("The file is over 100 MB. Split or compress it.");
   const head = await file
     .slice(0, 64)
     .arrayBuffer()

@@ -1,7 +1,7 @@
 // The chat view: the open conversation, the model picker, and the one reply that may be streaming.
 
 import { idsFor } from "./api.js";
-import { offerImages } from "./attachments.js";
+import { setAcceptsImages } from "./attachments.js";
 import { command } from "./clipboard.js";
 import * as composer from "./composer.js";
 import {
@@ -10,15 +10,16 @@ import {
   chooseVersion,
   chosenVersion,
   currentVersion,
+  endReply,
   isPrivate,
   newConversation,
   receiveReply,
-  settle,
 } from "./conversation.js";
 import { announce, element, fill, find, patch } from "./dom.js";
 import { listenForDrops } from "./drops.js";
+import { deleteUnused } from "./encrypted.js";
 import { turnView } from "./exchange.js";
-import { bytes, figure } from "./format.js";
+import { bytes, statistic } from "./format.js";
 import {
   openConversation,
   restoreConversations,
@@ -26,12 +27,11 @@ import {
   showEarlier,
   switchTo,
 } from "./history.js";
-import { keepingPlace, scrollToEnd } from "./scroll.js";
+import { keepScrollPosition, scrollToEnd } from "./scroll.js";
 import { settings } from "./settings.js";
 import { clearSpeechReport, startSpeech } from "./speech.js";
 import { onStatus, refreshStatus } from "./status.js";
-import { recall, remember } from "./storage.js";
-import { deleteUnused } from "./vault.js";
+import { loadState, saveState } from "./storage.js";
 
 /** @typedef {import("./conversation.js").Turn} Turn */
 
@@ -62,18 +62,18 @@ let streaming = null;
 /** @type {import("./api.js").ServedModel[]} */
 let served = [];
 
-function modelSees() {
+function acceptsImages() {
   return served.some((model) => model.id === picker.value && model.takes_images);
 }
 
-/** Whether what is said next stays on the device. */
-function mustStay() {
+/** Whether the next message or recording must not go to a cloud. */
+function mustStayOnDevice() {
   return composer.privateIsTicked() || composer.draftIsPrivate() || isPrivate(openConversation());
 }
 
 function showControls() {
   find("welcome", HTMLElement).hidden = openConversation().turns.length > 0 || !picker.value;
-  find("stays-private", HTMLElement).hidden = composer.privateIsTicked() || !mustStay();
+  find("stays-private", HTMLElement).hidden = composer.privateIsTicked() || !mustStayOnDevice();
   sendButton.disabled = !picker.value || !composer.isReady();
   sendButton.hidden = streaming !== null;
   stopButton.hidden = streaming === null;
@@ -90,13 +90,13 @@ async function ask(message, replaced) {
   turn.isPrivate =
     Boolean(message.isPrivate) || composer.privateIsTicked() || isPrivate(conversation);
   const exchange = addVersion(turn, message, picker.value);
-  if (!modelSees()) {
+  if (!acceptsImages()) {
     const earlier = conversation.turns.filter((other) => other !== turn).map(chosenVersion);
     exchange.unseenPictures = [...earlier, exchange].flatMap(({ pictures }) => pictures).length;
   }
   if (replaced) list.lastElementChild?.remove();
   else conversation.turns.push(turn);
-  const options = { ...settings(), model: picker.value, modelSees: modelSees() };
+  const options = { ...settings(), model: picker.value, acceptsImages: acceptsImages() };
   const request = chatRequest(conversation, options);
   const view = turnView(turn, actions);
   const controller = new AbortController();
@@ -112,14 +112,14 @@ async function ask(message, replaced) {
   const draw = () => {
     clearTimeout(timer);
     timer = 0;
-    keepingPlace(view.update);
+    keepScrollPosition(view.update);
   };
   const onProgress = () => {
     timer ||= setTimeout(draw, DRAW_MILLISECONDS);
   };
   await receiveReply(exchange, { request, signal: controller.signal, onProgress });
 
-  settle(turn);
+  endReply(turn);
   streaming = null;
   draw();
   saveConversations();
@@ -159,30 +159,31 @@ function open(conversation) {
 function showStatus({ models, cloud, device: { memory } }) {
   find("private-choice", HTMLElement).hidden = !cloud;
   const ids = idsFor(models, "chat");
-  const chosen = recall("model", picker.value);
+  // The picker comes first, since the saved choice is stale if the storage is full.
+  const chosen = picker.value || loadState("model", "");
   const options = ids.map((id) => element("option", { value: id }, [id]));
   patch(picker, ids.length ? options : [element("option", { value: "" }, ["No chat model"])]);
   picker.value = ids.includes(chosen) ? chosen : (ids[0] ?? "");
   picker.disabled = ids.length === 0;
-  const hears = idsFor(models, "speech").length > 0;
-  prompt.disabled = ids.length === 0 && !hears;
+  const hasSpeechModel = idsFor(models, "speech").length > 0;
+  prompt.disabled = ids.length === 0 && !hasSpeechModel;
   find("no-models", HTMLElement).hidden = models.length > 0;
-  find("speech-only", HTMLElement).hidden = !hears || ids.length > 0;
+  find("speech-only", HTMLElement).hidden = !hasSpeechModel || ids.length > 0;
   find("embed-only", HTMLElement).hidden = models.length === 0 || !prompt.disabled;
   served = models;
-  offerImages(modelSees());
+  setAcceptsImages(acceptsImages());
   fill(find("memory", HTMLElement), [
-    figure(bytes(memory.private_bytes), "private"),
-    figure(bytes(memory.mapped_bytes), "mapped"),
-    figure(memory.ceiling_bytes ? bytes(memory.ceiling_bytes) : "No", "ceiling"),
+    statistic(bytes(memory.private_bytes), "private"),
+    statistic(bytes(memory.mapped_bytes), "mapped"),
+    statistic(memory.ceiling_bytes ? bytes(memory.ceiling_bytes) : "No", "ceiling"),
   ]);
   showControls();
 }
 
 function listen() {
   picker.addEventListener("change", () => {
-    remember("model", picker.value);
-    offerImages(modelSees());
+    saveState("model", picker.value);
+    setAcceptsImages(acceptsImages());
   });
   stopButton.addEventListener("click", () => {
     streaming?.abort();
@@ -205,6 +206,6 @@ export async function startChat() {
   showConversation();
   fill(find("serve-command", HTMLElement), [command("sedum serve smollm2:360m")]);
   listen();
-  listenForDrops(modelSees);
-  startSpeech({ isPrivate: mustStay, onTranscript: composer.appendTranscript });
+  listenForDrops(acceptsImages);
+  startSpeech({ isPrivate: mustStayOnDevice, onTranscript: composer.appendTranscript });
 }

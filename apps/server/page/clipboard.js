@@ -10,7 +10,7 @@ async function copy(text) {
   } catch {
     // A page on plain HTTP, as a phone on the local network sees it, has no navigator.clipboard.
     const focused = document.activeElement;
-    const holder = element("textarea", { class: "unseen", readonly: "" }, [text]);
+    const holder = element("textarea", { class: "visually-hidden", readonly: "" }, [text]);
     document.body.append(holder);
     holder.select();
     const copied = document.execCommand("copy");

@@ -3,14 +3,14 @@
 
 import {
   attachedPictures,
-  picturesMustWait,
+  picturesBlockSending,
   reportLostPictures,
   setPictures,
   startAttachments,
 } from "./attachments.js";
 import { find } from "./dom.js";
-import { rememberWithPictures, restorePictures } from "./images.js";
-import { recall, remember } from "./storage.js";
+import { restorePictures, saveStateWithPictures } from "./images.js";
+import { loadState, saveState } from "./storage.js";
 
 /** @typedef {import("./conversation.js").Message & {isPrivate: boolean}} Draft */
 
@@ -18,11 +18,11 @@ import { recall, remember } from "./storage.js";
 const EMPTY = { prompt: "", pictures: [], isPrivate: false };
 
 const prompt = find("prompt", HTMLTextAreaElement);
-const privately = find("private", HTMLInputElement);
+const privateCheckbox = find("private", HTMLInputElement);
 
-// It holds words of a private recording or message, so it stays private until it is emptied.
+// Once the draft has text from a private recording or message, it is private until it is emptied.
 let holdsPrivateContent = false;
-/** @type {Draft | null} Set during an edit. */
+/** @type {Draft | null} The draft that was being written when an edit began. */
 let putAside = null;
 let onChange = () => {};
 
@@ -33,7 +33,7 @@ function currentDraft() {
 
 function changed() {
   if (isEmpty()) holdsPrivateContent = false;
-  rememberWithPictures("composer", { draft: currentDraft(), putAside });
+  saveStateWithPictures("composer", { draft: currentDraft(), putAside });
   find("editing", HTMLElement).hidden = !isEditing();
   onChange();
   prompt.style.height = "auto";
@@ -52,7 +52,7 @@ function isEmpty() {
 }
 
 export function isReady() {
-  return !isEmpty() && !picturesMustWait();
+  return !isEmpty() && !picturesBlockSending();
 }
 
 export function isEditing() {
@@ -64,7 +64,7 @@ export function draftIsPrivate() {
 }
 
 export function privateIsTicked() {
-  return privately.checked;
+  return privateCheckbox.checked;
 }
 
 export function focusPrompt() {
@@ -114,11 +114,11 @@ export function appendTranscript({ text, isPrivate }) {
 /** @param {{onChange: () => void, onSend: () => void}} listeners */
 export async function startComposer(listeners) {
   /** @type {{draft: Draft, putAside: Draft | null}} */
-  const saved = recall("composer", { draft: { ...EMPTY }, putAside: null });
+  const saved = loadState("composer", { draft: { ...EMPTY }, putAside: null });
   let lost = await restorePictures(saved.draft);
   if (saved.putAside) lost += await restorePictures(saved.putAside);
   putAside = saved.putAside;
-  privately.checked = recall("private", false);
+  privateCheckbox.checked = loadState("private", false);
   onChange = listeners.onChange;
   startAttachments(changed);
   setDraft(saved.draft);
@@ -137,8 +137,8 @@ export async function startComposer(listeners) {
     listeners.onSend();
   });
   prompt.addEventListener("input", changed);
-  privately.addEventListener("change", () => {
-    remember("private", privately.checked);
+  privateCheckbox.addEventListener("change", () => {
+    saveState("private", privateCheckbox.checked);
     onChange();
   });
   find("cancel-edit", HTMLButtonElement).addEventListener("click", () => {

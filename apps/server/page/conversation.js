@@ -4,7 +4,7 @@
 // is on the turn, so every version of a private message has it, and it is never taken off.
 
 import { streamChat } from "./api.js";
-import { randomId } from "./vault.js";
+import { randomId } from "./encrypted.js";
 
 /**
  * @typedef {import("./images.js").Picture} Picture
@@ -17,9 +17,9 @@ import { randomId } from "./vault.js";
  * @typedef {object} Exchange
  * @property {string} prompt
  * @property {Picture[]} pictures
- * @property {number} [lostPictures] Which the browser did not keep across a reload.
- * @property {number} [unseenPictures] Of the whole conversation, if the model takes none.
- * @property {string} model The one that was asked. The route names a cloud's.
+ * @property {number} [lostPictures] How many the browser did not keep across a reload.
+ * @property {number} [unseenPictures] How many were not sent, because the model takes no images.
+ * @property {string} model The model that was asked. If a cloud replied, `route` names its model.
  * @property {string} content
  * @property {string} reasoning
  * @property {"streaming" | "finished" | "stopped" | "failed"} state
@@ -35,7 +35,7 @@ import { randomId } from "./vault.js";
  * @typedef {object} Turn
  * @property {Exchange[]} versions The oldest first.
  * @property {number} chosen The version that the conversation goes on from.
- * @property {boolean} [hasAttempt] The last version was to replace the chosen one, and has not.
+ * @property {boolean} [hasAttempt] The last version is a retry that has not been chosen.
  * @property {boolean} isPrivate
  */
 
@@ -82,22 +82,22 @@ export function addVersion(turn, { prompt, pictures }, model) {
   const exchange = { prompt, pictures, model, content: "", reasoning: "", state: "streaming" };
   const chosen = chosenVersion(turn);
   /** @param {Exchange} other */
-  const hasSomethingOfItsOwn = (other) =>
+  const isWorthKeeping = (other) =>
     other.content ||
     other.reasoning ||
     other.prompt !== prompt ||
     other.pictures.some(({ url }) => !pictures.some((picture) => picture.url === url));
-  turn.versions = [...turn.versions.filter(hasSomethingOfItsOwn), exchange];
+  turn.versions = [...turn.versions.filter(isWorthKeeping), exchange];
   turn.hasAttempt = Boolean(chosen?.content);
   turn.chosen = turn.versions.indexOf(turn.hasAttempt ? chosen : exchange);
   return exchange;
 }
 
 /**
- * Ends the turn's latest reply. It replaces the chosen one unless that has more to show.
+ * Ends the turn's latest reply, and chooses it unless the chosen reply is more complete.
  * @param {Turn} turn
  */
-export function settle(turn) {
+export function endReply(turn) {
   const latest = currentVersion(turn);
   if (latest.state === "streaming") latest.state = latest.finishReason ? "finished" : "stopped";
   const { state, content } = chosenVersion(turn);
@@ -110,10 +110,10 @@ export function settle(turn) {
 
 /**
  * @param {Message} message
- * @param {boolean} modelSees
+ * @param {boolean} acceptsImages
  */
-function userContent({ prompt, pictures }, modelSees) {
-  if (!modelSees || pictures.length === 0) return prompt;
+function userContent({ prompt, pictures }, acceptsImages) {
+  if (!acceptsImages || pictures.length === 0) return prompt;
   const images = pictures.map(({ url }) => ({ type: "image_url", image_url: { url } }));
   return prompt ? [...images, { type: "text", text: prompt }] : images;
 }
@@ -121,10 +121,10 @@ function userContent({ prompt, pictures }, modelSees) {
 /**
  * The request for the latest version of the last turn.
  * @param {Conversation} conversation
- * @param {import("./settings.js").Settings & {model: string, modelSees: boolean}} options
+ * @param {import("./settings.js").Settings & {model: string, acceptsImages: boolean}} options
  */
 export function chatRequest({ cacheKey, turns }, options) {
-  const { model, systemPrompt, temperature, maxTokens, modelSees } = options;
+  const { model, systemPrompt, temperature, maxTokens, acceptsImages } = options;
   /** @type {object[]} */
   const messages = systemPrompt ? [{ role: "system", content: systemPrompt }] : [];
   for (const turn of turns) {
@@ -133,7 +133,7 @@ export function chatRequest({ cacheKey, turns }, options) {
     // A message that was refused would be refused again, and some templates insist on alternation.
     if (exchange.state === "failed" && !exchange.content) continue;
     const mark = turn.isPrivate ? { private: true } : {};
-    messages.push({ role: "user", content: userContent(exchange, modelSees), ...mark });
+    messages.push({ role: "user", content: userContent(exchange, acceptsImages), ...mark });
     if (!isLast) messages.push({ role: "assistant", content: exchange.content, ...mark });
   }
   return {
@@ -149,7 +149,7 @@ export function chatRequest({ cacheKey, turns }, options) {
 }
 
 /**
- * Streams the reply into the exchange, which is left for `settle` to end unless it fails.
+ * Streams the reply into the exchange, which is left for `endReply` to end unless it fails.
  * @param {Exchange} exchange
  * @param {{request: object, signal: AbortSignal, onProgress: () => void}} options
  */

@@ -70,7 +70,7 @@ function cloudCard({ host, model, redacts, used_tokens, budget_tokens, obstacle 
     Budget: budget_tokens ? count(budget_tokens) : "None",
     Redaction: redacts ? "On" : "Off",
   };
-  const state = obstacle ? badge(obstacle.replace("_", " "), "caution") : badge("Ready", "good");
+  const state = obstacle ? badge(obstacle.replaceAll("_", " "), "caution") : badge("Ready", "good");
   return card(`Cloud: ${host}`, [state], [facts(values)]);
 }
 

@@ -1,4 +1,4 @@
-// Files that are dropped on the chat: images join the message, and anything else is taken for audio.
+// Files that are dropped on the chat: images join the message, and anything else is audio.
 
 import { attach, isImage } from "./attachments.js";
 import { find } from "./dom.js";
@@ -11,17 +11,17 @@ function hasFiles(event) {
   return event.dataTransfer?.types.includes("Files");
 }
 
-/** @param {() => boolean} modelSees */
-export function listenForDrops(modelSees) {
+/** @param {() => boolean} acceptsImages */
+export function listenForDrops(acceptsImages) {
   view.addEventListener("dragover", (event) => {
     if (!event.dataTransfer || !hasFiles(event)) return;
     event.preventDefault();
-    const isWelcome = modelSees() || !isBusy();
-    event.dataTransfer.dropEffect = isWelcome ? "copy" : "none";
-    view.dataset.dropHint = modelSees()
+    const canDrop = acceptsImages() || !isBusy();
+    event.dataTransfer.dropEffect = canDrop ? "copy" : "none";
+    view.dataset.dropHint = acceptsImages()
       ? "Drop images to attach them, or an audio file to transcribe it"
       : "Drop an audio file to transcribe it";
-    view.classList.toggle("dropping", isWelcome);
+    view.classList.toggle("dropping", canDrop);
   });
   view.addEventListener("dragleave", (event) => {
     const isInside = event.relatedTarget instanceof Node && view.contains(event.relatedTarget);

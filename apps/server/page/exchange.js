@@ -4,7 +4,7 @@ import { thumbnail } from "./attachments.js";
 import { copyButton } from "./clipboard.js";
 import { chosenVersion, currentVersion } from "./conversation.js";
 import { element, fill, iconButton, patch } from "./dom.js";
-import { count, duration, figure, sentence } from "./format.js";
+import { count, duration, sentence, statistic } from "./format.js";
 import { renderMarkdown } from "./markdown.js";
 
 /**
@@ -42,13 +42,13 @@ function notices({ state, finishReason, droppedMessages, content, lostPictures, 
 }
 
 /** @param {Exchange} exchange */
-function figures({ timings, usage }) {
+function speedStatistics({ timings, usage }) {
   const cached = usage?.prompt_tokens_details?.cached_tokens ?? 0;
   return element("ul", { class: "figures", "aria-label": "Speed" }, [
-    timings?.decode_tps ? figure(count(timings.decode_tps), "tokens/s") : null,
-    timings?.first_token_ms ? figure(duration(timings.first_token_ms), "to first token") : null,
-    timings?.prefill_tps ? figure(count(timings.prefill_tps), "prompt tokens/s") : null,
-    usage ? figure(`${count(cached)} of ${count(usage.prompt_tokens)}`, "cached") : null,
+    timings?.decode_tps ? statistic(count(timings.decode_tps), "tokens/s") : null,
+    timings?.first_token_ms ? statistic(duration(timings.first_token_ms), "to first token") : null,
+    timings?.prefill_tps ? statistic(count(timings.prefill_tps), "prompt tokens/s") : null,
+    usage ? statistic(`${count(cached)} of ${count(usage.prompt_tokens)}`, "cached") : null,
   ]);
 }
 
@@ -60,18 +60,18 @@ function authorOf({ model, route }) {
 }
 
 /** @param {Exchange} exchange */
-function whereServed({ route }) {
+function routeNote({ route }) {
   // Only a reply that reached its end has a reason.
   if (!route?.reason || route.code === "no_cloud") return null;
   const inCloud = route.served_by === "cloud";
   const place = inCloud ? `Cloud${route.model ? `: ${route.model}` : ""}` : "On this device";
-  const sureness =
+  const confidence =
     typeof route.confidence === "number"
       ? ` Device confidence ${Math.round(route.confidence * 100)}%.`
       : "";
   return element("p", { class: "route" }, [
     element("span", { class: `badge ${inCloud ? "caution" : "plain"}` }, [place]),
-    ` ${sentence(route.reason)}${sureness}`,
+    ` ${sentence(route.reason)}${confidence}`,
   ]);
 }
 
@@ -93,7 +93,7 @@ function versionPicker({ versions, chosen }, choose) {
  * @param {Turn} turn
  * @param {Actions} actions
  */
-function ending(turn, actions) {
+function footerOf(turn, actions) {
   const exchange = chosenVersion(turn);
   const current = currentVersion(turn);
   const retry = element("button", { type: "button", class: "retry" }, ["Try again"]);
@@ -111,8 +111,8 @@ function ending(turn, actions) {
     error ? element("div", { class: "problem" }, [element("p", {}, [error]), retry]) : null,
     turn.hasAttempt ? element("p", { class: "notice" }, [kept]) : null,
     ...notices(exchange),
-    whereServed(exchange),
-    element("div", { class: "summary" }, [buttons, figures(exchange)]),
+    routeNote(exchange),
+    element("div", { class: "summary" }, [buttons, speedStatistics(exchange)]),
   ];
 }
 
@@ -136,7 +136,7 @@ export function turnView(turn, actions) {
   const content = element("div", { class: "markdown content" });
   const footer = element("footer");
   const node = element("article", { class: "exchange" }, [
-    element("h2", { class: "unseen" }, ["You"]),
+    element("h2", { class: "visually-hidden" }, ["You"]),
     pictures,
     prompt,
     turn.isPrivate ? element("p", mark, ["Private"]) : null,
@@ -185,7 +185,7 @@ export function turnView(turn, actions) {
     shownReasoning = reply.reasoning;
 
     patch(content, renderMarkdown(reply.content));
-    if (!streaming) fill(footer, ending(turn, { ...actions, choose }));
+    if (!streaming) fill(footer, footerOf(turn, { ...actions, choose }));
   }
 
   update();

@@ -40,6 +40,6 @@ export function sentence(clause) {
  * @param {string} value
  * @param {string} label
  */
-export function figure(value, label) {
+export function statistic(value, label) {
   return element("li", {}, [element("b", {}, [value]), ` ${label}`]);
 }

@@ -1,9 +1,9 @@
 // The tab's conversations: the open one, and those that New chat has put aside.
 
-import { isPrivate, newConversation, settle } from "./conversation.js";
+import { endReply, isPrivate, newConversation } from "./conversation.js";
 import { element, fill, find, iconButton } from "./dom.js";
-import { rememberWithPictures, restorePictures } from "./images.js";
-import { forget, recall } from "./storage.js";
+import { restorePictures, saveStateWithPictures } from "./images.js";
+import { loadState, saveState } from "./storage.js";
 
 /** @typedef {import("./conversation.js").Conversation} Conversation */
 
@@ -15,7 +15,7 @@ export function openConversation() {
 }
 
 export function saveConversations() {
-  find("unsaved", HTMLElement).hidden = rememberWithPictures("conversations", conversations);
+  find("unsaved", HTMLElement).hidden = saveStateWithPictures("conversations", conversations);
 }
 
 /** @param {Conversation} conversation */
@@ -31,8 +31,8 @@ export function switchTo(conversation) {
  */
 function takeOlderConversation() {
   /** @type {(import("./conversation.js").Exchange & {isPrivate: boolean})[]} */
-  const exchanges = recall("conversation", []);
-  forget("conversation");
+  const exchanges = loadState("conversation", []);
+  saveState("conversation", null);
   const turns = exchanges.map(({ isPrivate, ...exchange }) => ({
     versions: [exchange],
     chosen: 0,
@@ -42,9 +42,9 @@ function takeOlderConversation() {
 }
 
 export async function restoreConversations() {
-  conversations = recall("conversations", [takeOlderConversation()]);
+  conversations = loadState("conversations", [takeOlderConversation()]);
   for (const turn of conversations.flatMap(({ turns }) => turns)) {
-    settle(turn);
+    endReply(turn);
     for (const exchange of turn.versions) {
       const lost = await restorePictures(exchange);
       exchange.lostPictures = (exchange.lostPictures ?? 0) + lost;

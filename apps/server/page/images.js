@@ -1,20 +1,20 @@
 // Gives an image a form that the server reads, and keeps it across a reload. A conversation sends
 // all of its images with every message, so large ones are shrunk here.
 
-import { remember } from "./storage.js";
-import { deposit, retrieve } from "./vault.js";
+import { loadEncrypted, storeEncrypted } from "./encrypted.js";
+import { saveState } from "./storage.js";
 
 /**
  * @typedef {object} Picture
  * @property {string} name
  * @property {string} url A data: URL.
- * @property {import("./vault.js").Receipt} [receipt] For the URL, unless the vault had no room.
+ * @property {import("./encrypted.js").Receipt} [receipt] Of the stored URL, if it was stored.
  */
 
 const SERVER_TYPES = ["image/jpeg", "image/png", "image/webp", "image/gif"];
-const MOST_BYTES_UNCHANGED = 2 ** 20;
+const MAX_BYTES_UNCHANGED = 2 ** 20;
 // As many as SmolVLM looks at, which is the most of any family.
-const MOST_PIXELS = 2048 * 2048;
+const MAX_PIXELS = 2048 * 2048;
 const JPEG_QUALITY = 0.92;
 
 /**
@@ -32,7 +32,7 @@ function dataUrl(file) {
 
 /** @param {ImageBitmap} bitmap Upright. */
 function asJpeg(bitmap) {
-  const scale = Math.min(1, Math.sqrt(MOST_PIXELS / (bitmap.width * bitmap.height)));
+  const scale = Math.min(1, Math.sqrt(MAX_PIXELS / (bitmap.width * bitmap.height)));
   const canvas = document.createElement("canvas");
   canvas.width = Math.max(1, Math.round(bitmap.width * scale));
   canvas.height = Math.max(1, Math.round(bitmap.height * scale));
@@ -55,24 +55,24 @@ export async function readPicture(file) {
     throw new Error(`This browser cannot decode ${file.name}. Try JPEG, PNG, WebP or GIF.`);
   });
   try {
-    const goesUnchanged = SERVER_TYPES.includes(file.type) && file.size <= MOST_BYTES_UNCHANGED;
+    const goesUnchanged = SERVER_TYPES.includes(file.type) && file.size <= MAX_BYTES_UNCHANGED;
     const url = goesUnchanged ? await dataUrl(file) : asJpeg(bitmap);
-    return { name: file.name, url, receipt: await deposit(url) };
+    return { name: file.name, url, receipt: await storeEncrypted(url) };
   } finally {
     bitmap.close();
   }
 }
 
 /**
- * As `remember`, with receipts in place of the URLs in any list named `pictures`. A picture that has
- * no receipt is kept whole if there is room.
+ * As `saveState`, with receipts in place of the URLs in any list named `pictures`. A picture that
+ * has no receipt is kept whole if there is room.
  * @param {string} name
  * @param {unknown} value
  */
-export function rememberWithPictures(name, value) {
+export function saveStateWithPictures(name, value) {
   /** @param {(picture: Picture) => boolean} isKeptWhole */
   const tryWith = (isKeptWhole) =>
-    remember(name, value, (key, member) =>
+    saveState(name, value, (key, member) =>
       key === "pictures" && Array.isArray(member)
         ? member.map((picture) => (isKeptWhole(picture) ? picture : { ...picture, url: "" }))
         : member,
@@ -81,13 +81,13 @@ export function rememberWithPictures(name, value) {
 }
 
 /**
- * Gives a recalled message its pictures' URLs back, and says how many pictures it has lost.
+ * Loads the URLs of a saved message's pictures, and returns how many of them are gone.
  * @param {{pictures: Picture[]}} message
  */
 export async function restorePictures(message) {
   const { pictures } = message;
   for (const picture of pictures) {
-    if (picture.receipt) picture.url = await retrieve(picture.receipt);
+    if (picture.receipt) picture.url = await loadEncrypted(picture.receipt);
   }
   message.pictures = pictures.filter(({ url }) => url);
   return pictures.length - message.pictures.length;

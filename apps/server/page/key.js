@@ -1,12 +1,12 @@
 // The API key, and the dialog that asks for it.
 
 import { find } from "./dom.js";
-import { recall, remember } from "./storage.js";
+import { loadState, saveState } from "./storage.js";
 
 const dialog = find("key-dialog", HTMLDialogElement);
 const input = find("key", HTMLInputElement);
 
-let key = recall("key", "");
+let key = loadState("key", "");
 /** @type {Promise<boolean> | null} Shared by all the requests that are waiting for a key. */
 let question = null;
 
@@ -34,7 +34,7 @@ export function askForKey() {
 find("key-form", HTMLFormElement).addEventListener("submit", (event) => {
   event.preventDefault();
   key = input.value.trim();
-  remember("key", key);
+  saveState("key", key);
   dialog.close("given");
 });
 find("key-cancel", HTMLButtonElement).addEventListener("click", () => dialog.close());

@@ -1,4 +1,8 @@
 // Starts the page, and shows the view that the address names.
+//
+// The page is plain ES modules with no bundler or framework, so the server can embed the files as
+// they are. api.js talks to the server, conversation.js holds a conversation as plain data, and
+// chat.js joins the two to the DOM. Types are JSDoc comments, which tsc checks.
 
 import { startChat } from "./chat.js";
 import { showDashboard } from "./dashboard.js";

@@ -1,184 +1,142 @@
-// Markdown's blocks, as DOM nodes. The input is a model's, so it may be hostile or cut short.
-// Each level of nesting reads its lines a fixed number of times and the depth is bounded, so the
-// time is linear. For the same reason, no pattern here may backtrack over a line more than once.
+// Renders a model's Markdown as DOM nodes. markdown-it parses the text, and this file builds nodes
+// from its tokens. The library's own HTML output is not used: the text may be hostile, and with
+// only text nodes and a fixed set of elements there is nothing to escape or to sanitise.
 
 import { copyButton } from "./clipboard.js";
 import { element } from "./dom.js";
-import { renderInline } from "./inline.js";
+import MarkdownIt from "./markdown-it.js";
 
-const MAX_DEPTH = 12;
+/** @typedef {import("./markdown-it.js").Token} Token */
 
-const FENCE = /^( *)(`{3,}(?=[^`]*$)|~{3,}) *(\S*)/;
-const HEADING = /^ {0,3}(#{1,6}) +/;
-const QUOTE = /^ {0,3}> ?/;
-const ITEM = /^( *)(?:[-+*]|(\d{1,9})[.)]) /;
+// Lists and quotes that are nested more deeply stay text. A list and its item count one each.
+const MAX_BLOCK_DEPTH = 24;
+// Emphasis has no limit in the parser, and a browser lays out nested elements by recursion.
+const MAX_ELEMENT_DEPTH = 48;
+const LINK_SCHEMES = ["http:", "https:", "mailto:"];
+const WORD_CHARACTER = /[\p{L}\p{N}]/u;
+
+// Underlined headings would turn a line into a heading while the "-" of the list below it arrives,
+// and references would hide a list of sources such as "[1]: https://…". HTML stays as text.
+const parser = new MarkdownIt({ html: false, linkify: true });
+parser.disable(["lheading", "reference", "entity"]);
+parser.linkify.set({ fuzzyEmail: false });
+// `linkElement` checks addresses, and they are shown undecoded, so that none can pass for another.
+parser.validateLink = () => true;
+parser.normalizeLinkText = (/** @type {string} */ text) => text;
+
+// At its own limit of depth, the parser would drop the rest of the text.
+parser.block.ruler.before("table", "too_deep", (state, line) => {
+  if (state.level < MAX_BLOCK_DEPTH) return false;
+  state.push("text", "", 0).content = state.getLines(line, line + 1, state.blkIndent, true);
+  state.line = line + 1;
+  return true;
+});
+
+// Models differ from CommonMark in two ways. They mean 2*3*4 as arithmetic, and they put ** between
+// punctuation and a letter, above all in Chinese and Japanese, which have no spaces.
+parser.inline.State = class extends parser.inline.State {
+  /** @type {(start: number, canSplitWord: boolean) => import("./markdown-it.js").DelimiterRun} */
+  scanDelims(start, canSplitWord) {
+    const run = super.scanDelims(start, canSplitWord);
+    const before = this.src[start - 1] ?? " ";
+    const after = this.src[start + run.length] ?? " ";
+    if (run.length === 2 && this.src[start] === "*") {
+      run.can_open ||= WORD_CHARACTER.test(before) && /\S/.test(after);
+      run.can_close ||= WORD_CHARACTER.test(after) && /\S/.test(before);
+    } else if (WORD_CHARACTER.test(before) && WORD_CHARACTER.test(after)) {
+      run.can_open = false;
+      run.can_close = false;
+    }
+    return run;
+  }
+};
 
 /**
- * A reader takes a block that starts at `lines[next]` and moves past it, or gives null and stays.
- * @typedef {{lines: string[], next: number, depth: number}} Cursor
+ * A link if the address is absolute and its scheme is harmless, or else a span for its label.
+ * @param {string} address
+ * @param {Element} parent
  */
-
-/** @param {string} line */
-function indentation(line) {
-  return line.length - line.trimStart().length;
-}
-
-/** @param {string} line */
-function isRule(line) {
-  return /^(-{3,}|\*{3,}|_{3,})$/.test(line.replaceAll(" ", ""));
-}
-
-/** @param {string} line */
-function cells(line) {
-  const inner = line.trim().replace(/^\||(?<!\\)\|$/g, "");
-  return inner.split(/(?<!\\)\|/).map((cell) => cell.trim().replaceAll("\\|", "|"));
-}
-
-/** @param {Cursor} cursor */
-function startsTable({ lines, next }) {
-  if (!lines[next].includes("|") || !lines[next + 1]?.includes("|")) return false;
-  const dashes = cells(lines[next + 1]);
-  const matches = dashes.length === cells(lines[next]).length;
-  return matches && dashes.every((cell) => /^:?-+:?$/.test(cell));
-}
-
-/** @param {Cursor} cursor Whether the next line only carries on the text before it. */
-function continuesText(cursor) {
-  const line = cursor.lines[cursor.next];
-  if (!line?.trim() || isRule(line) || startsTable(cursor)) return false;
-  return ![FENCE, HEADING, QUOTE, ITEM].some((pattern) => pattern.test(line));
-}
-
-/** @param {Cursor} cursor A fence that is never closed runs to the end. */
-function readCode(cursor) {
-  const opening = FENCE.exec(cursor.lines[cursor.next]);
-  if (!opening) return null;
-  const [, margin, fence, language] = opening;
-  const body = [];
-  for (cursor.next++; cursor.next < cursor.lines.length; ) {
-    const line = cursor.lines[cursor.next++];
-    const marks = /^(`+|~+)$/.exec(line.trim())?.[0];
-    const isLast = cursor.next === cursor.lines.length;
-    // The last line may be a closing fence that has only partly arrived.
-    if (marks && (marks.startsWith(fence) || (isLast && fence.startsWith(marks)))) break;
-    body.push(line.slice(Math.min(margin.length, indentation(line))));
+function linkElement(address, parent) {
+  try {
+    const { protocol, href } = new URL(address);
+    if (LINK_SCHEMES.includes(protocol) && !parent.closest("a")) {
+      return element("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" });
+    }
+  } catch {
+    // The address is relative or malformed.
   }
-  const code = body.join("\n");
-  const label = element("span", {}, [language || "text"]);
+  return element("span");
+}
+
+/** @param {Token} token Fenced or indented code. */
+function codeBlock({ content, info, markup }) {
+  const lines = content.split("\n");
+  // The last line is empty, unless the reply ends here. Then it may be part of a closing fence.
+  if (markup.startsWith(lines[lines.length - 1].trim())) lines.pop();
+  const code = lines.join("\n");
+  const language = element("span", {}, [info.trim().split(" ")[0] || "text"]);
   return element("div", { class: "code" }, [
-    element("header", {}, [label, copyButton("Copy the code", code)]),
+    element("header", {}, [language, copyButton("Copy the code", code)]),
     element("pre", { tabindex: "0" }, [element("code", {}, [code])]),
   ]);
 }
 
-/** @param {Cursor} cursor */
-function readHeading(cursor) {
-  const marks = HEADING.exec(cursor.lines[cursor.next]);
-  if (!marks) return null;
-  const text = cursor.lines[cursor.next++].slice(marks[0].length).trim();
-  const tag = /** @type {"h1"} */ (`h${marks[1].length}`);
-  return element(tag, {}, renderInline(text.replace(/ #+$/, "")));
-}
-
-/** @param {Cursor} cursor */
-function readRule(cursor) {
-  if (!isRule(cursor.lines[cursor.next])) return null;
-  cursor.next++;
-  return element("hr");
-}
-
-/** @param {Cursor} cursor */
-function readQuote(cursor) {
-  if (cursor.depth >= MAX_DEPTH) return null;
-  const body = [];
-  while (QUOTE.test(cursor.lines[cursor.next] ?? "")) {
-    body.push(cursor.lines[cursor.next++].replace(QUOTE, ""));
+/**
+ * Appends the element that a token opens, and returns it. A token's tag is never from the text.
+ * @param {Token} token
+ * @param {Element} parent
+ */
+function openElement(token, parent) {
+  const tag = /** @type {keyof HTMLElementTagNameMap} */ (token.tag === "s" ? "del" : token.tag);
+  if (tag === "a" || tag === "img") {
+    const address = String(token.attrGet("href") ?? token.attrGet("src"));
+    return parent.appendChild(linkElement(address, parent));
   }
-  return body.length ? element("blockquote", {}, readBlocks(body, cursor.depth + 1)) : null;
+  const node = parent.appendChild(element(tag));
+  if (tag === "table") {
+    parent.appendChild(element("div", { class: "table", tabindex: "0" })).append(node);
+  } else if (tag === "th" || tag === "td") {
+    // The page's content security policy forbids the inline style that the token has.
+    node.className = String(token.attrGet("style") ?? "left").replace("text-align:", "");
+  } else if (tag === "ol") {
+    node.setAttribute("start", String(token.attrGet("start") ?? 1));
+  }
+  return node;
 }
 
 /**
- * Models indent loosely, so any line two columns deeper than the marker belongs to its item.
- * @param {Cursor} cursor
- * @param {RegExpExecArray} marker
+ * @param {Token[]} tokens A flat list, in which opening and closing tokens are balanced.
+ * @param {Element} root
+ * @param {number} depth How many elements are around the root.
  */
-function readItem(cursor, [marker, margin]) {
-  const body = [cursor.lines[cursor.next++].slice(marker.length)];
-  for (; cursor.next < cursor.lines.length; cursor.next++) {
-    const line = cursor.lines[cursor.next];
-    const isTabbed = line.startsWith("\t");
-    const isInside = isTabbed || !line.trim() || indentation(line) >= margin.length + 2;
-    if (!isInside && !(body.at(-1)?.trim() && continuesText(cursor))) break;
-    body.push(line.slice(isTabbed ? 1 : Math.min(marker.length, indentation(line))));
-  }
-  return element("li", {}, readBlocks(body, cursor.depth + 1));
-}
-
-/** @param {Cursor} cursor */
-function readList(cursor) {
-  const nextMarker = () => {
-    const line = cursor.lines[cursor.next] ?? "";
-    return isRule(line) ? null : ITEM.exec(line);
-  };
-  let marker = nextMarker();
-  if (!marker || cursor.depth >= MAX_DEPTH) return null;
-  const start = marker[2];
-  const items = [];
-  for (; marker && Boolean(marker[2]) === Boolean(start); marker = nextMarker()) {
-    items.push(readItem(cursor, marker));
-  }
-  return start ? element("ol", { start }, items) : element("ul", {}, items);
-}
-
-/** @param {Cursor} cursor */
-function readTable(cursor) {
-  if (!startsTable(cursor)) return null;
-  const alignments = cells(cursor.lines[cursor.next + 1]).map((dashes) => {
-    if (!dashes.endsWith(":")) return "left";
-    return dashes.startsWith(":") ? "center" : "right";
-  });
-  // Short rows are not padded: a wide header over many of them would make quadratically many cells.
-  const row = (/** @type {"th" | "td"} */ tag) => {
-    const texts = cells(cursor.lines[cursor.next++]).slice(0, alignments.length);
-    const nodes = texts.map((text, column) =>
-      element(tag, { class: alignments[column] }, renderInline(text)),
-    );
-    return element("tr", {}, nodes);
-  };
-  const head = element("thead", {}, [row("th")]);
-  const body = element("tbody");
-  for (cursor.next++; cursor.lines[cursor.next]?.includes("|"); ) body.append(row("td"));
-  return element("div", { class: "table", tabindex: "0" }, [element("table", {}, [head, body])]);
-}
-
-/** @param {Cursor} cursor */
-function readParagraph(cursor) {
-  const body = [cursor.lines[cursor.next++].trim()];
-  while (continuesText(cursor)) body.push(cursor.lines[cursor.next++].trim());
-  return element("p", {}, renderInline(body.join("\n")));
-}
-
-/**
- * @param {string[]} lines
- * @param {number} depth
- * @returns {HTMLElement[]}
- */
-function readBlocks(lines, depth) {
-  const cursor = { lines, next: 0, depth };
-  const blocks = [];
-  while (cursor.next < lines.length) {
-    if (!lines[cursor.next].trim()) {
-      cursor.next++;
-      continue;
+function appendTokens(tokens, root, depth) {
+  const open = [root];
+  tokens.forEach((token, index) => {
+    const parent = open[open.length - 1];
+    // An image becomes a link too, so that nothing is fetched unless the reader asks for it.
+    if (token.nesting > 0 || token.type === "image") {
+      open.push(depth + open.length > MAX_ELEMENT_DEPTH ? parent : openElement(token, parent));
     }
-    const leaf = readCode(cursor) ?? readHeading(cursor) ?? readRule(cursor);
-    const block = leaf ?? readQuote(cursor) ?? readList(cursor) ?? readTable(cursor);
-    blocks.push(block ?? readParagraph(cursor));
-  }
-  return blocks;
+    const node = open[open.length - 1];
+    if (token.children) appendTokens(token.children, node, depth + open.length - 1);
+    else if (token.type === "fence" || token.type === "code_block") node.append(codeBlock(token));
+    else if (token.type === "code_inline") node.append(element("code", {}, [token.content]));
+    else if (token.type === "hr") node.append(element("hr"));
+    else if (token.tag === "br") node.append("\n");
+    else if (token.content) node.append(token.content);
+
+    // A link with no label shows its address.
+    if (token.type === "image" && !token.content) node.append(String(token.attrGet("src")));
+    if (token.type === "link_open" && tokens[index + 1].type === "link_close") {
+      node.append(String(token.attrGet("href")));
+    }
+    if (token.nesting < 0 || token.type === "image") open.pop();
+  });
 }
 
-/** @param {string} text */
+/** @param {string} text It may be cut short anywhere, as it is while a reply streams. */
 export function renderMarkdown(text) {
-  return readBlocks(text.trimEnd().split(/\r?\n/), 0);
+  const root = element("div");
+  appendTokens(parser.parse(text.trimEnd(), {}), root, 0);
+  return [...root.children];
 }

@@ -1,11 +1,11 @@
 // Records from the microphone, and releases it however the recording ends.
 
-export const MOST_SECONDS = 600;
+export const MAX_SECONDS = 600;
 const TICK_MILLISECONDS = 100;
-const QUIETEST_DECIBELS = -60;
+const SILENCE_DECIBELS = -60;
 
 /** @type {Record<string, string | undefined>} By the name of the browser's exception. */
-const REFUSALS = {
+const ERROR_MESSAGES = {
   NotAllowedError: "The microphone is blocked. Allow it in the browser's settings for this site.",
   NotFoundError: "No microphone was found. Connect one, or upload a file.",
   NotReadableError: "The microphone cannot be opened. Another program may be using it.",
@@ -21,7 +21,9 @@ async function openMicrophone() {
     throw new Error("This browser cannot record. You can upload a file.");
   }
   return navigator.mediaDevices.getUserMedia({ audio: true }).catch((error) => {
-    throw new Error(REFUSALS[error.name] ?? `The microphone cannot be opened: ${error.message}`);
+    throw new Error(
+      ERROR_MESSAGES[error.name] ?? `The microphone cannot be opened: ${error.message}`,
+    );
   });
 }
 
@@ -33,7 +35,7 @@ function loudness(analyser) {
   const samples = new Float32Array(analyser.fftSize);
   analyser.getFloatTimeDomainData(samples);
   const power = samples.reduce((sum, sample) => sum + sample * sample, 0) / samples.length;
-  return Math.max(0, 1 - (10 * Math.log10(power)) / QUIETEST_DECIBELS);
+  return Math.max(0, 1 - (10 * Math.log10(power)) / SILENCE_DECIBELS);
 }
 
 /**
@@ -66,7 +68,7 @@ export async function record({ stop, cancel, onStart, onTick }) {
     onTick(0, 0);
     timer = setInterval(() => {
       const seconds = (performance.now() - started) / 1000;
-      if (seconds >= MOST_SECONDS) recorder.stop();
+      if (seconds >= MAX_SECONDS) recorder.stop();
       else onTick(seconds, loudness(analyser));
     }, TICK_MILLISECONDS);
 

@@ -3,7 +3,7 @@
 import { find } from "./dom.js";
 
 // Scroll positions are fractional and heights are rounded.
-const SLACK_PIXELS = 4;
+const TOLERANCE_PIXELS = 4;
 
 const scroller = find("scroller", HTMLElement);
 const latest = find("latest", HTMLButtonElement);
@@ -15,7 +15,7 @@ function track() {
   // A hidden view has no geometry.
   if (!scroller.clientHeight) return;
   const below = scroller.scrollHeight - scroller.clientHeight - scroller.scrollTop;
-  if (below <= SLACK_PIXELS) following = true;
+  if (below <= TOLERANCE_PIXELS) following = true;
   else if (scroller.scrollTop < lastTop) following = false;
   lastTop = scroller.scrollTop;
   latest.hidden = following;
@@ -28,7 +28,7 @@ export function scrollToEnd() {
 }
 
 /** @param {() => void} change Something that may make the conversation longer. */
-export function keepingPlace(change) {
+export function keepScrollPosition(change) {
   // The reader may have moved since the last scroll event.
   track();
   change();

@@ -3,7 +3,7 @@
 import { idsFor } from "./api.js";
 import { element, find, patch } from "./dom.js";
 import { onStatus } from "./status.js";
-import { recall, remember } from "./storage.js";
+import { loadState, saveState } from "./storage.js";
 
 const dialog = find("settings", HTMLDialogElement);
 const speechPicker = find("speech-model", HTMLSelectElement);
@@ -14,7 +14,7 @@ const fields = {
 };
 
 /** @type {Record<string, string | undefined>} */
-const saved = recall("settings", {});
+const saved = loadState("settings", {});
 
 /** @typedef {{systemPrompt?: string, temperature?: number, maxTokens?: number}} Settings */
 
@@ -47,7 +47,7 @@ find("settings-form", HTMLFormElement).addEventListener("submit", (event) => {
   event.preventDefault();
   for (const [name, field] of Object.entries(fields)) saved[name] = field.value.trim();
   saved.speechModel = speechPicker.value;
-  remember("settings", saved);
+  saveState("settings", saved);
   dialog.close();
 });
 find("settings-cancel", HTMLButtonElement).addEventListener("click", () => dialog.close());

@@ -5,7 +5,7 @@ import { transcribe } from "./api.js";
 import { readableByServer, toWav } from "./audio.js";
 import { announce, element, fill, find } from "./dom.js";
 import { clock, sentence } from "./format.js";
-import { MOST_SECONDS, record } from "./microphone.js";
+import { MAX_SECONDS, record } from "./microphone.js";
 import { speechModel } from "./settings.js";
 import { onStatus, refreshStatus } from "./status.js";
 
@@ -158,7 +158,7 @@ async function fromMicrophone(cancel) {
     onTick: (seconds, level) => {
       recordedSeconds = seconds;
       isPrivate ||= composer.isPrivate();
-      find("speech-time", HTMLElement).textContent = `${clock(seconds)} / ${clock(MOST_SECONDS)}`;
+      find("speech-time", HTMLElement).textContent = `${clock(seconds)} / ${clock(MAX_SECONDS)}`;
       find("speech-level", HTMLProgressElement).value = level;
     },
   });
@@ -210,7 +210,9 @@ export function startSpeech(target) {
     if (event.key === "Escape" && isBusy() && !isForAnother) close();
   });
   // The microphone must not stay on where nothing shows that it is.
-  addEventListener("hashchange", () => location.hash === "#models" && stopper.abort());
+  addEventListener("hashchange", () => {
+    if (state === "recording" && location.hash === "#models") stopper.abort();
+  });
   onStatus(({ cloud }) => {
     hasCloud = Boolean(cloud);
   });

@@ -1,4 +1,4 @@
-// What the tab remembers across a reload. The page still works where storage is off or full.
+// State that survives a reload of the tab. The page still works where storage is off or full.
 
 /**
  * @template Value
@@ -6,7 +6,7 @@
  * @param {Value} fallback
  * @returns {Value}
  */
-export function recall(name, fallback) {
+export function loadState(name, fallback) {
   try {
     return JSON.parse(sessionStorage.getItem(`sedum.${name}`) ?? "null") ?? fallback;
   } catch {
@@ -14,18 +14,13 @@ export function recall(name, fallback) {
   }
 }
 
-/** @param {string} name */
-export function forget(name) {
-  remember(name, null);
-}
-
 /**
- * Says whether it could.
+ * Returns whether the value was saved.
  * @param {string} name
  * @param {unknown} value
  * @param {(key: string, value: unknown) => unknown} [replacer] As for JSON.stringify.
  */
-export function remember(name, value, replacer) {
+export function saveState(name, value, replacer) {
   try {
     sessionStorage.setItem(`sedum.${name}`, JSON.stringify(value, replacer));
     return true;

@@ -1,9 +1,10 @@
-// Keeps what is too large for the tab's few megabytes of sessionStorage. IndexedDB has the room but
-// outlives the tab, so each text is encrypted under a key of its own, which only the tab holds.
+// Stores images, which are too large for the few megabytes of sessionStorage. IndexedDB is large
+// enough, but it outlives the tab, and a conversation must not. So each text is encrypted under its
+// own key, and the key is kept in sessionStorage, which the browser clears when the tab closes.
 
 import { applyKeystream } from "./chacha.js";
 
-/** @typedef {{id: string, key: number[]}} Receipt What it takes to read a text back. */
+/** @typedef {{id: string, key: number[]}} Receipt Finds and decrypts a stored text. */
 
 const STORE = "ciphertexts";
 // Nothing says when a tab has closed, and a duplicated tab shares its texts, so they go by age.
@@ -59,7 +60,7 @@ function write(id, bytes) {
  * @param {string} text
  * @returns {Promise<Receipt | undefined>}
  */
-export function deposit(text) {
+export function storeEncrypted(text) {
   const receipt = { id: randomId(), key: [...crypto.getRandomValues(new Uint32Array(8))] };
   const bytes = new TextEncoder().encode(text);
   applyKeystream(receipt.key, bytes);
@@ -73,7 +74,7 @@ export function deposit(text) {
  * Gives "" if the text is gone.
  * @param {Receipt} receipt
  */
-export async function retrieve({ id, key }) {
+export async function loadEncrypted({ id, key }) {
   const record = await transact((store) => store.get(id)).catch(() => undefined);
   if (!record) return "";
   await write(id, record.bytes).catch(() => {});
@@ -81,7 +82,7 @@ export async function retrieve({ id, key }) {
   return new TextDecoder().decode(record.bytes);
 }
 
-/** Frees the room of the texts that no tab has used for a long time. */
+/** Deletes the texts that no tab has used for a long time. */
 export async function deleteUnused() {
   try {
     const range = IDBKeyRange.upperBound(Date.now() - UNUSED_MILLISECONDS);
