@@ -6,7 +6,7 @@
 
 struct sedum_http_response {
   sedum::HttpResponse& target;
-  // Carried around the app's transport, which an exception must not unwind.
+  // An exception must not unwind the app's code, so it is held here until the transport returns.
   std::exception_ptr exception;
 };
 

@@ -1,4 +1,4 @@
-// The app's transport, as the library's own.
+// Wraps the app's C transport callback as a Transport.
 #pragma once
 
 #include "http/transport.h"
@@ -6,7 +6,7 @@
 
 namespace sedum::capi {
 
-// Empty if there is none.
+// Gives an empty function for a null callback.
 Transport read_transport(sedum_transport transport, void* context);
 
 }  // namespace sedum::capi

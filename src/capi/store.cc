@@ -56,10 +56,10 @@ using namespace sedum::capi;
 sedum_error* sedum_catalogue_describe(sedum_buffer** json) {
   return guarded([&]() -> Status {
     SEDUM_TRY(require(json, "json"));
-    // The rest is for the system and the app.
-    const std::uint64_t spare = device_memory_bytes() / 2;
+    // A model fits if it leaves half of the memory to the system and the app.
+    const std::uint64_t available = device_memory_bytes() / 2;
     Json entries = store::catalogue();
-    for (Json& entry : entries) entry["fits"] = entry.at("memory_bytes") <= spare;
+    for (Json& entry : entries) entry["fits"] = entry.at("memory_bytes") <= available;
     *json = make_buffer(dump_json(entries));
     return {};
   });

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "base/ascii.h"
 
@@ -116,7 +117,7 @@ Status sleep_unless_cancelled(std::chrono::milliseconds duration,
   return check();
 }
 
-Status Retries::after(const Error& error) {
+Status Retries::wait_after(const Error& error) {
   if (error.kind != ErrorKind::kNetwork || failures_ == kMaxRetries) return error;
   return sleep_unless_cancelled(first_delay_ * (1 << failures_++), check_);
 }

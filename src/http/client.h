@@ -1,4 +1,6 @@
-// GET over the app's transport, with redirects followed here so that a token stays with its origin.
+// GET requests over the app's transport, with redirects and retries. Redirects are followed here,
+// and not by the transport, so that a token is sent only to its own origin whatever client the app
+// uses. The Hub redirects every large file to a CDN, which must not see the token.
 #pragma once
 
 #include <chrono>
@@ -12,8 +14,8 @@
 
 namespace sedum {
 
-// Takes the response at the end of the redirects. An error from either function ends the request
-// and becomes its result.
+// Receives the final response, after any redirects. An error from either function ends the
+// request and becomes its result.
 struct HttpReceiver {
   std::function<Status(const HttpHead&)> head;
   // Also called with no bytes while the transport waits, even before `head`.
@@ -33,15 +35,15 @@ struct HttpClient {
 Status sleep_unless_cancelled(std::chrono::milliseconds duration,
                               const std::function<Status()>& check);
 
-// Decides whether to try again after a failure, and waits first, twice as long each time.
+// Retries with exponential backoff.
 class Retries {
  public:
   Retries(std::chrono::milliseconds first_delay, std::function<Status()> check)
       : first_delay_(first_delay), check_(std::move(check)) {}
 
-  // Succeeds if there should be another attempt. Only kNetwork is worth one.
-  Status after(const Error& error);
-  // Starts counting again, for a transfer that is slowly getting there.
+  // Sleeps and succeeds if there should be another attempt. Only kNetwork errors are retried.
+  Status wait_after(const Error& error);
+  // Starts counting again, for a download that is making progress between failures.
   void reset() { failures_ = 0; }
 
  private:

@@ -1,5 +1,7 @@
-// The network, as the app supplies it. The library has no HTTP client of its own, because phones
-// must use the system's: it alone knows their proxies, certificates and metered connections.
+// The interface through which the library reaches the network. The app supplies a Transport, which
+// performs one request and streams its response back; downloads and cloud requests are built on it.
+// Linking an HTTP client such as libcurl was rejected, because a phone app must use the system's
+// client: only that knows the device's proxies, certificates and metered connections.
 #pragma once
 
 #include <functional>
@@ -27,11 +29,11 @@ struct HttpHead {
   int status;
   std::vector<HttpHeader> headers;
 
-  // The value of a header, or nothing. `name` is in lower case.
+  // Empty if the header is absent. `name` must be in lower case.
   std::string_view header(std::string_view name) const;
 };
 
-// Where a transport delivers one response. False asks it to drop the request.
+// Where a transport delivers one response. A call that returns false asks it to drop the request.
 class HttpResponse {
  public:
   virtual ~HttpResponse() = default;

@@ -1,5 +1,5 @@
-// As much of a URL as following a redirect needs. Origins are compared as text, so an unusual
-// spelling can only keep a token from its own server, never hand it to another.
+// Parses and resolves URLs, as far as following a redirect needs. Origins are compared as text, so
+// an unusual spelling can only keep a token from its own server, never hand it to another.
 #pragma once
 
 #include <optional>

@@ -21,8 +21,8 @@ const Json* entry_with(const char* key, std::string_view value) {
   return nullptr;
 }
 
-// Levenshtein's.
-std::size_t edits_between(std::string_view from, std::string_view to) {
+// Levenshtein distance, computed one row at a time.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> edits(to.size() + 1);
   std::iota(edits.begin(), edits.end(), 0);
   for (const char letter : from) {
@@ -57,8 +57,8 @@ std::optional<std::string> nearest_catalogue_name(std::string_view name) {
   for (const Json& entry : catalogue()) {
     const std::string known = entry["name"];
     // A family's name alone suggests its first size.
-    const std::size_t edits = std::min(edits_between(typed, known),
-                                       edits_between(typed, known.substr(0, known.find(':'))));
+    const std::size_t edits = std::min(edit_distance(typed, known),
+                                       edit_distance(typed, known.substr(0, known.find(':'))));
     if (edits >= fewest) continue;
     fewest = edits;
     nearest = known;

@@ -25,16 +25,16 @@ constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kShardIndex = "model.safetensors.index.json";
 constexpr std::uint64_t kMaxIndexBytes = 64 << 20;
 
-std::string place_of(const RemoteFile& file, const std::string& folder) {
+std::string local_path_of(const RemoteFile& file, const std::string& folder) {
   return formatted("{}/{}", folder, file.path.substr(file.path.rfind('/') + 1));
 }
 
-// Better now than an hour into the download.
+// A full disk is reported at the start, and not an hour into the download.
 Status check_space(const std::vector<RemoteFile>& files, const std::string& folder) {
   constexpr double kMebibyte = 1 << 20;
   double needed = 0;  // Sizes come from the server, and a double cannot overflow.
   for (const RemoteFile& file : files) {
-    needed += file.size - std::min(file.size, path_status(place_of(file, folder)).size);
+    needed += file.size - std::min(file.size, path_status(local_path_of(file, folder)).size);
   }
   const std::optional<std::uint64_t> available = free_space(folder);
   if (!available || needed <= *available) return {};
@@ -49,7 +49,7 @@ Status download_all(const Repository& repository, const std::vector<RemoteFile>&
   SEDUM_TRY(make_folders(folder));
   SEDUM_TRY(check_space(files, folder));
   for (const RemoteFile& file : files)
-    SEDUM_TRY(transfer(repository, file, place_of(file, folder)));
+    SEDUM_TRY(transfer(repository, file, local_path_of(file, folder)));
   return {};
 }
 
@@ -94,8 +94,8 @@ Status download_modules(const Repository& repository, const std::string& commit,
   return {};
 }
 
-// Empty if there is none.
-std::string usual_gguf_file(const Listing& listing) {
+// The file to name in an error, as an example. Empty if there is none.
+std::string suggested_gguf_file(const Listing& listing) {
   for (const char* wanted : {"q4_k_m", "q4_0", ""}) {
     for (const auto& [path, file] : listing) {
       const std::string name = lower_case(path);
@@ -113,7 +113,7 @@ Status download_checkpoint(const Repository& repository, const std::string& comm
   SEDUM_ASSIGN(const Listing listing, repository.list(commit, ""));
   const bool is_sharded = !listing.contains(kWeights);
   if (!listing.contains("config.json") || (is_sharded && !listing.contains(kShardIndex))) {
-    if (const std::string file = usual_gguf_file(listing); !file.empty()) {
+    if (const std::string file = suggested_gguf_file(listing); !file.empty()) {
       return fail(ErrorKind::kInvalidArgument, "{0} holds GGUF files; name one, such as {0}/{1}",
                   repository.name(), file);
     }
@@ -152,7 +152,7 @@ Result<std::string> download_file(const Repository& repository, const std::strin
     files.push_back(listing.at(part));
   }
   SEDUM_TRY(download_all(repository, files, folder));
-  return place_of(listing.at(path), folder);
+  return local_path_of(listing.at(path), folder);
 }
 
 }  // namespace sedum::store

@@ -10,13 +10,13 @@
 namespace sedum::store {
 
 // Downloads into `folder` what conversion needs of a checkpoint, and nothing else. `check` is given
-// the folder when all but the weights are in it, and can refuse the model before they are fetched.
+// the folder when all but the weights are in it, and can reject the model before they are fetched.
 Status download_checkpoint(const Repository& repository, const std::string& commit,
                            const std::string& folder,
                            const std::function<Status(const std::string&)>& check);
 
-// Downloads one file, with any other parts of it, into `folder`, and returns where it is. Its path
-// is made of plain names.
+// Downloads one file, with the other shards if it is a split GGUF file, into `folder`, and returns
+// where it is. Each part of `path` must pass is_plain_name.
 Result<std::string> download_file(const Repository& repository, const std::string& commit,
                                   const std::string& path, const std::string& folder);
 

@@ -62,8 +62,8 @@ Result<std::vector<Entry>> Entry::all(const std::string& store) {
   return entries;
 }
 
-std::string Entry::model_path(std::string_view quant, std::string_view stamp) const {
-  return formatted("{}/{}{}{}.sedum", folder_, quant, stamp.empty() ? "" : ".", stamp);
+std::string Entry::model_path(std::string_view quant, std::string_view fingerprint) const {
+  return formatted("{}/{}{}{}.sedum", folder_, quant, fingerprint.empty() ? "" : ".", fingerprint);
 }
 
 std::string Entry::download_folder(std::string_view commit) const {
@@ -120,8 +120,8 @@ Status Entry::remove_downloads_except(std::string_view commit) const {
   return {};
 }
 
-Status Entry::remove_models_except(std::string_view stamp) const {
-  const std::string current = formatted(".{}.sedum", stamp);
+Status Entry::remove_models_except(std::string_view fingerprint) const {
+  const std::string current = formatted(".{}.sedum", fingerprint);
   SEDUM_TRY(remove_matching(folder_, [&](std::string_view file) {
     return file.ends_with(".partial") || (file.ends_with(".sedum") && !file.ends_with(current));
   }));

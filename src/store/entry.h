@@ -1,12 +1,12 @@
 // The store's folder for one name:
 //
-//   models/<key>/source.json                the name, its commit and its default precision
-//               /<quant>.sedum              a model from the Hub
-//               /<quant>.<stamp>.sedum      a model from a folder with that fingerprint
-//               /download-<commit>/         a checkpoint that is not converted yet
+//   models/<key>/source.json                  the name, its commit and its default precision
+//               /<quant>.sedum                a model from the Hub
+//               /<quant>.<fingerprint>.sedum  a model from a local checkpoint, as it then was
+//               /download-<commit>/           a checkpoint that is not converted yet
 //
-// A model file appears whole, and its name says all that decides whether it can be used. So there
-// is no index to fall out of step, and finding a stored model takes no lock.
+// A model file is renamed into place once it is complete, and its name holds everything that
+// decides whether it can be used. So finding a stored model takes no lock.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +23,7 @@ struct StoredModel {
   std::string quant;  // Empty for an unfinished download.
   std::string path;
   std::uint64_t bytes;
-  bool is_default = false;  // It is what the name stands for when no precision is given.
+  bool is_default = false;  // It is used when no precision is given.
 };
 
 class Entry {
@@ -33,7 +33,7 @@ class Entry {
   static Result<std::vector<Entry>> all(const std::string& store);
 
   const std::string& folder() const { return folder_; }
-  std::string model_path(std::string_view quant, std::string_view stamp) const;
+  std::string model_path(std::string_view quant, std::string_view fingerprint) const;
   std::string download_folder(std::string_view commit) const;
 
   struct Record {
@@ -49,12 +49,12 @@ class Entry {
 
   // The rest need the folder's lock.
 
-  // Returns how many there were.
+  // Returns how many files were removed.
   Result<std::size_t> remove_quant(std::string_view quant) const;
   // Removes every download except that of `commit`, which may be empty.
   Status remove_downloads_except(std::string_view commit) const;
-  Status remove_models_except(std::string_view stamp) const;
-  // Removes the folder if it holds nothing worth keeping.
+  Status remove_models_except(std::string_view fingerprint) const;
+  // Removes the folder if it holds no model and no partial download.
   Status remove_if_empty() const;
 
  private:

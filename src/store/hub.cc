@@ -105,7 +105,7 @@ Status Repository::get(const RemoteFile& file, const std::vector<HttpHeader>& he
                      receiver);
 }
 
-Error Repository::refusal(const HttpHead& head) const {
+Error Repository::status_error(const HttpHead& head) const {
   const std::string host = endpoint_.host();
   const std::string_view code = head.header("x-error-code");
   const std::string_view token_advice =
@@ -148,7 +148,7 @@ Result<Repository::Page> Repository::get_page(const Url& url) const {
   std::string next;
   const HttpReceiver receiver{
       .head = [&](const HttpHead& head) -> Status {
-        if (head.status != 200) return refusal(head);
+        if (head.status != 200) return status_error(head);
         body.clear();
         next = next_link(head.header("link"));
         return {};
@@ -163,7 +163,7 @@ Result<Repository::Page> Repository::get_page(const Url& url) const {
   for (Retries retries(retry_delay_, check);;) {
     const Status status = client_.get(url, {}, receiver);
     if (status.ok()) break;
-    SEDUM_TRY(retries.after(status.error()));
+    SEDUM_TRY(retries.wait_after(status.error()));
   }
   Result<Json> json = parse_json(body);
   if (!json.ok()) return malformed("is not JSON");

@@ -40,11 +40,11 @@ class Repository {
   // The files directly inside `folder`, which is empty for the top.
   Result<Listing> list(const std::string& commit, const std::string& folder) const;
 
-  // One attempt at a file's content. Its path must be made of plain names.
+  // One attempt at a file's content. Each part of its path must pass is_plain_name.
   Status get(const RemoteFile& file, const std::vector<HttpHeader>& headers,
              const HttpReceiver& receiver) const;
-  // What an unwelcome status means, and what to do about it.
-  Error refusal(const HttpHead& head) const;
+  // The error for an HTTP status that is not a success, with what to do about it.
+  Error status_error(const HttpHead& head) const;
 
  private:
   Repository() = default;

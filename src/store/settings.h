@@ -1,3 +1,4 @@
+// Where the store keeps its models, and how it reaches the Hub.
 #pragma once
 
 #include <chrono>

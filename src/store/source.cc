@@ -7,6 +7,7 @@
 #include "base/ascii.h"
 #include "base/checksum.h"
 #include "checkpoint/gguf_file.h"
+#include "checkpoint/side_files.h"
 #include "platform/folder.h"
 #include "store/catalogue.h"
 
@@ -86,7 +87,7 @@ Result<Source> identify(const std::string& name) {
   return Source{Source::Kind::kModelFile, name};
 }
 
-Result<std::string> fingerprint(const Source& source) {
+Result<std::string> fingerprint_of(const Source& source) {
   std::string summary;
   const auto add = [&](const std::string& name, const std::string& path) {
     const PathStatus status = path_status(path);
@@ -96,11 +97,15 @@ Result<std::string> fingerprint(const Source& source) {
     for (const std::string& part : gguf_parts(source.name)) add("", part);
   } else {
     SEDUM_ASSIGN(const std::vector<std::string> names, list_folder(source.name));
+    // Converting the checkpoint will say what is wrong with a list that cannot be read.
+    const Result<std::vector<Module>> modules = read_modules(source.name);
     for (const std::string& name : names) {
       const std::string path = formatted("{}/{}", source.name, name);
       if (is_checkpoint_file(name)) add(name, path);
-      // An embedding model's modules lie in folders such as 1_Pooling.
-      if (name[0] < '0' || name[0] > '9' || path_status(path).kind != PathKind::kFolder) continue;
+      // An embedding model's pooling and dense layers are in folders of their own.
+      const bool is_module =
+          modules.ok() && std::ranges::count(*modules, name, &Module::folder) > 0;
+      if (!is_module || path_status(path).kind != PathKind::kFolder) continue;
       SEDUM_ASSIGN(const std::vector<std::string> inner, list_folder(path));
       for (const std::string& file : inner) add(file, formatted("{}/{}", path, file));
     }

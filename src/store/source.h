@@ -1,4 +1,4 @@
-// What a model's name refers to.
+// Works out what a model's name refers to: a file or folder on disk, or something on the Hub.
 #pragma once
 
 #include <string>
@@ -19,8 +19,8 @@ struct Source {
   };
   Kind kind;
   std::string name;        // A canonical path, or a name on the Hub; for kModelFile, as given.
-  std::string repository;  // owner/name, for the Hub's kinds. Every part is a plain name.
-  std::string file;        // The path inside the repository, for its files. The same holds.
+  std::string repository;  // owner/name, for the Hub's kinds. Each part passes is_plain_name.
+  std::string file;        // The path inside the repository, for its files. Likewise.
 
   bool is_local() const { return repository.empty(); }
   bool is_gguf() const { return kind == Kind::kGgufFile || kind == Kind::kHubGgufFile; }
@@ -30,7 +30,7 @@ struct Source {
 Result<Source> identify(const std::string& name);
 
 // Changes whenever a file that conversion could read is added, removed or rewritten. It looks only
-// at sizes and times, since it is taken at every start.
-Result<std::string> fingerprint(const Source& source);
+// at sizes and times, since it is computed at every start.
+Result<std::string> fingerprint_of(const Source& source);
 
 }  // namespace sedum::store

@@ -55,17 +55,17 @@ Result<std::string> choose_commit(const Entry& entry, const Repository& reposito
   return repository.latest_commit();
 }
 
-// Says an error of the name that was asked for, since the download's folder is about to go.
-Error rename_subject(Error error, const std::string& place, const std::string& name) {
-  const std::size_t at = error.message.find(place);
+// Makes an error name the model, and not the download's folder, which is about to be deleted.
+Error replace_path_in_message(Error error, const std::string& subject, const std::string& name) {
+  const std::size_t at = error.message.find(subject);
   if (at == std::string::npos)
     return error.kind == ErrorKind::kCancelled ? error : about(name, error);
-  error.message.replace(at, place.size(), name);
+  error.message.replace(at, subject.size(), name);
   return error;
 }
 
-// Whether the same files could do better another time.
-bool is_passing(ErrorKind kind) {
+// Whether converting the same files could succeed on another attempt.
+bool is_transient(ErrorKind kind) {
   return kind == ErrorKind::kIo || kind == ErrorKind::kOutOfMemory || kind == ErrorKind::kCancelled;
 }
 
@@ -94,14 +94,14 @@ Result<std::string> Store::pull(const std::string& name, ConvertOptions options)
   if (source.kind == Source::Kind::kHubModelFile) options.quant = kPublishedQuant;
   SEDUM_TRY(require_folder());
 
-  std::string stamp;
+  std::string fingerprint;
   if (source.is_local()) {
-    SEDUM_ASSIGN(stamp, fingerprint(source));
+    SEDUM_ASSIGN(fingerprint, fingerprint_of(source));
   }
   const Entry entry = Entry::for_name(settings_.folder, source.name);
   const auto stored_path = [&] {
     const std::string quant = options.quant.empty() ? default_quant_of(entry) : options.quant;
-    const std::string path = entry.model_path(quant, stamp);
+    const std::string path = entry.model_path(quant, fingerprint);
     return !quant.empty() && is_stored(path) ? path : "";
   };
   std::string path = stored_path();
@@ -115,7 +115,7 @@ Result<std::string> Store::pull(const std::string& name, ConvertOptions options)
     return path;
   }
 
-  Result<std::string> added = source.is_local() ? add_from_disk(source, entry, stamp, options)
+  Result<std::string> added = source.is_local() ? add_from_disk(source, entry, fingerprint, options)
                                                 : add_from_hub(source, entry, options);
   if (!added.ok()) {
     std::ignore = entry.remove_if_empty();  // The first error is the one to report.
@@ -158,12 +158,12 @@ Status Store::verify_stored(const std::string& path, const std::string& name,
 }
 
 Result<std::string> Store::add_from_disk(const Source& source, const Entry& entry,
-                                         const std::string& stamp,
+                                         const std::string& fingerprint,
                                          const ConvertOptions& options) const {
   SEDUM_TRY(entry.write_record({source.name, "", entry.record().default_quant}));
-  SEDUM_TRY(entry.remove_models_except(stamp));
-  if (!source.is_gguf()) return convert_folder(source.name, entry, stamp, options);
-  std::string path = entry.model_path(options.quant, stamp);
+  SEDUM_TRY(entry.remove_models_except(fingerprint));
+  if (!source.is_gguf()) return convert_folder(source.name, entry, fingerprint, options);
+  std::string path = entry.model_path(options.quant, fingerprint);
   SEDUM_TRY(converter_.convert(source.name, path, options));
   return path;
 }
@@ -177,26 +177,26 @@ Result<std::string> Store::add_from_hub(const Source& source, const Entry& entry
   SEDUM_TRY(entry.remove_downloads_except(commit));
   const std::string folder = entry.download_folder(commit);
 
-  // A download is kept for resuming unless its files were whole and were refused.
-  const auto judge = [&](const Status& verdict, const std::string& place) -> Status {
-    if (verdict.ok()) return {};
-    if (!is_passing(verdict.error().kind)) SEDUM_TRY(remove_tree(folder));
-    return rename_subject(verdict.error(), place, source.name);
+  // A download is kept for resuming unless its files arrived whole and cannot be used.
+  const auto clean_up_after = [&](const Status& status, const std::string& subject) -> Status {
+    if (status.ok()) return {};
+    if (!is_transient(status.error().kind)) SEDUM_TRY(remove_tree(folder));
+    return replace_path_in_message(status.error(), subject, source.name);
   };
   std::string path = entry.model_path(options.quant, "");
   if (source.kind == Source::Kind::kHubModelFile) {
     SEDUM_ASSIGN(const std::string file, download_file(repository, commit, source.file, folder));
-    SEDUM_TRY(judge(converter_.verify(file, options.progress), file));
+    SEDUM_TRY(clean_up_after(converter_.verify(file, options.progress), file));
     SEDUM_TRY(move_file(file, path));
   } else if (source.kind == Source::Kind::kHubGgufFile) {
     SEDUM_ASSIGN(const std::string file, download_file(repository, commit, source.file, folder));
-    SEDUM_TRY(judge(converter_.convert(file, path, options), file));
+    SEDUM_TRY(clean_up_after(converter_.convert(file, path, options), file));
   } else {
     SEDUM_TRY(download_checkpoint(repository, commit, folder, [&](const std::string& partial) {
-      return judge(converter_.check(partial, options), folder);
+      return clean_up_after(converter_.check(partial, options), folder);
     }));
     const Result<std::string> converted = convert_folder(folder, entry, "", options);
-    if (!converted.ok()) return judge(converted.error(), folder).error();
+    if (!converted.ok()) return clean_up_after(converted.error(), folder).error();
     path = *converted;
   }
   SEDUM_TRY(remove_tree(folder));
@@ -204,15 +204,16 @@ Result<std::string> Store::add_from_hub(const Source& source, const Entry& entry
 }
 
 Result<std::string> Store::convert_folder(const std::string& folder, const Entry& entry,
-                                          const std::string& stamp, ConvertOptions options) const {
-  SEDUM_ASSIGN(const std::string own, converter_.default_quant(folder));
-  if (options.quant.empty()) options.quant = own;
+                                          const std::string& fingerprint,
+                                          ConvertOptions options) const {
+  SEDUM_ASSIGN(const std::string preferred, converter_.default_quant(folder));
+  if (options.quant.empty()) options.quant = preferred;
   // Pulling another precision must not take the name away from a file that serves it.
   const std::string serving = default_quant_of(entry);
   Entry::Record record = entry.record();
-  record.default_quant = options.quant == own || serving.empty() ? own : serving;
+  record.default_quant = options.quant == preferred || serving.empty() ? preferred : serving;
 
-  std::string path = entry.model_path(options.quant, stamp);
+  std::string path = entry.model_path(options.quant, fingerprint);
   SEDUM_TRY(converter_.convert(folder, path, options));
   SEDUM_TRY(entry.write_record(record));
   return path;
@@ -224,11 +225,11 @@ Result<std::vector<StoredModel>> Store::list() const {
   std::vector<StoredModel> models;
   for (const Entry& entry : entries) {
     SEDUM_ASSIGN(std::vector<StoredModel> contents, entry.contents());
-    const std::string usual = default_quant_of(entry);
+    const std::string default_quant = default_quant_of(entry);
     for (StoredModel& model : contents) {
       model.is_default =
-          !model.quant.empty() &&
-          (model.quant == usual || model.quant == "original" || model.quant == kPublishedQuant);
+          !model.quant.empty() && (model.quant == default_quant || model.quant == "original" ||
+                                   model.quant == kPublishedQuant);
     }
     models.insert(models.end(), contents.begin(), contents.end());
   }
@@ -257,7 +258,7 @@ Status Store::remove(const std::string& name, std::string_view quant) const {
   return {};
 }
 
-// Goes by more than what the name refers to now, since a folder may have gone or appeared since.
+// Tries several spellings of the name, since a folder may have gone or appeared since the pull.
 Result<Entry> Store::find(const std::string& name) const {
   SEDUM_TRY(require_folder());
   SEDUM_ASSIGN(const std::vector<Entry> entries, Entry::all(settings_.folder));

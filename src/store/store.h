@@ -1,5 +1,10 @@
-// From a model's name to the path of a .sedum file, downloading and converting at most once. A
-// model that is already stored is found without the network or a lock.
+// The model store turns a model's name into the path of a .sedum file, downloading and converting
+// at most once. source.h works out what the name refers to, download.h fetches it from the Hub, and
+// entry.h lays out the folder that keeps the result.
+//
+// The folders are the only state. A database of models was rejected: it could disagree with the
+// files after a crash, and would need a lock to read. As it is, a model that is already stored is
+// found without the network or a lock, and only a pull that must download or convert takes one.
 #pragma once
 
 #include <functional>
@@ -15,7 +20,7 @@
 
 namespace sedum::store {
 
-// All that the store knows about what is inside a model.
+// The steps that look inside a model. They are functions so that tests need no real models.
 struct Converter {
   std::function<Result<std::string>(std::string_view quant, bool from_gguf)> canonical_quant;
   std::function<Result<std::string>(const std::string& folder_or_model_file)> default_quant;
@@ -43,20 +48,20 @@ class Store {
   Status require_folder() const;
   Result<Entry> find(const std::string& name) const;
 
-  // The precision that the entry's name stands for when none is given, or nothing if only its
-  // checkpoint can tell.
+  // The precision to use when none is given. Empty if that depends on reading the checkpoint.
   std::string default_quant_of(const Entry& entry) const;
   Status verify(const std::string& path, const Progress& progress) const;
   Status verify_stored(const std::string& path, const std::string& name,
                        const Progress& progress) const;
 
-  // These make a model and return its path, with the entry locked.
+  // These create a model file and return its path. The caller holds the entry's lock.
   Result<std::string> add_from_disk(const Source& source, const Entry& entry,
-                                    const std::string& stamp, const ConvertOptions& options) const;
+                                    const std::string& fingerprint,
+                                    const ConvertOptions& options) const;
   Result<std::string> add_from_hub(const Source& source, const Entry& entry,
                                    const ConvertOptions& options) const;
   Result<std::string> convert_folder(const std::string& folder, const Entry& entry,
-                                     const std::string& stamp, ConvertOptions options) const;
+                                     const std::string& fingerprint, ConvertOptions options) const;
 
   Settings settings_;
   Converter converter_;

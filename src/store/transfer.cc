@@ -9,7 +9,7 @@
 namespace sedum::store {
 namespace {
 
-constexpr std::size_t kHashStep = 1 << 18;
+constexpr std::size_t kHashChunkBytes = 1 << 18;
 
 class Transfer {
  public:
@@ -17,7 +17,7 @@ class Transfer {
       : repository_(repository), file_(file), path_(path), hasher_(file.digest_kind, file.size) {}
 
   Status run() {
-    SEDUM_TRY(adopt_existing());
+    SEDUM_TRY(hash_existing_part());
     SEDUM_TRY(fetch_rest());
     if (hasher_.digest() != file_.digest) {
       // The Hub hashes only whole files, so there is no telling which part is wrong.
@@ -29,15 +29,15 @@ class Transfer {
   }
 
  private:
-  Status adopt_existing() {
+  Status hash_existing_part() {
     const std::uint64_t present = path_status(path_).size;
     if (present == 0 || present > file_.size) return restart();
 
     // It is read and not mapped, since mapped pages would count against a memory ceiling.
     SEDUM_ASSIGN(const File input, File::open(path_));
-    std::vector<std::uint8_t> piece(kHashStep);
+    std::vector<std::uint8_t> piece(kHashChunkBytes);
     while (size_ < present) {
-      piece.resize(std::min<std::uint64_t>(kHashStep, present - size_));
+      piece.resize(std::min<std::uint64_t>(kHashChunkBytes, present - size_));
       const std::ptrdiff_t count = input.read_at(size_, piece);
       if (count <= 0) return restart();
       hasher_.update(Bytes(piece).first(count));
@@ -62,10 +62,11 @@ class Transfer {
     while (size_ < file_.size) {
       const Status status = attempt();
       if (status.ok()) break;
-      // Only new ground counts, or a server that ignores ranges and drops would be asked forever.
+      // Only bytes beyond the furthest point count as progress. Otherwise a server that ignores
+      // ranges and always drops the connection would be retried forever.
       if (size_ > furthest) retries.reset();
       furthest = std::max(furthest, size_);
-      SEDUM_TRY(retries.after(status.error()));
+      SEDUM_TRY(retries.wait_after(status.error()));
     }
     return {};
   }
@@ -84,7 +85,7 @@ class Transfer {
   Status begin(const HttpHead& head) {
     // A server that ignores the range sends the file from its start.
     if (head.status == 200) return size_ == 0 ? Status() : restart();
-    if (head.status != 206 && head.status != 416) return repository_.refusal(head);
+    if (head.status != 206 && head.status != 416) return repository_.status_error(head);
     if (head.status == 206 &&
         head.header("content-range").starts_with(formatted("bytes {}-", size_))) {
       return {};

@@ -1,3 +1,4 @@
+// Downloads one file from the Hub, resuming any part of it that is on disk.
 #pragma once
 
 #include <string>
@@ -9,7 +10,7 @@ namespace sedum::store {
 
 // Makes the file at `path` equal to `file`, fetching only what it lacks. Nothing marks a file as
 // complete: whatever is there is hashed again, so it does not matter how the last attempt ended.
-// After a failure, what is worth resuming stays and what is known to be wrong is gone.
+// After a failure, a partial file is kept for resuming unless it is known to be wrong.
 Status transfer(const Repository& repository, const RemoteFile& file, const std::string& path);
 
 }  // namespace sedum::store

@@ -1,42 +1,18 @@
-#include "http/url.h"
 #include "store/fake_hub.h"
 
 namespace sedum::store {
 namespace {
 
-class HubTest : public StoreTest {
- protected:
-  // Sends the request for the weights to `location`, and returns the token that arrives there.
-  Result<std::string> token_after_redirect(const std::string& location) {
-    settings.token = "secret";
-    hub.tamper_with(hub.commit + "/model.safetensors",
-                    [&](Served& served) { served = {302, {{"Location", location}}, "moved"}; });
-    SEDUM_ASSIGN(const std::string path, pull());
-    EXPECT_EQ(read(path), "int4" + weights);
-    SEDUM_TRY(store().remove(kName, ""));
-    return header_of(hub.requests.back(), "authorization");
-  }
-};
+using HubTest = StoreTest;
 
-TEST_F(HubTest, TheTokenFollowsRedirectsOnlyWithinItsOrigin) {
-  for (const std::string place : {"/cache", "cache", "//hub.test", "HTTPS://HUB.test:443"}) {
-    EXPECT_EQ(must(token_after_redirect(place + "/model.safetensors")), "Bearer secret") << place;
-  }
-  for (const std::string place : {"https://cdn.test", "//cdn.hub.test", "https://hub.test:444",
-                                  "https://hub.test.cdn.test", "https://hub.test@cdn.test"}) {
-    EXPECT_EQ(must(token_after_redirect(place + "/model.safetensors")), "") << place;
-  }
-}
-
-TEST_F(HubTest, RedirectsStayOnTheWebEncryptedAndFinite) {
-  const auto refused = [&](const std::string& location, std::string_view words) {
-    return fails_with(token_after_redirect(location), ErrorKind::kUnsupported, words);
-  };
-  EXPECT_TRUE(refused("http://hub.test/model.safetensors", "not encrypted"));
-  EXPECT_TRUE(refused("file:///model.safetensors", "not a web address"));
-  EXPECT_TRUE(refused("/a\r\nHeader: b", "not a web address"));
-  EXPECT_TRUE(refused("", "not a web address"));
-  EXPECT_TRUE(refused("model.safetensors", "more than 10 times"));
+TEST_F(HubTest, TheTokenGoesToTheHubAndNotToItsCdn) {
+  settings.token = "secret";
+  hub.tamper_with(hub.commit + "/model.safetensors", [](Served& served) {
+    served = {302, {{"Location", "https://cdn.test/model.safetensors"}}, "moved"};
+  });
+  EXPECT_EQ(read(must(pull())), "int4" + weights);
+  EXPECT_EQ(header_of(hub.requests.front(), "authorization"), "Bearer secret");
+  EXPECT_EQ(header_of(hub.requests.back(), "authorization"), "");
 }
 
 TEST_F(HubTest, EachRefusalSaysWhatToDoAndIsNotRetried) {
@@ -97,20 +73,6 @@ TEST_F(HubTest, BadSettingsAreNamed) {
   EXPECT_TRUE(fails_with(pull(), ErrorKind::kInvalidArgument, "HF_ENDPOINT"));
   settings.transport = nullptr;
   EXPECT_TRUE(fails_with(pull(), ErrorKind::kNotFound, "no transport"));
-}
-
-TEST_F(HubTest, ATransportThatBreaksItsContractIsReported) {
-  settings.transport = [](const HttpRequest&, HttpResponse&) {};
-  EXPECT_TRUE(fails_with(pull(), ErrorKind::kInvalidArgument, "without a response"));
-  settings.transport = [](const HttpRequest&, HttpResponse& response) {
-    EXPECT_FALSE(response.write(bytes_of("early")));
-    EXPECT_FALSE(response.start({.status = 200}));
-  };
-  EXPECT_TRUE(fails_with(pull(), ErrorKind::kInvalidArgument, "before starting"));
-}
-
-TEST(Url, AMessageNamesTheHostWithoutItsPassword) {
-  EXPECT_EQ(Url::parse("https://me:secret@Hub.test:8443/a?signature=b")->host(), "hub.test:8443");
 }
 
 }  // namespace

@@ -118,6 +118,19 @@ TEST_F(StoreTest, AFolderIsConvertedOnceAndAgainWhenItChanges) {
   EXPECT_EQ(must(store().list()).size(), 1);
 }
 
+TEST_F(StoreTest, OnlyTheFoldersThatModulesJsonNamesArePartOfACheckpoint) {
+  const TemporaryFolder folder;
+  folder.write("config.json", "{}");
+  folder.write("modules.json", R"([{"type": "models.Transformer", "path": ""},
+                                   {"type": "models.Pooling", "path": "pooling"}])");
+  folder.write("pooling/config.json", "{}");
+  const std::string first = must(pull(folder.path()));
+  folder.write("2026-run/log.json", "[]");
+  EXPECT_EQ(must(pull(folder.path())), first);
+  folder.write("pooling/config.json", R"({"pooling_mode": "cls"})");
+  EXPECT_NE(must(pull(folder.path())), first);
+}
+
 TEST_F(StoreTest, AModelIsReadWholeOnlyOnceAfterEachChange) {
   int checks = 0;
   converter.verify = [&](auto&, auto&) {
