@@ -6,7 +6,7 @@ model. MiniLM embeds the queries. A search does the same work whatever its vecto
 """
 
 import argparse
-import ctypes
+import importlib
 import json
 import os
 import random
@@ -16,9 +16,10 @@ import sqlite3
 import statistics
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from workspace import ROOT, BenchError, Json, Workspace, cached, run, say
 
@@ -38,75 +39,22 @@ COMMON_QUERIES = [
 ]
 
 
-class String(ctypes.Structure):
-    _fields_ = [("data", ctypes.c_char_p), ("size", ctypes.c_size_t)]
+def load_sdk(workspace: Workspace) -> Any:
+    """The Python SDK loads the library as it is imported, so it must first be told which."""
+    os.environ["SEDUM_LIBRARY"] = str(workspace.build / "libsedum.so")
+    sys.path.insert(0, str(ROOT / "sdk" / "python"))
+    return importlib.import_module("sedum")
 
 
-class IndexOptions(ctypes.Structure):
-    _fields_ = [
-        ("size", ctypes.c_size_t),
-        ("flags", ctypes.c_uint32),
-        ("model", ctypes.c_void_p),
-        ("model_name", String),
-    ]
-
-
-class ModelOptions(ctypes.Structure):
-    _fields_ = [("size", ctypes.c_size_t), ("backend", String), ("threads", ctypes.c_size_t)]
-
-
-class SearchOptions(ctypes.Structure):
-    _fields_ = [
-        ("size", ctypes.c_size_t),
-        ("flags", ctypes.c_uint32),
-        ("limit", ctypes.c_size_t),
-        ("mode", String),
-    ]
-
-
-def string(text: str | Path) -> String:
-    data = os.fsencode(text)
-    return String(data, len(data))
-
-
-class Searcher:
-    """An open index, through the C ABI."""
-
-    def __init__(self, workspace: Workspace, folder: Path, model: Path) -> None:
-        self.library = ctypes.CDLL(str(workspace.build / "libsedum.so"))
-        self.library.sedum_buffer_data.restype = ctypes.c_char_p
-        self.library.sedum_error_get_message.restype = String
-        running = ModelOptions(ctypes.sizeof(ModelOptions), threads=workspace.threads)
-        self.model = self.receive("model_open", string(model), ctypes.byref(running))
-        options = IndexOptions(ctypes.sizeof(IndexOptions), model=self.model)
-        self.index = self.receive("index_open", string(folder), ctypes.byref(options))
-
-    def receive(self, name: str, *arguments: object) -> ctypes.c_void_p:
-        function = self.library["sedum_" + name]
-        function.restype = ctypes.c_void_p
-        result = ctypes.c_void_p()
-        if error := function(*arguments, ctypes.byref(result)):
-            message = self.library.sedum_error_get_message(ctypes.c_void_p(error))
-            raise BenchError(message.data.decode())
-        return result
-
-    def search(self, query: str, mode: str, limit: int = 0) -> list[Json]:
-        options = SearchOptions(ctypes.sizeof(SearchOptions), limit=limit, mode=string(mode))
-        buffer = self.receive("index_search", self.index, string(query), ctypes.byref(options))
-        passages = list(json.loads(self.library.sedum_buffer_data(buffer)))
-        self.library.sedum_buffer_release(buffer)
-        return passages
-
-    def embed(self, query: str) -> None:
-        vector = ctypes.c_void_p()
-        texts = ctypes.byref(string(query)), ctypes.c_size_t(1)
-        usage = self.receive("model_embed", self.model, *texts, None, ctypes.byref(vector))
-        for buffer in (vector, usage):
-            self.library.sedum_buffer_release(buffer)
-
-    def close(self) -> None:
-        self.library.sedum_index_release(self.index)
-        self.library.sedum_model_release(self.model)
+@contextmanager
+def opened(workspace: Workspace, folder: Path, model_path: Path) -> Iterator[tuple[Any, Any]]:
+    """An index and its model."""
+    sedum = load_sdk(workspace)
+    with (
+        sedum.Model(model_path, threads=workspace.threads) as model,
+        sedum.Index(folder, model) as index,
+    ):
+        yield index, model
 
 
 def read_lines(data: Path, name: str) -> list[Json]:
@@ -162,12 +110,12 @@ def measure_recall(workspace: Workspace, task: Task, model: str) -> Json:
     path = pulled(workspace, model)
     folder = fill_index(workspace, workspace.folder / "indexes" / "recall", path, documents)
     result: Json = {}
-    with closing(Searcher(workspace, folder, path)) as searcher:
+    with opened(workspace, folder, path) as (index, _):
         for mode in MODES:
             hits = [
                 [
-                    Path(hit["source"]).name == name
-                    for hit in searcher.search(query, mode, max(RANKS))
+                    Path(hit.source).name == name
+                    for hit in index.search(query, mode=mode, limit=max(RANKS))
                 ]
                 for query, name in queries
             ]
@@ -230,9 +178,9 @@ def private_bytes() -> int:
     return 1024 * int(status.partition("RssAnon:")[2].split()[0])
 
 
-def milliseconds(work: Callable[..., object], *arguments: object) -> float:
+def milliseconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
     start = time.perf_counter()
-    work(*arguments)
+    work(*arguments, **options)
     return 1000 * (time.perf_counter() - start)
 
 
@@ -261,15 +209,18 @@ def measure_search(workspace: Workspace, data: Path, passages: int = 100_000) ->
         for question in questions[:10]
     )
 
+    # What importing takes is no part of the index's memory.
+    load_sdk(workspace)
+    importlib.import_module("numpy")
     before = private_bytes()
-    with closing(Searcher(workspace, folder, model)) as searcher:
-        result["first_ms"] = milliseconds(searcher.search, questions[0], "hybrid")
+    with opened(workspace, folder, model) as (index, embedder):
+        result["first_ms"] = milliseconds(index.search, questions[0])
         result["times"] = {}
         for kind, queries in [("questions", questions), ("common words", COMMON_QUERIES * 20)]:
             row = [
-                [milliseconds(searcher.search, each, mode) for each in queries] for mode in MODES
+                [milliseconds(index.search, each, mode=mode) for each in queries] for mode in MODES
             ]
-            row.append([milliseconds(searcher.embed, each) for each in queries])
+            row.append([milliseconds(embedder.embed, [each]) for each in queries])
             result["times"][kind] = [spread(times) for times in row]
         result["private_bytes"] = private_bytes() - before
     workspace.save("search", str(passages), result)

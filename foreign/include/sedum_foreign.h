@@ -76,16 +76,32 @@ bool sedum_foreign_segment(uint32_t unit, sedum_foreign_text text, sedum_foreign
 
 // Base64
 
-// `bytes` is not null. `bytes_size` is its room, and becomes the size of what was written.
+// `bytes` is not null. `bytes_size` is its capacity, and becomes the size of what was written.
 bool sedum_foreign_base64_decode(const uint8_t* text, size_t size, uint8_t* bytes,
                                  size_t* bytes_size, sedum_foreign_buffer* out);
+
+// Markdown. Only the full build has these.
+
+// A heading, or a block of fenced code. Offsets are in bytes.
+typedef struct {
+  size_t level;  // From 1 to 6 for a heading, and 0 for code.
+  size_t begin;  // The start of its first line.
+  size_t end;
+  size_t title_begin;  // A heading's text as it is written, which may have spaces around it.
+  size_t title_end;
+} sedum_foreign_markdown_block;
+
+// The result is the blocks in order, unaligned. Making it takes up to three times its size.
+bool sedum_foreign_markdown_blocks(const uint8_t* text, size_t size, sedum_foreign_buffer* out);
+// The most memory that parsing a text of this size takes besides, which is never over 3 MiB.
+size_t sedum_foreign_markdown_parser_bytes(size_t size);
 
 // Jinja, set up as Transformers sets it up. A template may be used from many threads at once.
 
 typedef struct sedum_foreign_template sedum_foreign_template;
 
-// Is asked before a call's memory passes what it was last asked for. It must not throw, and its
-// refusal fails the call.
+// Reserves memory for a call, which asks before it allocates more than it has reserved. `grow_to`
+// must not throw, and fails the call by returning false.
 typedef struct {
   bool (*grow_to)(void* context, size_t bytes);
   void* context;
@@ -138,13 +154,13 @@ void sedum_foreign_matcher_free(sedum_foreign_matcher* matcher);
 bool sedum_foreign_validate(sedum_foreign_text schema, sedum_foreign_text json, size_t memory,
                             bool* needs_memory, sedum_foreign_buffer* out);
 
-// Sound. Samples are floats, and results hold them unaligned.
+// Audio. Samples are floats, and results hold them unaligned.
 
 typedef struct sedum_foreign_decoder sedum_foreign_decoder;
 
 // `read` is as pread, and may be called from any thread while the decoder lasts.
 typedef struct {
-  ptrdiff_t (*read)(const void* context, uint64_t place, uint8_t* out, size_t size);
+  ptrdiff_t (*read)(const void* context, uint64_t offset, uint8_t* out, size_t size);
   const void* context;
   uint64_t size;
 } sedum_foreign_source;
@@ -159,8 +175,8 @@ typedef struct {
 
 sedum_foreign_decoder* sedum_foreign_decoder_new(sedum_foreign_source source,
                                                  sedum_foreign_buffer* out);
-// `about` starts as zeros. The result is interleaved, and may be empty.
-bool sedum_foreign_decoder_next(sedum_foreign_decoder* decoder, sedum_foreign_packet* about,
+// `packet` starts as zeros. The result is interleaved, and may be empty.
+bool sedum_foreign_decoder_next(sedum_foreign_decoder* decoder, sedum_foreign_packet* packet,
                                 sedum_foreign_buffer* out);
 void sedum_foreign_decoder_free(sedum_foreign_decoder* decoder);
 

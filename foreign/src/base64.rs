@@ -1,6 +1,6 @@
 //! Base64, as tokenizer.json and data: URLs hold bytes.
 
-use crate::boundary::{Fallible, Out, return_bytes, slice};
+use crate::ffi::{Fallible, Out, return_bytes, slice};
 
 #[cfg(feature = "base64")]
 fn decode(text: &[u8], bytes: &mut [u8]) -> Fallible<usize> {
@@ -32,7 +32,7 @@ fn decode(text: &[u8], bytes: &mut [u8]) -> Fallible<usize> {
 
 #[cfg(not(feature = "base64"))]
 fn decode(_text: &[u8], _bytes: &mut [u8]) -> Fallible<usize> {
-    Err(crate::boundary::CHAT_ONLY.into())
+    Err(crate::ffi::CHAT_ONLY.into())
 }
 
 #[unsafe(no_mangle)]

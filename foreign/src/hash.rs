@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use sha2::Digest;
 
-use crate::boundary::{free_handle, into_handle, slice};
+use crate::ffi::{free_handle, into_handle, slice};
 
 pub enum Hasher {
     Sha1(sha1::Sha1),

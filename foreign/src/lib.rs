@@ -1,35 +1,32 @@
 //! Glue between Sedum and the Rust libraries that it uses, one module for each concern.
-//! `include/sedum_foreign.h` declares these functions and says what they expect of pointers.
+//!
+//! Chat templates, schemas, images, audio and Markdown all come from outside and are not trusted,
+//! so memory-safe libraries parse them. C libraries would have spared the second toolchain, but a
+//! fault in one of those would corrupt the host app.
+//!
+//! `include/sedum_foreign.h` declares the functions, and says what they expect of pointers. Where a
+//! module is a folder, `mod.rs` has the functions that C calls. A `stub.rs` takes the place of the
+//! code behind them when its cargo feature is off, as in the chat-only build.
 
 // The engine calls SQLite's own C interface.
 #[cfg(feature = "index")]
 extern crate libsqlite3_sys;
 
-#[cfg(feature = "grammars")]
-mod allowance;
-#[cfg_attr(not(feature = "audio"), path = "no_audio.rs")]
 mod audio;
 mod base64;
-mod boundary;
-#[cfg_attr(not(feature = "graphemes"), path = "no_characters.rs")]
-mod characters;
-#[cfg_attr(not(feature = "grammars"), path = "no_grammar.rs")]
+mod ffi;
 mod grammar;
 mod hash;
 mod heap;
-#[cfg(feature = "images")]
-mod image_url;
-#[cfg_attr(not(feature = "images"), path = "no_images.rs")]
 mod images;
 mod jinja;
-mod matcher;
-mod picture;
-mod python_json;
-mod python_methods;
+#[cfg(feature = "grammars")]
+mod limits;
+#[cfg(feature = "index")]
+mod markdown;
 mod regex;
 #[cfg(feature = "grammars")]
 mod schema;
-mod sound;
 mod unicode;
-#[cfg_attr(not(feature = "grammars"), path = "no_validator.rs")]
+#[cfg_attr(not(feature = "grammars"), path = "validator/stub.rs")]
 mod validator;

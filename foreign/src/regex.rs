@@ -2,9 +2,9 @@
 
 use fancy_regex::{Regex, RegexBuilder};
 
-use crate::boundary::{Out, Text, free_handle, return_bytes, return_handle};
+use crate::ffi::{Out, Text, free_handle, return_bytes, return_handle};
 
-/// For one search. Real patterns backtrack about once a character, and a pathological one must end.
+/// Per search. Real patterns backtrack about once a character, and a pathological one must end.
 const BACKTRACK_LIMIT: usize = 20_000_000;
 
 #[unsafe(no_mangle)]

@@ -11,7 +11,7 @@ struct sedum_index {
   std::shared_ptr<sedum::retrieval::Index> index;
 };
 
-// These are inline so that a build for chat alone, which never calls them, has no trace of them.
+// These are inline so that the chat-only build, which never calls them, has no trace of them.
 namespace sedum::capi {
 
 inline Result<retrieval::AddOptions> read_add_options(const sedum_add_options* options) {
@@ -28,7 +28,7 @@ inline Result<retrieval::SearchOptions> read_search_options(const sedum_search_o
   return retrieval::SearchOptions{given.limit, mode, given.flags != 0};
 }
 
-inline Status give_if_wanted(const Json& json, sedum_buffer** out) {
+inline Status return_json(const Json& json, sedum_buffer** out) {
   if (out != nullptr) *out = make_buffer(dump_json(json));
   return {};
 }
@@ -66,7 +66,7 @@ sedum_error* sedum_index_add_text(sedum_index* index, sedum_string source, sedum
     SEDUM_ASSIGN(const std::string_view content, read_text(text, "text"));
     SEDUM_ASSIGN(const auto given, read_add_options(options));
     SEDUM_ASSIGN(const auto done, index->index->add_text(name, content, given));
-    return give_if_wanted(done.to_json(), report);
+    return return_json(done.to_json(), report);
   });
 }
 
@@ -77,7 +77,7 @@ sedum_error* sedum_index_add_path(sedum_index* index, sedum_string path,
     SEDUM_ASSIGN(const std::string name, read_path(path, "path"));
     SEDUM_ASSIGN(const auto given, read_add_options(options));
     SEDUM_ASSIGN(const auto done, index->index->add_path(name, given));
-    return give_if_wanted(done.to_json(), report);
+    return return_json(done.to_json(), report);
   });
 }
 
@@ -86,7 +86,7 @@ sedum_error* sedum_index_remove(sedum_index* index, sedum_string source, sedum_b
     SEDUM_TRY(require(index, "index"));
     SEDUM_ASSIGN(const std::string name, read_path(source, "source"));
     SEDUM_ASSIGN(const auto sources, index->index->remove(name));
-    return give_if_wanted({{"removed", sources.size()}, {"sources", sources}}, report);
+    return return_json({{"removed", sources.size()}, {"sources", sources}}, report);
   });
 }
 
@@ -98,7 +98,7 @@ sedum_error* sedum_index_search(sedum_index* index, sedum_string query,
     SEDUM_ASSIGN(const std::string_view text, read_text(query, "query"));
     SEDUM_ASSIGN(const auto given, read_search_options(options));
     SEDUM_ASSIGN(const auto hits, index->index->search(text, given));
-    return give_if_wanted(retrieval::describe_hits(hits), json);
+    return return_json(retrieval::describe_hits(hits), json);
   });
 }
 
@@ -110,7 +110,7 @@ sedum_error* sedum_index_ground(sedum_index* index, sedum_string request,
     SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
     SEDUM_ASSIGN(const auto given, read_search_options(options));
     SEDUM_ASSIGN(const Json grounded, retrieval::ground(*index->index, text, given));
-    return give_if_wanted(grounded, json);
+    return return_json(grounded, json);
   });
 }
 
@@ -119,7 +119,7 @@ sedum_error* sedum_index_describe(sedum_index* index, sedum_buffer** json) {
     SEDUM_TRY(require(index, "index"));
     SEDUM_TRY(require(json, "json"));
     SEDUM_ASSIGN(const Json description, index->index->describe());
-    return give_if_wanted(description, json);
+    return return_json(description, json);
   });
 }
 
@@ -128,6 +128,6 @@ sedum_error* sedum_index_list(sedum_index* index, sedum_buffer** json) {
     SEDUM_TRY(require(index, "index"));
     SEDUM_TRY(require(json, "json"));
     SEDUM_ASSIGN(const Json documents, index->index->list());
-    return give_if_wanted(documents, json);
+    return return_json(documents, json);
   });
 }

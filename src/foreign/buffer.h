@@ -1,9 +1,11 @@
-// Owns what a call into the Rust libraries gave back: its result, or its reason for failing.
+// Owns what a call into the Rust libraries gave back: its result, or its reason for failing. Rust
+// allocated that memory, so only Rust can free it.
 #pragma once
 
 #include <sedum_foreign.h>
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -23,7 +25,15 @@ class ForeignBuffer {
   Bytes bytes() const { return {buffer_.data, buffer_.size}; }
   std::string text() const { return std::string(text_of(bytes())); }
 
-  // Returns how many.
+  // For a result that is an array of structs. It is copied, since the buffer is not aligned.
+  template <typename Value>
+  std::vector<Value> values() const {
+    std::vector<Value> result(buffer_.size / sizeof(Value));
+    std::ranges::copy(bytes(), reinterpret_cast<std::uint8_t*>(result.data()));
+    return result;
+  }
+
+  // Returns how many were appended.
   std::size_t append_floats(std::vector<float>& values) const {
     const std::size_t count = buffer_.size / sizeof(float);
     if (count == 0) return 0;

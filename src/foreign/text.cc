@@ -1,7 +1,5 @@
 #include "foreign/text.h"
 
-#include <algorithm>
-
 #include "foreign/buffer.h"
 
 namespace sedum {
@@ -9,12 +7,7 @@ namespace {
 
 sedum_foreign_text borrow(std::string_view text) { return {text.data(), text.size()}; }
 
-std::vector<TextRange> ranges_of(const ForeignBuffer& buffer) {
-  static_assert(sizeof(TextRange) == 2 * sizeof(std::size_t));
-  std::vector<TextRange> ranges(buffer.bytes().size() / sizeof(TextRange));
-  std::ranges::copy(buffer.bytes(), reinterpret_cast<std::uint8_t*>(ranges.data()));
-  return ranges;
-}
+static_assert(sizeof(TextRange) == 2 * sizeof(std::size_t), "Rust writes pairs of offsets");
 
 // A reservation that Rust grows as it works.
 class GrowingReservation {
@@ -54,7 +47,7 @@ Result<std::vector<TextRange>> Regex::find_all(std::string_view text) const {
   if (!sedum_foreign_regex_find_all(handle_.get(), borrow(text), buffer.out())) {
     return buffer.error(ErrorKind::kInvalidArgument);
   }
-  return ranges_of(buffer);
+  return buffer.values<TextRange>();
 }
 
 Result<JinjaTemplate> JinjaTemplate::compile(std::string_view source) {
@@ -97,7 +90,7 @@ Result<std::vector<TextRange>> segment(std::uint32_t unit, std::string_view text
   if (!sedum_foreign_segment(unit, borrow(text), buffer.out())) {
     return buffer.error(ErrorKind::kInvalidArgument);
   }
-  return ranges_of(buffer);
+  return buffer.values<TextRange>();
 }
 
 Result<std::string> decode_base64(std::string_view text) {

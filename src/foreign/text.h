@@ -1,13 +1,13 @@
-// C++ owners for the Rust libraries that text needs. Errors give only the library's reason, on one
-// line, and callers say what it was about.
+// C++ wrappers for the Rust libraries that handle text: regular expressions, Jinja, Unicode and
+// base64. They own the Rust handles and turn failures into Results, so that their callers need not
+// use the C interface in sedum_foreign.h. An error has only the library's reason, on one line, and
+// the caller adds what it was working on.
 #pragma once
 
 #include <sedum_foreign.h>
 
-#include <array>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,9 +38,9 @@ class JinjaTemplate {
 
   // `variables` is the text of a JSON object. The work's memory is reserved, and the result's is
   // the caller's to reserve. The kinds of failure are:
-  //   kInvalidArgument  the template refused these variables, or failed on them
-  //   kContextFull      it passed its limits on a long conversation, and may do with fewer messages
-  //   kUnsupported      it passed them on a short one
+  //   kInvalidArgument  the template rejected these variables, or failed on them
+  //   kContextFull      it exceeded its limits on a long conversation; fewer messages may work
+  //   kUnsupported      it exceeded them on a short one
   //   kOutOfMemory      the memory ceiling is too low
   Result<std::string> render(std::string_view variables) const;
 
@@ -52,9 +52,9 @@ class JinjaTemplate {
   std::unique_ptr<sedum_foreign_template, void (*)(sedum_foreign_template*)> handle_;
 };
 
-// `form` is SEDUM_FOREIGN_NFC or one of its siblings.
+// `form` is one of the forms in sedum_foreign.h, such as SEDUM_FOREIGN_NFC.
 Result<std::string> normalize_unicode(std::uint32_t form, std::string_view text);
-// `unit` is SEDUM_FOREIGN_GRAPHEMES or its sibling.
+// `unit` is SEDUM_FOREIGN_GRAPHEMES or SEDUM_FOREIGN_BERT_WORDS.
 Result<std::vector<TextRange>> segment(std::uint32_t unit, std::string_view text);
 
 // What decode_base64 allocates.

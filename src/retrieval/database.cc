@@ -23,8 +23,8 @@ constexpr std::size_t kBatchBytesUnderCeiling = 512 << 10;
 
 Status retry_while_busy(const std::function<Status()>& attempt) {
   constexpr std::chrono::milliseconds kPause(10);
-  const auto deadline =
-      std::chrono::steady_clock::now() + std::chrono::milliseconds(Database::kPatienceMilliseconds);
+  const auto deadline = std::chrono::steady_clock::now() +
+                        std::chrono::milliseconds(Database::kBusyTimeoutMilliseconds);
   while (true) {
     Status status = attempt();
     if (status.ok() || status.error().kind != ErrorKind::kBusy) return status;
@@ -71,11 +71,11 @@ Bytes Row::blob(int column) const {
 
 Result<std::unique_ptr<Database>> Database::open(const std::string& path) {
   std::unique_ptr<Database> database(new Database(path));
-  SEDUM_TRY(database->room_.grow_to(kConnectionBytes));
+  SEDUM_TRY(database->reservation_.grow_to(kConnectionBytes));
   constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
   SEDUM_TRY(
       database->check(sqlite3_open_v2(path.c_str(), &database->connection_, kFlags, nullptr)));
-  sqlite3_busy_timeout(database->connection_, kPatienceMilliseconds);
+  sqlite3_busy_timeout(database->connection_, kBusyTimeoutMilliseconds);
   return database;
 }
 
@@ -86,14 +86,14 @@ Database::~Database() {
 
 Status Database::transact(const char* opening, const Body& body) {
   const std::lock_guard lock(mutex_);
-  SEDUM_TRY(follow_ceiling());
+  SEDUM_TRY(apply_memory_ceiling());
   const std::unique_ptr<sqlite3, void (*)(sqlite3*)> undo(connection_, roll_back_if_open);
   SEDUM_TRY(run(opening));
   SEDUM_TRY(body());
   return run("COMMIT");
 }
 
-Status Database::follow_ceiling() {
+Status Database::apply_memory_ceiling() {
   const bool has_ceiling = MemoryBudget::shared().ceiling() != 0;
   if (has_ceiling_ == has_ceiling) return {};
   SEDUM_TRY(run_script(has_ceiling ? kUnderCeiling : kWithoutCeiling));
@@ -105,7 +105,7 @@ std::size_t Database::batch_bytes() const {
   return has_ceiling_ == true ? kBatchBytesUnderCeiling : std::numeric_limits<std::size_t>::max();
 }
 
-Status Database::empty_log() {
+Status Database::truncate_wal() {
   const std::lock_guard lock(mutex_);
   // SQLite waits for readers and writers, but not for another connection's checkpoint.
   return retry_while_busy([&] {
@@ -114,7 +114,7 @@ Status Database::empty_log() {
   });
 }
 
-Status Database::run_script_patiently(const std::string& sql) {
+Status Database::run_script_with_retries(const std::string& sql) {
   return retry_while_busy([&] { return run_script(sql); });
 }
 
@@ -166,9 +166,9 @@ Error Database::damaged(std::string_view how) const {
 
 // SQLite says "disk I/O error" or "unable to open" for most causes, a full disk among them.
 Error Database::disk_error(int code) const {
-  constexpr std::uint64_t kLeastFreeBytes = 64 << 10;
+  constexpr std::uint64_t kMinFreeBytes = 64 << 10;
   const bool is_full =
-      code == SQLITE_FULL || free_space(path_).value_or(kLeastFreeBytes) < kLeastFreeBytes;
+      code == SQLITE_FULL || free_space(path_).value_or(kMinFreeBytes) < kMinFreeBytes;
   const int cause = is_full ? ENOSPC : sqlite3_system_errno(connection_);
   if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG) {
     errno = cause;

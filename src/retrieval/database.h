@@ -1,4 +1,5 @@
-// One connection to SQLite, with failures as values. Threads take turns, a transaction at a time.
+// One connection to SQLite, which reports failures as Results. Threads may share it: a transaction
+// holds its mutex.
 #pragma once
 
 #include <cstdint>
@@ -47,7 +48,7 @@ class Database {
   using Body = std::function<Status()>;
 
   // How long another process may hold the lock for writing.
-  static constexpr int kPatienceMilliseconds = 60'000;
+  static constexpr int kBusyTimeoutMilliseconds = 60'000;
 
   // Makes an empty file if there is none.
   static Result<std::unique_ptr<Database>> open(const std::string& path);
@@ -60,12 +61,12 @@ class Database {
   Status writing(const Body& body) { return transact("BEGIN IMMEDIATE", body); }
 
   // Moves the write-ahead log into the file and cuts it to nothing, once its readers have finished.
-  Status empty_log();
+  Status truncate_wal();
 
-  // Once other threads have the connection, the rest are for use inside those two.
+  // Once the connection is shared, call the rest only inside `reading` or `writing`.
   Status run_script(const std::string& sql);
-  // The same, for what SQLite fails as busy at once instead of waiting.
-  Status run_script_patiently(const std::string& sql);
+  // For statements that return SQLITE_BUSY at once, ignoring the busy timeout.
+  Status run_script_with_retries(const std::string& sql);
   // These take literals, since each statement is compiled once and found again by its address.
   Status run(const char* sql, Parameters parameters = {});
   Status for_rows(const char* sql, Parameters parameters,
@@ -79,20 +80,20 @@ class Database {
   std::size_t batch_bytes() const;
 
   const std::string& path() const { return path_; }
-  // For what SQLite takes to be in order, but the index does not.
+  // The error for a file that is valid to SQLite but is not a valid index.
   Error damaged(std::string_view how) const;
 
  private:
   explicit Database(std::string path) : path_(std::move(path)) {}
 
   Status transact(const char* opening, const Body& body);
-  Status follow_ceiling();
+  Status apply_memory_ceiling();
   Result<sqlite3_stmt*> compile(const char* sql);
   Status check(int code) const;
   Error disk_error(int code) const;
 
   std::string path_;
-  Reservation room_;                 // For the page cache, the schema and the statements.
+  Reservation reservation_;          // For the page cache, the schema and the statements.
   std::optional<bool> has_ceiling_;  // As of the last transaction.
   sqlite3* connection_ = nullptr;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;

@@ -1,4 +1,4 @@
-// What a document's bytes must be, and which names are of documents.
+// Recognises documents by their names, and checks and normalises their text.
 #pragma once
 
 #include <cstdint>

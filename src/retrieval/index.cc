@@ -14,15 +14,15 @@ namespace {
 constexpr std::string_view kFingerprintSentence =
     "Stonecrop stores water in its leaves, and grows on roofs.";
 // Other precisions of one model are above this, and other models far below.
-constexpr float kLeastLikeness = 0.9F;
-constexpr std::size_t kUsualLimit = 5;
+constexpr float kMinSimilarity = 0.9F;
+constexpr std::size_t kDefaultLimit = 5;
 
 Status check_same_model(const std::string& folder, const ModelIdentity& own,
                         const ModelIdentity& given) {
   const std::vector<float>& expected = own.fingerprint;
   if (expected.size() == given.fingerprint.size() &&
       std::inner_product(expected.begin(), expected.end(), given.fingerprint.begin(), 0.0F) >=
-          kLeastLikeness) {
+          kMinSimilarity) {
     if (own.prompts == given.prompts) return {};
     return fail(ErrorKind::kInvalidArgument,
                 "the index in {} was made with the prompts `{:.60}` and `{:.60}`, and this model "
@@ -69,16 +69,16 @@ Result<AddReport> Index::add_text(const std::string& source, std::string_view te
                 kMaxSourceBytes, source.size());
   }
   SEDUM_TRY(check_utf8(source, "the source"));
-  return Adder(storage_, *encoder_, folder_, options).add_text(source, text);
+  return Indexer(storage_, *encoder_, folder_, options).add_text(source, text);
 }
 
 Result<AddReport> Index::add_path(const std::string& path, const AddOptions& options) {
   SEDUM_TRY(require_model());
   if (path.empty()) return fail(ErrorKind::kInvalidArgument, "the path to add is empty");
   SEDUM_ASSIGN(const std::string source, canonical_path(path));
-  Adder adder(storage_, *encoder_, folder_, options);
+  Indexer indexer(storage_, *encoder_, folder_, options);
   const bool is_folder = path_status(source).kind == PathKind::kFolder;
-  return is_folder ? adder.add_folder(source) : adder.add_file(source);
+  return is_folder ? indexer.add_folder(source) : indexer.add_file(source);
 }
 
 Result<std::vector<std::string>> Index::remove(const std::string& source) {
@@ -121,7 +121,7 @@ Result<std::vector<Hit>> Index::search(std::string_view query, const SearchOptio
   }
   return storage_.search({.vector = vector,
                           .keywords = mode == "vectors" ? std::nullopt : std::optional(query),
-                          .limit = options.limit == 0 ? kUsualLimit : options.limit});
+                          .limit = options.limit == 0 ? kDefaultLimit : options.limit});
 }
 
 Result<Json> Index::describe() {

@@ -1,8 +1,15 @@
-// A local index: documents in, passages out. It serves any number of threads, which embed at the
-// same time and take turns at the file.
+// A local search index: documents go in, and the passages that best match a query come out.
+//
+// Adding cuts a document into passages (chunker.h), embeds them (encoder.h) and stores them with
+// their keywords (storage.h). A search scores every passage by cosine similarity (vectors.h) and by
+// BM25 (keywords.h), and averages the two. Everything is in one SQLite file, so that a document's
+// text, vectors and keywords change in one transaction. A separate vector store was rejected,
+// because a crash could leave it out of step with the text.
+//
+// Any number of threads may share an Index. They embed in parallel, and lock only to use the file.
 #pragma once
 
-#include "retrieval/adder.h"
+#include "retrieval/indexer.h"
 
 namespace sedum::retrieval {
 
@@ -28,7 +35,7 @@ class Index {
   Result<AddReport> add_text(const std::string& source, std::string_view text,
                              const AddOptions& options = {});
   Result<AddReport> add_path(const std::string& path, const AddOptions& options = {});
-  // The sources that went.
+  // Returns the sources that were removed.
   Result<std::vector<std::string>> remove(const std::string& source);
 
   Result<std::vector<Hit>> search(std::string_view query, const SearchOptions& options = {});

@@ -1,7 +1,9 @@
-// BM25, over occurrences that FTS5 keeps. Its own ranking looks up the length of every passage
-// that has any term, and it can count a term's passages only by reading them all. So lengths ride
-// in its row ids, counts have a table, and a query's commonest terms, which weigh least, are left
-// out once there would be too much to read.
+// Keyword search: BM25 over the postings that SQLite's FTS5 keeps.
+//
+// FTS5's own bm25() was rejected as too slow. It looks up the length of every passage that has any
+// term, and can count a term's passages only by reading them all. Here a passage's length is
+// packed into its row id, and document frequencies have their own table. A query's commonest terms,
+// which weigh least, are left out once there would be too many postings to read.
 #pragma once
 
 #include <map>
@@ -12,7 +14,11 @@
 
 namespace sedum::retrieval {
 
-// Gathers one transaction's changes. FTS5 writes a segment whenever its row ids go back.
+// Registers the SQL function that score_keywords needs. Call it once for each connection.
+Status prepare_for_postings(Database& database);
+
+// Batches one transaction's changes and writes them in order of row id, because FTS5 starts a new
+// segment whenever a row id is lower than the last.
 class KeywordWriter {
  public:
   explicit KeywordWriter(Database& database) : database_(database) {}
@@ -26,11 +32,11 @@ class KeywordWriter {
   Status count(std::vector<std::string> terms, std::int64_t words, std::int64_t sign);
 
   Database& database_;
-  std::map<std::int64_t, std::string> added_;           // By row id.
-  std::map<std::string, std::int64_t> holder_changes_;  // In how many passages have a term.
+  std::map<std::int64_t, std::string> added_;                       // By row id.
+  std::map<std::string, std::int64_t> document_frequency_changes_;  // By term.
   std::int64_t passage_change_ = 0;
   std::int64_t word_change_ = 0;
-  std::size_t gathered_bytes_ = 0;
+  std::size_t pending_bytes_ = 0;
 };
 
 // FTS5 only marks a row as deleted, and keeps its words, in order, until its segment is merged.
@@ -39,15 +45,14 @@ Result<bool> has_deleted_keywords(Database& database);
 Status drop_deleted_keywords(Database& database);
 
 struct KeywordOptions {
-  // Terms are read from the rarest on, while the passages that have each add up to no more than
-  // this, which takes a few milliseconds.
+  // The most postings to read, starting with the rarest term's. This many take a few milliseconds.
   std::int64_t budget = 40'000;
-  bool reads_rarest = false;  // Even if it alone is over the budget.
+  bool always_read_rarest = false;  // Even if it alone is over the budget.
 };
 
 struct KeywordScores {
   std::vector<float> scores;  // For each id; zero if it has no term that was read.
-  float ideal = 0;            // Of a passage of the usual length that had each term once.
+  float ideal = 0;            // The score of a passage of average length with each term once.
 };
 
 Result<KeywordScores> score_keywords(Database& database, std::vector<std::string> terms,

@@ -1,117 +1,22 @@
 #include "retrieval/outline.h"
 
 #include <algorithm>
-#include <optional>
+
+#include "foreign/buffer.h"
+#include "platform/reservation.h"
 
 namespace sedum::retrieval {
 namespace {
 
-constexpr std::size_t kDeepestHeading = 6;
-constexpr std::size_t kCodeIndent = 4;
-constexpr std::size_t kShortestFence = 3;
+using MarkdownBlock = sedum_foreign_markdown_block;
 
-struct Heading {
-  std::size_t level;
-  std::string_view title;
-};
-
-std::size_t run_of(char mark, std::string_view line) {
-  return std::min(line.find_first_not_of(mark), line.size());
-}
-
-bool is_indented(std::string_view line) {
-  return line.starts_with('\t') || run_of(' ', line) >= kCodeIndent;
-}
-
-std::optional<Heading> marked_heading(std::string_view line) {
-  const std::size_t level = run_of('#', line);
-  if (level == 0 || level > kDeepestHeading) return std::nullopt;
-  std::string_view title = line.substr(level);
-  if (!title.empty() && kSpaces.find(title[0]) == kSpaces.npos) return std::nullopt;
-  // Closing marks follow a space, which those of "C#" do not.
-  const std::string_view unclosed = title.substr(0, title.find_last_not_of('#') + 1);
-  if (unclosed.ends_with(' ')) title = unclosed;
-  return Heading{level, trimmed(title)};
-}
-
-// The level that this line gives to the one above it, or zero.
-std::size_t underline_level(std::string_view line) {
-  if (line.size() < 2) return 0;
-  return run_of('=', line) == line.size() ? 1 : run_of('-', line) == line.size() ? 2 : 0;
-}
-
-std::string_view opening_fence(std::string_view line) {
-  const std::size_t size = std::max(run_of('`', line), run_of('~', line));
-  const bool is_inline_code = line.starts_with('`') && line.find('`', size) != line.npos;
-  return size < kShortestFence || is_inline_code ? "" : line.substr(0, size);
-}
-
+// The parser would take the last line of YAML front matter for an underlined heading.
 std::size_t end_of_front_matter(std::string_view text) {
   if (!text.starts_with("---\n") || text.starts_with("---\n\n")) return 0;
   constexpr std::string_view kClosing = "\n---\n";
   const std::size_t closing = text.find(kClosing);
   return closing == text.npos ? 0 : closing + kClosing.size();
 }
-
-class OutlineReader {
- public:
-  explicit OutlineReader(std::string_view text) : text_(text) {}
-
-  Outline read() {
-    for (std::size_t start = end_of_front_matter(text_); start < text_.size();) {
-      const std::size_t end = std::min(text_.find('\n', start), text_.size());
-      take_line(start, end);
-      start = end + 1;
-    }
-    return std::move(outline_);
-  }
-
- private:
-  void take_line(std::size_t start, std::size_t end) {
-    const std::string_view whole = text_.substr(start, end - start);
-    const std::string_view line = trimmed(whole);
-    const std::size_t lines_above = std::exchange(paragraph_lines_, 0);
-    if (line.empty()) return;
-    if (!fence_.empty()) {
-      if (!line.starts_with(fence_) || run_of(fence_[0], line) < line.size()) return;
-      outline_.fences.back().end = end;
-      fence_ = {};
-    } else if (fence_ = opening_fence(line); !fence_.empty()) {
-      outline_.fences.push_back({start, text_.size()});
-    } else if (const auto heading = marked_heading(line); heading && !is_indented(whole)) {
-      open_section(*heading, start, end);
-    } else if (lines_above == 1 && underline_level(line) > 0 && !is_indented(whole)) {
-      const std::string_view above = text_.substr(last_line_, start - last_line_);
-      open_section({underline_level(line), trimmed(above)}, last_line_, end);
-    } else {
-      paragraph_lines_ = lines_above + 1;
-      last_line_ = start;
-    }
-  }
-
-  void open_section(const Heading& heading, std::size_t start, std::size_t end) {
-    const bool is_deeper = open_.empty() || heading.level > open_.back().level;
-    const bool follows_text = !trimmed(text_.substr(body_start_, start - body_start_)).empty();
-    if (follows_text || !is_deeper) outline_.sections.push_back({start});
-    body_start_ = end;
-
-    while (!open_.empty() && open_.back().level >= heading.level) open_.pop_back();
-    open_.push_back(heading);
-    std::vector<std::string_view>& headings = outline_.sections.back().headings;
-    headings.clear();
-    for (const Heading& each : open_) {
-      if (!each.title.empty()) headings.push_back(each.title);
-    }
-  }
-
-  std::string_view text_;
-  Outline outline_;
-  std::vector<Heading> open_;
-  std::string_view fence_;  // The marks that opened the code that is being read, if any.
-  std::size_t body_start_ = 0;
-  std::size_t paragraph_lines_ = 0;
-  std::size_t last_line_ = 0;
-};
 
 }  // namespace
 
@@ -120,11 +25,48 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }
 
-Outline outline_markdown(std::string_view text) { return OutlineReader(text).read(); }
+Result<Outline> outline_markdown(std::string_view text) {
+  const std::size_t offset = end_of_front_matter(text);
+  const std::string_view body = text.substr(offset);
+  SEDUM_ASSIGN(const Reservation reservation,
+               Reservation::of(sedum_foreign_markdown_parser_bytes(body.size())));
+  ForeignBuffer buffer;
+  if (!sedum_foreign_markdown_blocks(bytes_of(body).data(), body.size(), buffer.out())) {
+    return buffer.error(ErrorKind::kInternal);
+  }
 
-std::size_t outline_bytes(std::string_view text) {
-  // A list may be twice its size while it grows, and a section has room for up to eight headings.
-  constexpr std::size_t kSectionBytes = 2 * sizeof(Section) + 9 * sizeof(std::string_view);
+  Outline outline;
+  std::vector<MarkdownBlock> enclosing;  // The headings above this point, the outermost first.
+  std::size_t previous_end = 0;          // Of the last heading.
+  for (const MarkdownBlock& block : buffer.values<MarkdownBlock>()) {
+    const std::size_t begin = offset + block.begin;
+    if (block.level == 0) {
+      outline.fences.push_back({begin, offset + block.end});
+      continue;
+    }
+    const bool is_deeper = enclosing.empty() || block.level > enclosing.back().level;
+    const bool follows_text = !trimmed(text.substr(previous_end, begin - previous_end)).empty();
+    if (follows_text || !is_deeper) outline.sections.push_back({begin});
+    previous_end = offset + block.end;
+
+    while (!enclosing.empty() && enclosing.back().level >= block.level) enclosing.pop_back();
+    enclosing.push_back(block);
+    std::vector<std::string_view>& headings = outline.sections.back().headings;
+    headings.clear();
+    for (const MarkdownBlock& heading : enclosing) {
+      const std::string_view title =
+          trimmed(body.substr(heading.title_begin, heading.title_end - heading.title_begin));
+      if (!title.empty()) headings.push_back(title);
+    }
+  }
+  return outline;
+}
+
+// Counts every line that could be a heading, an underline or a fence.
+std::size_t max_outline_bytes(std::string_view text) {
+  // A vector may be twice its size while it grows, and a section's holds up to eight headings.
+  constexpr std::size_t kSectionBytes =
+      3 * sizeof(MarkdownBlock) + 2 * sizeof(Section) + 9 * sizeof(std::string_view);
   std::size_t bytes = 0;
   while (!(text = text.substr(std::min(text.find_first_not_of(kSpaces), text.size()))).empty()) {
     if (text.starts_with('#') || text.starts_with("==") || text.starts_with("--") ||

@@ -1,7 +1,7 @@
 #include "retrieval/schema.h"
 
 #include "platform/folder.h"
-#include "retrieval/postings.h"
+#include "retrieval/keywords.h"
 
 namespace sedum::retrieval {
 namespace {
@@ -51,10 +51,11 @@ Result<bool> holds_index(Database& database) {
 
 Status create_tables(Database& database, const ModelIdentity& model) {
   // Where two connections make this change at once, SQLite fails one of them.
-  SEDUM_TRY(database.run_script_patiently("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL"));
+  SEDUM_TRY(
+      database.run_script_with_retries("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL"));
   return database.writing([&]() -> Status {
-    SEDUM_ASSIGN(const bool was_overtaken, holds_index(database));
-    if (was_overtaken) return {};
+    SEDUM_ASSIGN(const bool already_exists, holds_index(database));
+    if (already_exists) return {};
     SEDUM_TRY(database.run_script(formatted("PRAGMA application_id = {}; PRAGMA user_version = {};",
                                             kApplicationId, kFormatVersion)));
     SEDUM_TRY(database.run_script(kTables));

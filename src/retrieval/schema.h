@@ -1,4 +1,4 @@
-// The index's file: making it, and knowing it again. docs/retrieval.md describes its tables.
+// Creates the index's SQLite file, and recognises it when it is opened again.
 #pragma once
 
 #include <memory>

@@ -4,8 +4,6 @@
 
 #include "kernels/greatest.h"
 #include "kernels/select.h"
-#include "retrieval/fusion.h"
-#include "retrieval/mounts.h"
 #include "retrieval/walk.h"
 
 namespace sedum::retrieval {
@@ -16,7 +14,7 @@ constexpr const char* kCountIds = "SELECT coalesce(max(id) + 1, 0) FROM passages
 // A result is copied into JSON, then into text that doubles as it grows, and then for the caller.
 constexpr std::size_t kCopiesInJson = 5;
 constexpr std::size_t kJsonObjectBytes = 768;
-constexpr std::size_t kMostPassageBytes = 3 << 10;
+constexpr std::size_t kMaxPassageBytes = 3 << 10;
 
 DocumentRecord record_of(const Row& row) {
   return {row.text(0), row.text(1), row.text(2), row.integer(3), row.integer(4), row.integer(5)};
@@ -26,7 +24,45 @@ DocumentRecord record_of(const Row& row) {
 std::size_t search_bytes(const Query& query, std::size_t ids) {
   constexpr std::size_t kTermBytesPerByte = 64;
   return 2 * sizeof(float) * ids + kTermBytesPerByte * query.keywords.value_or("").size() +
-         std::min(query.limit, ids) * (kJsonObjectBytes + kCopiesInJson * kMostPassageBytes);
+         std::min(query.limit, ids) * (kJsonObjectBytes + kCopiesInJson * kMaxPassageBytes);
+}
+
+// Replaces the cosines with hybrid scores. Reciprocal rank fusion would forget by how much a
+// passage leads, and measured worse. So each kind of score is scaled to make a perfect match near
+// 1, and the two are averaged. Ids with kNoScore keep it.
+void fuse_scores(std::span<float> cosines, const KeywordScores& keywords) {
+  // With few passages, the mean is near 1 when the query is one of them.
+  constexpr float kMinSpread = 0.1F;
+
+  // Unrelated texts have a cosine near 0 in one model and near 0.75 in another.
+  double sum = 0;
+  std::size_t count = 0;
+  for (const float cosine : cosines) {
+    if (cosine == kNoScore) continue;
+    sum += cosine;
+    ++count;
+  }
+  const auto mean = static_cast<float>(sum / static_cast<double>(std::max<std::size_t>(count, 1)));
+
+  const float cosine_weight = 0.5F / std::max(1 - mean, kMinSpread);
+  const float keyword_weight = keywords.ideal > 0 ? 0.5F / keywords.ideal : 0;
+  for (std::size_t id = 0; id < cosines.size(); ++id) {
+    cosines[id] = (cosines[id] - mean) * cosine_weight + keywords.scores[id] * keyword_weight;
+  }
+}
+
+// The table of mount points is created when it is first needed.
+constexpr const char* kCountMountTables =
+    "SELECT count(*) FROM sqlite_schema WHERE name = 'mounts'";
+
+// Forgets the mount points that have no document under them.
+Status drop_unused_mount_points(Database& database) {
+  SEDUM_ASSIGN(const std::int64_t tables, database.integer(kCountMountTables));
+  if (tables == 0) return {};
+  // '0' is the character after '/'.
+  return database.run(
+      "DELETE FROM mounts WHERE NOT EXISTS (SELECT 1 FROM documents"
+      " WHERE found_at > folder || '/' AND found_at < folder || '0')");
 }
 
 }  // namespace
@@ -52,7 +88,7 @@ Result<Storage> Storage::open(const std::string& folder, const ModelIdentity* if
 }
 
 Status Storage::change(const std::function<Status(Writers&)>& body) {
-  SEDUM_ASSIGN(const Reservation room, Reservation::of(kChangeBytes));
+  SEDUM_ASSIGN(const Reservation reservation, Reservation::of(kChangeBytes));
   return writer_.database->writing([&]() -> Status {
     SEDUM_TRY(check_version(*writer_.database));
     Writers writers{VectorWriter(*writer_.database, model_.fingerprint.size()),
@@ -99,7 +135,7 @@ Status Storage::purge(bool has_erased) {
   Status status;
   if (has_words)
     status = change([&](Writers&) { return drop_deleted_keywords(*writer_.database); });
-  if (status.ok() && (has_words || has_erased)) status = writer_.database->empty_log();
+  if (status.ok() && (has_words || has_erased)) status = writer_.database->truncate_wal();
   if (status.ok()) return {};
   return about("the index's files hold words of removed documents until the next add or remove",
                status.error());
@@ -107,16 +143,27 @@ Status Storage::purge(bool has_erased) {
 
 Status Storage::remember_mount_points(std::span<const std::string> folders) {
   if (folders.empty()) return {};
-  return change([&](Writers&) { return add_mount_points(*writer_.database, folders); });
+  return change([&](Writers&) -> Status {
+    Database& database = *writer_.database;
+    SEDUM_TRY(database.run_script(
+        "CREATE TABLE IF NOT EXISTS mounts(folder TEXT PRIMARY KEY) WITHOUT ROWID"));
+    for (const std::string& folder : folders) {
+      SEDUM_TRY(database.run("INSERT OR IGNORE INTO mounts(folder) VALUES(?)", {folder}));
+    }
+    return drop_unused_mount_points(database);
+  });
 }
 
 Result<bool> Storage::was_mount_point(const std::string& folder) {
-  bool is_known = false;
-  SEDUM_TRY(reader_.database->reading([&]() -> Status {
-    SEDUM_ASSIGN(is_known, has_mount_point(*reader_.database, folder));
+  Database& database = *reader_.database;
+  std::int64_t rows = 0;
+  SEDUM_TRY(database.reading([&]() -> Status {
+    SEDUM_ASSIGN(const std::int64_t tables, database.integer(kCountMountTables));
+    if (tables == 0) return {};
+    SEDUM_ASSIGN(rows, database.integer("SELECT count(*) FROM mounts WHERE folder = ?", {folder}));
     return {};
   }));
-  return is_known;
+  return rows > 0;
 }
 
 Result<bool> Storage::erase_document(const std::string& source, Writers& writers) {
@@ -142,7 +189,7 @@ Result<std::size_t> Storage::erase_some_passages(std::int64_t document, Writers&
     if (id < 0 || id >= kMaxPassages)
       return writer_.database->damaged("a passage's id is out of range");
     SEDUM_ASSIGN(const std::vector<std::string> terms,
-                 writer_.splitter.split(passage.in_context()));
+                 writer_.splitter.split(passage.with_heading()));
     SEDUM_TRY(writers.keywords.erase(id, words, terms));
     SEDUM_TRY(writers.vectors.erase(id));
     SEDUM_TRY(writer_.database->run("INSERT INTO free_ids(id) VALUES(?)", {id}));
@@ -151,8 +198,8 @@ Result<std::size_t> Storage::erase_some_passages(std::int64_t document, Writers&
   return passages.size();
 }
 
-// An id is a place among the vectors, so the lowest that is free keeps a search short.
-Result<std::int64_t> Storage::take_id() {
+// An id is a row of the vectors' matrix, so the lowest that is free keeps a search short.
+Result<std::int64_t> Storage::allocate_id() {
   SEDUM_ASSIGN(std::int64_t id,
                writer_.database->integer("SELECT coalesce(min(id), -1) FROM free_ids"));
   if (id >= 0) {
@@ -177,8 +224,8 @@ Status Storage::insert_document(const Document& document, Writers& writers) {
   for (std::size_t index = 0; index < document.passages.size(); ++index) {
     const Passage& passage = document.passages[index];
     SEDUM_ASSIGN(const std::vector<std::string> terms,
-                 writer_.splitter.split(passage.in_context()));
-    SEDUM_ASSIGN(const std::int64_t id, take_id());
+                 writer_.splitter.split(passage.with_heading()));
+    SEDUM_ASSIGN(const std::int64_t id, allocate_id());
     SEDUM_TRY(writer_.database->run(
         "INSERT INTO passages(id, document, first_line, last_line, words, heading, text)"
         " VALUES(?, ?, ?, ?, ?, ?, ?)",
@@ -202,13 +249,13 @@ Result<std::optional<DocumentRecord>> Storage::find(const std::string& source) {
 
 Result<Listing> Storage::list(const std::string& folder) {
   Listing listing;
-  // Past a refusal it only counts, so as to name a ceiling that would do for them all.
+  // Once a reservation has failed, this only counts, so that the error can name the whole need.
   std::size_t bytes = 0;
   bool fits = true;
   const auto take = [&](const Row& row) {
     DocumentRecord record = record_of(row);
     bytes += kJsonObjectBytes + kCopiesInJson * record.source.size() + record.found_at.size();
-    fits = fits && listing.room.grow_to(bytes).ok();
+    fits = fits && listing.reservation.grow_to(bytes).ok();
     if (fits) listing.records.push_back(std::move(record));
   };
   const std::string first = inside(folder);
@@ -227,7 +274,7 @@ Result<Listing> Storage::list(const std::string& folder) {
         {first, end}, take);
   }));
   if (fits) return listing;
-  SEDUM_TRY(listing.room.grow_to(bytes));
+  SEDUM_TRY(listing.reservation.grow_to(bytes));
   return fail(ErrorKind::kOutOfMemory, "the memory ceiling had no room for the list; try again");
 }
 
@@ -248,15 +295,16 @@ Result<std::vector<float>> Storage::score(const Query& query, std::size_t ids) {
   if (!query.keywords) return score_vectors(*reader_.database, *kernels_, query.vector, ids);
 
   SEDUM_ASSIGN(std::vector<std::string> terms, reader_.splitter.split(*query.keywords));
-  SEDUM_ASSIGN(KeywordScores keywords, score_keywords(*reader_.database, std::move(terms), ids,
-                                                      {.reads_rarest = query.vector.empty()}));
+  SEDUM_ASSIGN(KeywordScores keywords,
+               score_keywords(*reader_.database, std::move(terms), ids,
+                              {.always_read_rarest = query.vector.empty()}));
   if (query.vector.empty()) {
     std::ranges::replace(keywords.scores, 0.0F, kNoScore);
     return std::move(keywords.scores);
   }
   SEDUM_ASSIGN(std::vector<float> scores,
                score_vectors(*reader_.database, *kernels_, query.vector, ids));
-  fuse(scores, keywords);
+  fuse_scores(scores, keywords);
   return scores;
 }
 
@@ -267,7 +315,7 @@ Result<std::vector<Hit>> Storage::search(const Query& query) {
     SEDUM_ASSIGN(const std::int64_t ids, reader_.database->integer(kCountIds));
     if (ids < 0 || ids > kMaxPassages)
       return reader_.database->damaged("a passage's id is out of range");
-    SEDUM_ASSIGN(const Reservation room, Reservation::of(search_bytes(query, ids)));
+    SEDUM_ASSIGN(const Reservation reservation, Reservation::of(search_bytes(query, ids)));
     SEDUM_ASSIGN(const std::vector<float> scores, score(query, ids));
     std::vector<Scored> best(std::min(query.limit, scores.size()));
     find_greatest(*kernels_, scores, best);

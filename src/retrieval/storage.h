@@ -1,5 +1,6 @@
-// What an index holds. Each call is one transaction, and nothing is cached between them, so a
-// handle always sees what other threads and processes have done.
+// Reads and writes an index's documents, passages, vectors and keywords. Each call is one
+// transaction, and nothing is cached between calls, so a handle always sees what other threads and
+// processes have done.
 #pragma once
 
 #include <memory>
@@ -23,12 +24,12 @@ struct DocumentRecord {
 };
 
 struct Listing {
-  Reservation room;
+  Reservation reservation;
   std::vector<DocumentRecord> records;
 };
 
 struct Document {
-  Reservation room;
+  Reservation reservation;
   DocumentRecord record;
   std::vector<Passage> passages;
   std::vector<QuantisedVector> vectors;  // One for each passage.
@@ -55,28 +56,31 @@ struct Totals {
 
 class Storage {
  public:
-  // What a change takes under a ceiling, however large: the writers' batches, and FTS5's own.
+  // The memory that a change of any size takes under a ceiling: the writers' batches, and FTS5's
+  // own.
   static constexpr std::size_t kChangeBytes = 4 << 20;
 
   static Result<Storage> open(const std::string& folder, const ModelIdentity* if_new);
 
   const ModelIdentity& model() const { return model_; }
 
-  // Whether each took the place of an older one. Their sources must differ.
+  // Returns whether each replaced an older one. Their sources must differ.
   Result<std::vector<bool>> put(std::span<const Document> documents);
-  // Those of them that it had.
+  // Returns the sources that were in the index.
   Result<std::vector<std::string>> erase(std::span<const std::string> sources);
-  // Those two overwrite a document's text, but leave its words in FTS5's segments and its old pages
-  // in the log. This removes both, also where an earlier call was killed before it could. It is
-  // slow in a large index, so it comes once after a run of changes, and is free if there is nothing
-  // to remove.
+  // put and erase overwrite a document's text, but leave its words in FTS5's segments and its old
+  // pages in the log. This removes both, also where an earlier call was killed before it could. It
+  // is slow in a large index, so it comes once after a run of changes, and is free if there is
+  // nothing to remove.
   Status purge(bool has_erased);
 
+  // Records the folders at which other drives were mounted. Once a drive is gone, nothing else
+  // tells its mount point from a folder whose files have been deleted.
   Status remember_mount_points(std::span<const std::string> folders);
   Result<bool> was_mount_point(const std::string& folder);
 
   Result<std::optional<DocumentRecord>> find(const std::string& source);
-  // Those that lie under the folder, or were found there. An empty name stands for all.
+  // The documents under the folder, or linked from under it. An empty name lists them all.
   Result<Listing> list(const std::string& folder);
   Result<Totals> totals();
   Result<std::vector<Hit>> search(const Query& query);
@@ -99,7 +103,7 @@ class Storage {
   Result<bool> erase_document(const std::string& source, Writers& writers);
   Result<std::size_t> erase_some_passages(std::int64_t document, Writers& writers);
   Status insert_document(const Document& document, Writers& writers);
-  Result<std::int64_t> take_id();
+  Result<std::int64_t> allocate_id();
   Result<std::vector<float>> score(const Query& query, std::size_t ids);
 
   // There are two, so that a search never queues behind a change.

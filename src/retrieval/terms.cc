@@ -63,10 +63,13 @@ std::string replacing(std::span<const CharacterRange> ranges, std::string_view w
   return result;
 }
 
-Result<std::string> plainly_spelt(std::string_view text) {
-  SEDUM_ASSIGN(const std::string apart,
+// Removes accents and symbols, and maps compatibility forms such as ligatures to plain letters.
+Result<std::string> normalize_for_search(std::string_view text) {
+  const auto is_ascii = [](char byte) { return static_cast<unsigned char>(byte) < 0x80; };
+  if (std::ranges::all_of(text, is_ascii)) return std::string(text);
+  SEDUM_ASSIGN(const std::string decomposed,
                normalize_unicode(SEDUM_FOREIGN_NFKD, replacing(kSymbols, " ", text)));
-  return normalize_unicode(SEDUM_FOREIGN_NFC, replacing(kOptionalMarks, "", apart));
+  return normalize_unicode(SEDUM_FOREIGN_NFC, replacing(kOptionalMarks, "", decomposed));
 }
 
 // Nothing may be thrown through SQLite.
@@ -114,11 +117,11 @@ Status TermSplitter::add_words(std::string_view text, std::vector<std::string>& 
 }
 
 Result<std::vector<std::string>> TermSplitter::split(std::string_view given) const {
-  SEDUM_ASSIGN(const std::string plain, plainly_spelt(given));
+  SEDUM_ASSIGN(const std::string plain, normalize_for_search(given));
   const std::string_view text = plain;
   std::vector<std::string> terms;
   std::size_t words_start = 0;
-  std::string_view previous;  // If it is of such a script.
+  std::string_view previous;  // The last character, if its script has no spaces.
   for (std::size_t offset = 0; offset < text.size();) {
     const std::string_view character =
         text.substr(offset, first_character(text.substr(offset)).size);

@@ -1,5 +1,5 @@
-// Text as the terms that a keyword search matches. They are stored, so a change to them is a new
-// version of the format.
+// Splits text into the terms that a keyword search matches. Terms are stored in the index, so any
+// change to this splitting needs a new version of its format.
 #pragma once
 
 #include <memory>

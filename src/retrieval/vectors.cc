@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t kBlockVectors = 64;
 static_assert(kTileRows == 16 && kGroupSize == 32 && kQuad == 4,
               "indexes are stored in this layout, so a change to it is a new format version");
-constexpr std::string_view kMisshapen = "a block of vectors has the wrong size or number";
+constexpr std::string_view kBadBlock = "a block of vectors has the wrong size or number";
 
 class BlockShape {
  public:
@@ -63,7 +63,7 @@ Status VectorWriter::set(std::int64_t id, const QuantisedVector& vector) {
                                    const Bytes stored = row.blob(0);
                                    block.assign(stored.begin(), stored.end());
                                  }));
-    if (block.size() != shape.bytes()) return database_.damaged(kMisshapen);
+    if (block.size() != shape.bytes()) return database_.damaged(kBadBlock);
   }
 
   const std::size_t row = id % kBlockVectors;
@@ -120,7 +120,7 @@ Result<std::vector<float>> score_vectors(Database& database, const Kernels& kern
       if (!is_used || !std::isfinite(out[row])) out[row] = kNoScore;
     }
   }));
-  if (!is_whole) return database.damaged(kMisshapen);
+  if (!is_whole) return database.damaged(kBadBlock);
   scores.resize(ids);
   return scores;
 }

@@ -1,6 +1,6 @@
-// Passages' vectors, stored as the int8 tiles of a linear layer, so that an exact search is one
-// product of the engine's own. A graph of neighbours would be faster only beyond a million
-// passages, and would miss some.
+// Vector search. Passages' vectors are stored as the int8 tiles of a linear layer, so an exact
+// search is one matrix product with the engine's own kernels. An approximate index such as HNSW
+// was rejected: it would be faster only beyond a million passages, and would miss some results.
 #pragma once
 
 #include <limits>

@@ -26,10 +26,10 @@ Result<Walk> walk_folder(const std::string& root, const std::string& avoided,
       continue;
     }
 
-    const auto is_passed_over = [&](const std::string& name) {
+    const auto is_skipped = [&](const std::string& name) {
       return name.starts_with('.') || inside(folder.source) + name == avoided;
     };
-    if (std::ranges::all_of(*names, is_passed_over)) walk.empty_folders.push_back(folder.found_at);
+    if (std::ranges::all_of(*names, is_skipped)) walk.empty_folders.push_back(folder.found_at);
 
     for (const std::string& name : *names) {
       if (name.starts_with('.')) continue;
@@ -51,7 +51,8 @@ Result<Walk> walk_folder(const std::string& root, const std::string& avoided,
       const bool leads_up = is_folder && folder.source.starts_with(inside(source));
       if (leads_up || !seen.insert(source).second) continue;
       const bool is_within = source.starts_with(inside(root));
-      SEDUM_TRY(walk.room.grow_to(walk.room.size() + kEntryBytes + kCopiesOfPath * source.size()));
+      SEDUM_TRY(walk.reservation.grow_to(walk.reservation.size() + kEntryBytes +
+                                         kCopiesOfPath * source.size()));
       FoundFile found{source, is_within ? source : inside(folder.found_at) + name, status.size};
       if (is_folder && are_on_different_devices(folder.source, source)) {
         walk.mount_points.push_back(found.found_at);

@@ -21,7 +21,7 @@ struct Skipped {
 };
 
 struct Walk {
-  Reservation room;                        // For these lists, and for a report on each file.
+  Reservation reservation;                 // For these lists, and for a report on each file.
   std::vector<FoundFile> files;            // Each once, however many links lead to it.
   std::vector<Skipped> unlisted;           // Folders that could not be read.
   std::vector<std::string> empty_folders;  // With nothing that is not hidden.
@@ -29,7 +29,7 @@ struct Walk {
   std::size_t ignored = 0;                 // Files of other kinds.
 };
 
-// Both paths are canonical. Hidden names, links that loop and the folder `avoided` are passed over.
+// Both paths are canonical. Hidden names, links that loop and the folder `avoided` are skipped.
 Result<Walk> walk_folder(const std::string& root, const std::string& avoided,
                          const Progress& progress);
 

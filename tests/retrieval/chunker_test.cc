@@ -15,7 +15,7 @@ using Texts = std::vector<std::string>;
 
 TokenRoom room_for_words(std::size_t words) { return {words, word_encoder().room.count}; }
 
-TokenRoom room_for_bytes(std::size_t bytes) {
+TokenRoom file_reservation(std::size_t bytes) {
   return {bytes, [](std::string_view text) { return text.size(); }};
 }
 
@@ -63,8 +63,8 @@ TEST(Chunker, PassagesFitAndCoverTheTextInOrder) {
       ASSERT_EQ(passage.first_line, line());
       offset += passage.text.size();
       ASSERT_EQ(passage.last_line, line());
-      ASSERT_TRUE(check_utf8(passage.in_context(), "it").ok());
-      ASSERT_LE(must(room.count(passage.in_context())), tokens);
+      ASSERT_TRUE(check_utf8(passage.with_heading(), "it").ok());
+      ASSERT_LE(must(room.count(passage.with_heading())), tokens);
     }
     ASSERT_EQ(text.find_first_not_of(kSpaces, offset), text.npos);
   }
@@ -75,12 +75,12 @@ TEST(Chunker, CutsAtParagraphsThenSentencesThenWords) {
             (Texts{"One two three.", "Four five. Six seven eight."}));
   EXPECT_EQ(cut("He said \"go now.\" Then J. Smith, e.g. a\nman, left.", room_for_words(10)),
             (Texts{"He said \"go now.\"", "Then J. Smith, e.g. a\nman, left."}));
-  EXPECT_EQ(cut("alpha beta gamma delta", room_for_bytes(13)),
+  EXPECT_EQ(cut("alpha beta gamma delta", file_reservation(13)),
             (Texts{"alpha beta", "gamma delta"}));
 }
 
 TEST(Chunker, CutsChineseAtItsOwnPunctuation) {
-  EXPECT_EQ(cut("他说：「走吧。」我们，就一起走了。", room_for_bytes(39)),
+  EXPECT_EQ(cut("他说：「走吧。」我们，就一起走了。", file_reservation(39)),
             (Texts{"他说：「走吧。」", "我们，就一起走了。"}));
 }
 
@@ -101,7 +101,7 @@ TEST(Chunker, GivesEachPassageItsHeadings) {
 }
 
 TEST(Chunker, RefusesAModelWithNoRoom) {
-  EXPECT_TRUE(fails_with(cut_into_passages("模型", Format::kText, room_for_bytes(2)),
+  EXPECT_TRUE(fails_with(cut_into_passages("模型", Format::kText, file_reservation(2)),
                          ErrorKind::kUnsupported, "too few"));
 }
 

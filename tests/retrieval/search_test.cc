@@ -148,7 +148,7 @@ TEST_F(Search, LeavesOutTheCommonestTermsOnceItHasReadEnough) {
   EXPECT_EQ(matches({"the", "cat", "owl"}, {.budget = 6}), 3);
   EXPECT_EQ(matches({"the", "cat", "owl"}, {.budget = 2}), 1);
   EXPECT_EQ(matches({"the"}, {.budget = 2}), 0);
-  EXPECT_EQ(matches({"the"}, {.budget = 2, .reads_rarest = true}), 4);
+  EXPECT_EQ(matches({"the"}, {.budget = 2, .always_read_rarest = true}), 4);
 }
 
 TEST_F(Search, MatchesWordsAsPeopleWriteThem) {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use minijinja::{Error, ErrorKind};
 
-use crate::boundary::Fallible;
+use crate::ffi::Fallible;
 use crate::heap;
 
 /// The engine sets this much aside for small allocations, so it needs no reservation.
@@ -45,7 +45,7 @@ struct Budget {
     reserved_bytes: usize,
     heap_at_start: isize,
     thread_time_at_start: Duration,
-    /// The thread's clock needs a system call. It is no faster than the wall's, which needs none.
+    /// Reading CPU time is a system call. It never outruns wall time, so it is not read until this.
     read_thread_time_at: Instant,
     is_exceeded: bool,
 }
@@ -129,7 +129,7 @@ pub fn make_room(bytes: usize) -> Result<(), Error> {
     with_budget(|budget| budget.make_room(bytes))
 }
 
-pub fn most_bytes() -> usize {
+pub fn max_bytes() -> usize {
     with_budget(|budget| budget.limits.bytes)
 }
 

@@ -17,7 +17,7 @@ use super::values::{
 const ITEM_BYTES: usize = 256;
 
 /// Bounds an operation that goes through one operand again for each item of another.
-const MOST_STEPS: usize = 1 << 30;
+const MAX_STEPS: usize = 1 << 30;
 
 /// The position of each in this list is its slot in MiniJinja's cache of filters.
 #[derive(Clone, Copy)]
@@ -26,11 +26,11 @@ pub enum Check {
     Budget,
     /// Takes an operator's operands and its name, and gives the operands as a list.
     Operands,
-    /// These three take a value and give it back.
+    /// This and the next two check a value and return it.
     Made,
     Sliced,
     Stored,
-    /// These two take the arguments and the name, and make the call themselves.
+    /// This and the next take the arguments and the name, and make the call themselves.
     Filter,
     Method,
 }
@@ -80,7 +80,7 @@ pub fn add_to(jinja: &mut Environment) {
             let name = name.as_str().unwrap_or_default();
             let call = || arguments[0].call_method(state, name, &arguments[1..]);
             match (name, arguments.as_slice()) {
-                // The filter has these two the other way round.
+                // Python's `separator.join(items)` is Jinja's `items | join(separator)`.
                 ("join", [separator, items]) => {
                     checked(name, &[items.clone(), separator.clone()], call)
                 }
@@ -126,8 +126,8 @@ fn apply_filter(state: &mut State, name: &str, arguments: &[Value]) -> Result<Va
 
 fn apply_inner_filter(state: &mut State, name: &str, arguments: &[Value]) -> Result<Value, Error> {
     // A string's items are strings, so only the number of arguments would end this recursion.
-    const MOST_ARGUMENTS: usize = 16;
-    if name.starts_with('@') || arguments.len() > MOST_ARGUMENTS {
+    const MAX_ARGUMENTS: usize = 16;
+    if name.starts_with('@') || arguments.len() > MAX_ARGUMENTS {
         return Err(budget::exceed(
             "it gives `map` a filter that cannot be applied",
         ));
@@ -175,7 +175,7 @@ fn counts(arguments: &[Value]) -> usize {
 }
 
 fn check_steps(count: usize, each: usize) -> Result<(), Error> {
-    if count.saturating_mul(each) > MOST_STEPS {
+    if count.saturating_mul(each) > MAX_STEPS {
         return Err(budget::exceed("one of its steps would take too long"));
     }
     Ok(())
@@ -281,7 +281,7 @@ fn call_bytes(name: &str, value: &Value, rest: &[Value]) -> Result<usize, Error>
         "e" | "escape" => text(0).saturating_mul(6),
         // Each item is on a line of its own, indented by its depth.
         "pprint" => text(weigh(value)?.saturating_mul(64)),
-        // Its writer checks as it goes.
+        // The JSON writer checks the budget itself as its text grows.
         "tojson" => sum(rest, text_bytes).saturating_mul(3),
         "count" if rest.is_empty() => 0,
         _ => text(0),

@@ -17,7 +17,7 @@ const MAX_CHAIN: usize = 400;
 /// Bounds the work of comparing two namespaces, which are never weighed as a whole.
 const MAX_ASSIGNED_ATTRIBUTES: usize = 200;
 
-/// For its node of the syntax tree, and its instructions with and without checks.
+/// A token's node in the syntax tree, and its instructions with and without checks.
 const BYTES_PER_TOKEN: usize = 256;
 
 /// A global whose value is 1.
@@ -76,7 +76,7 @@ pub fn prepare(source: &str, reserver: Reserver) -> Result<String, Error> {
     Ok(prepared + &source[copied..])
 }
 
-/// The place that an instruction may go to.
+/// An instruction's jump target, if it has one.
 fn target<'a>(instruction: &'a mut Instruction) -> Option<&'a mut u32> {
     use Instruction::*;
     match instruction {

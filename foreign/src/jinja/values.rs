@@ -1,6 +1,6 @@
 //! Keeps every value that a template holds small enough for any one operation on it.
 //!
-//! MiniJinja prints, compares, hashes and drops values by recursion, and cannot be stopped part way.
+//! MiniJinja prints, compares, hashes and drops values by recursion, and cannot be interrupted.
 //! So each value is checked as it is made. It must be shallow, and must fit in the memory limit
 //! even if its shared parts were written out in full. It must hold nothing that can change later,
 //! which rules out cycles. And it must not be a lazy view of another, as views nest out of sight.
@@ -23,7 +23,7 @@ pub const SLOT_BYTES: usize = 3 * size_of::<Value>();
 
 /// Refuses what may not be put inside another value: a namespace, or `loop`.
 pub fn check_storable(value: &Value) -> Result<(), Error> {
-    // Neither type is public.
+    // MiniJinja exports neither type, so they are recognised by name.
     let name = value.as_object().map_or("", |object| object.type_name());
     if name.ends_with("::Namespace") || name.ends_with("::Loop") {
         return Err(budget::exceed(
@@ -70,7 +70,7 @@ impl Scale {
 fn weigh_at(values: &[Value], depth: usize) -> Result<usize, Error> {
     let mut scale = Scale {
         weight: 0,
-        limit: budget::most_bytes(),
+        limit: budget::max_bytes(),
     };
     values
         .iter()
@@ -83,7 +83,7 @@ pub fn weigh(value: &Value) -> Result<usize, Error> {
     weigh_at(std::slice::from_ref(value), 0)
 }
 
-/// The same for the items of a container.
+/// The size of a container's items, if they shared none of their parts.
 pub fn weigh_items(items: &[Value]) -> Result<usize, Error> {
     weigh_at(items, 1)
 }
@@ -139,7 +139,7 @@ pub fn text_bytes(value: &Value) -> usize {
     }
     let mut counter = Counter {
         bytes: 0,
-        limit: budget::most_bytes(),
+        limit: budget::max_bytes(),
     };
     write!(counter, "{value}").ok();
     counter.bytes

@@ -31,14 +31,14 @@ fn only_branches(schema: &Value) -> bool {
 #[derive(Default)]
 struct Planner<'s> {
     closings: HashMap<Address, Vec<&'s str>>,
-    /// These apply to a value together with others, so they must stay open themselves.
+    /// Schemas that apply to a value together with others, and so must stay open.
     joined: Vec<&'s Value>,
-    /// So must these, and all that is inside them.
+    /// Schemas that must stay open along with everything inside them.
     overlapping: Vec<&'s Value>,
 }
 
 impl<'s> Planner<'s> {
-    /// Plans for a schema that alone describes a value, and gives the like schemas inside it.
+    /// Plans for a schema that is the only one for its value, and returns such schemas inside it.
     fn visit(&mut self, root: &'s Value, schema: &'s Value) -> Vec<&'s Value> {
         if only_branches(schema) {
             return in_place(root, schema).collect();

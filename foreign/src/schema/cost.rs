@@ -10,20 +10,20 @@ use std::ptr;
 use serde_json::Value;
 
 use super::{Address, entries, has_any, resolve, unnamed_parts, values};
-use crate::allowance;
-use crate::boundary::Fallible;
+use crate::ffi::Fallible;
+use crate::limits;
 
-const BYTES_FOR_EACH_SUBSCHEMA: f64 = 256.0;
-/// For each level of subschemas and references, through which llguidance recurses.
-const STACK_BYTES_FOR_EACH_LEVEL: usize = 8 << 10;
-/// As in llguidance.
+const BYTES_PER_SUBSCHEMA: f64 = 256.0;
+/// llguidance recurses once for each level of subschemas and references.
+const STACK_BYTES_PER_LEVEL: usize = 8 << 10;
+/// The same limit as llguidance's own.
 const MAX_INTERSECTION_DEPTH: usize = 128;
 
-/// The rules of the grammar for a property.
-const BYTES_FOR_EACH_PROPERTY: usize = 8 << 10;
+/// The memory for the grammar rules of one property.
+const BYTES_PER_PROPERTY: usize = 8 << 10;
 
 const APPLICATORS: [&str; 6] = ["$ref", "allOf", "anyOf", "const", "enum", "oneOf"];
-/// Those that llguidance knows. Beside a `$ref`, any other key makes it copy what is referred to.
+/// The annotations that llguidance knows. Any other key beside a `$ref` makes it copy the target.
 const ANNOTATIONS: [&str; 16] = [
     "$anchor",
     "$comment",
@@ -79,11 +79,11 @@ pub fn of_expression(text: &str) -> Cost {
 struct Shape<'s> {
     alternatives: f64,
     bytes: f64,
-    /// Then the grammar lists all the properties once for each that is optional.
+    /// If set, the grammar lists all the properties once for each that is optional.
     counts_properties: bool,
     /// By a property's name. `None` is for the other properties, and for items.
     parts: BTreeMap<Option<&'s str>, Shape<'s>>,
-    /// Each with how often it occurs. A reference is replaced only when it is intersected.
+    /// How often each reference occurs. One is expanded only when it is intersected.
     references: HashMap<Address, f64>,
 }
 
@@ -91,13 +91,13 @@ impl<'s> Shape<'s> {
     fn single(text_bytes: usize) -> Self {
         Shape {
             alternatives: 1.0,
-            bytes: BYTES_FOR_EACH_SUBSCHEMA + text_bytes as f64,
+            bytes: BYTES_PER_SUBSCHEMA + text_bytes as f64,
             ..Shape::default()
         }
     }
 
     fn add(&mut self, other: &Self, copies: f64) {
-        allowance::check(0);
+        limits::check(0);
         if copies <= 0.0 {
             return;
         }
@@ -119,7 +119,7 @@ impl<'s> Shape<'s> {
             0
         };
         self.bytes
-            + listed as f64 * BYTES_FOR_EACH_PROPERTY as f64
+            + listed as f64 * BYTES_PER_PROPERTY as f64
             + self.parts.values().map(Shape::total_bytes).sum::<f64>()
     }
 }
@@ -155,7 +155,7 @@ impl<'s> Estimator<'s> {
     }
 
     fn intersect(&self, a: &Shape<'s>, b: &Shape<'s>, depth: usize) -> Fallible<Shape<'s>> {
-        // One that allows anything has no size, and leaves the other as it is.
+        // A schema that allows anything has size zero, and leaves the other unchanged.
         if a.bytes == 0.0 || b.bytes == 0.0 {
             return Ok(if a.bytes == 0.0 { b } else { a }.clone());
         }
@@ -168,7 +168,7 @@ impl<'s> Estimator<'s> {
             alternatives: pairs,
             counts_properties: a.counts_properties || b.counts_properties,
             bytes: a.bytes * b.alternatives + b.bytes * a.alternatives
-                - pairs * BYTES_FOR_EACH_SUBSCHEMA,
+                - pairs * BYTES_PER_SUBSCHEMA,
             ..Shape::default()
         };
         for (own, other, is_first) in [(&a, &b, true), (&b, &a, false)] {
@@ -228,7 +228,7 @@ impl<'s> Estimator<'s> {
         }
         let named = entries(&schema["properties"]).map(|(name, part)| (Some(name.as_str()), part));
         for (name, part) in named.chain(unnamed_parts(schema).map(|part| (None, part))) {
-            shape.bytes += BYTES_FOR_EACH_SUBSCHEMA + name.map_or(0, str::len) as f64;
+            shape.bytes += BYTES_PER_SUBSCHEMA + name.map_or(0, str::len) as f64;
             let part = self.shape(part, depth + 1)?;
             shape.parts.entry(name).or_default().add(&part, 1.0);
         }
@@ -245,7 +245,7 @@ impl<'s> Estimator<'s> {
     }
 
     fn shape(&mut self, schema: &'s Value, depth: usize) -> Fallible<Shape<'s>> {
-        allowance::check(0);
+        limits::check(0);
         self.greatest_depth = self.greatest_depth.max(depth);
         let mut shape = self.own_shape(schema, depth)?;
         for (keyword, value) in entries(schema) {
@@ -296,8 +296,8 @@ pub fn of_schema(root: &Value) -> Fallible<Cost> {
     let bytes: f64 = definitions.chain([&shape]).map(Shape::total_bytes).sum();
     // An intersection holds both what it reads and what it writes. Only an overflow makes a NaN.
     let bytes = (2.0 * bytes).min(u32::MAX.into()) as usize;
-    let stack = estimator.greatest_depth * STACK_BYTES_FOR_EACH_LEVEL;
-    let rules = estimator.properties * BYTES_FOR_EACH_PROPERTY;
+    let stack = estimator.greatest_depth * STACK_BYTES_PER_LEVEL;
+    let rules = estimator.properties * BYTES_PER_PROPERTY;
     let expression = estimator.greatest_expression;
     Ok(Cost {
         compiling: bytes.saturating_add(stack + rules + expression.compiling),

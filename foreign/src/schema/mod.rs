@@ -11,19 +11,19 @@ use std::ptr;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
-use crate::allowance;
+use crate::limits;
 
 /// A subschema, by its place in the document.
 type Address = *const Value;
 
 /// A list or an object makes room for four values at least, and then doubles.
-const BYTES_FOR_EACH_VALUE: usize = 4 * size_of::<Value>();
+const BYTES_PER_VALUE: usize = 4 * size_of::<Value>();
 
-/// Parses JSON within the allowance.
+/// Parses JSON within the memory limit.
 pub fn parse(text: &str) -> serde_json::Result<Value> {
     let is_structure = |byte: &u8| b"[{,:".contains(byte);
     let values = text.bytes().filter(is_structure).count();
-    allowance::check(2 * text.len() + BYTES_FOR_EACH_VALUE * values);
+    limits::check(2 * text.len() + BYTES_PER_VALUE * values);
     serde_json::from_str(text)
 }
 
@@ -101,7 +101,7 @@ fn reach<'s, Next: IntoIterator<Item = &'s Value>>(
     found.retain(|&schema| seen.insert(ptr::from_ref(schema)));
     let mut index = 0;
     while let Some(&schema) = found.get(index) {
-        allowance::check(0);
+        limits::check(0);
         let new = next(schema).into_iter();
         found.extend(new.filter(|&other| seen.insert(ptr::from_ref(other))));
         index += 1;
@@ -110,7 +110,7 @@ fn reach<'s, Next: IntoIterator<Item = &'s Value>>(
 }
 
 fn copy_with(value: &Value, edit: &impl Fn(Address, &mut Value)) -> Value {
-    allowance::check(0);
+    limits::check(0);
     let mut copy = match value {
         Value::Array(list) => list.iter().map(|item| copy_with(item, edit)).collect(),
         Value::Object(object) => object

@@ -13,10 +13,10 @@ use boon::{Compiler, Format};
 use fancy_regex::{CompileError, Regex, RegexBuilder};
 use serde_json::{Value, json};
 
-use crate::allowance::{self, Exceeded};
-use crate::boundary::Fallible;
+use crate::ffi::Fallible;
+use crate::limits::{self, Exceeded};
 
-/// The format of every subschema, so that the allowance is checked at each step.
+/// The format of every subschema, so that the limits are checked at each step.
 pub const STEP: &str = "step";
 pub const APPLY: &str = "apply";
 
@@ -41,7 +41,7 @@ impl Pattern {
         // Each look-around, and each part between two, becomes an expression of its own.
         let count = |opening| self.source.matches(opening).count();
         let parts = 1 + 2 * (count("(?=") + count("(?!") + count("(?<=") + count("(?<!"));
-        let size = allowance::memory_left() / COPIES_OF_AN_EXPRESSION / parts;
+        let size = limits::memory_left() / COPIES_OF_AN_EXPRESSION / parts;
         // As in ECMAScript and in the grammar, \d and \w are ASCII.
         let built = RegexBuilder::new(&llguidance::regex_to_lark(&self.source, "dw"))
             .backtrack_limit(BACKTRACK_LIMIT)
@@ -51,13 +51,13 @@ impl Pattern {
         if let Err(fancy_regex::Error::CompileError(error)) = &built
             && matches!(&**error, CompileError::InnerError(inner) if inner.size_limit().is_some())
         {
-            allowance::stop(Exceeded::Memory(None));
+            limits::stop(Exceeded::Memory(None));
         }
         Ok(built?)
     }
 
     pub fn matches(&mut self, text: &str) -> Fallible<bool> {
-        allowance::check(0);
+        limits::check(0);
         let mut search = || {
             let regex = match self.regex.take() {
                 Some(regex) => regex,
@@ -75,7 +75,7 @@ pub enum Rule {
 }
 
 impl Rule {
-    /// Says what is wrong with the value, if anything is.
+    /// Returns what is wrong with the value, if anything is.
     fn find_fault(&mut self, value: &Value) -> Fallible<Option<String>> {
         Ok(match (self, value) {
             (Rule::Pattern(pattern), Value::String(text)) => (!pattern.matches(text)?)
@@ -103,7 +103,7 @@ thread_local! {
     static FAILURE: Cell<Option<String>> = const { Cell::new(None) };
 }
 
-/// Gives the subschemas that apply the rule, if they are consecutive in an `allOf`.
+/// Returns the subschemas that apply the rule, if they are consecutive in an `allOf`.
 pub fn add(rule: Rule) -> Vec<Value> {
     let number = RULES.with_borrow(Vec::len).to_string();
     RULES.with_borrow_mut(|rules| rules.push(rule));
@@ -117,7 +117,7 @@ pub fn take_failure() -> Fallible<()> {
 }
 
 fn step(_: &Value) -> Fallible<()> {
-    allowance::check(0);
+    limits::check(0);
     Ok(())
 }
 

@@ -6,14 +6,14 @@ mod rewrite;
 
 use boon::{Compiler, ErrorKind, Schemas, SchemeUrlLoader, ValidationError};
 
-use crate::allowance;
-use crate::boundary::{Fallible, Out, Text, return_bytes};
+use crate::ffi::{Fallible, Out, Text, return_bytes};
+use crate::limits;
 use crate::schema::parse;
 
 const SCHEMA_URL: &str = "urn:sedum:schema";
 const MAX_REASON_CHARACTERS: usize = 300;
 
-/// The cause that lies deepest in the value. Among alternatives, it is of the one that came closest.
+/// The cause that lies deepest in the value. Among alternatives, that is the closest match.
 fn deepest<'e, 's, 'v>(error: &'e ValidationError<'s, 'v>) -> &'e ValidationError<'s, 'v> {
     if matches!(error.kind, ErrorKind::PropertyName { .. }) {
         return error;
@@ -37,7 +37,7 @@ fn explain(error: &ValidationError) -> String {
     format!("at {}, {reason}", cause.instance_location)
 }
 
-/// Says what is wrong with the text, if anything is.
+/// Returns what is wrong with the text, if anything is.
 fn find_fault(schema: &str, text: &str) -> Fallible<Option<String>> {
     let value = match parse(text) {
         Ok(value) => value,
@@ -78,7 +78,7 @@ unsafe extern "C" fn sedum_foreign_validate(
     return_bytes(out, || {
         let (schema, json) = unsafe { (schema.as_str()?, json.as_str()?) };
         let mut next_try = None;
-        let fault = allowance::run(memory, 0, &mut next_try, || find_fault(schema, json));
+        let fault = limits::run(memory, 0, &mut next_try, || find_fault(schema, json));
         *needs_memory = next_try.is_some();
         let fault = fault?.unwrap_or_default();
         let shown: String = fault.chars().take(MAX_REASON_CHARACTERS).collect();

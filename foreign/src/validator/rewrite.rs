@@ -11,17 +11,17 @@ use serde_json::{Map, Value, json};
 
 use super::callbacks::{self, Pattern, Rule};
 use super::keys::Keys;
-use crate::allowance;
-use crate::boundary::Fallible;
+use crate::ffi::Fallible;
+use crate::limits;
 use crate::schema::resolve;
 
-/// boon compiles them in quadratic time, and cannot be stopped meanwhile.
+/// boon takes quadratic time to compile subschemas, and cannot be interrupted.
 const MAX_SUBSCHEMAS: usize = 30_000;
-const COMPILED_BYTES_FOR_EACH_SUBSCHEMA: usize = 2048;
+const COMPILED_BYTES_PER_SUBSCHEMA: usize = 2048;
 /// boon keeps the location of each subschema several times.
 const COPIES_OF_A_LOCATION: usize = 4;
 
-/// Those that need no tables. Any other format is an annotation.
+/// The formats that can be checked without Unicode tables. Any other is only an annotation.
 const FORMATS: [&str; 12] = [
     "date",
     "date-time",
@@ -56,8 +56,8 @@ pub fn for_keys(root: &Value, keys: &Keys) -> Fallible<Value> {
     if subschemas > MAX_SUBSCHEMAS {
         return Err(format!("it has more than {MAX_SUBSCHEMAS} parts").into());
     }
-    allowance::check(
-        subschemas * COMPILED_BYTES_FOR_EACH_SUBSCHEMA + location_bytes * COPIES_OF_A_LOCATION,
+    limits::check(
+        subschemas * COMPILED_BYTES_PER_SUBSCHEMA + location_bytes * COPIES_OF_A_LOCATION,
     );
     Ok(document)
 }
@@ -132,7 +132,7 @@ impl<'s> Rewriter<'s> {
     }
 
     fn schema(&mut self, schema: &'s Value) -> Fallible<Value> {
-        allowance::check(0);
+        limits::check(0);
         let Value::Object(keywords) = schema else {
             return Ok(schema.clone());
         };

@@ -1,7 +1,7 @@
-//! What stands for `audio.rs` in a build for chat alone.
+//! Replaces `codecs.rs` in the chat-only build.
 
-use crate::boundary::{CHAT_ONLY, Fallible};
-use crate::sound::{Packet, Source};
+use super::{Packet, Source};
+use crate::ffi::{CHAT_ONLY, Fallible};
 
 pub enum Decoder {}
 
@@ -10,7 +10,7 @@ impl Decoder {
         Err(CHAT_ONLY.into())
     }
 
-    pub fn next(&mut self, _about: &mut Packet) -> Fallible<Vec<f32>> {
+    pub fn next(&mut self, _packet: &mut Packet) -> Fallible<Vec<f32>> {
         match *self {}
     }
 }

@@ -1,7 +1,7 @@
-//! What stands for `grammar.rs` in a build for chat alone, where no grammar can exist.
+//! Replaces `matcher.rs` in the chat-only build, where no grammar can exist.
 
-use crate::boundary::Fallible;
-use crate::matcher::Memory;
+use super::Memory;
+use crate::ffi::Fallible;
 
 pub enum Grammar {}
 

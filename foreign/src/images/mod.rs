@@ -1,9 +1,13 @@
-//! Image files, as C sees them. `images.rs` has the decoders.
+//! The C functions for decoding image files and encoding pixels.
+
+#[cfg_attr(not(feature = "images"), path = "stub.rs")]
+mod codecs;
+#[cfg(feature = "images")]
+mod data_url;
 
 use std::ffi::c_void;
 
-use crate::boundary::{Out, return_bytes, slice};
-use crate::images;
+use crate::ffi::{Out, return_bytes, slice};
 
 #[repr(C)]
 pub struct Header {
@@ -31,7 +35,7 @@ unsafe extern "C" fn sedum_foreign_image_header(
     out: &mut Out,
 ) -> bool {
     return_bytes(out, || {
-        *header = images::read_header(unsafe { slice(file, size) })?;
+        *header = codecs::read_header(unsafe { slice(file, size) })?;
         Ok(Vec::new())
     })
 }
@@ -47,7 +51,7 @@ unsafe extern "C" fn sedum_foreign_image_decode(
 ) -> bool {
     return_bytes(out, || {
         let sink = &mut |row: &[u8]| unsafe { take_row(context, row.as_ptr()) };
-        images::decode(unsafe { slice(file, size) }, header, sink)?;
+        codecs::decode(unsafe { slice(file, size) }, header, sink)?;
         Ok(Vec::new())
     })
 }
@@ -60,6 +64,6 @@ unsafe extern "C" fn sedum_foreign_image_url(
     out: &mut Out,
 ) -> bool {
     return_bytes(out, || {
-        images::data_url(unsafe { slice(pixels, size) }, encoding)
+        codecs::data_url(unsafe { slice(pixels, size) }, encoding)
     })
 }

@@ -1,9 +1,11 @@
-//! Unicode's normal forms, lower case, and the pieces that a text is made of.
+//! Unicode normalization, lower-casing, and segmentation into graphemes or words.
+
+#[cfg_attr(not(feature = "graphemes"), path = "stub.rs")]
+mod characters;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::boundary::{Out, Text, return_bytes};
-use crate::characters;
+use crate::ffi::{Out, Text, return_bytes};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sedum_foreign_normalize(form: u32, text: Text, out: &mut Out) -> bool {
@@ -16,7 +18,7 @@ unsafe extern "C" fn sedum_foreign_normalize(form: u32, text: Text, out: &mut Ou
             1 => text.nfd().collect(),
             2 => text.nfkc().collect(),
             3 => text.nfkd().collect(),
-            // By character, as `tokenizers` does it: `str::to_lowercase` treats a final sigma apart.
+            // By character, as in `tokenizers`: `str::to_lowercase` treats a final sigma specially.
             4 => text.chars().flat_map(char::to_lowercase).collect(),
             5 => characters::drop_controls(text)?,
             6 => characters::space_ideographs(text)?,

@@ -9,18 +9,18 @@ use std::error::Error;
 use std::time::Duration;
 use std::{fmt, panic, ptr, thread};
 
-use crate::boundary::Fallible;
+use crate::ffi::Fallible;
 use crate::heap;
 
 /// Only the pages that are reached take memory. Half is left for what runs between two checks.
 const STACK_BYTES: usize = 16 << 20;
 /// Of the processor's time, so that a busy or suspended device does not run out of it.
 const TIME: Duration = Duration::from_secs(3);
-const CHECKS_FOR_EACH_CLOCK_READING: u32 = 16;
+const CHECKS_PER_CLOCK_READING: u32 = 16;
 
 #[derive(Debug)]
 pub enum Exceeded {
-    /// With an allowance that would get further, if one is known.
+    /// With a memory limit that would get further, if one is known.
     Memory(Option<usize>),
     Stack,
     Time,
@@ -80,7 +80,7 @@ pub fn require(bytes: usize) {
     }
 }
 
-/// Stops the work if it has used up its allowance, or would by allocating `bytes` more.
+/// Stops the work if it has passed a limit, or would by allocating `bytes` more.
 pub fn check(bytes: usize) {
     if memory_left() <= bytes {
         stop(Exceeded::Memory(None));
@@ -89,13 +89,13 @@ pub fn check(bytes: usize) {
         stop(Exceeded::Stack);
     }
     CHECKS.set(CHECKS.get().wrapping_add(1));
-    if CHECKS.get().is_multiple_of(CHECKS_FOR_EACH_CLOCK_READING) && thread_time() > TIME {
+    if CHECKS.get().is_multiple_of(CHECKS_PER_CLOCK_READING) && thread_time() > TIME {
         stop(Exceeded::Time);
     }
 }
 
-/// Runs `work` within `memory`, and sets `next_try` if it failed for want of more. `more_stack` is for
-/// what recurses without a check.
+/// Runs `work` within `memory`, and sets `next_try` if it failed for want of more. `more_stack` is
+/// for what recurses without a check.
 pub fn run<T: Send>(
     memory: usize,
     more_stack: usize,

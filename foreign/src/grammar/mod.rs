@@ -1,7 +1,10 @@
-//! Following a text through a JSON Schema, a regular expression or a Lark grammar.
+//! The C functions for matching a text against a JSON Schema, a regular expression or a grammar.
 
-use crate::boundary::{Out, Text, free_handle, into_handle, return_bytes, return_handle, slice};
-use crate::grammar::Grammar;
+#[cfg_attr(not(feature = "grammars"), path = "stub.rs")]
+mod matcher;
+
+use self::matcher::Grammar;
+use crate::ffi::{Out, Text, free_handle, into_handle, return_bytes, return_handle, slice};
 
 #[repr(C)]
 pub struct Memory {

@@ -1,6 +1,6 @@
-//! What stands for the validator in a build for chat alone.
+//! Replaces the validator in the chat-only build.
 
-use crate::boundary::{CHAT_ONLY, Out, Text, return_bytes};
+use crate::ffi::{CHAT_ONLY, Out, Text, return_bytes};
 
 #[unsafe(no_mangle)]
 extern "C" fn sedum_foreign_validate(

@@ -7,9 +7,9 @@ use llguidance::api::{ParserLimits, TopLevelGrammar};
 use llguidance::toktrie::{ApproximateTokEnv, InferenceCapabilities, TokEnv, TokRxInfo, TokTrie};
 use llguidance::{Matcher, ParserFactory};
 
-use crate::allowance::{self, Exceeded};
-use crate::boundary::Fallible;
-use crate::matcher::Memory;
+use super::Memory;
+use crate::ffi::Fallible;
+use crate::limits::{self, Exceeded};
 use crate::schema::cost::{self, Cost};
 use crate::{heap, schema};
 
@@ -18,15 +18,15 @@ const END: u8 = 0xFF;
 
 /// Compiling recurses along chains of rules and properties, so it gets a stack that grows with the
 /// source. Only the pages that are reached take memory.
-const STACK_FOR_EACH_BYTE: usize = 2048;
+const STACK_PER_BYTE: usize = 2048;
 
 /// The most memory that was measured for a unit of each of llguidance's limits, and for a byte of a
 /// Lark grammar.
-const BYTES_FOR_EACH_FUEL: usize = 32;
-const BYTES_FOR_EACH_SYMBOL: usize = 512;
-const BYTES_FOR_EACH_LARK_BYTE: usize = 512;
-const LEAST_ROOM_FOR_LIMITS: usize = 1 << 20;
-/// A step here also tries out many tokens.
+const BYTES_PER_FUEL: usize = 32;
+const BYTES_PER_SYMBOL: usize = 512;
+const BYTES_PER_LARK_BYTE: usize = 512;
+const MIN_BYTES_FOR_LIMITS: usize = 1 << 20;
+/// Generous, because one of Sedum's steps also tries many candidate tokens.
 const MAX_STEP_FUEL: u64 = 2_000_000;
 
 pub struct Grammar(Matcher);
@@ -34,10 +34,10 @@ pub struct Grammar(Matcher);
 /// llguidance's own limits, lowered to what the memory has room for.
 fn limits_within(to_compile: usize, for_each_step: usize) -> ParserLimits {
     let usual = ParserLimits::default();
-    let fuel = |bytes: usize| (bytes / BYTES_FOR_EACH_FUEL) as u64;
+    let fuel = |bytes: usize| (bytes / BYTES_PER_FUEL) as u64;
     ParserLimits {
         initial_lexer_fuel: fuel(to_compile / 2).min(usual.initial_lexer_fuel),
-        max_grammar_size: (to_compile / 2 / BYTES_FOR_EACH_SYMBOL).min(usual.max_grammar_size),
+        max_grammar_size: (to_compile / 2 / BYTES_PER_SYMBOL).min(usual.max_grammar_size),
         step_lexer_fuel: fuel(for_each_step).min(MAX_STEP_FUEL),
         verbose_errors: false,
         precompute_large_lexemes: false,
@@ -45,7 +45,7 @@ fn limits_within(to_compile: usize, for_each_step: usize) -> ParserLimits {
     }
 }
 
-/// Gives the grammar, and the memory that llguidance takes for it whatever its limits.
+/// Returns the grammar, and the memory that llguidance takes for it whatever its limits.
 fn read(kind: &str, source: &str) -> Fallible<(TopLevelGrammar, Cost)> {
     if kind == "json_schema" {
         let schema = schema::for_grammar(&schema::parse(source)?);
@@ -58,9 +58,9 @@ fn read(kind: &str, source: &str) -> Fallible<(TopLevelGrammar, Cost)> {
     }
     let lines = source.lines().map(cost::of_expression);
     let mut cost = lines.fold(Cost::default(), Cost::max);
-    cost.compiling += BYTES_FOR_EACH_LARK_BYTE * source.len();
+    cost.compiling += BYTES_PER_LARK_BYTE * source.len();
     for rest in source.split("%json").skip(1) {
-        allowance::require(cost.compiling);
+        limits::require(cost.compiling);
         if let Some(Ok(schema)) = serde_json::Deserializer::from_str(rest).into_iter().next() {
             let part = cost::of_schema(&schema)?;
             cost.compiling = cost.compiling.saturating_add(part.compiling);
@@ -97,15 +97,15 @@ impl Grammar {
         let compile = || {
             let (grammar, cost) = read(kind, source)?;
             let known = cost.compiling.saturating_add(cost.stepping);
-            allowance::require(known.saturating_add(LEAST_ROOM_FOR_LIMITS.max(known / 4)));
+            limits::require(known.saturating_add(MIN_BYTES_FOR_LIMITS.max(known / 4)));
             // The limits are for what the estimate misses, so they need not leave room for it.
-            let room = allowance::memory_left().saturating_sub(cost.compiling / 2 + cost.stepping);
+            let room = limits::memory_left().saturating_sub(cost.compiling / 2 + cost.stepping);
             let limits = limits_within(room, memory.for_each_step + cost.stepping);
             let parser = factory(limits)?.create_parser(grammar).map_err(|error| {
                 // llguidance has no kinds of error.
                 let reason = error.to_string();
                 if reason.contains("too big (limit") || reason.contains("fuel exhausted") {
-                    allowance::stop(Exceeded::Memory(None));
+                    limits::stop(Exceeded::Memory(None));
                 }
                 reason
             })?;
@@ -113,9 +113,9 @@ impl Grammar {
             memory.held = heap::thread_bytes().max(0).cast_unsigned() + cost.stepping;
             Ok(grammar)
         };
-        let stack = STACK_FOR_EACH_BYTE * source.len();
+        let stack = STACK_PER_BYTE * source.len();
         let mut next_try = None;
-        let result = allowance::run(memory.to_compile, stack, &mut next_try, compile);
+        let result = limits::run(memory.to_compile, stack, &mut next_try, compile);
         if let Some(bytes) = next_try {
             memory.needs_more = true;
             memory.held = bytes;

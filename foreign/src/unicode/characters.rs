@@ -4,7 +4,7 @@
 use unicode_categories::UnicodeCategories;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::boundary::Fallible;
+use crate::ffi::Fallible;
 
 pub fn drop_controls(text: &str) -> Fallible<String> {
     let is_dropped = |letter: char| match letter {

@@ -1,4 +1,4 @@
-//! MiniJinja, made to behave as the Jinja2 environment in which Transformers renders chat templates.
+//! MiniJinja, set up to behave as Transformers' Jinja2 environment for chat templates.
 //!
 //! A template comes with a downloaded model, and so is not trusted. `compile` weaves `checks` into
 //! it, which keep its `values` small and hold it to a `budget` of memory and time.
@@ -6,6 +6,8 @@
 pub mod budget;
 mod checks;
 mod compile;
+mod python_json;
+mod python_methods;
 mod values;
 
 use std::collections::BTreeMap;
@@ -18,10 +20,10 @@ use minijinja::machinery::{Instructions, eval, make_string_output};
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
 
-use crate::boundary::{Fallible, Out, Text, free_handle, return_bytes, return_handle};
+use self::python_json::{float_repr, tojson};
+use self::python_methods::call_method;
+use crate::ffi::{Fallible, Out, Text, free_handle, return_bytes, return_handle};
 use crate::heap;
-use crate::python_json::{float_repr, tojson};
-use crate::python_methods::call_method;
 use budget::{Limits, Reserver};
 
 /// The longest real templates have about a tenth of this.
@@ -39,10 +41,10 @@ fn raise_exception(message: Value) -> Result<Value, Error> {
 }
 
 fn strftime_now(format: &str) -> String {
-    const MOST_BYTES: usize = 1024;
+    const MAX_BYTES: usize = 1024;
     let format =
-        CString::new(&format.as_bytes()[..format.len().min(MOST_BYTES)]).unwrap_or_default();
-    let mut text = [0u8; MOST_BYTES];
+        CString::new(&format.as_bytes()[..format.len().min(MAX_BYTES)]).unwrap_or_default();
+    let mut text = [0u8; MAX_BYTES];
     let size = unsafe {
         let mut fields = std::mem::zeroed();
         libc::localtime_r(&libc::time(std::ptr::null_mut()), &mut fields);
@@ -133,13 +135,13 @@ fn structure_bytes(json: &str) -> usize {
 /// Some real templates go through all the earlier messages for each message, and some copy the
 /// whole prompt for each. The limits are ten times what those need, or more.
 fn limits(json_bytes: usize, variable_bytes: usize, messages: usize) -> Limits {
-    const MOST_SECONDS: f64 = 60.0;
+    const MAX_SECONDS: f64 = 60.0;
     let (bytes, messages) = (json_bytes as f64, messages as f64);
     let seconds = 1.0 + 4e-6 * messages * messages + (1e-6 + 5e-9 * messages) * bytes;
     Limits {
         variable_bytes,
         bytes: (32 << 20) + 16 * json_bytes.max(variable_bytes),
-        time: Duration::from_secs_f64(seconds.min(MOST_SECONDS)),
+        time: Duration::from_secs_f64(seconds.min(MAX_SECONDS)),
     }
 }
 
@@ -176,7 +178,7 @@ impl Template {
 
     fn render(&self, json: &str, reserver: Reserver, failure: &mut Failure) -> Fallible<String> {
         // The variables, the prompt, and the copies that real templates make of a message on the
-        // way. As this is enough for them, the least ceiling that a refusal names is too.
+        // way. Reserving it all at once lets an error name a ceiling that is enough.
         const USUAL_COPIES: usize = 10;
         reserver
             .reserve(USUAL_COPIES * json.len() + structure_bytes(json))
@@ -201,7 +203,7 @@ impl Template {
                 AutoEscape::None,
             )
             .map_err(describe)?;
-            // For the caller's copy.
+            // Reserve for the caller's copy of the text.
             budget::make_room(0).map_err(describe)?;
             Ok(text)
         });

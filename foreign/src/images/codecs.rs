@@ -11,13 +11,13 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, ScanlineReadStatus};
 
-use crate::boundary::Fallible;
+use super::Header;
+use crate::ffi::Fallible;
 use crate::heap;
-use crate::picture::Header;
 
-pub use crate::image_url::data_url;
+pub use super::data_url::data_url;
 
-/// For a decoder's tables and small buffers.
+/// The memory for a decoder's tables and small buffers.
 const FIXED_BYTES: u64 = 1 << 20;
 
 const ENDS_EARLY: &str = "it ends before its last row";
@@ -28,12 +28,12 @@ type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 /// header does not show how many Huffman tables a lossless WebP file will ask for.
 struct Metered<'a> {
     file: Cursor<&'a [u8]>,
-    most_heap_bytes: isize,
+    max_heap_bytes: isize,
 }
 
 impl Read for Metered<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        if heap::thread_bytes() > self.most_heap_bytes {
+        if heap::thread_bytes() > self.max_heap_bytes {
             return Err(io::Error::other(
                 "it needs more memory than its size explains",
             ));
@@ -52,7 +52,7 @@ fn metered(file: &[u8], bytes: u64) -> impl BufRead + Seek {
     let bytes = isize::try_from(bytes).unwrap_or(isize::MAX);
     let file = Metered {
         file: Cursor::new(file),
-        most_heap_bytes: heap::thread_bytes().saturating_add(bytes),
+        max_heap_bytes: heap::thread_bytes().saturating_add(bytes),
     };
     BufReader::with_capacity(1024, file)
 }
@@ -78,7 +78,7 @@ fn gives_rows(decoder: &JpegDecoder<ZCursor<&[u8]>>) -> bool {
 
 fn open_png(file: &[u8]) -> Fallible<png::Reader<Cursor<&[u8]>>> {
     let mut decoder = png::Decoder::new(Cursor::new(file));
-    // Both are compressed, so they could be of any size, and neither is used.
+    // Text and ICC chunks are compressed, so they could be of any size, and neither is used.
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
     decoder.set_transformations(png::Transformations::EXPAND);
@@ -169,7 +169,7 @@ fn bytes_per_pixel(file: &[u8]) -> u64 {
         Some([b'V', b'P', b'8', b'L', ..]) => 8,
         // RGBA and YUV, and alpha, which is decoded as RGBA and then copied.
         Some([.., flags]) if flags & IS_ANIMATED == 0 => 12,
-        // Those, with a canvas and a frame.
+        // All of the above, and an animation's canvas and frame.
         _ => 20,
     }
 }
@@ -177,7 +177,7 @@ fn bytes_per_pixel(file: &[u8]) -> u64 {
 fn other_header(file: &[u8]) -> Fallible<Header> {
     // Enough for the two thousand groups of Huffman tables that libwebp may write.
     const TABLE_BYTES_PER_FILE_BYTE: u64 = 256;
-    const MOST_TABLE_BYTES: u64 = 32 << 20;
+    const MAX_TABLE_BYTES: u64 = 32 << 20;
     let mut decoder = open_other(file, u64::MAX)?;
     let (width, height) = decoder.dimensions();
     let colour = decoder.color_type();
@@ -193,7 +193,7 @@ fn other_header(file: &[u8]) -> Fallible<Header> {
         orientation: orientation(decoder.exif_metadata()?.as_deref()),
         decoding_bytes: 2 * (FIXED_BYTES + size)
             + pixels * bytes_per_pixel(file)
-            + tables.min(MOST_TABLE_BYTES),
+            + tables.min(MAX_TABLE_BYTES),
     })
 }
 

@@ -1,4 +1,5 @@
-//! What every function needs to take values from C and hand them back.
+//! Takes values from C and hands them back. No panic may unwind into C, so calls go through
+//! `return_bytes` or `return_handle`, which turn one into an error message.
 
 use std::mem::MaybeUninit;
 use std::panic::{self, AssertUnwindSafe};
@@ -6,7 +7,7 @@ use std::sync::Once;
 
 pub type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
-#[allow(dead_code, reason = "only the stand-ins for absent features use it")]
+#[allow(dead_code, reason = "only the stubs use it")]
 pub const CHAT_ONLY: &str = "this library was built for chat alone";
 
 /// Where a call leaves its result, or the reason that it failed.

@@ -4,7 +4,7 @@
 use minijinja::value::{Kwargs, ValueKind};
 use minijinja::{Error, ErrorKind, Value};
 
-use crate::jinja::budget;
+use super::budget;
 
 struct Writer {
     text: String,

@@ -7,10 +7,10 @@ use base64::prelude::BASE64_STANDARD;
 use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
 
-use crate::boundary::Fallible;
-use crate::picture::Encoding;
+use super::Encoding;
+use crate::ffi::Fallible;
 
-/// Photos fit at the first. The others are for pictures that are mostly noise.
+/// Tried in order until the file fits. Photos fit at the first, and only noise needs the others.
 const JPEG_QUALITIES: [u8; 4] = [90, 70, 40, 10];
 
 fn write_png(pixels: &[u8], encoding: &Encoding, file: impl Write) -> Fallible<()> {
@@ -33,8 +33,8 @@ fn to_url(media_type: &str, file: Cursor<&mut [u8]>) -> Vec<u8> {
 
 pub fn data_url(pixels: &[u8], encoding: &Encoding) -> Fallible<Vec<u8>> {
     // An encoder fails as soon as it has filled this.
-    let mut room = vec![0; encoding.most_file_bytes];
-    let mut file = Cursor::new(room.as_mut_slice());
+    let mut buffer = vec![0; encoding.most_file_bytes];
+    let mut file = Cursor::new(buffer.as_mut_slice());
     if encoding.prefers_lossless && write_png(pixels, encoding, &mut file).is_ok() {
         return Ok(to_url("image/png", file));
     }

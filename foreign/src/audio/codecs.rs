@@ -11,14 +11,14 @@ use symphonia::core::io::{MediaSource, MediaSourceStream};
 use symphonia::core::packet::Packet as Coded;
 use symphonia::core::units::Duration;
 
-use crate::boundary::Fallible;
-use crate::sound::{Packet, Source};
+use super::{Packet, Source};
+use crate::ffi::Fallible;
 
-/// A shorter jump in a stream's clock is not taken for a hole.
-const LEAST_HOLE_FRAMES: u64 = 4096;
+/// A shorter jump in a stream's clock is not taken for a gap.
+const MIN_GAP_FRAMES: u64 = 4096;
 const LOST_FRAMES_AT_ONCE: u64 = 1 << 16;
-/// Holes are filled only as far as a file of this size could have held sound.
-const MOST_FRAMES_IN_BYTE: u64 = 32;
+/// Gaps are filled only as far as a file of this size could have held sound.
+const MAX_FRAMES_PER_BYTE: u64 = 32;
 
 struct Cursor {
     source: Source,
@@ -60,7 +60,7 @@ struct Track {
     decoder: Box<dyn AudioDecoder>,
     stated_frames: u64,
     is_mp3: bool,
-    /// Its times count frames, and go on counting over what the reader has had to skip.
+    /// Whether timestamps count frames, including those that the reader skipped as damaged.
     has_clock: bool,
     next_time: Option<i64>,
 }
@@ -95,14 +95,14 @@ struct Mp3Position {
 
 impl Mp3Position {
     /// Fewer packets than this may be an encoder's header or padding.
-    const LEAST_HOLE_PACKETS: u64 = 4;
+    const MIN_GAP_PACKETS: u64 = 4;
     const TAGS: [&[u8]; 4] = [b"ID3", b"TAG", b"APETAGEX", b"LYRICS"];
 
     /// The frames of sound that are missing before this packet.
-    fn hole_before(&mut self, packet: &Coded) -> io::Result<u64> {
+    fn gap_before(&mut self, packet: &Coded) -> io::Result<u64> {
         let length = packet.data.len() as u64;
         let Some(place) = self.find(&packet.data)? else {
-            // Or every later packet would be sought through the whole file too.
+            // Give up, or every later packet would be sought through the whole file too.
             self.end = self.source.size;
             return Ok(0);
         };
@@ -111,7 +111,7 @@ impl Mp3Position {
         self.bytes += length;
         self.frames += packet.block_dur().get();
         let missing = ((place - from) as f64 * self.frames as f64 / self.bytes as f64) as u64;
-        if is_first || missing < Self::LEAST_HOLE_PACKETS * packet.block_dur().get() {
+        if is_first || missing < Self::MIN_GAP_PACKETS * packet.block_dur().get() {
             return Ok(0);
         }
         let mut start = [0; 8];
@@ -136,15 +136,15 @@ pub struct Decoder {
     format: Box<dyn FormatReader>,
     track: Track,
     mp3: Mp3Position,
-    /// It follows the hole, if there is one.
+    /// The next packet to decode, which comes after any gap.
     waiting: Option<Coded>,
-    hole_frames: u64,
+    gap_frames: u64,
     frames_to_spare: u64,
 }
 
 impl Decoder {
     pub fn open(source: Source) -> Fallible<Self> {
-        let frames_to_spare = source.size.saturating_mul(MOST_FRAMES_IN_BYTE);
+        let frames_to_spare = source.size.saturating_mul(MAX_FRAMES_PER_BYTE);
         let cursor = Box::new(Cursor { source, place: 0 });
         let stream = MediaSourceStream::new(cursor, Default::default());
         let format = symphonia::default::get_probe().probe(
@@ -163,7 +163,7 @@ impl Decoder {
                 frames: 0,
             },
             waiting: None,
-            hole_frames: 0,
+            gap_frames: 0,
             frames_to_spare,
         })
     }
@@ -173,8 +173,8 @@ impl Decoder {
         if self.waiting.is_none() {
             about.has_ended = !self.fetch()?;
         }
-        about.lost_frames = self.hole_frames.min(LOST_FRAMES_AT_ONCE);
-        self.hole_frames -= about.lost_frames;
+        about.lost_frames = self.gap_frames.min(LOST_FRAMES_AT_ONCE);
+        self.gap_frames -= about.lost_frames;
         let mut samples = Vec::new();
         if let Some(packet) = self.waiting.take_if(|_| about.lost_frames == 0) {
             match self.track.decoder.decode(&packet) {
@@ -192,7 +192,7 @@ impl Decoder {
         Ok(samples)
     }
 
-    /// Says whether there may be more.
+    /// Reads the next packet, and returns whether there may be more.
     fn fetch(&mut self) -> Fallible<bool> {
         match self.format.next_packet() {
             Ok(Some(packet)) if packet.track_id != self.track.id => {}
@@ -215,14 +215,14 @@ impl Decoder {
         let end = packet.pts.saturating_add(packet.block_dur()).get();
         let expected = self.track.next_time.replace(end).unwrap_or(i64::MAX);
         let jump = if self.track.is_mp3 {
-            self.mp3.hole_before(&packet)?
+            self.mp3.gap_before(&packet)?
         } else if self.track.has_clock {
             packet.pts.get().saturating_sub(expected).max(0) as u64
         } else {
             0
         };
-        if (LEAST_HOLE_FRAMES..=self.frames_to_spare).contains(&jump) {
-            self.hole_frames = jump;
+        if (MIN_GAP_FRAMES..=self.frames_to_spare).contains(&jump) {
+            self.gap_frames = jump;
             self.frames_to_spare -= jump;
         }
         self.waiting = Some(packet);

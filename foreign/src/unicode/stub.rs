@@ -1,6 +1,6 @@
-//! What stands for `characters.rs` in a build for chat alone.
+//! Replaces `characters.rs` in the chat-only build.
 
-use crate::boundary::{CHAT_ONLY, Fallible};
+use crate::ffi::{CHAT_ONLY, Fallible};
 
 pub use {absent as bert_words, absent as graphemes};
 pub use {absent as drop_controls, absent as drop_nonspacing_marks, absent as space_ideographs};

@@ -1,5 +1,6 @@
-// One call's worth of adding. Small documents wait for each other, to share the model's batches and
-// a trip to the disk. Progress names a document as "added" or "updated" only once it is there.
+// Carries out one call that adds a text, a file or a folder to an index. Small documents are queued
+// until there are enough passages to fill the embedding model's batches and to make a commit
+// worthwhile. Progress reports a document as "added" or "updated" only once it is committed.
 #pragma once
 
 #include "base/json.h"
@@ -27,12 +28,12 @@ struct AddReport {
   Json to_json() const;
 };
 
-class Adder {
+class Indexer {
  public:
-  // `home` is the index's own folder.
-  Adder(Storage& storage, const Encoder& encoder, const std::string& home,
-        const AddOptions& options)
-      : storage_(storage), encoder_(encoder), home_(home), options_(options) {}
+  // `folder` is the index's own, and is never indexed.
+  Indexer(Storage& storage, const Encoder& encoder, const std::string& folder,
+          const AddOptions& options)
+      : storage_(storage), encoder_(encoder), index_folder_(folder), options_(options) {}
 
   // Only one of these can be called, once.
   Result<AddReport> add_text(const std::string& source, std::string_view text);
@@ -42,35 +43,35 @@ class Adder {
  private:
   // A document's clean text.
   struct Text {
-    Reservation room;
+    Reservation reservation;
     std::string content;
   };
 
   Result<AddReport> finish(const Status& status);
-  Status take_text(const std::string& source, std::string_view given);
-  Status take_file(const std::string& path);
-  Status take_folder(const std::string& root);
+  Status index_text(const std::string& source, std::string_view given);
+  Status index_file(const std::string& path);
+  Status index_folder(const std::string& root);
   Result<Text> read_document(const std::string& path);
   Status queue(const FoundFile& origin, std::string_view text);
   Status cut(std::string_view text, Format format, Document& document);
-  void expect_document(std::uint64_t bytes);
-  Status embed_waiting();
-  Status store_waiting();
+  void update_peak_estimate(std::uint64_t bytes);
+  Status embed_pending();
+  Status store_pending();
   Result<std::vector<std::string>> unmounted_folders(const std::string& root);
   Status drop_missing(const std::string& root);
   Status drop(std::span<const std::string> sources);
-  Status tell(std::string_view stage, std::string_view source) const;
+  Status report_progress(std::string_view stage, std::string_view source) const;
 
   Storage& storage_;
   const Encoder& encoder_;
-  const std::string& home_;
+  const std::string& index_folder_;
   const AddOptions& options_;
-  std::vector<Document> waiting_;
-  std::size_t waiting_passages_ = 0;
+  std::vector<Document> pending_;
+  std::size_t pending_passages_ = 0;
   std::uint64_t done_bytes_ = 0;
   std::uint64_t total_bytes_ = 0;
   Walk walk_;
-  std::size_t largest_need_ = 0;  // The memory that the largest document is expected to take.
+  std::size_t peak_bytes_ = 0;  // The memory that the largest document is expected to take.
   bool has_erased_ = false;
   AddReport report_;
 };

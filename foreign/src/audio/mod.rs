@@ -1,10 +1,13 @@
-//! The C functions of `audio.rs`.
+//! The C functions for decoding audio files and resampling.
+
+#[cfg_attr(not(feature = "audio"), path = "stub.rs")]
+mod codecs;
 
 use std::ffi::c_void;
 use std::io;
 
-use crate::audio::{Decoder, Resampler};
-use crate::boundary::{Out, free_handle, return_bytes, return_handle};
+use self::codecs::{Decoder, Resampler};
+use crate::ffi::{Out, free_handle, return_bytes, return_handle};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -20,8 +23,8 @@ unsafe impl Sync for Source {}
 
 impl Source {
     #[cfg_attr(not(feature = "audio"), allow(dead_code))]
-    pub fn read_at(&self, place: u64, out: &mut [u8]) -> io::Result<usize> {
-        let count = unsafe { (self.read)(self.context, place, out.as_mut_ptr(), out.len()) };
+    pub fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<usize> {
+        let count = unsafe { (self.read)(self.context, offset, out.as_mut_ptr(), out.len()) };
         usize::try_from(count).map_err(|_| io::Error::last_os_error())
     }
 }
@@ -47,10 +50,10 @@ extern "C" fn sedum_foreign_decoder_new(source: Source, out: &mut Out) -> *mut D
 #[unsafe(no_mangle)]
 extern "C" fn sedum_foreign_decoder_next(
     decoder: &mut Decoder,
-    about: &mut Packet,
+    packet: &mut Packet,
     out: &mut Out,
 ) -> bool {
-    return_bytes(out, || decoder.next(about).map(bytes_of))
+    return_bytes(out, || decoder.next(packet).map(bytes_of))
 }
 
 #[unsafe(no_mangle)]

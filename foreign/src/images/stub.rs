@@ -1,7 +1,7 @@
-//! What stands for `images.rs` in a build for chat alone.
+//! Replaces `codecs.rs` in the chat-only build.
 
-use crate::boundary::{CHAT_ONLY, Fallible};
-use crate::picture::{Encoding, Header};
+use super::{Encoding, Header};
+use crate::ffi::{CHAT_ONLY, Fallible};
 
 pub fn read_header(_file: &[u8]) -> Fallible<Header> {
     Err(CHAT_ONLY.into())
