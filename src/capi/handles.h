@@ -9,6 +9,14 @@
 #include "chat/reply.h"
 #include "router/router.h"
 
+namespace sedum::capi {
+
+// The one place where a request for a reply is parsed. `may_leave` says that a cloud could take it.
+Result<std::shared_ptr<ChatRequest>> read_chat_request(sedum_string text, const Session& session,
+                                                       bool may_leave);
+
+}  // namespace sedum::capi
+
 struct sedum_model {
   std::shared_ptr<sedum::Executor> executor;
 };

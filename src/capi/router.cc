@@ -39,12 +39,13 @@ Result<router::CloudSettings> read_cloud(const sedum_router_options& options) {
   SEDUM_ASSIGN(settings.timeout, read_seconds(options.timeout_seconds, 20, "timeout_seconds"));
   // An app that sets a deadline means it, even for a cloud that shows that it is at work.
   constexpr double kTimeoutsInDeadline = 2.25;
-  constexpr double kTimeoutsInPatience = 15;
+  constexpr double kTimeoutsInWorkingDeadline = 15;
   const double timeout = std::chrono::duration<double>(settings.timeout).count();
   SEDUM_ASSIGN(settings.deadline, read_seconds(options.deadline_seconds,
                                                kTimeoutsInDeadline * timeout, "deadline_seconds"));
-  SEDUM_ASSIGN(settings.patience, read_seconds(options.deadline_seconds,
-                                               kTimeoutsInPatience * timeout, "deadline_seconds"));
+  SEDUM_ASSIGN(settings.working_deadline,
+               read_seconds(options.deadline_seconds, kTimeoutsInWorkingDeadline * timeout,
+                            "deadline_seconds"));
   if (options.transport != nullptr) {
     settings.transport = [context, transport = read_transport(options.transport, options.context)](
                              const HttpRequest& request, HttpResponse& response) {
@@ -130,8 +131,9 @@ sedum_error* sedum_router_generate(sedum_router* router, sedum_session* session,
     SEDUM_TRY(require(router, "router"));
     SEDUM_TRY(require(session, "session"));
     SEDUM_TRY(require(reply, "reply"));
-    SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
-    SEDUM_ASSIGN(auto started, router::RoutedReply::start(router->router, session->session, text));
+    SEDUM_ASSIGN(auto read, read_chat_request(request, *session->session, /*may_leave=*/true));
+    SEDUM_ASSIGN(auto started,
+                 router::RoutedReply::start(router->router, session->session, std::move(read)));
     *reply = new sedum_reply{std::move(started)};
     return {};
   });

@@ -1,11 +1,11 @@
 // Sessions and their replies, in the C ABI.
 #include <nlohmann/json.hpp>
 
-#include <nlohmann/json.hpp>
-
-#include "base/json_size.h"
+#include "capi/event_json.h"
 #include "capi/handles.h"
+#include "chat/openai.h"
 #include "chat/request_fit.h"
+#include "text/long_text.h"
 
 using namespace sedum;
 using namespace sedum::capi;
@@ -18,6 +18,22 @@ Result<Session::Lease> lease(const sedum_session* session) {
 }
 
 }  // namespace
+
+Result<std::shared_ptr<ChatRequest>> capi::read_chat_request(sedum_string text,
+                                                             const Session& session,
+                                                             bool may_leave) {
+  SEDUM_ASSIGN(const std::string_view json, read_text(text, "request"));
+  const RequestSize size = measure_request(json);
+  Result<std::shared_ptr<ChatRequest>> request = read_request(json, size, session.model());
+  if (request.ok() || request.error().kind != ErrorKind::kOutOfMemory) return request;
+  // A higher ceiling would not help such a request, so it must not be told to raise it.
+  if (!may_leave && size.longest_text > kMaxBytesPerToken * session.context()) {
+    return fail(ErrorKind::kContextFull,
+                "the prompt has a text of {} bytes, but the context holds {} tokens; shorten it",
+                size.longest_text, session.context());
+  }
+  return with_ceiling_for_all_stages(request.error(), session, size);
+}
 
 sedum_error* sedum_session_create(const sedum_model* model, const sedum_session_options* options,
                                   sedum_session** session) {
@@ -106,8 +122,9 @@ sedum_error* sedum_session_generate(sedum_session* session, sedum_string request
   return guarded([&]() -> Status {
     SEDUM_TRY(require(session, "session"));
     SEDUM_TRY(require(reply, "reply"));
-    SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
-    SEDUM_ASSIGN(auto started, Reply::start(session->session, text));
+    SEDUM_ASSIGN(Session::Lease held, lease(session));
+    SEDUM_ASSIGN(auto read, read_chat_request(request, *held, /*may_leave=*/false));
+    SEDUM_ASSIGN(auto started, Reply::start(std::move(held), std::move(read)));
     *reply = new sedum_reply{std::move(started)};
     return {};
   });
@@ -121,8 +138,9 @@ sedum_error* sedum_reply_next(sedum_reply* reply, sedum_event_kind* kind, sedum_
     const std::lock_guard lock(reply->pulling);
     SEDUM_ASSIGN(Event event, reply->reply->next());
     if (reply->holders == 0) return fail(ErrorKind::kCancelled, "the reply was released");
-    reply->data = std::move(event.data);
-    *kind = static_cast<sedum_event_kind>(event.kind);
+    WrittenEvent written = write_event(std::move(event));
+    reply->data = std::move(written.data);
+    *kind = written.kind;
     *data = to_c(reply->data);
     return {};
   });
@@ -162,17 +180,22 @@ sedum_error* sedum_model_render(const sedum_model* model, sedum_string request,
     SEDUM_TRY(require(model, "model"));
     const Model& open = model->executor->model();
     SEDUM_ASSIGN(const std::string_view text, read_text(request, "request"));
-    SEDUM_ASSIGN(Request parsed, parse_request(text, open, open.spec().context_length, {},
-                                               {.may_pass_context = true}));
+    const RequestSize size = measure_request(text);
+    const std::size_t context = open.spec().context_length;
+    SEDUM_ASSIGN(auto read, read_request(text, size, open));
+    SEDUM_ASSIGN(PreparedRequest prepared,
+                 prepare_request(*read, open, {}, {.context = context, .may_pass_context = true}));
+    read.reset();
     const std::size_t least =
         MemoryBudget::shared().committed_bytes() +
-        std::max(bytes_to_answer(*model->executor, parsed), measure_json_text(text).parsing_bytes);
+        std::max(bytes_to_answer(*model->executor, prepared), bytes_to_prepare(size, context));
+    EncodedPrompt& prompt = prepared.prompt;
     // The result is held as JSON, as text that grows, and in the caller's buffer.
     SEDUM_ASSIGN(const Reservation room,
-                 Reservation::of(4 * parsed.text.size() + 48 * parsed.tokens.size()));
+                 Reservation::of(4 * prompt.text.size() + 48 * prompt.tokens.size()));
     if (const ImageProcessor* vision = open.image_processor())
-      std::ranges::replace_if(parsed.tokens, is_image_token, vision->image_token());
+      std::ranges::replace_if(prompt.tokens, is_image_token, vision->image_token());
     return give_json(
-        {{"text", parsed.text}, {"tokens", parsed.tokens}, {"least_ceiling_bytes", least}}, json);
+        {{"text", prompt.text}, {"tokens", prompt.tokens}, {"least_ceiling_bytes", least}}, json);
   });
 }

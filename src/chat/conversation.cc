@@ -3,12 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/json_size.h"
 #include "chat/request_images.h"
-#include "constraints/instructions.h"
 #include "constraints/tool_prompt.h"
 #include "runtime/prefix_cache.h"
-#include "text/long_text.h"
 
 namespace sedum {
 namespace {
@@ -16,116 +13,122 @@ namespace {
 // A role, a text and the markup around them.
 constexpr std::size_t kLeastTokensPerMessage = 3;
 
-bool has_role(const Json& message, std::string_view role) {
-  return message.is_object() && message.value("role", Json()) == role;
-}
-
-// How many messages at the start are instructions.
-std::size_t opening_of(const Json& messages) {
-  const auto instructs = [](const Json& message) {
-    return has_role(message, "system") || has_role(message, "developer");
-  };
-  return std::find_if_not(messages.begin(), messages.end(), instructs) - messages.begin();
-}
-
-Json part_of(const Json& messages, std::size_t first, std::size_t end) {
-  return Json::array_t(messages.begin() + static_cast<std::ptrdiff_t>(first),
-                       messages.begin() + static_cast<std::ptrdiff_t>(end));
-}
-
-// The texts that every template shows. Many leave out the reasoning of earlier replies.
-std::vector<std::string_view> shown_texts(const Json& messages, std::string_view reasoning_close) {
-  std::vector<std::string_view> texts;
-  for (const Json& message : messages) {
-    if (!message.contains("content")) continue;
-    // Iterating over a lone string visits that string.
-    for (const Json& part : message["content"]) {
-      const Json& text = part.contains("text") ? part["text"] : part;
-      if (!text.is_string()) continue;
-      std::string_view shown = text.get<std::string_view>();
-      if (!reasoning_close.empty() && has_role(message, "assistant")) {
-        if (const std::size_t end = shown.rfind(reasoning_close); end != shown.npos)
-          shown.remove_prefix(end);
-      }
-      texts.push_back(shown);
-    }
-  }
-  return texts;
-}
+// The messages to render: the instructions at the start, which are always kept, then those from
+// `first` up to `end`, and then a made-up one for each of `further`.
+struct Selection {
+  std::size_t first;
+  std::size_t end;
+  std::vector<Role> further;
+};
 
 class Renderer {
  public:
-  Renderer(const Model& model, const Conversation& conversation, std::size_t context,
+  Renderer(const ChatRequest& request, const Model& model, const PrepareOptions& options,
            RequestImages images)
-      : model_(model),
-        context_(context),
+      : messages_(request.messages),
+        opening_(std::ranges::find_if_not(messages_, &Message::is_instruction) - messages_.begin()),
+        model_(model),
+        options_(options),
         images_(std::move(images)),
         variables_(Json::object()),
-        tools_(conversation.tool_choice == "none" ? Json::array() : conversation.tools) {
+        tools_(request.answer.hides_tools ? Json::array() : tools_to_json(request.answer.tools)) {
     for (const auto& [key, value] : model.settings().template_variables) variables_[key] = value;
-    if (conversation.variables.is_object()) variables_.update(conversation.variables);
-    if (shows_tools() || speaks_of_tools(conversation.messages)) {
-      convention_ = find_convention(*model.chat_template(), variables_, model.tokenizer());
-    }
+    if (request.template_variables) variables_.update(*request.template_variables);
   }
 
+  // Null if the request has nothing to do with tools.
+  Result<const CallSyntax*> find_syntax() {
+    if (!shows_tools() && !has_calls_or_results(messages_)) return nullptr;
+    SEDUM_ASSIGN(convention_,
+                 find_convention(*model_.chat_template(), variables_, model_.tokenizer()));
+    return convention_->syntax;
+  }
+
+  const std::vector<Message>& messages() const { return messages_; }
+  // How many messages at the start are instructions.
+  std::size_t opening() const { return opening_; }
   bool shows_tools() const { return !tools_.empty(); }
   bool shows_format() const { return !format_.empty(); }
   void show_format(std::string description) { format_ = std::move(description); }
-  const CallSyntax* syntax() const { return convention_ ? convention_->syntax : nullptr; }
 
-  // A conversation that is far too long only gets its estimated_tokens.
-  Status render(const Json& messages, Request& request) const {
-    SEDUM_ASSIGN(bool is_too_long,
-                 is_far_too_long(shown_texts(messages, model_.settings().reasoning_close), model_,
-                                 context_, request));
-    if (is_too_long) return {};
-    if (messages.size() > context_ && !request.may_pass_context) {
-      request.estimated_tokens = messages.size() * kLeastTokensPerMessage;
-      return {};
-    }
-    // For the caller's copy of the messages, and the one with marks for images.
-    SEDUM_ASSIGN(const Reservation room, Reservation::of(2 * held_bytes(messages)));
-    if (!kChatOnly && !images_.empty()) {
-      RequestImages::Images shown;
-      SEDUM_ASSIGN(const Json marked, images_.marked(messages, shown));
-      SEDUM_ASSIGN(const Prompt prompt, prompt_for(marked));
-      return images_.place(prompt, shown, request);
-    }
-    SEDUM_ASSIGN(const Prompt prompt, prompt_for(messages));
-    SEDUM_ASSIGN(is_too_long, is_far_too_long({prompt.text()}, model_, context_, request));
-    if (is_too_long) return {};
-    SEDUM_ASSIGN(request.tokens, model_.tokenizer().encode(prompt));
-    request.text = prompt.text();
-    return {};
+  Result<EncodedPrompt> render_from(std::size_t first) const {
+    return render({first, messages_.size()});
   }
 
-  // Templates differ in where they put things, so this asks the template: how many of the prompt's
-  // tokens would stay if the messages from `kept` on were others, with these roles?
-  std::size_t branch_point(const Json& messages, std::size_t kept,
-                           std::initializer_list<const char*> roles, const Request& request) const {
-    Json other = part_of(messages, 0, kept);
-    for (const char* role : roles) other.push_back({{"role", role}, {"content", "~"}});
-    Request branch;
-    if (!render(other, branch).ok()) return 0;
-    return std::min(common_length(request.tokens, branch.tokens), request.tokens.size() - 1);
+  // How many of the prompt's tokens would stay if the conversation were `other` instead.
+  std::size_t branch_point(const Selection& other, const EncodedPrompt& prompt) const {
+    const Result<EncodedPrompt> branch = render(other);
+    if (!branch.ok()) return 0;
+    return std::min(common_length(prompt.tokens, branch->tokens), prompt.tokens.size() - 1);
   }
 
  private:
-  Result<Prompt> prompt_for(const Json& messages) const {
-    if (kChatOnly || !shows_format()) return apply_template(messages);
-    SEDUM_ASSIGN(Json told, with_instructions(messages, format_, InstructionPlace::kSystemMessage));
-    // Some templates refuse a system message, and some drop it without a word.
-    const std::string_view first_line = std::string_view(format_).substr(0, format_.find('\n'));
-    if (Result<Prompt> prompt = apply_template(told);
-        prompt.ok() && prompt->text().find(first_line) != std::string::npos) {
-      return prompt;
+  Result<EncodedPrompt> render(const Selection& selection) const {
+    std::vector<const Message*> chosen;
+    for (std::size_t index = 0; index < selection.end; ++index) {
+      if (index < opening_ || index >= selection.first) chosen.push_back(&messages_[index]);
     }
-    SEDUM_ASSIGN(told, with_instructions(messages, format_, InstructionPlace::kFirstMessage));
-    return apply_template(told);
+    SEDUM_ASSIGN(std::size_t estimate,
+                 tokens_if_far_too_long(shown_texts(chosen), model_, options_));
+    if (estimate == 0 && chosen.size() > options_.context && !options_.may_pass_context)
+      estimate = chosen.size() * kLeastTokensPerMessage;
+    if (estimate > 0) return EncodedPrompt{.estimated_tokens = estimate};
+
+    SEDUM_ASSIGN(const Prompt prompt, prompt_for(chosen, selection.further));
+    if (!kChatOnly && !images_.empty()) return images_.encode(prompt, chosen);
+    const std::string_view text = prompt.text();
+    SEDUM_ASSIGN(estimate, tokens_if_far_too_long({&text, 1}, model_, options_));
+    if (estimate > 0) return EncodedPrompt{.estimated_tokens = estimate};
+    SEDUM_ASSIGN(std::vector<Token> tokens, model_.tokenizer().encode(prompt));
+    return EncodedPrompt{.text = prompt.text(), .tokens = std::move(tokens)};
   }
 
-  Result<Prompt> apply_template(const Json& messages) const {
+  // The texts that every template shows. Many leave out the reasoning of earlier replies.
+  std::vector<std::string_view> shown_texts(std::span<const Message* const> chosen) const {
+    const std::string_view reasoning_close = model_.settings().reasoning_close;
+    std::vector<std::string_view> texts;
+    for (const Message* message : chosen) {
+      for (const ContentPart& part : message->content.parts) {
+        if (part.kind != ContentPart::Kind::kText) continue;
+        std::string_view shown = part.text;
+        if (!reasoning_close.empty() && message->role == Role::kAssistant) {
+          if (const std::size_t end = shown.rfind(reasoning_close); end != shown.npos)
+            shown.remove_prefix(end);
+        }
+        texts.push_back(shown);
+      }
+    }
+    return texts;
+  }
+
+  Result<Prompt> prompt_for(std::span<const Message* const> chosen,
+                            std::span<const Role> further) const {
+    std::size_t bytes = 0;
+    for (const Message* message : chosen) {
+      bytes += held_bytes(*message);
+      for (const ContentPart& part : message->content.parts)
+        bytes -= part.kind == ContentPart::Kind::kImage ? part.text.size() : 0;
+    }
+    // For this copy of the messages, and the one that is told of tools or of a format.
+    SEDUM_ASSIGN(const Reservation room, Reservation::of(2 * bytes));
+    std::vector<Message> messages;
+    messages.reserve(chosen.size() + further.size());
+    for (const Message* message : chosen) messages.push_back(message->flattened(images_.mark()));
+    for (const Role role : further) messages.push_back({.role = role, .content = Content::of("~")});
+    if (kChatOnly || !shows_format()) return apply_template(messages);
+
+    // Some templates refuse a system message, and some drop it without a word.
+    const std::string_view first_line = std::string_view(format_).substr(0, format_.find('\n'));
+    Result<Prompt> prompt =
+        apply_template(with_instructions(messages, format_, InstructionPlace::kSystemMessage));
+    const bool is_settled = prompt.ok() ? prompt->text().find(first_line) != std::string::npos
+                                        : prompt.error().kind == ErrorKind::kOutOfMemory;
+    if (is_settled || messages.front().is_instruction()) return prompt;
+    return apply_template(
+        with_instructions(std::move(messages), format_, InstructionPlace::kFirstMessage));
+  }
+
+  Result<Prompt> apply_template(const std::vector<Message>& messages) const {
     const ChatTemplate& chat_template = *model_.chat_template();
     const ChatInput input{.messages = messages,
                           .tools = &tools_,
@@ -135,8 +138,10 @@ class Renderer {
                        : chat_template.render(input, model_.tokenizer());
   }
 
+  const std::vector<Message>& messages_;
+  std::size_t opening_;
   const Model& model_;
-  std::size_t context_;
+  const PrepareOptions& options_;
   RequestImages images_;
   Json variables_;
   Json tools_;
@@ -144,74 +149,119 @@ class Renderer {
   std::optional<ToolConvention> convention_;
 };
 
-// Where the kept part of a conversation may start: at user messages about a quarter of the context
+// A place at which the kept part of a conversation may start.
+struct Cut {
+  std::size_t first;           // The index of the message there.
+  std::size_t kept_bytes = 0;  // About how much is kept, as JSON.
+};
+
+// The first cut keeps everything. The others are at user messages about a quarter of the context
 // apart, and at the last. They depend only on what is before them, so that one cut serves for
 // several turns, and so does what has been computed after it.
-std::vector<std::size_t> cuts_in(const Json& messages, std::size_t context) {
-  std::vector<std::size_t> cuts;
-  std::size_t last_turn = 0;
-  std::size_t bytes = 0;  // About four make a token.
-  for (std::size_t index = opening_of(messages); index < messages.size(); ++index) {
-    if (has_role(messages[index], "user") && bytes > 0) {
-      last_turn = index;
-      if (bytes >= context) {
-        cuts.push_back(index);
-        bytes = 0;
+std::vector<Cut> cuts_in(const Renderer& renderer, std::size_t context) {
+  constexpr std::size_t kBytesForImages = 1024;  // Their data says nothing of their tokens.
+  const std::vector<Message>& messages = renderer.messages();
+  std::vector<Cut> cuts{{renderer.opening()}};
+  Cut last_turn = cuts.front();
+  std::size_t since_cut = 0;  // In bytes, of which about four make a token.
+  std::size_t opening_bytes = 0;
+  std::size_t turn_bytes = 0;
+  for (std::size_t index = 0; index < messages.size(); ++index) {
+    const Message& message = messages[index];
+    if (index < renderer.opening()) {
+      opening_bytes += message.json_bytes;
+      continue;
+    }
+    if (message.role == Role::kUser && since_cut > 0) {
+      last_turn = {index, turn_bytes};
+      if (since_cut >= context) {
+        cuts.push_back(last_turn);
+        since_cut = 0;
       }
     }
-    const Json& message = messages[index];
-    // Writing out a message that is plainly a cut's worth by itself would only take memory.
-    const bool is_large = has_image(message) || held_bytes(message) > kMaxBytesPerToken * context;
-    bytes += is_large ? context : dump_json(message).size();
+    const bool has_image = message.content.has_image();
+    since_cut += has_image ? context : message.json_bytes;
+    turn_bytes += has_image ? kBytesForImages : message.json_bytes;
   }
-  if (last_turn > 0 && (cuts.empty() || cuts.back() != last_turn)) cuts.push_back(last_turn);
+  if (cuts.back().first != last_turn.first) cuts.push_back(last_turn);
+  // So far, each has the bytes that it drops.
+  for (Cut& cut : cuts) cut.kept_bytes = opening_bytes + turn_bytes - cut.kept_bytes;
   return cuts;
 }
 
-// Leaves the request with the longest end of the conversation that fits, or else the shortest.
-// It gives those messages, or null if there is only one turn.
-Result<Json> drop_oldest_turns(const Json& messages, const Renderer& renderer, std::size_t context,
-                               std::size_t most_tokens, Request& request) {
-  const std::vector<std::size_t> cuts = cuts_in(messages, context);
-  if (cuts.empty()) return Json();
-  SEDUM_ASSIGN(const Reservation room, Reservation::of(held_bytes(messages)));
-  const std::size_t opening = opening_of(messages);
-  const auto cut_at = [&](std::size_t cut) {
-    Json kept = part_of(messages, 0, opening);
-    for (Json& message : part_of(messages, cut, messages.size()))
-      kept.push_back(std::move(message));
-    return kept;
-  };
-  Status room_to_render;
-  const std::size_t cut =
-      *std::partition_point(cuts.begin(), cuts.end() - 1, [&](std::size_t candidate) {
-        const Status status = renderer.render(cut_at(candidate), request);
-        if (!status.ok() && status.error().kind == ErrorKind::kOutOfMemory) room_to_render = status;
-        return !status.ok() || request.length() > most_tokens;
-      });
-  // A passing shortage of memory must not decide how much of a conversation the model sees.
-  SEDUM_TRY(room_to_render);
-  Json kept = cut_at(cut);
-  SEDUM_TRY(renderer.render(kept, request));
-  request.dropped_messages = cut - opening;
-  return kept;
+bool lacks_memory(const Result<EncodedPrompt>& prompt) {
+  return !prompt.ok() && prompt.error().kind == ErrorKind::kOutOfMemory;
 }
 
-void find_landmarks(const Json& messages, const Renderer& renderer, const Model& model,
-                    std::size_t context, Request& request) {
-  if (const std::size_t opening = opening_of(messages);
-      opening > 0 || renderer.shows_tools() || renderer.shows_format()) {
-    request.system_tokens = renderer.branch_point(messages, opening, {"user"}, request);
+// A long conversation may also pass the template's own limits, which is kContextFull.
+bool is_refused(const Result<EncodedPrompt>& prompt) {
+  return !prompt.ok() && !lacks_memory(prompt) && prompt.error().kind != ErrorKind::kContextFull;
+}
+
+// Gives the longest end of the conversation that fits, or else the shortest, and sets `first` to
+// where that starts. Each try is where the last one's tokens per byte say that the limit falls. So
+// two are usually enough, and a long history is not rendered only to be dropped.
+Result<EncodedPrompt> render_longest_fit(const Renderer& renderer, std::size_t context,
+                                         std::size_t most_tokens, std::size_t& first) {
+  constexpr int kTriesBeforeBisecting = 4;
+  const std::vector<Cut> cuts = cuts_in(renderer, context);
+  std::size_t low = 0;             // The cuts before this one keep too much.
+  std::size_t high = cuts.size();  // Those from this one on fit.
+  std::size_t bytes_that_fit = 4 * most_tokens;
+  const auto cut_to_try = [&](int tries) {
+    if (tries >= kTriesBeforeBisecting) return (low + high) / 2;
+    std::size_t at = low;
+    while (at + 1 < high && cuts[at].kept_bytes > bytes_that_fit) ++at;
+    return at;
+  };
+
+  Result<EncodedPrompt> best = EncodedPrompt();
+  for (int tries = 0; low < high; ++tries) {
+    std::size_t at = cut_to_try(tries);
+    Result<EncodedPrompt> prompt = renderer.render_from(cuts[at].first);
+    // Messages that the template refuses may be dropped only from a conversation that is too long.
+    if (is_refused(prompt) && low == 0 && at > 0) {
+      at = 0;
+      prompt = renderer.render_from(cuts[at].first);
+    }
+    // A passing shortage of memory must not decide how much of a conversation the model sees.
+    if (lacks_memory(prompt) || (is_refused(prompt) && at == 0)) return prompt;
+
+    const bool fits = prompt.ok() && prompt->length() <= most_tokens;
+    if (prompt.ok()) bytes_that_fit = cuts[at].kept_bytes * most_tokens / (prompt->length() + 1);
+    if (fits || at + 1 == cuts.size()) {
+      best = std::move(prompt);
+      first = cuts[at].first;
+    }
+    if (fits) {
+      high = at;
+    } else {
+      low = at + 1;
+    }
   }
-  if (model.spec().can_rewind_within(context) || !has_role(messages.back(), "user")) return;
-  request.landmarks = {
-      renderer.branch_point(messages, messages.size() - 1, {"user"}, request),
-      renderer.branch_point(messages, messages.size(), {"assistant", "user"}, request)};
+  return best;
+}
+
+void find_branch_points(const Renderer& renderer, std::size_t first, bool can_rewind,
+                        PreparedRequest& prepared) {
+  const std::size_t opening = renderer.opening();
+  const std::size_t end = renderer.messages().size();
+  const auto branch_before = [&](std::size_t index) {
+    return renderer.branch_point({first, index, {Role::kUser}}, prepared.prompt);
+  };
+  const bool has_system_part = opening > 0 || renderer.shows_tools() || renderer.shows_format();
+  if (has_system_part) prepared.system_tokens = branch_before(opening);
+  if (can_rewind || renderer.messages().back().role != Role::kUser) return;
+  // The user may change the last question, or may go on after its answer.
+  const bool is_only_turn = has_system_part && first + 1 == end;
+  prepared.branch_points = {
+      is_only_turn ? prepared.system_tokens : branch_before(end - 1),
+      renderer.branch_point({first, end, {Role::kAssistant, Role::kUser}}, prepared.prompt)};
 }
 
 // A schema that would crowd out the conversation is only enforced. That does not depend on the
 // messages, so every turn of a conversation starts alike.
-std::string format_to_show(const Json& format, const Model& model, std::size_t context) {
+std::string format_to_show(const ResponseFormat& format, const Model& model, std::size_t context) {
   if constexpr (kChatOnly) return "";
   std::string description = describe_format(format);
   if (description.empty()) return "";
@@ -221,50 +271,36 @@ std::string format_to_show(const Json& format, const Model& model, std::size_t c
 
 }  // namespace
 
-Status render_conversation(const Conversation& conversation, const Model& model,
-                           std::size_t context, Request& request) {
+Status prepare_conversation(const ChatRequest& request, const Model& model,
+                            const PrepareOptions& options, PreparedRequest& prepared) {
   if (!model.chat_template()) {
     return fail(ErrorKind::kUnsupported,
                 "the model has no chat template; give it a raw prompt, or use an instruct model");
   }
-  const Json& messages = conversation.messages;
-  if (model.image_processor() == nullptr && messages.is_array()) {
-    // Before the images are copied for the template, which would refuse them too.
-    if (const auto found = std::find_if(messages.begin(), messages.end(), has_image);
-        found != messages.end()) {
-      return fail(ErrorKind::kUnsupported,
-                  R"(messages[{}]: content of the type "image_url" is not supported by this model)",
-                  std::distance(messages.begin(), found));
-    }
-  }
-  SEDUM_ASSIGN(RequestImages images, RequestImages::open(conversation.messages, model));
-  Renderer renderer(model, conversation, context, std::move(images));
-  renderer.show_format(format_to_show(conversation.response_format, model, request.asked_context));
-  request.rules.syntax = renderer.syntax();
-  SEDUM_TRY(read_tool_choice(conversation.tools, conversation.tool_choice, request.rules));
-  const Status whole = renderer.render(messages, request);
-  request.is_chat = true;
+  SEDUM_TRY(check_parts(request.messages, model.image_processor() != nullptr));
+  SEDUM_ASSIGN(RequestImages images, RequestImages::open(request.messages, model));
+  Renderer renderer(request, model, options, std::move(images));
+  SEDUM_ASSIGN(const CallSyntax* syntax, renderer.find_syntax());
+  SEDUM_ASSIGN(prepared.rules, compile_rules(request.answer, syntax));
+  renderer.show_format(format_to_show(request.answer.format, model, options.asked_context));
 
-  const auto room_for_prompt = [&](std::size_t size) {
-    return size - std::min(request.max_tokens, size / 4);
+  const auto room_for_prompt = [&](std::size_t context) {
+    return context - std::min(request.options.max_tokens, context / 4);
   };
-  const std::size_t most_tokens = room_for_prompt(context);
-  // A long conversation may also pass the template's own limits.
-  const bool is_too_long =
-      whole.ok() ? request.length() > most_tokens : whole.error().kind == ErrorKind::kContextFull;
-  Json kept;
-  if (request.may_drop_turns && is_too_long) {
-    SEDUM_ASSIGN(kept, drop_oldest_turns(messages, renderer, context, most_tokens, request));
-  }
-  if (kept.is_null()) SEDUM_TRY(whole);
+  EncodedPrompt& prompt = prepared.prompt;
+  std::size_t first = renderer.opening();
+  SEDUM_ASSIGN(prompt, request.may_drop_turns
+                           ? render_longest_fit(renderer, options.context,
+                                                room_for_prompt(options.context), first)
+                           : renderer.render_from(first));
+  prepared.dropped_messages = first - renderer.opening();
   // Nor may a schema take the room that the answer needs.
-  if (renderer.shows_format() && request.length() > room_for_prompt(request.asked_context)) {
+  if (renderer.shows_format() && prompt.length() > room_for_prompt(options.asked_context)) {
     renderer.show_format("");
-    SEDUM_TRY(renderer.render(kept.is_null() ? messages : kept, request));
+    SEDUM_ASSIGN(prompt, renderer.render_from(first));
   }
-  if (!request.tokens.empty() && request.tokens.size() <= context && !messages.empty()) {
-    find_landmarks(kept.is_null() ? messages : kept, renderer, model, context, request);
-  }
+  if (options.wants_branch_points && !prompt.tokens.empty() && prompt.length() <= options.context)
+    find_branch_points(renderer, first, model.spec().can_rewind_within(options.context), prepared);
   return {};
 }
 

@@ -1,22 +1,18 @@
-// Turning a conversation into a request's prompt: fitting it to the context, and finding the places
-// in it that a later request is likely to branch from.
+// Turns a conversation into a prompt: renders it, drops its oldest turns if it must and may, and
+// finds the places in it that a later request is likely to branch from.
+//
+// Templates differ in where they put things, and some rewrite earlier turns. So lengths and places
+// are found by rendering, and never by adding up messages. An ordinary request is rendered once.
+// Finding where its system prompt ends takes a rendering of that alone, truncation usually takes
+// one or two more, and a model whose state cannot be rewound takes two for its branch points.
 #pragma once
 
-#include "chat/request.h"
+#include "chat/prepared_request.h"
 
 namespace sedum {
 
-// Parts of a request, of which all but the messages may be null. The tools have been checked.
-struct Conversation {
-  Json& messages;         // Their images' URLs get replaced.
-  const Json& variables;  // For the chat template.
-  const Json& tools;
-  const Json& tool_choice;
-  const Json& response_format;
-};
-
-// Also gives the request its rules for calls, whose syntax depends on the template.
-Status render_conversation(const Conversation& conversation, const Model& model,
-                           std::size_t context, Request& request);
+// Also compiles the rules, since the syntax of calls depends on the template.
+Status prepare_conversation(const ChatRequest& request, const Model& model,
+                            const PrepareOptions& options, PreparedRequest& prepared);
 
 }  // namespace sedum

@@ -11,7 +11,7 @@ constexpr std::size_t kLongestMatch = 16;  // Longer ones are no more telling.
 constexpr std::size_t kPlacesTried = 16;
 // Checking one more token adds up to about this share of a step.
 constexpr float kLeastChance = 0.35F;
-constexpr float kMemory = 0.95F;
+constexpr float kDecay = 0.95F;
 
 }  // namespace
 
@@ -57,7 +57,7 @@ void Drafter::add(Token token) {
   if (match_length_ > 0) {
     const bool hit = tokens_[source_++] == token;
     Record& record = records_[class_of(match_length_)];
-    record = {record.hits * kMemory + (hit ? 1.0F : 0.0F), record.tries * kMemory + 1};
+    record = {record.hits * kDecay + (hit ? 1.0F : 0.0F), record.tries * kDecay + 1};
     match_length_ = hit ? match_length_ + 1 : 0;
   }
   tokens_.push_back(token);
@@ -66,18 +66,18 @@ void Drafter::add(Token token) {
 }
 
 std::vector<Token> Drafter::draft(std::size_t most) const {
-  std::vector<Token> guesses;
+  std::vector<Token> drafted;
   float chance = 1;
-  while (match_length_ > 0 && guesses.size() < most) {
-    const Record& record = records_[class_of(match_length_ + guesses.size())];
+  while (match_length_ > 0 && drafted.size() < most) {
+    const Record& record = records_[class_of(match_length_ + drafted.size())];
     chance *= record.hits / record.tries;
     if (chance < kLeastChance) break;
-    // Text that repeats with a short period runs on into its own guesses.
-    const std::size_t from = source_ + guesses.size();
-    guesses.push_back(from < tokens_.size() ? tokens_[from]
-                                            : Token{guesses[from - tokens_.size()]});
+    // Text that repeats with a short period runs on into its own draft.
+    const std::size_t from = source_ + drafted.size();
+    drafted.push_back(from < tokens_.size() ? tokens_[from]
+                                            : Token{drafted[from - tokens_.size()]});
   }
-  return guesses;
+  return drafted;
 }
 
 }  // namespace sedum

@@ -23,7 +23,7 @@ double entropy_of(const Kernels& kernels, std::span<const float> logits, float p
 
 void Evidence::add(const Kernels& kernels, std::span<const float> logits,
                    const Sampler::Filter& allows) {
-  if (doubts.size() == most_doubts) return;
+  if (uncertainties.size() == most_tokens) return;
   std::array<Scored, kLikeliest> storage{};
   const std::span best = std::span(storage).first(std::min(kLikeliest, logits.size()));
   find_greatest(kernels, logits, best);
@@ -39,9 +39,9 @@ void Evidence::add(const Kernels& kernels, std::span<const float> logits,
   const auto allowed = std::find_if(best.begin(), best.end() - 1, [&](const Scored& scored) {
     return !allows || allows(scored.token);
   });
-  doubts.push_back({.surprise = peak - allowed->score + std::log(total),
-                    .margin = (1 - std::exp(storage[1].score - peak)) / total,
-                    .entropy = weighted / total + std::log(total)});
+  uncertainties.push_back({.surprise = peak - allowed->score + std::log(total),
+                           .margin = (1 - std::exp(storage[1].score - peak)) / total,
+                           .entropy = weighted / total + std::log(total)});
   if (wants_full_entropy) full_entropy += entropy_of(kernels, logits, peak);
 }
 

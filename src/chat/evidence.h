@@ -1,4 +1,5 @@
-// What a reply shows of how sure its model is. All of it is a by-product of computing the reply.
+// What a router judges a reply by: the prompt's hidden states, and the uncertainty at each token.
+// All of it is a by-product of computing the reply.
 #pragma once
 
 #include <array>
@@ -10,9 +11,9 @@
 
 namespace sedum {
 
-// Of the model's own distribution at one token, whatever the sampling. They are taken over its
-// likeliest few tokens, which costs a fraction of a pass over them all.
-struct Doubt {
+// Measures of the model's own distribution at one token, whatever the sampling. They are taken over
+// its likeliest few tokens, which costs a fraction of a pass over them all.
+struct Uncertainty {
   float surprise;  // Minus the log-probability of the best token that the rules allow.
   float margin;    // The best token's probability, less the next one's.
   float entropy;
@@ -28,12 +29,12 @@ inline std::array<std::size_t, kProbedLayers> probed_layers(const ModelSpec& spe
 
 struct Evidence {
   std::array<std::size_t, kProbedLayers> hidden_layers{};
-  std::size_t most_doubts = 0;
+  std::size_t most_tokens = 0;
   bool wants_full_entropy = false;
 
-  std::vector<float> hidden;  // The prompt's last token, after each of those layers.
-  std::vector<Doubt> doubts;  // Of the tokens that were not forced.
-  double full_entropy = 0;    // Summed over those, and over the whole vocabulary.
+  std::vector<float> hidden;               // The prompt's last token, after each of those layers.
+  std::vector<Uncertainty> uncertainties;  // Of the tokens that were not forced.
+  double full_entropy = 0;                 // Summed over those, and over the whole vocabulary.
   bool has_broken_call = false;
 
   // `allows` may be empty.

@@ -11,29 +11,32 @@ constexpr std::size_t kLeastGain = 8;
 
 }  // namespace
 
-Status prefill(Session& session, const Request& request, const PrefillOutput& out,
+Status prefill(Session& session, const PreparedRequest& request, const PrefillOutput& out,
                const std::atomic<bool>* cancelled) {
-  const std::span<const Token> prompt = request.tokens;
+  const std::span<const Token> prompt = request.prompt.tokens;
   // The last token is always fed, because its logits are needed.
-  const std::size_t shared = session.start_from(prompt.first(prompt.size() - 1), request.tiles);
+  const std::size_t shared =
+      session.start_from(prompt.first(prompt.size() - 1), request.prompt.tiles);
   out.cached = session.computed();
   SEDUM_TRY(session.check_room_for(prompt.size()));
 
-  const ModelSpec& graph = session.model().spec();
-  std::map<std::size_t, Session::Keeper> landmarks;
-  if (!graph.can_rewind_within(session.context())) {
-    for (const std::size_t place : request.landmarks) landmarks[place] = Session::Keeper::kSession;
+  const ModelSpec& spec = session.model().spec();
+  std::map<std::size_t, Session::Keeper> snapshots;
+  if (!spec.can_rewind_within(session.context())) {
+    for (const std::size_t place : request.branch_points)
+      snapshots[place] = Session::Keeper::kSession;
     // Where one request has branched, the next may well.
-    if (shared > out.cached) landmarks[shared] = Session::Keeper::kSession;
+    if (shared > out.cached) snapshots[shared] = Session::Keeper::kSession;
   }
   if (request.system_tokens >= kLeastGain)
-    landmarks[request.system_tokens] = Session::Keeper::kModel;
+    snapshots[request.system_tokens] = Session::Keeper::kModel;
 
   std::map<std::size_t, Session::Keeper> afterwards;
-  for (const auto& [place, keeper] : landmarks) {
+  for (const auto& [place, keeper] : snapshots) {
+    // If the state can still go back there at the end of the prompt, prefill need not stop for it.
     const bool in_last_step = prompt.size() - place <= session.executor().max_rows() / 2;
-    const bool stays_in_reach = prompt.size() <= graph.lossless_length() ||
-                                (graph.recurrent_states.empty() && in_last_step);
+    const bool stays_in_reach =
+        prompt.size() <= spec.lossless_length() || (spec.recurrent_states.empty() && in_last_step);
     const std::size_t here = session.computed();
     if (stays_in_reach && place >= here) {
       afterwards[place] = keeper;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "chat/request.h"
+#include "chat/prepared_request.h"
 #include "runtime/session.h"
 
 namespace sedum {
@@ -13,7 +13,7 @@ struct PrefillOutput {
 
 // Brings the session to the end of the prompt, computing only what nothing has computed yet, and
 // leaves snapshots on the way.
-Status prefill(Session& session, const Request& request, const PrefillOutput& out,
+Status prefill(Session& session, const PreparedRequest& request, const PrefillOutput& out,
                const std::atomic<bool>* cancelled);
 
 }  // namespace sedum

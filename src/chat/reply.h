@@ -1,5 +1,8 @@
-// One reply, computed as its events are pulled. The caller's thread does the work, so there is no
-// queue to outrun and no callback to re-enter.
+// One reply on the device: prefill, and then sampling and decoding, a token at a time.
+//
+// It is computed as its events are pulled. The caller's thread does the work, so there is no queue
+// to outrun and no callback to re-enter, as there would be with a thread of its own. Each step may
+// also check draft tokens (drafter.h), and tokens that a grammar forces are fed without sampling.
 #pragma once
 
 #include <atomic>
@@ -9,8 +12,8 @@
 
 #include "chat/drafter.h"
 #include "chat/evidence.h"
+#include "chat/prepared_request.h"
 #include "chat/reply_output.h"
-#include "chat/request.h"
 #include "chat/sampler.h"
 #include "constraints/constraint.h"
 #include "platform/reservation.h"
@@ -20,10 +23,10 @@ namespace sedum {
 
 class Reply : public EventSource {
  public:
-  // The session is busy until the reply is done, has failed or is destroyed. `evidence` is filled
-  // in as the reply goes, for a router.
-  static Result<std::unique_ptr<Reply>> start(const std::shared_ptr<Session>& session,
-                                              std::string_view request_json,
+  // It holds the session until it is done, has failed or is destroyed. It lets go of the request
+  // once that is tokenized. `evidence` is filled in as the reply goes, for a router.
+  static Result<std::unique_ptr<Reply>> start(Session::Lease session,
+                                              std::shared_ptr<const ChatRequest> request,
                                               Evidence* evidence = nullptr);
 
   Result<Event> next() override;
@@ -35,41 +38,41 @@ class Reply : public EventSource {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Reply(Session::Lease session, SharedReservation room, Request request,
+  Reply(Session::Lease session, SharedReservation room, PreparedRequest request,
         const OutputStream::Options& stream, Clock::time_point started);
 
   Status advance();
   Status prefill();
   Status decode();
-  std::size_t known_tokens() const { return request_.tokens.size() + completion_tokens_; }
+  std::size_t known_tokens() const { return request_.prompt.tokens.size() + completion_tokens_; }
   Result<Token> pick(std::span<float> logits, std::optional<Token> forced);
   void report_logprobs(std::span<const float> logits, Token token);
   Result<bool> take(Token token);
   Status reserve_ahead();
-  Status check_answer(const Json& done) const;
-  void finish(std::string_view reason);
-  void let_go();
+  Status check_answer(const Answer& answer) const;
+  void finish(FinishReason reason);
+  void release();
 
   Session::Lease session_;  // Null once the reply is over.
   SharedReservation room_;  // After the session, which keeps its model alive.
   Reservation memory_;  // For what grows with the tokens, and for rows of logits beyond `room_`.
-  Request request_;
+  PreparedRequest request_;
   Sampler sampler_;
   ReplyOutput output_;
   std::string markup_;  // The control tokens that a reply with no constraint shows.
   std::unique_ptr<Constraint> constraint_;
   Evidence* evidence_ = nullptr;
   std::optional<Drafter> drafter_;
-  std::vector<Token> unfed_;    // The last tokens of the reply, which no logits have followed yet.
-  std::vector<Token> guesses_;  // Fed by the last step of decoding, after the tokens that it had.
-  std::vector<float> logits_;   // A row before each guess, and one after the last.
-  std::size_t row_ = 0;         // The row to pick from next.
+  std::vector<Token> unfed_;   // The last tokens of the reply, which no logits have followed yet.
+  std::vector<Token> draft_;   // Fed by the last step of decoding, after the tokens that it had.
+  std::vector<float> logits_;  // A row before each draft token, and one after the last.
+  std::size_t row_ = 0;        // The row to pick from next.
   std::atomic<bool> cancelled_ = false;
   std::optional<Error> failure_;
 
   std::size_t cached_tokens_ = 0;
   std::size_t completion_tokens_ = 0;
-  std::size_t guessed_tokens_ = 0;
+  std::size_t accepted_draft_tokens_ = 0;
   std::size_t forced_tokens_ = 0;
 
   Clock::time_point started_;

@@ -1,6 +1,5 @@
 #include "chat/reply_output.h"
 
-#include <nlohmann/json.hpp>
 #include <random>
 #include <utility>
 
@@ -28,7 +27,7 @@ void ReplyOutput::add(const AnswerPart& part) {
     case AnswerPart::Kind::kArguments:
       return add_arguments(part.text);
     case AnswerPart::Kind::kCallEnd:
-      calls_.back().is_finished = true;
+      is_in_call_ = false;
   }
 }
 
@@ -49,9 +48,13 @@ void ReplyOutput::flush_text() {
 
 void ReplyOutput::publish_text() {
   for (Piece& piece : pieces_) {
-    const bool is_answer = piece.kind == Piece::kText;
-    (is_answer ? text_ : reasoning_) += piece.text;
-    add({is_answer ? Event::Kind::kText : Event::Kind::kReasoning, std::move(piece.text)});
+    if (piece.kind == Piece::kText) {
+      answer_.text += piece.text;
+      events_.emplace_back(TextDelta{std::move(piece.text)});
+    } else {
+      answer_.reasoning += piece.text;
+      events_.emplace_back(ReasoningDelta{std::move(piece.text)});
+    }
   }
   pieces_.clear();
 }
@@ -59,37 +62,26 @@ void ReplyOutput::publish_text() {
 void ReplyOutput::start_call(const std::string& name) {
   spaces_.clear();
   flush_text();
-  calls_.push_back({.id = new_call_id(), .name = name});
-  add({Event::Kind::kToolCall, dump_json({{"index", calls_.size() - 1},
-                                          {"id", calls_.back().id},
-                                          {"name", name},
-                                          {"arguments", ""}})});
+  const std::size_t index = answer_.calls.size();
+  answer_.calls.push_back({.id = new_call_id(), .name = name});
+  is_in_call_ = true;
+  add(boxed(ToolCallDelta{.index = index, .id = answer_.calls[index].id, .name = name}));
 }
 
 void ReplyOutput::add_arguments(std::string_view json) {
   arguments_.push(json, pieces_);
-  for (const Piece& piece : pieces_) {
-    calls_.back().arguments += piece.text;
-    add({Event::Kind::kToolCall,
-         dump_json({{"index", calls_.size() - 1}, {"arguments", piece.text}})});
+  for (Piece& piece : pieces_) {
+    answer_.calls.back().arguments += piece.text;
+    add(boxed(
+        ToolCallDelta{.index = answer_.calls.size() - 1, .arguments = std::move(piece.text)}));
   }
   pieces_.clear();
 }
 
-Json ReplyOutput::finish() {
+Answer ReplyOutput::finish() {
   flush_text();
-  Json calls = Json::array();
-  for (const Call& call : calls_) {
-    if (!call.is_finished) continue;
-    // Only a number too large for a double fails to parse.
-    Result<Json> arguments = parse_json(call.arguments);
-    calls.push_back({{"id", call.id},
-                     {"name", call.name},
-                     {"arguments", arguments.ok() ? *std::move(arguments) : Json(call.arguments)}});
-  }
-  return {{"text", text_},
-          {"reasoning", reasoning_.empty() ? Json() : Json(reasoning_)},
-          {"tool_calls", std::move(calls)}};
+  if (std::exchange(is_in_call_, false)) answer_.calls.pop_back();
+  return std::exchange(answer_, {});
 }
 
 }  // namespace sedum

@@ -5,9 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
-#include "chat/event.h"
 #include "constraints/answer_reader.h"
+#include "runtime/event.h"
 #include "text/output_stream.h"
 
 namespace sedum {
@@ -29,21 +28,14 @@ class ReplyOutput {
 
   // Of the text, the reasoning and the calls so far.
   std::size_t size() const { return size_; }
-  bool is_in_call() const { return !calls_.empty() && !calls_.back().is_finished; }
+  bool is_in_call() const { return is_in_call_; }
 
-  // Gives out what was held back, and returns `text`, `reasoning` and `tool_calls`.
-  Json finish();
+  // Gives out what was held back, and returns the whole answer but for its finish reason.
+  Answer finish();
 
   std::deque<Event>& events() { return events_; }
 
  private:
-  struct Call {
-    std::string id;
-    std::string name;
-    std::string arguments;
-    bool is_finished = false;
-  };
-
   void add_text(std::string_view text);
   void flush_text();
   void publish_text();
@@ -59,9 +51,8 @@ class ReplyOutput {
 
   std::deque<Event> events_;
   std::size_t size_ = 0;
-  std::string text_;
-  std::string reasoning_;
-  std::vector<Call> calls_;
+  Answer answer_;
+  bool is_in_call_ = false;  // The answer's last call is not whole yet.
 };
 
 }  // namespace sedum

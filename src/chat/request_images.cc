@@ -1,21 +1,15 @@
 #include "chat/request_images.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <random>
 
 namespace sedum {
 namespace {
 
-bool is_part(const Json& part, std::string_view type) {
-  return part.contains("type") && part["type"] == type;
-}
+constexpr std::size_t kMaxRequestImages = 256;
 
-// OpenAI's is an object, but some clients send the URL alone.
-Result<std::shared_ptr<const Image>> open_image(const Json& part) {
-  const Json* url = part.contains("image_url") ? &part["image_url"] : &part;
-  if (url->contains("url")) url = &(*url)["url"];
-  if (url->is_string()) return Image::of_url(url->get_ref<const std::string&>());
+Result<std::shared_ptr<const Image>> open_image(const ContentPart& part) {
+  if (!part.text.empty()) return Image::of_url(part.text);
   return fail(ErrorKind::kInvalidArgument, R"(an image needs {{"image_url": {{"url": "..."}}}})");
 }
 
@@ -48,27 +42,19 @@ Result<Prompt> with_markup(const Prompt& prompt, std::string_view placeholder,
 
 }  // namespace
 
-bool has_image(const Json& message) {
-  if (!message.contains("content") || !message["content"].is_array()) return false;
-  return std::any_of(message["content"].begin(), message["content"].end(),
-                     [](const Json& part) { return is_part(part, "image_url"); });
-}
-
-Result<RequestImages> RequestImages::open(Json& messages, const Model& model) {
+Result<RequestImages> RequestImages::open(std::span<const Message> messages, const Model& model) {
   RequestImages images(model);
-  if (model.image_processor() == nullptr || !messages.is_array()) return images;
+  if (model.image_processor() == nullptr) return images;
   for (std::size_t index = 0; index < messages.size(); ++index) {
-    if (!has_image(messages[index])) continue;
-    for (Json& part : messages[index]["content"]) {
-      if (!is_part(part, "image_url")) continue;
+    for (const ContentPart& part : messages[index].content.parts) {
+      if (part.kind != ContentPart::Kind::kImage) continue;
       if (images.opened_.size() == kMaxRequestImages) {
         return fail(ErrorKind::kInvalidArgument, "a request may have up to {} images",
                     kMaxRequestImages);
       }
       Result<std::shared_ptr<const Image>> image = open_image(part);
       if (!image.ok()) return about(formatted("messages[{}]", index), image.error());
-      part["image_url"] = (*image)->url();
-      images.opened_.push_back(*std::move(image));
+      images.opened_.emplace_back(&messages[index], *std::move(image));
     }
   }
   std::random_device random;
@@ -76,40 +62,15 @@ Result<RequestImages> RequestImages::open(Json& messages, const Model& model) {
   return images;
 }
 
-Result<Json> RequestImages::marked(Json messages, Images& shown) const {
-  for (Json& message : messages) {
-    if (!has_image(message)) continue;
-    // Parts of text are later joined by line breaks, so a mark shares a part with its neighbours.
-    Json parts = Json::array();
-    bool follows_image = false;
-    for (Json& part : message["content"]) {
-      const bool is_image = is_part(part, "image_url");
-      if (is_image) {
-        SEDUM_ASSIGN(shown.emplace_back(), open_image(part));
-        part = {{"type", "text"}, {"text", mark_}};
-      }
-      const auto is_text = [](const Json& each) {
-        return is_part(each, "text") && each.contains("text") && each["text"].is_string();
-      };
-      if ((is_image || follows_image) && !parts.empty() && is_text(parts.back()) && is_text(part)) {
-        parts.back()["text"].get_ref<std::string&>() += part["text"].get<std::string>();
-      } else {
-        parts.push_back(std::move(part));
-      }
-      follows_image = is_image;
-    }
-    message["content"] = std::move(parts);
-  }
-  return messages;
-}
-
-Status RequestImages::place(const Prompt& prompt, const Images& shown, Request& request) const {
+Result<EncodedPrompt> RequestImages::encode(const Prompt& prompt,
+                                            std::span<const Message* const> shown) const {
   if (model_->image_processor() == nullptr)
-    return fail(ErrorKind::kInternal, "the model has no tower");
+    return fail(ErrorKind::kInternal, "the model takes no images");
   const ImageProcessor& vision = *model_->image_processor();
   std::vector<Tiling::Layout> layouts;
   std::vector<PlacedTile> tiles;
-  for (const std::shared_ptr<const Image>& image : shown) {
+  for (const auto& [message, image] : opened_) {
+    if (std::ranges::find(shown, message) == shown.end()) continue;
     std::size_t first_row = 0;
     for (const Grid grid : layouts.emplace_back(vision.tiling().lay_out(image->size())).tiles) {
       tiles.push_back({.rows = vision.rows_of(grid), .first_row = first_row, .image = image});
@@ -119,22 +80,21 @@ Status RequestImages::place(const Prompt& prompt, const Images& shown, Request& 
   SEDUM_ASSIGN(const Prompt expanded, with_markup(prompt, vision.tiling().placeholder(), layouts));
   SEDUM_ASSIGN(const std::vector<Token> tokens, model_->tokenizer().encode(expanded));
   if (std::cmp_not_equal(std::ranges::count(tokens, vision.image_token()), tiles.size()))
-    return not_shown(shown.size());
+    return not_shown(layouts.size());
 
-  request.tokens.clear();
+  EncodedPrompt encoded{.text = expanded.text()};
   auto tile = tiles.begin();
   for (const Token token : tokens) {
     if (token != vision.image_token()) {
-      request.tokens.push_back(token);
+      encoded.tokens.push_back(token);
       continue;
     }
-    tile->position = request.tokens.size();
-    for (std::size_t row = 0; row < tile->rows; ++row) request.tokens.push_back(tile->token(row));
+    tile->position = encoded.tokens.size();
+    for (std::size_t row = 0; row < tile->rows; ++row) encoded.tokens.push_back(tile->token(row));
     ++tile;
   }
-  request.text = expanded.text();
-  request.tiles = std::move(tiles);
-  return {};
+  encoded.tiles = std::move(tiles);
+  return encoded;
 }
 
 }  // namespace sedum

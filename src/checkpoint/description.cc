@@ -16,6 +16,7 @@
 #include "nn/siglip.h"
 #include "platform/file.h"
 #include "platform/memory_budget.h"
+#include "text/chat_messages.h"
 #include "text/chat_template.h"
 #include "text/tokenizer_builder.h"
 
@@ -105,10 +106,10 @@ Result<std::vector<Token>> calibration_tokens(const Description& model,
                                               const Tokenizer& tokenizer) {
   const auto source = model.templates.find(std::string(kTemplateEntry));
   std::string plain;
-  Json messages = Json::array();
+  std::vector<Message> messages;
   for (const std::string_view turn : calibration_turns()) {
-    messages.push_back(
-        {{"role", messages.size() % 2 == 0 ? "user" : "assistant"}, {"content", turn}});
+    messages.push_back({.role = messages.size() % 2 == 0 ? Role::kUser : Role::kAssistant,
+                        .content = Content::of(std::string(turn))});
     plain.append(turn).append("\n\n");
   }
   if (source == model.templates.end()) return tokenizer.encode(plain, {.add_special = true});

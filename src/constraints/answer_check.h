@@ -9,23 +9,21 @@
 #include <string>
 #include <vector>
 
-#include "base/json.h"
+#include "constraints/answer.h"
 
 namespace sedum {
 
 class AnswerCheck {
  public:
-  // Reads `response_format`, `tools`, `tool_choice` and `parallel_tool_calls`. It needs no model,
-  // and accepts schemas that no grammar can be made of.
-  static Result<AnswerCheck> from(const Json& request);
+  AnswerCheck() = default;
+  // It needs no model, and accepts schemas that no grammar can be made of.
+  explicit AnswerCheck(const AnswerSpec& spec);
 
-  // Reads `text`, `tool_calls` and `finish_reason`. A call has a `name` and `arguments`, which are
-  // an object or its JSON text; only in the text can a repeated key be seen. An answer that was cut
-  // short need not be whole, but the calls that it lists must be.
+  // An answer that was cut short need not be whole, but the calls that it lists must be.
   //
   // Fails with kInvalidAnswer, which says where and why. Other kinds mean that it could not tell:
   // the schema is malformed or too costly, or the ceiling has no room.
-  Status check(const Json& done) const;
+  Status check(const Answer& answer) const;
 
  private:
   struct Function {
@@ -34,10 +32,10 @@ class AnswerCheck {
   };
 
   Status check_text(const std::string& text) const;
-  Status check_call(const Json& call) const;
+  Status check_call(const Answer::Call& call) const;
 
-  std::string format_kind_;  // As a GrammarMatcher names it, or empty.
-  std::string format_;
+  ResponseFormat::Kind format_kind_ = ResponseFormat::Kind::kText;
+  std::string format_;  // Schemas are kept as text, which is far smaller than their trees.
   std::vector<Function> functions_;  // Those that may be called.
   bool needs_call_ = false;
   bool allows_several_calls_ = true;

@@ -25,9 +25,9 @@ std::string_view AnswerReader::Reading::pending(Part kind) const {
 
 AnswerReader::AnswerReader(Rules rules, const OutputStream::Options& stream)
     : rules_(std::move(rules)),
-      thought_open_(stream.reasoning_open),
-      thought_close_(stream.reasoning_close),
-      readings_{{.place = stream.starts_in_reasoning ? Place::kThought : Place::kStart}} {}
+      reasoning_open_(stream.reasoning_open),
+      reasoning_close_(stream.reasoning_close),
+      readings_{{.place = stream.starts_in_reasoning ? Place::kReasoning : Place::kStart}} {}
 
 bool AnswerReader::allows(std::string_view bytes) {
   // A format alone needs no readings, which saves asking about each byte in turn.
@@ -64,19 +64,19 @@ void AnswerReader::read(const Reading& from, char byte) {
   const bool is_break = byte == '\n' || byte == '\r';
   switch (from.place) {
     case Place::kStart:
-      expect_decisive(from, byte, thought_open_, Place::kThought);
+      expect_decisive(from, byte, reasoning_open_, Place::kReasoning);
       if (rules_.allows_any_text() && (is_break || byte == ' ')) {
         return read_text(from, byte, Place::kStart);
       }
       return read_answer_start(from, byte);
-    case Place::kThought:
-      expect_decisive(from, byte, thought_close_, Place::kAfterThought);
-      return read_text(from, byte, Place::kThought);
-    case Place::kAfterThought:
+    case Place::kReasoning:
+      expect_decisive(from, byte, reasoning_close_, Place::kAfterReasoning);
+      return read_text(from, byte, Place::kReasoning);
+    case Place::kAfterReasoning:
       // The output stream drops every line break here, so none can belong to the answer.
       if (!is_break) return read_answer_start(from, byte);
       if (from.line_breaks == kBreaksAfterThought && !rules_.allows_any_text()) return;
-      read_text(from, byte, Place::kAfterThought);
+      read_text(from, byte, Place::kAfterReasoning);
       ++next_.back().line_breaks;
       return;
     case Place::kText:
@@ -179,8 +179,8 @@ void AnswerReader::expect_decisive(const Reading& from, char byte, std::string_v
 
 // At the end of a marker.
 void AnswerReader::arrive(Reading& reading) {
-  if (reading.place == Place::kThought) reading.add(Part::kText, thought_open_);
-  if (reading.place == Place::kAfterThought) reading.add(Part::kText, thought_close_);
+  if (reading.place == Place::kReasoning) reading.add(Part::kText, reasoning_open_);
+  if (reading.place == Place::kAfterReasoning) reading.add(Part::kText, reasoning_close_);
   if (reading.place != Place::kArguments) return;
   reading.add(Part::kCallStart, reading.tool->name);
   reading.add(Part::kArguments, "{");
@@ -190,11 +190,11 @@ void AnswerReader::arrive(Reading& reading) {
 bool AnswerReader::may_end(const Reading& reading) const {
   if (!reading.expected.empty()) return false;
   switch (reading.place) {
-    case Place::kThought:
+    case Place::kReasoning:
     case Place::kText:
       return rules_.allows_any_text();
     case Place::kStart:
-    case Place::kAfterThought:
+    case Place::kAfterReasoning:
       return !rules_.needs_call && (!rules_.format || rules_.format->may_end());
     case Place::kFormatted: {
       const std::string_view pending = reading.pending(Part::kFormatted);
@@ -218,7 +218,7 @@ bool AnswerReader::may_end() const {
 bool AnswerReader::is_free() const {
   const Reading& plainest = readings_.back();
   if (!plainest.expected.empty()) return false;
-  return plainest.place == Place::kThought ||
+  return plainest.place == Place::kReasoning ||
          (rules_.allows_any_text() && plainest.place <= Place::kText);
 }
 

@@ -41,14 +41,14 @@ class AnswerReader {
 
   // The bytes must be allowed.
   Status take(std::string_view bytes, std::vector<AnswerPart>& settled);
-  // Gives what was still in doubt.
+  // Gives the bytes that still had more than one reading.
   void finish(std::vector<AnswerPart>& settled);
 
  private:
   enum class Place {
     kStart,
-    kThought,
-    kAfterThought,
+    kReasoning,
+    kAfterReasoning,
     kText,
     kFormatted,
     kOpened,
@@ -87,8 +87,8 @@ class AnswerReader {
   Status settle(std::vector<AnswerPart>& settled);
 
   Rules rules_;
-  std::string thought_open_;
-  std::string thought_close_;
+  std::string reasoning_open_;
+  std::string reasoning_close_;
   std::optional<GrammarMatcher> call_;  // Follows the settled part of the latest call.
   std::vector<Reading> readings_;       // The preferred first.
 

@@ -111,19 +111,17 @@ std::span<const CallSyntax> native_syntaxes() { return kNative; }
 const CallSyntax& python_syntax() { return kNative[0]; }
 const CallSyntax& plain_syntax() { return kPlain; }
 
-std::string write_calls(const CallSyntax& syntax, const Json& calls) {
+std::string write_calls(const CallSyntax& syntax, std::span<const ToolCall> calls) {
   const std::string start = formatted("{}{}", syntax.open, syntax.before_name);
   const std::string between = syntax.between.empty()
                                   ? formatted("{}{}{}", syntax.close, syntax.gap, start)
                                   : std::string(syntax.between);
   std::string text;
-  for (const Json& call : calls) {
-    const Json function = call.is_object() ? call.value("function", call) : Json();
-    if (!function.is_object() || !function.value("name", Json()).is_string()) continue;
-    const Json arguments = function.value("arguments", Json());
-    text += formatted("{}{}{}{}", text.empty() ? start : between,
-                      function["name"].get_ref<const std::string&>(), syntax.after_name,
-                      write_arguments(syntax.notation, arguments.is_object() ? arguments : Json()));
+  for (const ToolCall& call : calls) {
+    if (!call.name) continue;
+    const bool has_arguments = call.arguments && call.arguments->is_object();
+    text += formatted("{}{}{}{}", text.empty() ? start : between, *call.name, syntax.after_name,
+                      write_arguments(syntax.notation, has_arguments ? *call.arguments : Json()));
   }
   return text.empty() ? text : text.append(syntax.close);
 }

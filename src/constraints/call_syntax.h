@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/json.h"
+#include "text/chat_messages.h"
 
 namespace sedum {
 
@@ -54,8 +54,8 @@ const CallSyntax& python_syntax();
 // For a model that Sedum itself tells about the tools.
 const CallSyntax& plain_syntax();
 
-// `calls` are OpenAI's `tool_calls`. Arguments that are not an object are left out.
-std::string write_calls(const CallSyntax& syntax, const Json& calls);
+// Calls without a name, and arguments that are not an object, are left out.
+std::string write_calls(const CallSyntax& syntax, std::span<const ToolCall> calls);
 
 // With the spaces that templates put after commas and colons.
 std::string write_json(const Json& value);

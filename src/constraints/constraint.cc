@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/utf8.h"
-#include "constraints/allowance.h"
+#include "constraints/memory_limit.h"
 
 namespace sedum {
 namespace {
 
 // A grammar may force text without end.
-constexpr std::size_t kMostOwedBytes = 512;
+constexpr std::size_t kMostForcedBytes = 512;
 
 std::string_view whole_characters(std::string_view text) {
   std::size_t size = 0;
@@ -23,7 +23,7 @@ std::string_view whole_characters(std::string_view text) {
 
 }  // namespace
 
-std::string_view spoken_text(const Tokenizer& tokenizer, Token token, std::string_view markup) {
+std::string_view visible_text(const Tokenizer& tokenizer, Token token, std::string_view markup) {
   const std::string_view piece = tokenizer.piece(token);
   const bool is_hidden =
       tokenizer.is_control(token) && markup.find(piece) == std::string_view::npos;
@@ -51,7 +51,7 @@ Constraint::Constraint(Rules rules, const Tokenizer& tokenizer, const OutputStre
       reader_(std::move(rules), stream) {}
 
 std::optional<Token> Constraint::forced() const {
-  return forced_.empty() ? std::nullopt : std::optional(forced_.front());
+  return forced_tokens_.empty() ? std::nullopt : std::optional(forced_tokens_.front());
 }
 
 bool Constraint::stops(Token token) const {
@@ -66,35 +66,35 @@ bool Constraint::allows_byte(char byte) {
 }
 
 bool Constraint::allows(Token token) {
-  if (stops(token)) return owed_.empty() && reader_.may_end();
-  std::string_view text = spoken_text(tokenizer_, token, markup_);
-  if (text.empty()) return owed_.empty() && reader_.is_free();
-  if (text.size() <= owed_.size()) return owed_.starts_with(text);
-  if (!text.starts_with(owed_)) return false;
-  text.remove_prefix(owed_.size());
+  if (stops(token)) return forced_bytes_.empty() && reader_.may_end();
+  std::string_view text = visible_text(tokenizer_, token, markup_);
+  if (text.empty()) return forced_bytes_.empty() && reader_.is_free();
+  if (text.size() <= forced_bytes_.size()) return forced_bytes_.starts_with(text);
+  if (!text.starts_with(forced_bytes_)) return false;
+  text.remove_prefix(forced_bytes_.size());
   return allows_byte(text[0]) && (text.size() == 1 || reader_.allows(text));
 }
 
 Status Constraint::take(Token token, std::vector<AnswerPart>& parts) {
   has_stopped_ = stops(token);
   if (has_stopped_) return {};
-  const std::string_view text = spoken_text(tokenizer_, token, markup_);
-  if (text.size() > owed_.size()) SEDUM_TRY(read(text.substr(owed_.size())));
-  owed_.erase(0, text.size());
-  for (; !ahead_.empty() && ahead_.front().first <= bytes_read_ - owed_.size();
+  const std::string_view text = visible_text(tokenizer_, token, markup_);
+  if (text.size() > forced_bytes_.size()) SEDUM_TRY(read(text.substr(forced_bytes_.size())));
+  forced_bytes_.erase(0, text.size());
+  for (; !ahead_.empty() && ahead_.front().first <= bytes_read_ - forced_bytes_.size();
        ahead_.pop_front()) {
     parts.push_back(std::move(ahead_.front().second));
   }
 
-  if (!forced_.empty()) forced_.pop_front();
-  if (!forced_.empty()) return {};
+  if (!forced_tokens_.empty()) forced_tokens_.pop_front();
+  if (!forced_tokens_.empty()) return {};
   SEDUM_TRY(read_ahead());
   plan_forced_tokens(text);
   return {};
 }
 
 void Constraint::finish(std::vector<AnswerPart>& parts) {
-  if (owed_.empty()) reader_.finish(parts);
+  if (forced_bytes_.empty()) reader_.finish(parts);
 }
 
 Status Constraint::read(std::string_view bytes) {
@@ -107,7 +107,7 @@ Status Constraint::read(std::string_view bytes) {
 }
 
 Status Constraint::read_ahead() {
-  while (owed_.size() < kMostOwedBytes) {
+  while (forced_bytes_.size() < kMostForcedBytes) {
     const bool may_end = reader_.may_end();
     std::string choices;
     // From the space on, where a choice is soonest found.
@@ -122,7 +122,7 @@ Status Constraint::read_ahead() {
                   bytes_read_);
     }
     SEDUM_TRY(read(choices));
-    owed_ += choices;
+    forced_bytes_ += choices;
   }
   return {};
 }
@@ -134,7 +134,7 @@ std::vector<Token> Constraint::spell(std::string_view before, std::string_view t
   auto first = all->end();
   while (!text.empty()) {
     if (first == all->begin()) return {};
-    const std::string_view piece = spoken_text(tokenizer_, *--first, markup_);
+    const std::string_view piece = visible_text(tokenizer_, *--first, markup_);
     if (piece.empty() || !text.ends_with(piece) || stops(*first)) return {};
     text.remove_suffix(piece.size());
   }
@@ -143,7 +143,7 @@ std::vector<Token> Constraint::spell(std::string_view before, std::string_view t
 
 // A model reads text best in the tokens that its tokenizer would give.
 void Constraint::plan_forced_tokens(std::string_view before) {
-  const std::string_view text = whole_characters(owed_);
+  const std::string_view text = whole_characters(forced_bytes_);
   if (text.empty()) return;
   std::vector<Token> tokens = spell(before, text);
   // A SentencePiece tokenizer would put a space before the text alone.
@@ -152,7 +152,7 @@ void Constraint::plan_forced_tokens(std::string_view before) {
   // The last may be the start of a longer token, so the model picks it.
   const bool may_grow =
       !is_complete_ && tokenizer_.find_markup(tokenizer_.piece(tokens.back())).empty();
-  forced_.assign(tokens.begin(), tokens.end() - (may_grow ? 1 : 0));
+  forced_tokens_.assign(tokens.begin(), tokens.end() - (may_grow ? 1 : 0));
 }
 
 }  // namespace sedum

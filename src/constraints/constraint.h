@@ -15,7 +15,7 @@
 namespace sedum {
 
 // What a token adds to a reply. A control token adds nothing, unless `markup` spells it.
-std::string_view spoken_text(const Tokenizer& tokenizer, Token token, std::string_view markup);
+std::string_view visible_text(const Tokenizer& tokenizer, Token token, std::string_view markup);
 
 class Constraint {
  public:
@@ -33,7 +33,7 @@ class Constraint {
   // The token must be allowed. Appends whatever it settles.
   Status take(Token token, std::vector<AnswerPart>& parts);
   // Whether it has taken a stop token, or nothing else could follow.
-  bool is_over() const { return has_stopped_ || (is_complete_ && owed_.empty()); }
+  bool is_over() const { return has_stopped_ || (is_complete_ && forced_bytes_.empty()); }
   void finish(std::vector<AnswerPart>& parts);
 
  private:
@@ -55,8 +55,8 @@ class Constraint {
   AnswerReader reader_;
 
   // The reader runs ahead of the tokens, over bytes that have no alternative.
-  std::string owed_;
-  std::deque<Token> forced_;
+  std::string forced_bytes_;
+  std::deque<Token> forced_tokens_;
   std::size_t bytes_read_ = 0;
   std::deque<std::pair<std::size_t, AnswerPart>> ahead_;  // Each with the bytes that settled it.
   std::array<std::optional<bool>, 256> allowed_bytes_;    // What is known of the next.

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/build.h"
-#include "constraints/allowance.h"
+#include "constraints/memory_limit.h"
 #include "foreign/buffer.h"
 #include "platform/memory_budget.h"
 
@@ -47,9 +47,9 @@ struct GrammarMatcher::Memory {
   // Its tables grow by doubling, so as much again as they have grown is reserved ahead.
   Status reserve_ahead() {
     const auto growth = static_cast<std::size_t>(std::max<std::ptrdiff_t>(grown_bytes, 0));
-    if (growth > kMaxAllowance) {
+    if (growth > kMaxGrammarMemory) {
       return fail(ErrorKind::kInvalidArgument, "it has grown to more than {} MiB; simplify it",
-                  kMaxAllowance >> 20);
+                  kMaxGrammarMemory >> 20);
     }
     return reservation.grow_to(static_cast<std::size_t>(compiled_bytes) +
                                2 * growth / kReservationStep * kReservationStep);
@@ -66,7 +66,7 @@ void GrammarMatcher::Deleter::operator()(sedum_foreign_matcher* handle) const {
 // The least is also room for checking an ordinary answer, once the grammar has been freed.
 std::size_t GrammarMatcher::step_bytes() {
   const std::size_t ceiling = MemoryBudget::shared().ceiling();
-  if (ceiling == 0) return kMaxAllowance;
+  if (ceiling == 0) return kMaxGrammarMemory;
   return std::clamp<std::size_t>(ceiling / 32, 3 << 20, 16 << 20);
 }
 
@@ -81,7 +81,7 @@ Result<GrammarMatcher> GrammarMatcher::compile(std::string_view kind, std::strin
   }
   const auto memory = std::make_shared<Memory>();
   sedum_foreign_matcher* handle = nullptr;
-  SEDUM_TRY(with_allowance(
+  SEDUM_TRY(with_growing_limit(
       memory->reservation, kLeastCompilingBytes,
       [&](std::size_t bytes, std::size_t& next_try) -> Status {
         ForeignBuffer buffer;

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/ascii.h"
-#include "constraints/allowance.h"
-#include "constraints/json_member.h"
+#include "constraints/memory_limit.h"
+#include "text/json_member.h"
 
 namespace sedum {
 namespace {
@@ -36,8 +36,10 @@ Result<GrammarMatcher> compile_schema(Json schema) {
   return GrammarMatcher::compile_schema(std::move(schema));
 }
 
-Result<GrammarMatcher> compile_text(std::string_view kind, const Json& source) {
-  const std::string_view text = source.get_ref<const std::string&>();
+Result<GrammarMatcher> compile_format(const ResponseFormat& format) {
+  if (format.schema) return compile_schema(*format.schema);
+  const std::string_view kind = format.kind == ResponseFormat::Kind::kRegex ? "regex" : "lark";
+  const std::string_view text = format.source;
   for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
     end = kind == "regex" ? text.size() : std::min(text.find('\n', start), text.size());
     SEDUM_TRY(check_expression(text.substr(start, end - start)));
@@ -71,9 +73,9 @@ void close_arguments(Json& schema) {
   schema["additionalProperties"] = false;
 }
 
-Result<Tool> compile_tool(const Json& function, const CallSyntax& syntax) {
-  const std::string name = function["name"];
-  Json schema = parameters_of(function);
+Result<Tool> compile_tool(const ToolDefinition& definition, const CallSyntax& syntax) {
+  const std::string& name = definition.name;
+  Json schema = definition.parameters();
   close_arguments(schema);
   if (syntax.notation.is_sorted) sort_properties(schema);
   Result<GrammarMatcher> matcher = compile_schema(std::move(schema));
@@ -88,33 +90,27 @@ Result<Tool> compile_tool(const Json& function, const CallSyntax& syntax) {
 
 }  // namespace
 
-Status read_format(const Json& json, Rules& rules) {
-  SEDUM_ASSIGN(const ResponseFormat format, parse_format(json));
-  if (format.kind.empty()) return {};
-  Result<GrammarMatcher> matcher = format.kind == "json_schema"
-                                       ? compile_schema(*format.source)
-                                       : compile_text(format.kind, *format.source);
-  if (!matcher.ok()) return about(std::string(format.place), matcher.error());
-  rules.format = *std::move(matcher);
-  return {};
-}
-
-Status read_tool_choice(const Json& tools, const Json& json, Rules& rules) {
-  SEDUM_ASSIGN(const ToolChoice choice, parse_tool_choice(tools, json));
-  rules.needs_call = choice.needs_call;
-  rules.allows_several_calls &= !choice.names_function;
+Result<Rules> compile_rules(const AnswerSpec& spec, const CallSyntax* syntax) {
+  Rules rules{.syntax = syntax,
+              .needs_call = spec.needs_call,
+              .allows_several_calls = spec.allows_several_calls && !spec.names_tool};
+  if (spec.format.kind != ResponseFormat::Kind::kText) {
+    Result<GrammarMatcher> matcher = compile_format(spec.format);
+    if (!matcher.ok()) return about(std::string(spec.format.place()), matcher.error());
+    rules.format = *std::move(matcher);
+  }
   std::size_t bytes = 0;
-  for (const Json* function : choice.functions) {
-    SEDUM_ASSIGN(Tool tool, compile_tool(*function, *rules.syntax));
+  for (const std::size_t index : spec.callable) {
+    SEDUM_ASSIGN(Tool tool, compile_tool(spec.tools[index], *syntax));
     bytes += tool.arguments.held_bytes();
-    if (bytes > kMaxAllowance) {
+    if (bytes > kMaxGrammarMemory) {
       return fail(ErrorKind::kInvalidArgument,
                   "the grammars of the tools take more than {} MiB; offer fewer or simpler ones",
-                  kMaxAllowance >> 20);
+                  kMaxGrammarMemory >> 20);
     }
     rules.tools.push_back(std::move(tool));
   }
-  return {};
+  return rules;
 }
 
 }  // namespace sedum

@@ -1,13 +1,13 @@
-// What a request lets its answer be: its `response_format`, `tools` and `tool_choice`, compiled.
+// An AnswerSpec, compiled into grammars for the way that one model spells its calls.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "constraints/answer.h"
 #include "constraints/call_syntax.h"
 #include "constraints/grammar_matcher.h"
-#include "constraints/request_parts.h"
 
 namespace sedum {
 
@@ -28,10 +28,7 @@ struct Rules {
   bool constrains() const { return format || !tools.empty(); }
 };
 
-// Null and {"type": "text"} leave the rules as they are.
-Status read_format(const Json& json, Rules& rules);
-
-// `tools` are checked ones, and the rules have their syntax.
-Status read_tool_choice(const Json& tools, const Json& json, Rules& rules);
+// `syntax` may be null if no tool can be called.
+Result<Rules> compile_rules(const AnswerSpec& spec, const CallSyntax* syntax);
 
 }  // namespace sedum

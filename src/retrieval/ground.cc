@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "chat/openai.h"
 #include "retrieval/outline.h"
 
 namespace sedum::retrieval {
@@ -15,14 +16,14 @@ constexpr std::string_view kInstruction =
     "Answer the question from the passages above, and cite those that you use by number, like "
     "[1]. If they do not hold the answer, say so.\n\nQuestion: ";
 
-Json* member(Json& object, const char* key) {
+Json* find_key(Json& object, const char* key) {
   return object.contains(key) ? &object[key] : nullptr;
 }
 
 Json* last_from_user(Json& messages) {
   Json* last = nullptr;
   for (Json& message : messages) {
-    const Json* role = member(message, "role");
+    const Json* role = find_key(message, "role");
     if (role != nullptr && *role == "user") last = &message;
   }
   return last;
@@ -30,12 +31,12 @@ Json* last_from_user(Json& messages) {
 
 // Its other parts, such as images, are left alone.
 std::vector<std::string*> texts_of(Json* message) {
-  Json* content = message == nullptr ? nullptr : member(*message, "content");
+  Json* content = message == nullptr ? nullptr : find_key(*message, "content");
   if (content == nullptr) return {};
   if (content->is_string()) return {content->get_ptr<std::string*>()};
   std::vector<std::string*> texts;
   for (Json& part : *content) {
-    Json* text = member(part, "text");
+    Json* text = find_key(part, "text");
     if (text != nullptr && text->is_string()) texts.push_back(text->get_ptr<std::string*>());
   }
   return texts;
@@ -64,9 +65,9 @@ std::string numbered_passages(std::span<const Hit> hits) {
 }  // namespace
 
 Result<Json> ground(Index& index, std::string_view request, const SearchOptions& options) {
-  Result<Json> parsed = parse_json(request);
-  if (!parsed.ok()) return about("the request", parsed.error());
-  Json* messages = member(*parsed, "messages");
+  Reservation memory;
+  SEDUM_ASSIGN(Json parsed, parse_request_json(request, measure_request(request), memory));
+  Json* messages = find_key(parsed, "messages");
   if (messages == nullptr || !messages->is_array()) {
     return fail(ErrorKind::kInvalidArgument, "a request to answer from an index needs `messages`");
   }
@@ -83,9 +84,9 @@ Result<Json> ground(Index& index, std::string_view request, const SearchOptions&
   if (!hits.empty()) texts[0]->insert(0, numbered_passages(hits).append(kInstruction));
   if (!options.may_share) {
     (*asking)["private"] = true;
-    (*parsed)["private"] = true;
+    parsed["private"] = true;
   }
-  return Json{{"request", *std::move(parsed)}, {"sources", describe_hits(hits)}};
+  return Json{{"request", std::move(parsed)}, {"sources", describe_hits(hits)}};
 }
 
 }  // namespace sedum::retrieval

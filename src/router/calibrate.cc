@@ -7,7 +7,8 @@
 #include <set>
 
 #include "base/checksum.h"
-#include "chat/request.h"
+#include "chat/openai.h"
+#include "chat/prepared_request.h"
 #include "platform/folder.h"
 #include "router/examples.h"
 #include "router/metrics.h"
@@ -79,12 +80,12 @@ std::vector<Outcome> outcomes_of(const std::vector<Item>& items, const Score& sc
   return outcomes;
 }
 
-// A request leaves at the first stage whose urge reaches the threshold, so the highest decides.
-float highest_urge(const Calibration& calibration, Stage last, const Item& item) {
+// A request leaves at the first stage whose score reaches the threshold, so the highest decides.
+float highest_score(const Calibration& calibration, Stage last, const Item& item) {
   float highest = -INFINITY;
   for (std::size_t stage = 0; stage <= last; ++stage) {
-    highest = std::max(highest, calibration.urge(static_cast<Stage>(stage), last, item.probe_score,
-                                                 item.observation->evidence));
+    highest = std::max(highest, calibration.score(static_cast<Stage>(stage), last, item.probe_score,
+                                                  item.observation->evidence));
   }
   return highest;
 }
@@ -92,7 +93,7 @@ float highest_urge(const Calibration& calibration, Stage last, const Item& item)
 double mean_entropy(const Item& item) {
   const Evidence& evidence = item.observation->evidence;
   return evidence.full_entropy /
-         static_cast<double>(std::max<std::size_t>(evidence.doubts.size(), 1));
+         static_cast<double>(std::max<std::size_t>(evidence.uncertainties.size(), 1));
 }
 
 // An error rate that cannot be reached gets the nearest that can.
@@ -111,10 +112,10 @@ float threshold_meeting(const CalibrateOptions& options, const std::vector<Outco
 Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 
 // Sets the threshold of the decision whose last stage is `last`, and says how it does.
-Json settle(Stage last, const std::vector<Item>& held_out, const CalibrateOptions& options,
-            Calibration& calibration) {
+Json choose_threshold(Stage last, const std::vector<Item>& held_out,
+                      const CalibrateOptions& options, Calibration& calibration) {
   const auto outcomes = outcomes_of(
-      held_out, [&](const Item& item) { return highest_urge(calibration, last, item); });
+      held_out, [&](const Item& item) { return highest_score(calibration, last, item); });
   const auto stated = outcomes_of(held_out, [&](const Item& item) {
     return calibration.log_odds(last, item.probe_score, item.observation->evidence);
   });
@@ -134,9 +135,9 @@ Json curve_of(const Calibration& calibration, const std::vector<Item>& items) {
     return accuracy_by_count(outcomes_of(items, score));
   };
   const auto before_text =
-      along([&](const Item& item) { return highest_urge(calibration, kOpening, item); });
+      along([&](const Item& item) { return highest_score(calibration, kOpening, item); });
   const auto whole =
-      along([&](const Item& item) { return highest_urge(calibration, kWhole, item); });
+      along([&](const Item& item) { return highest_score(calibration, kWhole, item); });
   const auto oracle = along([](const Item& item) {
     return (item.example->cloud_is_right ? 1 : 0) - (item.is_wrong ? 0 : 1);
   });
@@ -153,11 +154,12 @@ Json curve_of(const Calibration& calibration, const std::vector<Item>& items) {
   return curve;
 }
 
-Json judge(std::vector<Item> held_out, const CalibrateOptions& options, Calibration& calibration) {
+Json evaluate(std::vector<Item> held_out, const CalibrateOptions& options,
+              Calibration& calibration) {
   for (Item& item : held_out)
     item.probe_score = calibration.probe(probe_input(item.observation->evidence));
-  Json report = settle(kOpening, held_out, options, calibration);
-  report["whole_answer"] = settle(kWhole, held_out, options, calibration);
+  Json report = choose_threshold(kOpening, held_out, options, calibration);
+  report["whole_answer"] = choose_threshold(kWhole, held_out, options, calibration);
   report["probe_auroc"] =
       or_null(auroc(outcomes_of(held_out, [](const Item& item) { return item.probe_score; })));
   report["entropy_auroc"] = or_null(auroc(outcomes_of(held_out, mean_entropy)));
@@ -168,8 +170,8 @@ Json judge(std::vector<Item> held_out, const CalibrateOptions& options, Calibrat
          {"reply", item.observation->reply},
          {"wrong", item.is_wrong},
          {"probe", item.probe_score},
-         {"before_text", probability_of(highest_urge(calibration, kOpening, item))},
-         {"whole_answer", probability_of(highest_urge(calibration, kWhole, item))},
+         {"before_text", probability_of(highest_score(calibration, kOpening, item))},
+         {"whole_answer", probability_of(highest_score(calibration, kWhole, item))},
          {"entropy", mean_entropy(item)}});
   }
   return report;
@@ -189,12 +191,16 @@ Result<std::vector<std::string>> checked_requests(const std::vector<Example>& ex
   for (const Example& example : examples) {
     Json request = Json::parse(example.request);
     request["max_tokens"] = options.max_tokens;
-    const Result<Request> parsed =
-        parse_request(requests.emplace_back(dump_json(request)), model, context, {});
-    if (!parsed.ok()) return about(example.name, parsed.error());
-    if (parsed->length() > context) {
-      return fail(ErrorKind::kContextFull, "{} has {} tokens, but the context holds {}",
-                  example.name, parsed->length(), context);
+    const std::string& text = requests.emplace_back(dump_json(request));
+    const auto read = read_request(text, measure_request(text), model);
+    const Result<PreparedRequest> prepared =
+        read.ok() ? prepare_request(**read, model, {}, {.context = context}) : read.error();
+    if (!prepared.ok()) return about(example.name, prepared.error());
+    if (const std::size_t length = prepared->prompt.length(); length > context) {
+      Error error = fail(ErrorKind::kContextFull, "{} has {} tokens, but the context holds {}",
+                         example.name, length, context);
+      error.prompt_tokens = length;
+      return error;
     }
   }
   // A slip of the hand must not replace the model, or the examples.
@@ -257,7 +263,7 @@ Result<Json> calibrate(const std::shared_ptr<Executor>& executor, std::string_vi
   Calibration calibration = fit(fitted);
   calibration.model = identity_of(executor->model());
   Json report{{"path", options.path}, {"examples", examples.size()}};
-  report.update(judge(held_out, options, calibration));
+  report.update(evaluate(held_out, options, calibration));
   SEDUM_TRY(calibration.save(options.path));
   return report;
 }

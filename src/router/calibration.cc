@@ -44,8 +44,8 @@ Result<Calibration> read_calibration(const Json& file) {
 std::vector<float> probe_input(const Evidence& evidence) {
   std::vector<float> input = evidence.hidden;
   const std::size_t width = input.size() / kProbedLayers;
-  for (std::size_t tap = 0; tap < kProbedLayers; ++tap) {
-    const std::span values = std::span(input).subspan(tap * width, width);
+  for (std::size_t layer = 0; layer < kProbedLayers; ++layer) {
+    const std::span values = std::span(input).subspan(layer * width, width);
     double squares = 1e-12;
     for (const double value : values) squares += value * value;
     const auto factor = static_cast<float>(std::sqrt(static_cast<double>(width) / squares));
@@ -57,30 +57,35 @@ std::vector<float> probe_input(const Evidence& evidence) {
 std::vector<float> features_at(Stage stage, float probe_score, const Evidence& evidence) {
   const std::size_t most = stage == kPrompt    ? 0
                            : stage == kOpening ? kHeldTokens
-                                               : evidence.doubts.size();
-  const std::span doubts = std::span(evidence.doubts).first(std::min(most, evidence.doubts.size()));
-  // With nothing to choose, there was no doubt.
-  if (doubts.empty()) return {probe_score, 0, 0, 0, 0, 1, 1, 0, 0};
+                                               : evidence.uncertainties.size();
+  const std::span uncertainties =
+      std::span(evidence.uncertainties).first(std::min(most, evidence.uncertainties.size()));
+  // With nothing to choose, there was no uncertainty.
+  if (uncertainties.empty()) return {probe_score, 0, 0, 0, 0, 1, 1, 0, 0};
 
   std::vector<float> surprises;
-  Doubt sum{};
+  Uncertainty sum{};
   float least_margin = 1;
-  for (const Doubt& doubt : doubts) {
-    surprises.push_back(doubt.surprise);
-    sum = {sum.surprise + doubt.surprise, sum.margin + doubt.margin, sum.entropy + doubt.entropy};
-    least_margin = std::min(least_margin, doubt.margin);
+  for (const Uncertainty& token : uncertainties) {
+    surprises.push_back(token.surprise);
+    sum = {sum.surprise + token.surprise, sum.margin + token.margin, sum.entropy + token.entropy};
+    least_margin = std::min(least_margin, token.margin);
   }
   std::ranges::sort(surprises);
-  const auto count = static_cast<float>(doubts.size());
-  return {probe_score,        sum.surprise / count,
-          doubts[0].surprise, surprises[surprises.size() * 3 / 4],
-          surprises.back(),   sum.margin / count,
-          least_margin,       sum.entropy / count,
+  const auto count = static_cast<float>(uncertainties.size());
+  return {probe_score,
+          sum.surprise / count,
+          uncertainties[0].surprise,
+          surprises[surprises.size() * 3 / 4],
+          surprises.back(),
+          sum.margin / count,
+          least_margin,
+          sum.entropy / count,
           std::log(count)};
 }
 
-float Calibration::urge(Stage stage, Stage last, float probe_score,
-                        const Evidence& evidence) const {
+float Calibration::score(Stage stage, Stage last, float probe_score,
+                         const Evidence& evidence) const {
   return log_odds(stage, probe_score, evidence) - (stage == last ? 0 : kEarlyCaution);
 }
 

@@ -15,8 +15,8 @@ constexpr std::size_t kDefaultReplyTokens = 4096;
 // A stream has some hundreds of bytes for each token. Other responses are a short transcript.
 constexpr std::size_t kMaxStreamBytes = 128 << 20;
 constexpr std::size_t kMaxResponseBytes = 1 << 20;
-constexpr std::chrono::seconds kFirstRest(15);
-constexpr std::chrono::seconds kLongestRest(300);
+constexpr std::chrono::seconds kFirstBackoff(15);
+constexpr std::chrono::seconds kLongestBackoff(300);
 
 Result<Url> base_of(std::string_view base) {
   std::optional<Url> url = Url::parse(base);
@@ -65,7 +65,7 @@ std::optional<Reason> Cloud::obstacle() const {
   if (settings_.budget != 0 && used_tokens_ >= settings_.budget) {
     return Reason{"budget", "the budget of cloud tokens is spent"};
   }
-  if (Clock::now() < std::max(resting_until_, scouting_until_))
+  if (Clock::now() < std::max(backing_off_until_, checking_until_))
     return Reason{"cloud_down", formatted("{} failed a moment ago", host())};
   return std::nullopt;
 }
@@ -119,36 +119,38 @@ void Cloud::learn(const Dialect& dialect) {
 
 bool Cloud::note_start() {
   const std::lock_guard lock(mutex_);
-  if (failures_ > 0) scouting_until_ = Clock::now() + settings_.deadline;
+  if (failures_ > 0) checking_until_ = Clock::now() + settings_.deadline;
   return failures_ > 0;
 }
 
 Error Cloud::give_up(const Fault& fault, Clock::time_point started) {
-  fault.is_endpoints ? note_failure(started, fault.wait) : note_success();
-  return fail(fault.kind, "{} {:.400}", host(), without_key(fault.text));
+  fault.affects_all_requests ? note_failure(started, fault.wait) : note_success();
+  Error error = fail(fault.kind, "{} {:.400}", host(), without_key(fault.text));
+  error.needed_ceiling = fault.needed_ceiling;
+  return error;
 }
 
 void Cloud::note_failure(Clock::time_point started, Clock::duration asked) {
   const std::lock_guard lock(mutex_);
   // Requests that were under way together have met one outage.
   if (failures_ == 0 || started > last_failure_) ++failures_;
-  const Clock::duration rest =
-      std::min(kFirstRest * (1 << std::min(failures_ - 1, 5)), kLongestRest);
+  const Clock::duration backoff =
+      std::min(kFirstBackoff * (1 << std::min(failures_ - 1, 5)), kLongestBackoff);
   last_failure_ = Clock::now();
-  resting_until_ = std::max(resting_until_, last_failure_ + std::max(rest, asked));
-  scouting_until_ = {};
+  backing_off_until_ = std::max(backing_off_until_, last_failure_ + std::max(backoff, asked));
+  checking_until_ = {};
 }
 
 void Cloud::note_success() {
   const std::lock_guard lock(mutex_);
   failures_ = 0;
-  resting_until_ = {};
-  scouting_until_ = {};
+  backing_off_until_ = {};
+  checking_until_ = {};
 }
 
-void Cloud::note_no_news() {
+void Cloud::note_inconclusive() {
   const std::lock_guard lock(mutex_);
-  scouting_until_ = {};
+  checking_until_ = {};
 }
 
 std::string Cloud::without_key(std::string text) const {

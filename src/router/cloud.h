@@ -22,10 +22,10 @@ struct CloudSettings {
   Transport transport;
   std::function<bool(const std::string& json)> consent;  // Without one, consent is given.
   bool redacts = true;
-  std::uint64_t budget = 0;  // In tokens. Zero means none.
-  Clock::duration timeout;   // Of silence.
-  Clock::duration deadline;  // For an answer to start, over all attempts.
-  Clock::duration patience;  // In place of that, with an endpoint that shows signs of life.
+  std::uint64_t budget = 0;          // In tokens. Zero means none.
+  Clock::duration timeout;           // Of silence.
+  Clock::duration deadline;          // For an answer to start, over all attempts.
+  Clock::duration working_deadline;  // In place of that, with an endpoint that shows signs of life.
 };
 
 // Why a reply is served where it is.
@@ -62,12 +62,12 @@ class Cloud {
   Dialect dialect() const;
   void learn(const Dialect& dialect);
 
-  // After a request has failed, others keep away for a while: twice as long each time, and at
-  // least for `asked`. Then one request at a time may find out whether the endpoint is back.
+  // A circuit breaker. After a request has failed, others back off: twice as long each time, and at
+  // least as long as the endpoint asks. Then one request at a time may check whether it is back.
   bool note_start();  // True for that request.
   Error give_up(const Fault& fault, Clock::time_point started);
   void note_success();
-  void note_no_news();
+  void note_inconclusive();
 
   Json describe() const;
 
@@ -89,8 +89,8 @@ class Cloud {
   std::uint64_t reserved_tokens_ = 0;
   int failures_ = 0;
   Clock::time_point last_failure_;
-  Clock::time_point resting_until_;
-  Clock::time_point scouting_until_;
+  Clock::time_point backing_off_until_;
+  Clock::time_point checking_until_;
   // Last: destroying them waits, and they use the transport.
   std::list<std::pair<std::shared_ptr<HttpCall>, std::future<void>>> threads_;
 };

@@ -1,6 +1,6 @@
 #include "router/cloud_reply.h"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 namespace sedum::router {
 namespace {
@@ -14,13 +14,14 @@ double seconds_in(Clock::duration duration) {
 
 // Only a fault of the network may pass by itself.
 Fault fault_from(const Error& error) {
-  const bool is_endpoints = error.kind == ErrorKind::kNetwork;
+  const bool affects_all_requests = error.kind == ErrorKind::kNetwork;
   const bool keeps_kind =
       error.kind == ErrorKind::kInvalidAnswer || error.kind == ErrorKind::kOutOfMemory;
   return {.text = error.message,
-          .may_pass = is_endpoints,
-          .is_endpoints = is_endpoints,
-          .kind = keeps_kind ? error.kind : ErrorKind::kNetwork};
+          .is_transient = affects_all_requests,
+          .affects_all_requests = affects_all_requests,
+          .kind = keeps_kind ? error.kind : ErrorKind::kNetwork,
+          .needed_ceiling = error.needed_ceiling};
 }
 
 }  // namespace
@@ -35,7 +36,7 @@ CloudReply::CloudReply(Cloud& cloud, CloudRequest request, const Options& option
 
 CloudReply::~CloudReply() {
   end_attempt();
-  if (is_scout_) cloud_.note_no_news();
+  if (is_health_check_) cloud_.note_inconclusive();
 }
 
 bool CloudReply::reserve() {
@@ -68,30 +69,30 @@ void CloudReply::end_attempt() {
 bool CloudReply::is_flowing() const {
   if (is_finished_) return true;
   if (!may_restart_ && (request_.has_format || request_.needs_call)) return false;
-  return (has_given_ && !owes_restart_) || stream_->waiting_events() >= kHeldEvents;
+  return (has_given_ && !must_restart_) || stream_->waiting_events() >= kHeldEvents;
 }
 
 Result<Event> CloudReply::next() {
   while (true) {
     const bool may_give = is_flowing();
-    if (may_give && std::exchange(owes_restart_, false)) return Event{Event::Kind::kRestart};
+    if (may_give && std::exchange(must_restart_, false)) return boxed(Restart());
     if (may_give && stream_->waiting_events() > 0) {
       has_given_ = true;
       return stream_->take_event();
     }
-    if (is_finished_) return Event{Event::Kind::kDone};
+    if (is_finished_) return boxed(result());
     if (cancelled_) return give_up();
     if (const std::optional<Fault> fault = receive()) SEDUM_TRY(retry(*fault));
   }
 }
 
-// What is still held back is forgotten, so that the summary has only what the caller does.
+// What is still held back is forgotten, so that the result has only what the caller does.
 Result<Event> CloudReply::give_up() {
   is_billed_ = is_billed_ || call_ != nullptr;
   end_attempt();
-  if (std::exchange(is_scout_, false)) cloud_.note_no_news();
+  if (std::exchange(is_health_check_, false)) cloud_.note_inconclusive();
   if (stream_->waiting_events() > 0) open_stream();
-  if (std::exchange(owes_restart_, false)) return Event{Event::Kind::kRestart};
+  if (std::exchange(must_restart_, false)) return boxed(Restart());
   return fail(ErrorKind::kCancelled, "cancelled");
 }
 
@@ -99,15 +100,15 @@ std::optional<Fault> CloudReply::send() {
   if (attempts_ == 0) {
     attempts_ = 1;
     deadline_ = Clock::now() + cloud_.settings().deadline;
-    progress_deadline_ = Clock::now() + cloud_.settings().patience;
-    is_scout_ = cloud_.note_start();
+    progress_deadline_ = Clock::now() + cloud_.settings().working_deadline;
+    is_health_check_ = cloud_.note_start();
   }
   Result<RequestBody> sent = body();
   if (!sent.ok()) return fault_from(about("was not asked", sent.error()));
   call_ = cloud_.send(Cloud::kChat,
                       {{"Content-Type", "application/json"}, {"Accept", "text/event-stream"}},
                       std::move(sent->text), std::move(sent->room));
-  last_heard_ = Clock::now();
+  last_received_ = Clock::now();
   return std::nullopt;
 }
 
@@ -118,14 +119,14 @@ std::optional<Fault> CloudReply::read(std::string_view bytes) {
   is_alive_ = true;
   const std::size_t before = stream_->progress();
   const Status status = stream_->read(bytes);
-  last_heard_ = Clock::now();
+  last_received_ = Clock::now();
   if (!status.ok()) return fault_from(status.error());
   if (stream_->progress() == before) return std::nullopt;
 
   progress_deadline_ =
-      last_heard_ + std::max(cloud_.settings().patience, cloud_.settings().timeout);
+      last_received_ + std::max(cloud_.settings().working_deadline, cloud_.settings().timeout);
   if (!first_event_) {
-    first_event_ = last_heard_;
+    first_event_ = last_received_;
     cloud_.note_success();
     cloud_.learn(dialect_);
   }
@@ -147,7 +148,7 @@ std::optional<Fault> CloudReply::refused(const HttpCall::Arrived& arrived) {
 std::optional<Fault> CloudReply::finish() {
   if (const Status whole = stream_->finish(); !whole.ok()) {
     Fault fault = fault_from(whole.error());
-    fault.is_endpoints = false;
+    fault.affects_all_requests = false;
     return fault;
   }
   is_finished_ = true;
@@ -165,7 +166,7 @@ std::optional<Fault> CloudReply::receive() {
   }
   const Clock::time_point now = Clock::now();
   const bool is_silent =
-      now - last_heard_ > cloud_.settings().timeout || (!is_alive_ && now > deadline_);
+      now - last_received_ > cloud_.settings().timeout || (!is_alive_ && now > deadline_);
   const bool is_stalled = is_alive_ && now > progress_deadline_;
   if (arrived.status != 0 && arrived.status != 200) {
     error_body_ += arrived.bytes;
@@ -182,43 +183,40 @@ std::optional<Fault> CloudReply::receive() {
     return Fault{"broke off its stream" + (arrived.failure.empty() ? "" : ": " + arrived.failure)};
   is_billed_ = true;  // It may well have read the prompt.
   if (is_silent)
-    return Fault{formatted("was silent for {:.3g} seconds", seconds_in(now - last_heard_))};
+    return Fault{formatted("was silent for {:.3g} seconds", seconds_in(now - last_received_))};
   // It is at work, and would take as long and bill as much a second time.
   return Fault{.text = formatted("sent nothing but signs of life for {:.3g} seconds",
-                                 seconds_in(cloud_.settings().patience)),
-               .may_pass = false,
-               .is_endpoints = false};
+                                 seconds_in(cloud_.settings().working_deadline)),
+               .is_transient = false,
+               .affects_all_requests = false};
 }
 
 Status CloudReply::retry(const Fault& fault) {
   end_attempt();
   // Once an answer has flowed, its time is no longer time spent waiting.
-  if (has_given_ && !owes_restart_) deadline_ = Clock::now() + cloud_.settings().deadline;
+  if (has_given_ && !must_restart_) deadline_ = Clock::now() + cloud_.settings().deadline;
   if ((may_restart_ || !has_given_) && fault.wait_to_retry(attempts_, deadline_, cancelled_) &&
       cloud_.is_online() && reserve()) {
     ++attempts_;
-    owes_restart_ = has_given_;
+    must_restart_ = has_given_;
     return {};
   }
   return cancelled_ ? Status() : cloud_.give_up(fault, started_);
 }
 
-Json CloudReply::summary() const {
-  Json done = stream_->summary();
+ChatResult CloudReply::result() const {
   const Clock::time_point first = first_event_.value_or(started_);
-  const double decoding = seconds_in(last_heard_ - first);
-  const auto tokens = static_cast<double>(stream_->usage().completion_tokens);
-  done.update({{"context_full", false},
-               {"dropped_messages", 0},
-               {"seed", nullptr},
-               {"timings",
-                {{"first_token_ms", seconds_in(first - started_) * 1000},
-                 {"prefill_ms", 0},
-                 {"prefill_tps", 0},
-                 {"decode_tps", first_event_ && decoding > 0 ? tokens / decoding : 0}}},
-               {"backend", "cloud"}});
-  if (!is_finished_) done["finish_reason"] = "cancelled";
-  return done;
+  const double decoding = seconds_in(last_received_ - first);
+  const CloudStream::Usage usage = stream_->usage();
+  const auto tokens = static_cast<double>(usage.completion_tokens);
+  return {
+      .answer = stream_->answer(),
+      .usage = {.prompt_tokens = usage.prompt_tokens,
+                .cached_tokens = usage.cached_tokens,
+                .completion_tokens = usage.completion_tokens},
+      .timings = {.first_token_ms = seconds_in(first - started_) * 1000,
+                  .decode_tokens_per_second = first_event_ && decoding > 0 ? tokens / decoding : 0},
+      .backend = "cloud"};
 }
 
 }  // namespace sedum::router

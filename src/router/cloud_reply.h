@@ -25,11 +25,11 @@ class CloudReply {
   Result<RequestBody> body() { return request_.body(dialect_, *limit_); }
 
   // The first few events are held back, so that a stream which breaks early can be replaced
-  // unseen. For a caller that cannot restart, so is all that a check may yet refuse. The last is
-  // kDone, with no data.
+  // unseen. For a caller that cannot restart, so is all that a check may yet refuse. A Restart has
+  // no reason, and the result no route: those are the router's to give.
   Result<Event> next();
-  // What a kDone event holds, but for the route.
-  Json summary() const;
+  // Of what has been given so far.
+  ChatResult result() const;
   std::string model() const { return stream_->model(); }
   std::vector<std::string> omitted_options() const { return request_.omitted(dialect_); }
 
@@ -55,9 +55,9 @@ class CloudReply {
   Clock::time_point deadline_;
   Clock::time_point progress_deadline_;  // For an endpoint that only shows that it is alive.
   int attempts_ = 0;
-  bool is_scout_ = false;      // Whether it is finding out if the endpoint is back.
-  bool has_given_ = false;     // Part of an answer, which the caller still has.
-  bool owes_restart_ = false;  // That part is of an earlier attempt.
+  bool is_health_check_ = false;  // Whether it is finding out if the endpoint is back.
+  bool has_given_ = false;        // Part of an answer, which the caller still has.
+  bool must_restart_ = false;     // That part is of an earlier attempt.
 
   // Of the present attempt.
   std::optional<std::size_t> limit_;  // Set while tokens are set aside.
@@ -67,7 +67,7 @@ class CloudReply {
   bool is_billed_ = false;
   bool is_finished_ = false;
   bool is_alive_ = false;
-  Clock::time_point last_heard_;
+  Clock::time_point last_received_;
   std::optional<Clock::time_point> first_event_;
 };
 

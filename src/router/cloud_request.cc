@@ -1,12 +1,10 @@
 #include "router/cloud_request.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "base/json_size.h"
-#include "chat/request_images.h"
-#include "constraints/request_parts.h"
+#include "media/image.h"
 #include "router/cloud_messages.h"
+#include "text/json_member.h"
 
 namespace sedum::router {
 namespace {
@@ -21,14 +19,14 @@ constexpr std::size_t kMostStopStringsSent = 4;  // OpenAI's limit.
 
 void copy_keys(const Json& from, std::span<const char* const> keys, Json& to) {
   for (const char* key : keys) {
-    if (!field(from, key).is_null()) to[key] = from[key];
+    if (!member(from, key).is_null()) to[key] = from[key];
   }
 }
 
 struct BodySize {
   std::size_t bytes = 0;  // As text, at most.
   std::size_t values = 0;
-  std::size_t tokens = 0;  // A generous guess.
+  std::size_t tokens = 0;  // An estimate from above.
 };
 
 void measure(const Json& value, BodySize& size) {
@@ -52,17 +50,14 @@ void measure(const Json& value, BodySize& size) {
     add_text(key);
     measure(item, size);
   }
-  if (field(value, "type") == "image_url") size.tokens = tokens_before + kTokensInPicture;
+  if (member(value, "type") == "image_url") size.tokens = tokens_before + kTokensInPicture;
 }
 
 // Whether it names an image by a handle, which means nothing to anyone else.
-bool has_handle(const Json& value) {
-  if (value.is_string()) return value.get_ref<const std::string&>().starts_with(Image::kScheme);
-  return value.is_structured() && std::any_of(value.begin(), value.end(), has_handle);
-}
-
-bool has_image_handle(const Json& message) {
-  return has_image(message) && has_handle(message["content"]);
+bool has_image_handle(const Message& message) {
+  return std::ranges::any_of(message.content.parts, [](const ContentPart& part) {
+    return part.kind == ContentPart::Kind::kImage && part.text.starts_with(Image::kScheme);
+  });
 }
 
 // A cloud that enforced these could not write a placeholder, and would invent an address or a
@@ -70,15 +65,15 @@ bool has_image_handle(const Json& message) {
 void allow_placeholders(Json& schema) {
   if (!schema.is_structured()) return;
   for (Json& part : schema) allow_placeholders(part);
-  if (field(schema, "type").is_null() || schema["type"].is_object()) return;
+  if (member(schema, "type").is_null() || schema["type"].is_object()) return;
   for (const char* key : {"pattern", "format"}) {
-    const Json rule = field(schema, key);
+    const Json rule = member(schema, key);
     const bool may_bar = std::string_view(key) == "pattern"
                              ? rule.is_string()
                              : rule == "email" || rule == "idn-email";
     if (!may_bar) continue;
     schema.erase(key);
-    const Json& old = field(schema, "description");
+    const Json& old = member(schema, "description");
     schema["description"] = formatted(
         "{}({}: {}, or else a placeholder in square brackets from the conversation)",
         old.is_string() ? old.get<std::string>() + ' ' : "", key, rule.get<std::string>());
@@ -86,9 +81,9 @@ void allow_placeholders(Json& schema) {
 }
 
 // Anthropic's compatible API ignores `response_format`, and OpenAI's wants to be told of JSON.
-void describe_format(Json& body) {
+void ask_for_format(Json& body) {
   const Json& format = body["response_format"];
-  const Json& schema = field(field(format, "json_schema"), "schema");
+  const Json& schema = member(member(format, "json_schema"), "schema");
   add_instruction(
       body["messages"],
       formatted(
@@ -98,26 +93,25 @@ void describe_format(Json& body) {
           schema.is_null() ? "." : ". It must satisfy this JSON Schema: " + dump_json(schema)));
 }
 
-Status add_options(const Json& request, Json& body) {
-  copy_keys(request, kSharedKeys, body);
-  const Json type = field(field(body, "response_format"), "type");
-  if (type == "text") body.erase("response_format");
-  if (type == "json_schema") body["response_format"]["json_schema"].emplace("name", "answer");
+void add_options(const ChatRequest& request, Json& body) {
+  copy_keys(*request.given_options, kSharedKeys, body);
+  const ResponseFormat::Kind format = request.answer.format.kind;
+  if (format == ResponseFormat::Kind::kText) body.erase("response_format");
+  if (format == ResponseFormat::Kind::kJsonSchema)
+    body["response_format"]["json_schema"].emplace("name", "answer");
   // Zero is what an endpoint assumes, and some refuse even that.
   for (const char* key : {"top_logprobs", "presence_penalty", "frequency_penalty"}) {
-    if (field(body, key) == 0) body.erase(key);
+    if (member(body, key) == 0) body.erase(key);
   }
   if (body.contains("top_logprobs")) body["logprobs"] = true;
-  SEDUM_ASSIGN(Json tools, check_tools(field(request, "tools")));
-  if (tools.empty()) return {};
-  body["tools"] = std::move(tools);
-  copy_keys(request, std::array{"tool_choice", "parallel_tool_calls"}, body);
-  return {};
+  if (request.answer.tools.empty()) return;
+  body["tools"] = tools_to_json(request.answer.tools);
+  copy_keys(*request.given_options, std::array{"tool_choice", "parallel_tool_calls"}, body);
 }
 
 void add_property_names(const Json& schema, Json& answer) {
   if (!schema.is_structured()) return;
-  if (const Json& properties = field(schema, "properties"); properties.is_object()) {
+  if (const Json& properties = member(schema, "properties"); properties.is_object()) {
     for (const auto& [name, property] : properties.items()) answer[name] = nullptr;
   }
   for (const Json& part : schema) add_property_names(part, answer);
@@ -130,75 +124,51 @@ std::string answer_with_every_key(const Json& schema) {
 }
 
 // The validator reads only as much of a schema as an answer needs, so each is given one to judge.
-Status check_schemas(const Json& request) {
-  const auto try_answer = [](const Json& asked, const Json& done) -> Status {
-    SEDUM_ASSIGN(const AnswerCheck check, AnswerCheck::from(asked));
-    const Status status = check.check(done);
+Status check_schemas(const AnswerSpec& spec) {
+  const auto try_answer = [](const AnswerSpec& asked, const Answer& answer) {
+    const Status status = AnswerCheck(asked).check(answer);
     return status.ok() || status.error().kind == ErrorKind::kInvalidAnswer ? Status() : status;
   };
-  SEDUM_TRY(AnswerCheck::from(request));
-  SEDUM_TRY(try_answer({{"response_format", field(request, "response_format")}},
-                       {{"finish_reason", "stop"},
-                        {"text", answer_with_every_key(field(request, "response_format"))}}));
-  SEDUM_ASSIGN(const Json tools, check_tools(field(request, "tools")));
-  for (const Json& tool : tools) {
-    const Json call{{"name", tool["function"]["name"]}, {"arguments", answer_with_every_key(tool)}};
-    SEDUM_TRY(try_answer({{"tools", Json::array({tool})}}, {{"tool_calls", Json::array({call})}}));
+  if (const SharedJson& schema = spec.format.schema)
+    SEDUM_TRY(try_answer({.format = spec.format}, {.text = answer_with_every_key(*schema)}));
+  for (const ToolDefinition& tool : spec.tools) {
+    const Answer::Call call{.name = tool.name, .arguments = answer_with_every_key(*tool.function)};
+    SEDUM_TRY(try_answer({.tools = {tool}, .callable = {0}}, {.calls = {call}}));
   }
   return {};
 }
 
 }  // namespace
 
-bool suits_cloud(const Json& request) {
-  const Json& type = field(field(request, "response_format"), "type");
-  const Json& messages = field(request, "messages");
-  return messages.is_array() && std::none_of(messages.begin(), messages.end(), has_image_handle) &&
-         type != "regex" && type != "grammar" && field(request, "logit_bias").empty() &&
-         field(request, "ignore_eos") != true && field(request, "max_tokens") != 0;
+bool suits_cloud(const ChatRequest& request) {
+  const ResponseFormat::Kind format = request.answer.format.kind;
+  const GenerationOptions& options = request.options;
+  return !request.messages.empty() && std::ranges::none_of(request.messages, has_image_handle) &&
+         format != ResponseFormat::Kind::kRegex && format != ResponseFormat::Kind::kGrammar &&
+         options.logit_bias.empty() && !options.ignore_eos && options.max_tokens != 0;
 }
 
-Status check_well_formed(const Json& request, const Model& model) {
-  // With one token for a prompt, the device's parser checks the options and needs no template.
-  Json options{{"prompt", Json::array({0})}};
-  for (const auto& [key, value] : request.items()) {
-    if (value.is_null()) continue;
-    const bool is_for_template =
-        is_listed(key, " messages tools tool_choice response_format ") ||
-        (key == "chat_template_kwargs" && value.is_object()) ||
-        (key == "truncation" && value == "auto") ||
-        (key == "reasoning_effort" && value.is_string() &&
-         is_listed(value.get<std::string>(), " none minimal low medium high xhigh "));
-    if (key == "prompt")
-      return fail(ErrorKind::kInvalidArgument, "the request needs one of `messages` and `prompt`");
-    if (!is_for_template) options[key] = value;
-  }
-  SEDUM_TRY(parse_request(dump_json(options), model, 1, {}));
-  SEDUM_TRY(check_messages(field(request, "messages")));
-  return check_schemas(request);
+Status check_well_formed(const ChatRequest& request) {
+  SEDUM_TRY(check_messages(request.messages));
+  return check_schemas(request.answer);
 }
 
-Result<CloudRequest> CloudRequest::from(std::string_view request_json, const std::string& model,
+Result<CloudRequest> CloudRequest::from(const ChatRequest& request, const std::string& model,
                                         bool redacts) {
   CloudRequest cloud;
-  SEDUM_TRY(cloud.room_.grow_to(measure_json_text(request_json).parsing_bytes));
-  SEDUM_ASSIGN(Json request, parse_json(request_json));
-  SEDUM_ASSIGN(cloud.check, AnswerCheck::from(request));
-  if (!field(request, "max_tokens").is_null()) cloud.max_tokens = request["max_tokens"];
-  // Iterating over a lone string visits that string.
-  for (const Json& stop : field(request, "stop")) cloud.stop.push_back(stop);
+  // The body is a copy of the request, and redaction copies its texts once more.
+  SEDUM_TRY(cloud.room_.grow_to(2 * request.memory.size()));
+  cloud.check = AnswerCheck(request.answer);
+  cloud.needs_call = request.answer.needs_call;
+  cloud.stop = request.options.stop;
+  if (request.options.max_tokens != GenerationOptions::kNoLimit)
+    cloud.max_tokens = request.options.max_tokens;
 
   cloud.body_ = std::make_shared<Json>();
   Json& body = *cloud.body_;
-  SEDUM_ASSIGN(body["messages"], messages_for_cloud(std::move(request["messages"]), cloud.room_));
-  SEDUM_TRY(add_options(request, body));
-  if (body.contains("tools")) {
-    SEDUM_ASSIGN(const ToolChoice choice,
-                 parse_tool_choice(body["tools"], field(body, "tool_choice")));
-    cloud.needs_call = choice.needs_call;
-  }
+  SEDUM_ASSIGN(body["messages"], messages_for_cloud(request.messages, cloud.room_));
+  add_options(request, body);
   if (!cloud.stop.empty()) body["stop"] = cloud.stop;
-  request = nullptr;
 
   if (redacts) SEDUM_TRY(cloud.redaction.hide(body));
   if (cloud.redaction.has_hidden()) {
@@ -210,7 +180,7 @@ Result<CloudRequest> CloudRequest::from(std::string_view request_json, const std
   if (cloud.redaction.has_hidden() || cloud.stop.size() > kMostStopStringsSent) body.erase("stop");
   write_arguments(body["messages"]);
   cloud.has_format = body.contains("response_format");
-  if (cloud.has_format) describe_format(body);
+  if (cloud.has_format) ask_for_format(body);
 
   BodySize size;
   measure(body, size);

@@ -1,29 +1,31 @@
-// The library's request, turned into one for an OpenAI-compatible endpoint.
+// A ChatRequest, written as the body for an OpenAI-compatible endpoint.
+//
+// Redaction reads that body and not the request, so that whatever is sent has been searched.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "chat/chat_request.h"
 #include "constraints/answer_check.h"
 #include "router/dialect.h"
 #include "router/http_call.h"
 #include "router/redaction.h"
-#include "runtime/model.h"
 
 namespace sedum::router {
 
 // False if the request asks for something that has no place in OpenAI's API.
-bool suits_cloud(const Json& request);
+bool suits_cloud(const ChatRequest& request);
 
-// Whether a request that `model` has refused is one that another model could take. The device stops
-// at the first thing that it cannot do, so the rest of the request has not been checked.
-Status check_well_formed(const Json& request, const Model& model);
+// Whether a request that the device has refused is one that a cloud could take. This checks what
+// reading it could not: that its roles are OpenAI's, and that its schemas are valid ones.
+Status check_well_formed(const ChatRequest& request);
 
 class CloudRequest {
  public:
   // The request is well formed, and suits the cloud. It fails if some of it may not leave.
-  static Result<CloudRequest> from(std::string_view request_json, const std::string& model,
+  static Result<CloudRequest> from(const ChatRequest& request, const std::string& model,
                                    bool redacts);
 
   // With a limit on the reply, unless that is zero.
@@ -36,7 +38,7 @@ class CloudRequest {
   std::vector<std::string> omitted(const Dialect& dialect) const;
 
   std::size_t max_tokens = 0;     // As asked, or zero.
-  std::size_t prompt_tokens = 0;  // A generous guess.
+  std::size_t prompt_tokens = 0;  // An estimate from above.
   std::vector<std::string> stop;
   bool has_format = false;
   bool needs_call = false;

@@ -39,24 +39,26 @@ std::string wav_of(std::span<const float> samples) {
 
 // Sound cannot be redacted, so it leaves only if the device's text shows it to be harmless.
 std::optional<std::string> privacy_risk(const speech::SpeechRequest& request,
-                                        const speech::Doubted& doubted) {
-  if (Redaction::hears_secret(doubted.phrase.text) || Redaction::hears_secret(request.prompt))
+                                        const speech::PhraseToReview& reviewed) {
+  if (Redaction::transcript_has_secret(reviewed.phrase.text) ||
+      Redaction::transcript_has_secret(request.prompt))
     return "it seems to hold an address or a number";
-  if (doubted.phrase.confidence < kLeastCheckedConfidence)
+  if (reviewed.phrase.confidence < kLeastCheckedConfidence)
     return "too little was understood to check it for addresses and numbers";
-  if (!doubted.text_language.empty() && doubted.text_language != "en")
+  if (!reviewed.text_language.empty() && reviewed.text_language != "en")
     return "only English can be checked for spoken addresses and numbers";
   return std::nullopt;
 }
 
-class Consultation {
+class CloudTranscription {
  public:
-  Consultation(Cloud& cloud, const speech::SpeechRequest& request, const speech::Doubted& doubted)
+  CloudTranscription(Cloud& cloud, const speech::SpeechRequest& request,
+                     const speech::PhraseToReview& reviewed)
       : cloud_(cloud),
-        doubted_(doubted),
+        reviewed_(reviewed),
         endpoint_(request.translates ? "/audio/translations" : "/audio/transcriptions"),
         fields_{{"model", cloud.settings().speech_model}, {"response_format", "json"}},
-        tokens_(divide_up(doubted.samples.size() * kTokensInSecond, kSampleRate)) {
+        tokens_(divide_up(reviewed.samples.size() * kTokensInSecond, kSampleRate)) {
     if (!request.language.empty() && !request.translates) fields_["language"] = request.language;
     if (!request.prompt.empty()) fields_["prompt"] = request.prompt;
   }
@@ -68,17 +70,17 @@ class Consultation {
                {{"url", cloud_.url(endpoint_)},
                 {"code", reason.code},
                 {"reason", reason.text},
-                {"confidence", doubted_.phrase.confidence},
+                {"confidence", reviewed_.phrase.confidence},
                 {"body", fields_},
-                {"audio_seconds", static_cast<double>(doubted_.samples.size()) / kSampleRate},
-                {"heard", doubted_.phrase.text}}));
+                {"audio_seconds", static_cast<double>(reviewed_.samples.size()) / kSampleRate},
+                {"heard", reviewed_.phrase.text}}));
   }
 
   // The cloud's text, or else why there is none.
   std::variant<std::string, Reason> ask() {
     const Clock::time_point started = Clock::now();
     const Clock::time_point deadline = started + cloud_.settings().deadline;
-    const bool is_scout = cloud_.note_start();
+    const bool is_health_check = cloud_.note_start();
     std::optional<Reason> stopped;
     for (int attempts = 1; !stopped; ++attempts) {
       const std::optional<std::size_t> limit = cloud_.reserve(tokens_, kTranscriptTokens);
@@ -94,13 +96,13 @@ class Consultation {
         cloud_.note_success();
         return text_;
       }
-      if (fault->wait_to_retry(attempts, deadline, doubted_.cancelled) && cloud_.is_online())
+      if (fault->wait_to_retry(attempts, deadline, reviewed_.cancelled) && cloud_.is_online())
         continue;
       stopped =
-          Reason{"cloud_failed",
-                 doubted_.cancelled ? "it was cancelled" : cloud_.give_up(*fault, started).message};
+          Reason{"cloud_failed", reviewed_.cancelled ? "it was cancelled"
+                                                     : cloud_.give_up(*fault, started).message};
     }
-    if (is_scout) cloud_.note_no_news();
+    if (is_health_check) cloud_.note_inconclusive();
     return *stopped;
   }
 
@@ -108,7 +110,7 @@ class Consultation {
   // The WAV and its copies take up to 3 MiB, of the room that kTranscriptionBytes has for
   // the model's features. Those are not in use meanwhile.
   std::shared_ptr<HttpCall> send() const {
-    const std::string wav = wav_of(doubted_.samples);
+    const std::string wav = wav_of(reviewed_.samples);
     // No content can be made to hold its own hash.
     const std::string boundary =
         formatted("sedum-{:016x}", checksum(bytes_of(wav + dump_json(fields_))));
@@ -128,7 +130,7 @@ class Consultation {
     const std::shared_ptr<HttpCall> call = send();
     HttpCall::Arrived arrived;
     std::string body;
-    while (!arrived.has_ended && body.size() <= kMostAnswerBytes && !doubted_.cancelled &&
+    while (!arrived.has_ended && body.size() <= kMostAnswerBytes && !reviewed_.cancelled &&
            Clock::now() < deadline) {
       arrived = call->take();
       body += arrived.bytes;
@@ -152,7 +154,7 @@ class Consultation {
   }
 
   Cloud& cloud_;
-  const speech::Doubted& doubted_;
+  const speech::PhraseToReview& reviewed_;
   std::string_view endpoint_;
   Json fields_;
   std::size_t tokens_;
@@ -161,11 +163,11 @@ class Consultation {
 };
 
 speech::Verdict review(Cloud& cloud, const speech::SpeechRequest& request,
-                       const speech::Doubted& doubted) {
+                       const speech::PhraseToReview& reviewed) {
   if (request.is_private) return {"private", "the request is private"};
-  if (request.route == "local") return {"asked", "the request asked for the device"};
-  const bool is_asked = request.route == "cloud";
-  if (!is_asked && !doubted.is_doubtful) return {"confident", "the device was sure enough"};
+  if (request.route == RoutePolicy::kLocal) return {"asked", "the request asked for the device"};
+  const bool is_asked = request.route == RoutePolicy::kCloud;
+  if (!is_asked && !reviewed.has_low_confidence) return {"confident", "the device was sure enough"};
 
   const Reason reason = is_asked ? Reason{"asked", "the request asked for the cloud"}
                                  : Reason{"unsure", "the device was unsure of what it heard"};
@@ -173,14 +175,14 @@ speech::Verdict review(Cloud& cloud, const speech::SpeechRequest& request,
     return {std::string(obstacle.code), formatted("{}, but {}", reason.text, obstacle.text)};
   };
   if (const std::optional<std::string> risk =
-          cloud.settings().redacts ? privacy_risk(request, doubted) : std::nullopt)
+          cloud.settings().redacts ? privacy_risk(request, reviewed) : std::nullopt)
     return but({"personal", *risk + ", and sound cannot be redacted"});
-  Consultation consultation(cloud, request, doubted);
+  CloudTranscription transcription(cloud, request, reviewed);
   if (const std::optional<Reason> obstacle = cloud.obstacle()) return but(*obstacle);
-  if (doubted.cancelled || !consultation.has_consent(reason))
+  if (reviewed.cancelled || !transcription.has_consent(reason))
     return but({"no_consent", "consent was not given"});
   if (const std::optional<Reason> obstacle = cloud.obstacle()) return but(*obstacle);
-  const std::variant<std::string, Reason> answer = consultation.ask();
+  const std::variant<std::string, Reason> answer = transcription.ask();
   if (const auto* obstacle = std::get_if<Reason>(&answer)) return but(*obstacle);
   return {std::string(reason.code), reason.text, std::get<std::string>(answer)};
 }
@@ -190,8 +192,8 @@ speech::Verdict review(Cloud& cloud, const speech::SpeechRequest& request,
 speech::Reviewer speech_reviewer(std::shared_ptr<Router> router,
                                  const speech::SpeechRequest& request) {
   if (router->cloud().settings().speech_model.empty()) return {};
-  return [kept = std::move(router), request](const speech::Doubted& doubted) {
-    return review(kept->cloud(), request, doubted);
+  return [kept = std::move(router), request](const speech::PhraseToReview& reviewed) {
+    return review(kept->cloud(), request, reviewed);
   };
 }
 

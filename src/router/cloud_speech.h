@@ -1,4 +1,4 @@
-// A second opinion on what the device was unsure of hearing, under the same rules as text.
+// A second opinion on speech that the device was unsure of, under the same rules as text.
 #pragma once
 
 #include "router/router.h"

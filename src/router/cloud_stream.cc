@@ -1,13 +1,12 @@
 #include "router/cloud_stream.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/ascii.h"
 #include "base/json_size.h"
 #include "chat/reply_output.h"
-#include "router/cloud_messages.h"
+#include "text/json_member.h"
 
 namespace sedum::router {
 namespace {
@@ -28,19 +27,16 @@ std::string text_at(const Json& object, const char* key) {
   return given_or<std::string>(object, key, "");
 }
 
-Json logprob_of(const Json& entry) {
+Logprobs::Entry logprob_of(const Json& entry) {
   const std::string token = text_at(entry, "token");
-  return {
-      {"token", token},
-      {"bytes", given_or(entry, "bytes", std::vector<std::uint8_t>(token.begin(), token.end()))},
-      {"id", nullptr},
-      {"logprob", entry.at("logprob").get<double>()}};
+  return {.text = token,
+          .bytes = given_or(entry, "bytes", std::vector<std::uint8_t>(token.begin(), token.end())),
+          .logprob = entry.at("logprob").get<double>()};
 }
 
-std::optional<Json> as_object(const std::string& text) {
-  Result<Json> parsed = parse_json(text);
-  return parsed.ok() && parsed->is_object() ? std::optional<Json>(*std::move(parsed))
-                                            : std::nullopt;
+bool is_json_object(const std::string& text) {
+  const Result<Json> parsed = parse_json(text);
+  return parsed.ok() && parsed->is_object();
 }
 
 // Models that are only told of a format in words often put their JSON in one.
@@ -56,12 +52,30 @@ std::string without_code_fence(const std::string& text) {
   return inside.erase(inside.find_last_not_of(" \r\n") + 1);
 }
 
+}  // namespace
+
 std::size_t memory_of(const Event& event) {
   constexpr std::size_t kAllocatorBytes = 32;
-  return sizeof event + kAllocatorBytes + event.data.capacity();
+  const auto entry_bytes = [](const Logprobs::Entry& entry) {
+    return 2 * (sizeof entry + kAllocatorBytes) + entry.text.capacity() + entry.bytes.capacity();
+  };
+  std::size_t bytes = sizeof event + kAllocatorBytes;
+  if (const auto* text = std::get_if<TextDelta>(&event)) {
+    bytes += text->text.capacity();
+  } else if (const auto* reasoning = std::get_if<ReasoningDelta>(&event)) {
+    bytes += reasoning->text.capacity();
+  } else if (const auto* call = unboxed<ToolCallDelta>(event)) {
+    bytes += sizeof *call + call->id.capacity() + call->name.capacity() +
+             call->arguments.capacity() + call->extra_content.capacity();
+  } else if (const auto* logprobs = unboxed<Logprobs>(event)) {
+    bytes += entry_bytes(logprobs->chosen);
+    for (const Logprobs::Entry& entry : logprobs->top) bytes += entry_bytes(entry);
+  } else if (const auto* result = unboxed<ChatResult>(event)) {
+    bytes += sizeof *result + result->answer.text.capacity() + result->answer.reasoning.capacity();
+    for (const Answer::Call& made : result->answer.calls) bytes += made.arguments.capacity();
+  }
+  return bytes;
 }
-
-}  // namespace
 
 CloudStream::CloudStream(const Options& options)
     : request_(options.request),
@@ -107,7 +121,7 @@ Event CloudStream::take_event() {
 
 void CloudStream::add_event(Event event) {
   waiting_bytes_ += memory_of(event);
-  const bool is_held = holds_calls_ && event.kind == Event::Kind::kToolCall;
+  const bool is_held = holds_calls_ && unboxed<ToolCallDelta>(event) != nullptr;
   (is_held ? held_calls_ : events_).push_back(std::move(event));
 }
 
@@ -118,22 +132,22 @@ Status CloudStream::read_data(std::string_view data) {
   if (!chunk.ok())
     return fail(ErrorKind::kNetwork, "sent an event that is {}", chunk.error().message);
   try {
-    if (const Json& error = field(*chunk, "error"); !error.is_null()) {
-      const bool blames_request = field(error, "code") == 400;
+    if (const Json& error = member(*chunk, "error"); !error.is_null()) {
+      const bool blames_request = member(error, "code") == 400;
       return fail(blames_request ? ErrorKind::kInvalidArgument : ErrorKind::kNetwork,
                   "failed in mid-reply: {}",
                   error.is_object() ? text_at(error, "message") : dump_json(error));
     }
     model_ = given_or(*chunk, "model", model_).substr(0, kMaxLabelBytes);
-    if (const Json& usage = field(*chunk, "usage"); usage.contains("completion_tokens")) {
+    if (const Json& usage = member(*chunk, "usage"); usage.contains("completion_tokens")) {
       const auto count = [](const Json& object, const char* key) -> std::size_t {
         return given_or<std::uint32_t>(object, key, 0);
       };
       usage_ = {count(usage, "prompt_tokens"),
-                count(field(usage, "prompt_tokens_details"), "cached_tokens"),
+                count(member(usage, "prompt_tokens_details"), "cached_tokens"),
                 count(usage, "completion_tokens"), count(usage, "total_tokens")};
     }
-    if (const Json& choices = field(*chunk, "choices"); !choices.empty())
+    if (const Json& choices = member(*chunk, "choices"); !choices.empty())
       read_choice(choices.at(0));
   } catch (const Json::exception& exception) {
     return fail(ErrorKind::kNetwork, "sent a malformed event ({})", exception.what());
@@ -145,15 +159,15 @@ Status CloudStream::read_data(std::string_view data) {
 void CloudStream::read_choice(const Json& choice) {
   using enum Redaction::Syntax;
   ++pieces_;
-  const Json& delta = field(choice, "delta");
-  const std::string thought =
-      settle(given_or(delta, "reasoning_content", text_at(delta, "reasoning")), reasoning_, kText);
-  const std::string said = settle(text_at(delta, "content") + text_at(delta, "refusal"), text_,
-                                  request_.has_format ? kJson : kText);
-  if (!meter_.has_cut()) read_logprobs(field(field(choice, "logprobs"), "content"));
-  add_reasoning(thought);
-  add_text(said);
-  for (const Json& call : field(delta, "tool_calls")) {
+  const Json& delta = member(choice, "delta");
+  const std::string reasoning = admit_and_restore(
+      given_or(delta, "reasoning_content", text_at(delta, "reasoning")), reasoning_, kText);
+  const std::string text = admit_and_restore(text_at(delta, "content") + text_at(delta, "refusal"),
+                                             text_, request_.has_format ? kJson : kText);
+  if (!meter_.has_cut()) read_logprobs(member(member(choice, "logprobs"), "content"));
+  add_reasoning(reasoning);
+  add_text(text);
+  for (const Json& call : member(delta, "tool_calls")) {
     if (meter_.has_cut() || stop_strings_.stopped() || calls_.size() > kMaxCalls) break;
     read_call(call);
   }
@@ -164,15 +178,16 @@ void CloudStream::read_choice(const Json& choice) {
 
 void CloudStream::read_logprobs(const Json& entries) {
   for (const Json& entry : entries) {
-    Json token = logprob_of(entry);
-    Json& rivals = token["top_logprobs"] = Json::array();
-    for (const Json& rival : field(entry, "top_logprobs")) rivals.push_back(logprob_of(rival));
-    add_event({Event::Kind::kLogprobs, dump_json(token)});
+    Logprobs logprobs{.chosen = logprob_of(entry)};
+    for (const Json& other : member(entry, "top_logprobs"))
+      logprobs.top.push_back(logprob_of(other));
+    add_event(boxed(std::move(logprobs)));
   }
 }
 
 // Gives as much as is within the limit, and cannot be part of a placeholder, with its secrets.
-std::string CloudStream::settle(const std::string& piece, Text& text, Redaction::Syntax syntax) {
+std::string CloudStream::admit_and_restore(const std::string& piece, Text& text,
+                                           Redaction::Syntax syntax) {
   std::string_view admitted = meter_.admit(piece);
   answer_bytes_ += admitted.size();
   // A short placeholder may stand for a long secret, so room is made as they are put back.
@@ -193,7 +208,7 @@ std::string CloudStream::settle(const std::string& piece, Text& text, Redaction:
 void CloudStream::add_reasoning(const std::string& settled) {
   if (settled.empty()) return;
   reasoning_.whole += settled;
-  add_event({Event::Kind::kReasoning, settled});
+  add_event(ReasoningDelta{settled});
 }
 
 void CloudStream::add_text(const std::string& settled) {
@@ -210,7 +225,7 @@ void CloudStream::add_text(const std::string& settled) {
 void CloudStream::publish_text(std::vector<Piece> pieces) {
   for (Piece& piece : pieces) {
     text_.whole += piece.text;
-    add_event({Event::Kind::kText, std::move(piece.text)});
+    add_event(TextDelta{std::move(piece.text)});
   }
 }
 
@@ -226,42 +241,38 @@ void CloudStream::flush_text() {
 // Gemini leaves out the index, or gives every call the same. So a new id is a new call too, and so
 // is a name that follows whole arguments.
 void CloudStream::read_call(const Json& delta) {
-  const Json& function = field(delta, "function");
+  const Json& function = member(delta, "function");
   const std::string id = text_at(delta, "id");
   const std::string name = request_.redaction.restore_tool_name(text_at(function, "name"));
   std::optional<std::int64_t> index;
-  if (const Json& given = field(delta, "index"); !given.is_null())
+  if (const Json& given = member(delta, "index"); !given.is_null())
     index = given.get<std::int64_t>();
 
   const auto known = std::find_if(calls_.rbegin(), calls_.rend(), [&](const Call& call) {
     if (!id.empty() && !name.empty()) return call.id == id;
-    if (!name.empty() && as_object(call.arguments.whole)) return false;
+    if (!name.empty() && is_json_object(call.arguments.whole)) return false;
     return index ? call.index == index : name.empty();
   });
-  std::size_t number = calls_.rend() - known - 1;
-  Json piece = Json::object();
+  ToolCallDelta piece{.index = static_cast<std::size_t>(calls_.rend() - known - 1)};
   if (known == calls_.rend()) {
-    number = calls_.size();
-    calls_.push_back({.index = index, .id = id.empty() ? new_call_id() : id, .name = name});
-    piece = {{"id", calls_.back().id}, {"name", name}};
-    answer_bytes_ += calls_.back().id.size() + name.size();
+    piece = {.index = calls_.size(), .id = id.empty() ? new_call_id() : id, .name = name};
+    calls_.push_back({.index = index, .id = piece.id, .name = name});
+    answer_bytes_ += piece.id.size() + name.size();
   }
-  Call& call = calls_[number];
-  if (const Json& extra = field(delta, "extra_content"); !extra.is_null()) {
-    call.extra = dump_json(piece["extra_content"] = extra);
+  Call& call = calls_[piece.index];
+  if (const Json& extra = member(delta, "extra_content"); !extra.is_null()) {
+    piece.extra_content = call.extra = dump_json(extra);
     answer_bytes_ += call.extra.size();
   }
-  add_arguments(number,
-                settle(text_at(function, "arguments"), call.arguments, Redaction::Syntax::kJson),
-                std::move(piece));
+  piece.arguments =
+      admit_and_restore(text_at(function, "arguments"), call.arguments, Redaction::Syntax::kJson);
+  add_delta(std::move(piece));
 }
 
-void CloudStream::add_arguments(std::size_t number, const std::string& settled, Json piece) {
-  if (settled.empty() && piece.empty()) return;
-  calls_[number].arguments.whole += settled;
-  piece["index"] = number;
-  piece["arguments"] = settled;
-  add_event({Event::Kind::kToolCall, dump_json(piece)});
+void CloudStream::add_delta(ToolCallDelta delta) {
+  if (delta.id.empty() && delta.arguments.empty() && delta.extra_content.empty()) return;
+  calls_[delta.index].arguments.whole += delta.arguments;
+  add_event(boxed(std::move(delta)));
 }
 
 Status CloudStream::finish() {
@@ -271,11 +282,12 @@ Status CloudStream::finish() {
     return fail(ErrorKind::kNetwork, "ended its reply with `{}`", finish_reason_);
   }
   // Mistral has a name of its own for a full context, and Gemini says "stop" after calls.
-  if (meter_.has_cut() || is_listed(finish_reason_, " max_tokens model_length "))
-    finish_reason_ = "length";
+  const bool is_at_limit =
+      meter_.has_cut() || is_listed(finish_reason_, " length max_tokens model_length ");
   const bool was_cut =
-      is_listed(finish_reason_, " length content_filter ") && !stop_strings_.stopped();
-  if (!was_cut) finish_reason_ = calls_.empty() ? "stop" : "tool_calls";
+      (is_at_limit || finish_reason_ == "content_filter") && !stop_strings_.stopped();
+  FinishReason ending = calls_.empty() ? FinishReason::kStop : FinishReason::kToolCalls;
+  if (was_cut) ending = is_at_limit ? FinishReason::kLength : FinishReason::kContentFilter;
   // A model may spend all of its tokens on thoughts that it does not show, or begin with a stop
   // string.
   if (answer_bytes_ == 0 && !was_cut && request_.stop.empty())
@@ -285,28 +297,27 @@ Status CloudStream::finish() {
   for (std::size_t number = 0; number < calls_.size(); ++number) {
     Text& arguments = calls_[number].arguments;
     const bool has_none = !was_cut && arguments.whole.empty() && arguments.held.empty();
-    add_arguments(number, has_none ? "{}" : std::exchange(arguments.held, {}), Json::object());
+    add_delta({.index = number, .arguments = has_none ? "{}" : std::exchange(arguments.held, {})});
     parsing += 2 * (measure_json_text(arguments.whole).parsing_bytes +
                     measure_json_text(calls_[number].extra).parsing_bytes);
   }
   SEDUM_TRY(make_room(parsing));
-  if (const Status valid = check_answer(); !valid.ok())
+  if (const Status valid = check_answer(ending); !valid.ok())
     return about("gave an answer that cannot be used", valid.error());
+  ending_ = ending;
   holds_calls_ = false;
   for (; !held_calls_.empty(); held_calls_.pop_front())
     events_.push_back(std::move(held_calls_.front()));
   return {};
 }
 
-// The arguments stay text, in which a repeated key can be seen.
-Status CloudStream::check_answer() const {
-  Json calls = Json::array();
+Status CloudStream::check_answer(FinishReason ending) const {
+  Answer answer{.text = text_.whole, .finish_reason = ending};
   for (const Call& call : calls_) {
-    if (finish_reason_ != "tool_calls" && !as_object(call.arguments.whole)) break;
-    calls.push_back({{"name", call.name}, {"arguments", call.arguments.whole}});
+    if (ending != FinishReason::kToolCalls && !is_json_object(call.arguments.whole)) break;
+    answer.calls.push_back({.name = call.name, .arguments = call.arguments.whole});
   }
-  return request_.check.check(
-      {{"text", text_.whole}, {"tool_calls", std::move(calls)}, {"finish_reason", finish_reason_}});
+  return request_.check.check(answer);
 }
 
 CloudStream::Usage CloudStream::usage() const {
@@ -322,25 +333,13 @@ CloudStream::Usage CloudStream::usage() const {
   return usage;
 }
 
-Json CloudStream::summary() const {
-  Json calls = Json::array();
+Answer CloudStream::answer() const {
+  Answer answer{.text = text_.whole, .reasoning = reasoning_.whole, .finish_reason = ending_};
   for (const Call& call : calls_) {
-    const std::optional<Json> arguments = as_object(call.arguments.whole);
-    if (!arguments || holds_calls_) break;
-    calls.push_back({{"id", call.id}, {"name", call.name}, {"arguments", *arguments}});
-    if (!call.extra.empty()) calls.back()["extra_content"] = Json::parse(call.extra);
+    if (holds_calls_ || !is_json_object(call.arguments.whole)) break;
+    answer.calls.push_back({call.id, call.name, call.arguments.whole, call.extra});
   }
-  const Usage used = usage();
-  return {{"text", text_.whole},
-          {"reasoning", reasoning_.whole.empty() ? Json() : Json(reasoning_.whole)},
-          {"tool_calls", std::move(calls)},
-          {"finish_reason", finish_reason_},
-          {"usage",
-           {{"prompt_tokens", used.prompt_tokens},
-            {"cached_tokens", used.cached_tokens},
-            {"completion_tokens", used.completion_tokens},
-            {"guessed_tokens", 0},
-            {"forced_tokens", 0}}}};
+  return answer;
 }
 
 }  // namespace sedum::router

@@ -7,13 +7,16 @@
 #include <string>
 #include <vector>
 
-#include "chat/event.h"
 #include "router/cloud_request.h"
 #include "router/server_events.h"
 #include "router/token_meter.h"
+#include "runtime/event.h"
 #include "text/output_stream.h"
 
 namespace sedum::router {
+
+// The memory that an event of a chat holds.
+std::size_t memory_of(const Event& event);
 
 class CloudStream {
  public:
@@ -45,10 +48,10 @@ class CloudStream {
 
   std::size_t waiting_events() const { return events_.size(); }
   Event take_event();
-  // As the endpoint reports it, or else a guess.
+  // As the endpoint reports it, or else an estimate.
   Usage usage() const;
-  // `text`, `reasoning`, `tool_calls`, `finish_reason` and `usage`.
-  Json summary() const;
+  // What has been given out. Until finish() has passed it, its finish reason is kCancelled.
+  Answer answer() const;
   const std::string& model() const { return model_; }
 
  private:
@@ -69,14 +72,14 @@ class CloudStream {
   void read_choice(const Json& choice);
   void read_logprobs(const Json& entries);
   void read_call(const Json& delta);
-  std::string settle(const std::string& piece, Text& text, Redaction::Syntax syntax);
+  std::string admit_and_restore(const std::string& piece, Text& text, Redaction::Syntax syntax);
   void add_reasoning(const std::string& settled);
   void add_text(const std::string& settled);
   void publish_text(std::vector<Piece> pieces);
-  void add_arguments(std::size_t number, const std::string& settled, Json piece);
+  void add_delta(ToolCallDelta delta);
   void add_event(Event event);
   void flush_text();
-  Status check_answer() const;
+  Status check_answer(FinishReason ending) const;
 
   const CloudRequest& request_;
   std::size_t limit_;
@@ -96,7 +99,8 @@ class CloudStream {
   std::optional<std::string> unopened_;
   Text reasoning_;
   std::vector<Call> calls_;
-  std::string finish_reason_;
+  std::string finish_reason_;  // As the endpoint spells it.
+  FinishReason ending_ = FinishReason::kCancelled;
   std::string model_;
   std::optional<Usage> usage_;
   std::size_t pieces_ = 0;

@@ -18,9 +18,9 @@ constexpr std::string_view kSettings =
 #include "settings.inc"
     ;
 
-// The requests have no answers to learn the worth of doubt from. So a reply that is one standard
-// deviation more surprising than the model's easy ones just has these log-odds added.
-constexpr float kOddsForDoubt = 0.75F;
+// The requests have no answers to learn the weight of uncertainty from. So a reply that is one
+// standard deviation more surprising than the model's easy ones just has these log-odds added.
+constexpr float kOddsForSurprise = 0.75F;
 constexpr std::size_t kMeanSurprise = 1;
 static_assert(kFeatures[kMeanSurprise] == "mean_surprise");
 
@@ -43,14 +43,14 @@ std::vector<std::string> built_in_requests(std::vector<bool>& needs_cloud) {
   return requests;
 }
 
-Linear with_doubt(Linear odds, const std::vector<float>& usual_surprises) {
+Linear with_surprise(Linear odds, const std::vector<float>& usual_surprises) {
   const auto count = static_cast<float>(std::max<std::size_t>(usual_surprises.size(), 1));
   float mean = 0;
   float variance = 0.01F;  // For a model that is always as sure.
   for (const float surprise : usual_surprises) mean += surprise / count;
   for (const float surprise : usual_surprises)
     variance += (surprise - mean) * (surprise - mean) / count;
-  odds.weights[kMeanSurprise] = kOddsForDoubt / std::sqrt(variance);
+  odds.weights[kMeanSurprise] = kOddsForSurprise / std::sqrt(variance);
   odds.bias -= mean * odds.weights[kMeanSurprise];
   return odds;
 }
@@ -83,7 +83,7 @@ Result<Calibration> fit_default(const std::shared_ptr<Executor>& executor,
     if (error) continue;
     inputs.push_back(probe_input(evidence));
     labels.push_back(all_labels[index]);
-    if (!evidence.doubts.empty())
+    if (!evidence.uncertainties.empty())
       surprises.push_back(features_at(kOpening, 0, evidence)[kMeanSurprise]);
   }
 
@@ -91,11 +91,11 @@ Result<Calibration> fit_default(const std::shared_ptr<Executor>& executor,
   Rows scores;
   for (const float score : probe.left_out) scores.push_back(features_at(kPrompt, score, {}));
   const Linear odds = fit_odds(std::move(scores), labels);
-  const Linear doubting = with_doubt(odds, surprises);
+  const Linear later_odds = with_surprise(odds, surprises);
   return Calibration{.model = identity_of(executor->model()),
                      .is_default = true,
                      .probe = std::move(probe.linear),
-                     .odds = {odds, doubting, doubting}};
+                     .odds = {odds, later_odds, later_odds}};
 }
 
 }  // namespace sedum::router

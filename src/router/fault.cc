@@ -36,8 +36,8 @@ Clock::duration wait_asked(std::string_view header) {
 Fault Fault::refusal(const HttpCall::Arrived& arrived, const std::string& body) {
   const int status = arrived.status;
   return {.text = formatted("answered {}{}", status, message_in(body)),
-          .may_pass = status == 408 || status == 429 || status >= 500,
-          .is_endpoints = status != 400 && status != 413 && status != 422,
+          .is_transient = status == 408 || status == 429 || status >= 500,
+          .affects_all_requests = status != 400 && status != 413 && status != 422,
           .wait = wait_asked(arrived.retry_after)};
 }
 
@@ -45,7 +45,7 @@ bool Fault::wait_to_retry(int attempts, Clock::time_point deadline,
                           const std::atomic<bool>& cancelled) const {
   const Clock::duration delay =
       std::max<Clock::duration>(wait, kFirstDelay * (1 << (attempts - 1)));
-  if (!may_pass || attempts >= kMostAttempts || Clock::now() + delay >= deadline) return false;
+  if (!is_transient || attempts >= kMostAttempts || Clock::now() + delay >= deadline) return false;
   const auto go_on = [&]() -> Status {
     return cancelled ? fail(ErrorKind::kCancelled, "cancelled") : Status();
   };

@@ -11,10 +11,11 @@ using Clock = std::chrono::steady_clock;
 
 struct Fault {
   std::string text;  // It follows the host's name.
-  bool may_pass = true;
-  bool is_endpoints = true;  // Other requests would meet it too.
-  Clock::duration wait{};    // As the endpoint asks.
+  bool is_transient = true;
+  bool affects_all_requests = true;  // Other requests would meet it too.
+  Clock::duration wait{};            // As the endpoint asks.
   ErrorKind kind = ErrorKind::kNetwork;
+  std::size_t needed_ceiling = 0;  // As in Error.
 
   // For any status but 200. A redirect is a refusal too, so that the key stays with its origin.
   static Fault refusal(const HttpCall::Arrived& arrived, const std::string& body);

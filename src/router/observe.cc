@@ -3,6 +3,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "chat/openai.h"
 #include "chat/reply.h"
 #include "router/regression.h"
 
@@ -13,22 +14,22 @@ constexpr std::size_t kTogether = 6;
 
 Status answer(const std::shared_ptr<Session>& session, const std::string& request,
               const std::atomic<bool>& cancelled, Observation& observation) {
-  observation.evidence = {.most_doubts = SIZE_MAX, .wants_full_entropy = true};
-  SEDUM_ASSIGN(Json greedy, parse_json(request));
-  greedy["temperature"] = 0;
-  SEDUM_ASSIGN(const auto reply, Reply::start(session, dump_json(greedy), &observation.evidence));
+  observation.evidence = {.most_tokens = SIZE_MAX, .wants_full_entropy = true};
+  SEDUM_ASSIGN(auto greedy, read_request(request, measure_request(request), session->model()));
+  greedy->options.sampling.temperature = 0;
+  SEDUM_ASSIGN(Session::Lease lease, Session::lease(session));
+  SEDUM_ASSIGN(const auto reply,
+               Reply::start(std::move(lease), std::move(greedy), &observation.evidence));
   while (!cancelled) {
     const Result<Event> event = reply->next();
     // An answer that is not valid is a wrong one.
     if (!event.ok())
       return event.error().kind == ErrorKind::kInvalidAnswer ? Status() : event.error();
-    if (event->kind != Event::Kind::kDone) continue;
-    const Json done = Json::parse(event->data);
-    observation.reply = done["text"];
-    for (const Json& call : done["tool_calls"]) {
-      observation.reply +=
-          formatted("\n{} {}", call["name"].get<std::string>(), dump_json(call["arguments"]));
-    }
+    const auto* result = unboxed<ChatResult>(*event);
+    if (result == nullptr) continue;
+    observation.reply = result->answer.text;
+    for (const Answer::Call& call : result->answer.calls)
+      observation.reply += formatted("\n{} {}", call.name, dump_json(call.parsed_arguments()));
     break;
   }
   return {};
@@ -37,8 +38,9 @@ Status answer(const std::shared_ptr<Session>& session, const std::string& reques
 }  // namespace
 
 std::size_t observing_bytes(const Model& model, ObservingSize size) {
-  // A token's doubt and text, in buffers that grow by doubling, and that text again in a report.
-  constexpr std::size_t kBytesPerToken = 2 * sizeof(Doubt) + 24;
+  // A token's uncertainty and text, in buffers that grow by doubling, and that text again in a
+  // report.
+  constexpr std::size_t kBytesPerToken = 2 * sizeof(Uncertainty) + 24;
   constexpr std::size_t kBytesPerRequest = 1024;
   const std::size_t columns = kProbedLayers * model.spec().hidden_size();
   const std::size_t tokens = std::min<std::size_t>(size.max_tokens, model.spec().context_length);

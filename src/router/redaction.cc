@@ -196,7 +196,7 @@ Status Redaction::hide(Json& body) {
 }
 
 // People pause within a long number, so a segment may hold only three of its digits.
-bool Redaction::hears_secret(const std::string& text) {
+bool Redaction::transcript_has_secret(const std::string& text) {
   static const Result<Regex> kSpoken = Regex::compile(
       R"((?i)(?:(?:\d|\b(?:oh|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
       R"(|(?:thir|four|for|fif|six|seven|eigh|nine|twen)(?:teen|ty)|hundred|double|triple)\b)[ ,.-]*){3})"

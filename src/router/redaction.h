@@ -20,7 +20,7 @@ class Redaction {
   bool has_hidden() const { return !values_.empty(); }
 
   // Whether a transcript has something to hide, written out or as it was spoken in English.
-  static bool hears_secret(const std::string& text);
+  static bool transcript_has_secret(const std::string& text);
 
   // Takes a piece of a reply, and gives what is settled. `held` keeps what may be the start of a
   // placeholder, and at the end is ordinary text.

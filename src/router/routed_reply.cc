@@ -3,15 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/json_size.h"
-#include "chat/privacy.h"
-#include "chat/request_images.h"
-#include "router/cloud_messages.h"
-
 namespace sedum::router {
 namespace {
-
-constexpr std::size_t kMaxRoutedBytes = 64 << 20;  // As on the device.
 
 // Why the cloud is asked, if the device refuses a request that is well formed.
 std::optional<Reason> beyond_device(const Error& error) {
@@ -31,79 +24,66 @@ std::optional<Reason> beyond_device(const Error& error) {
 
 }  // namespace
 
-Result<std::unique_ptr<RoutedReply>> RoutedReply::start(std::shared_ptr<Router> router,
-                                                        const std::shared_ptr<Session>& session,
-                                                        std::string_view request_json) {
+Result<std::unique_ptr<RoutedReply>> RoutedReply::start(
+    std::shared_ptr<Router> router, const std::shared_ptr<Session>& session,
+    std::shared_ptr<const ChatRequest> request) {
+  const bool wants_cloud = request->route == RoutePolicy::kCloud;
+  if (wants_cloud && !suits_cloud(*request)) {
+    return fail(ErrorKind::kInvalidArgument,
+                "`route` is \"cloud\", which takes no raw prompt, regex, grammar, logit_bias, "
+                "ignore_eos or image handle");
+  }
+  // Before privacy is judged, so that no private reply of this session can end unnoticed.
+  SEDUM_ASSIGN(Session::Lease lease, Session::lease(session));
   std::unique_ptr<RoutedReply> reply(new RoutedReply(std::move(router), session));
-  Result<std::unique_ptr<Reply>> device = Reply::start(session, request_json, &reply->evidence_);
+  reply->is_private_ = request->is_private(session->private_replies());
+  reply->may_restart_ = request->may_restart;
+  const std::optional<Reason> stay = reply->reason_to_stay(*request);
+  if (!stay) reply->request_ = request;
+
+  Result<std::unique_ptr<Reply>> device =
+      Reply::start(std::move(lease), std::move(request), &reply->evidence_);
   if (device.ok()) {
     reply->device_ = *std::move(device);
-  } else if (beyond_device(device.error()) && request_json.size() <= kMaxRoutedBytes) {
-    reply->refusal_ = device.error();
+    reply->must_hand_off_ = !stay && wants_cloud;
+    reply->is_judging_ = !stay && !wants_cloud;
+    reply->reason_ =
+        stay.value_or(wants_cloud ? Reason{"asked", "the request asked for the cloud"}
+                                  : Reason{"confident", "the device is likely to answer well"});
   } else {
-    return device.error();
+    const Error& refusal = device.error();
+    const std::optional<Reason> reason = beyond_device(refusal);
+    if (stay || !reason) return refusal;
+    // The device's own words are the more exact, if it too found the request malformed.
+    if (const Status status = check_well_formed(*reply->request_); !status.ok())
+      return refusal.kind == ErrorKind::kInvalidArgument ? refusal : status.error();
+    reply->refusal_ = refusal;
+    reply->must_hand_off_ = true;
+    reply->reason_ = *reason;
   }
-
-  const Status status = reply->read_request(request_json);
-  // The device's own words are the more exact, if it too found the request malformed.
-  if (reply->refusal_ && reply->refusal_->kind == ErrorKind::kInvalidArgument && !status.ok())
-    return *reply->refusal_;
-  SEDUM_TRY(status);
-  if (reply->refusal_ && !reply->must_hand_off_) return *reply->refusal_;
 
   reply->calibration_ = reply->router_->calibration_of(session->model());
   if (reply->is_judging_ && !reply->calibration_) {
     return fail(ErrorKind::kInvalidArgument, "the router has not been prepared for this model");
   }
   // Later tokens are not looked at unless they could still change where the reply is served.
-  reply->evidence_.most_doubts = reply->is_judging_ && reply->may_restart_ ? SIZE_MAX : kHeldTokens;
+  reply->evidence_.most_tokens = reply->is_judging_ && reply->may_restart_ ? SIZE_MAX : kHeldTokens;
   return reply;
 }
 
-// It relies on nothing that the device has found, since the device may have stopped early.
-Status RoutedReply::read_request(std::string_view request_json) {
-  SEDUM_TRY(request_room_.grow_to(measure_json_text(request_json).parsing_bytes));
-  {
-    SEDUM_ASSIGN(const Json request, parse_json(request_json));
-    if (!request.is_object())
-      return fail(ErrorKind::kInvalidArgument, "the request must be a JSON object");
-    if (field(request, "route") == "cloud" && !suits_cloud(request)) {
-      return fail(ErrorKind::kInvalidArgument,
-                  "`route` is \"cloud\", which takes no raw prompt, regex, grammar, logit_bias, "
-                  "ignore_eos or image handle");
-    }
-    SEDUM_ASSIGN(is_private_, is_private(request, session_->private_replies()));
-    apply_rules(request, session_->model());
-    if (refusal_ && must_hand_off_) SEDUM_TRY(check_well_formed(request, session_->model()));
+std::optional<Reason> RoutedReply::reason_to_stay(const ChatRequest& request) const {
+  if (is_private_) return Reason{"private", "the conversation is private"};
+  if (request.route == RoutePolicy::kLocal)
+    return Reason{"asked", "the request asked for the device"};
+  if (!suits_cloud(request))
+    return Reason{"device_only", "the request has an option that only the device offers"};
+  if (std::optional<Reason> obstacle = router_->cloud().obstacle()) return obstacle;
+  // No calibration has seen an image, and nothing in one can be redacted.
+  if (request.route != RoutePolicy::kCloud && session_->model().image_processor() != nullptr &&
+      std::ranges::any_of(request.messages, &Content::has_image, &Message::content)) {
+    return Reason{"image", "the device can see the request's images"};
   }
-  if (is_judging_ || must_hand_off_) request_ = request_json;
-  request_room_.shrink_to(request_.size());
-  return {};
-}
-
-void RoutedReply::apply_rules(const Json& request, const Model& model) {
-  const Json route = request.value("route", Json());
-  may_restart_ = request.value("restart", Json()) == true;
-  if (is_private_) {
-    reason_ = {"private", "the conversation is private"};
-  } else if (route == "local") {
-    reason_ = {"asked", "the request asked for the device"};
-  } else if (!suits_cloud(request)) {
-    reason_ = {"device_only", "the request has an option that only the device offers"};
-  } else if (const std::optional<Reason> obstacle = router_->cloud().obstacle()) {
-    reason_ = *obstacle;
-  } else if (route != "cloud" && model.image_processor() != nullptr &&
-             std::any_of(request["messages"].begin(), request["messages"].end(), has_image)) {
-    // No calibration has seen an image, and nothing in one can be redacted.
-    reason_ = {"image", "the device can see the request's images"};
-  } else if (refusal_ || route == "cloud") {
-    reason_ =
-        refusal_ ? *beyond_device(*refusal_) : Reason{"asked", "the request asked for the cloud"};
-    must_hand_off_ = true;
-  } else {
-    reason_ = {"confident", "the device is likely to answer well"};
-    is_judging_ = true;
-  }
+  return std::nullopt;
 }
 
 void RoutedReply::cancel() {
@@ -124,14 +104,12 @@ Result<Event> RoutedReply::next() {
     if (status.ok()) continue;
     failure_ = status.error();
     cloud_.reset();
+    request_.reset();
     if (device_) device_->abandon();
     session_.reset();
   }
   if (events_.empty()) return *failure_;
-  if (events_.front().kind == Event::Kind::kDone) return events_.front();
-  Event event = std::move(events_.front());
-  events_.pop_front();
-  return event;
+  return take_event(events_);
 }
 
 Status RoutedReply::advance() {
@@ -143,8 +121,8 @@ Status RoutedReply::advance_on_device() {
   const bool is_holding = is_judging_ && stages_judged_ <= kOpening;
   if (!is_holding && device_given_ < device_events_.size()) {
     const Event& event = device_events_[device_given_++];
-    if (event.kind == Event::Kind::kDone) {
-      finish(Json::parse(event.data), /*by_cloud=*/false);
+    if (const auto* result = unboxed<ChatResult>(event)) {
+      finish(*result, ServedBy::kDevice);
     } else {
       events_.push_back(event);
     }
@@ -153,13 +131,17 @@ Status RoutedReply::advance_on_device() {
 
   Result<Event> event = device_->next();
   if (!event.ok()) return device_failed(event.error());
-  const bool is_done = event->kind == Event::Kind::kDone;
+  const bool is_done = is_last(*event);
   SEDUM_TRY(keep_device_event(*std::move(event)));
-  if (cancelled_) is_judging_ = false;
+  if (cancelled_) {
+    is_judging_ = false;
+    request_.reset();
+  }
   if (cancelled_ || !calibration_) return {};
-  if (std::optional<Reason> doubt = judge(is_done); doubt && is_judging_)
-    return hand_off(*std::move(doubt));
+  if (std::optional<Reason> reason = judge(is_done); reason && is_judging_)
+    return hand_off(*std::move(reason));
   if (is_done || (stages_judged_ > kOpening && !may_restart_)) is_judging_ = false;
+  if (!is_judging_) request_.reset();
   return {};
 }
 
@@ -171,14 +153,14 @@ Status RoutedReply::keep_device_event(Event event) {
     device_given_ = 0;
     device_events_bytes_ = 0;
   }
-  device_events_bytes_ += 3 * sizeof event + event.data.capacity();
+  device_events_bytes_ += 2 * sizeof event + memory_of(event);
   SEDUM_TRY(device_events_room_.grow_to(divide_up(device_events_bytes_, kStep) * kStep));
   device_events_.push_back(std::move(event));
   return {};
 }
 
 Status RoutedReply::device_failed(const Error& error) {
-  if (has_come_back_) {
+  if (has_fallen_back_) {
     Error explained = error;
     explained.message = formatted("{} ({})", error.message, reason_.text);
     return explained;
@@ -192,16 +174,16 @@ Status RoutedReply::device_failed(const Error& error) {
 
 // Takes each stage that there is now the evidence for, and gives any reason to hand off.
 std::optional<Reason> RoutedReply::judge(bool is_done) {
-  const Stage last = evidence_.most_doubts > kHeldTokens ? kWhole : kOpening;
-  const Stage reached = is_done                                  ? last
-                        : evidence_.doubts.size() >= kHeldTokens ? kOpening
-                                                                 : kPrompt;
+  const Stage last = evidence_.most_tokens > kHeldTokens ? kWhole : kOpening;
+  const Stage reached = is_done                                         ? last
+                        : evidence_.uncertainties.size() >= kHeldTokens ? kOpening
+                                                                        : kPrompt;
   if (stages_judged_ == 0) probe_score_ = calibration_->probe(probe_input(evidence_));
   while (stages_judged_ <= reached) {
     const auto stage = static_cast<Stage>(stages_judged_++);
     confidence_ = probability_of(-calibration_->log_odds(stage, probe_score_, evidence_));
     if (!is_judging_ ||
-        calibration_->urge(stage, last, probe_score_, evidence_) < calibration_->threshold(last))
+        calibration_->score(stage, last, probe_score_, evidence_) < calibration_->threshold(last))
       continue;
     if (stage == kPrompt) return Reason{"difficult", "the request looks too hard for the device"};
     return Reason{"unsure", stage == kOpening ? "the device was unsure as it began its answer"
@@ -215,32 +197,33 @@ std::optional<Reason> RoutedReply::judge(bool is_done) {
 Status RoutedReply::hand_off(Reason reason) {
   is_judging_ = false;
   reason_ = std::move(reason);
+  std::shared_ptr<const ChatRequest> request = std::exchange(request_, nullptr);
   Cloud& cloud = router_->cloud();
-  if (const std::optional<Reason> obstacle = cloud.obstacle()) return come_back(*obstacle);
+  if (const std::optional<Reason> obstacle = cloud.obstacle()) return fall_back(*obstacle);
 
   const CloudSettings& settings = cloud.settings();
   const auto stay = [&](const Error& error) {
-    return come_back({error.kind == ErrorKind::kOutOfMemory ? "cloud_failed" : "device_only",
-                      "it cannot be sent: " + error.message});
+    return fall_back({error.kind == ErrorKind::kOutOfMemory ? "cloud_failed" : "device_only",
+                      "it cannot be sent: " + error.message},
+                     &error);
   };
-  Result<CloudRequest> outgoing = CloudRequest::from(request_, settings.model, settings.redacts);
+  Result<CloudRequest> outgoing = CloudRequest::from(*request, settings.model, settings.redacts);
+  request.reset();
   if (!outgoing.ok()) return stay(outgoing.error());
-  std::string().swap(request_);
-  request_room_.shrink_to(0);
   cloud_.emplace(cloud, *std::move(outgoing),
                  CloudReply::Options{.tokenizer = session_->model().tokenizer(),
                                      .may_restart = may_restart_,
                                      .cancelled = cancelled_});
   if (!cloud_->reserve())
-    return come_back({"budget", "too little is left of the budget of cloud tokens"});
+    return fall_back({"budget", "too little is left of the budget of cloud tokens"});
   if (!settings.consent || cancelled_) return {};
 
   const Result<bool> may_send = has_consent();
   if (!may_send.ok()) return stay(may_send.error());
-  if (!*may_send) return come_back({"no_consent", "consent was not given"});
+  if (!*may_send) return fall_back({"no_consent", "consent was not given"});
   // A person may have taken a while to answer.
   const std::optional<Reason> obstacle = cloud.obstacle();
-  return obstacle ? come_back(*obstacle) : Status();
+  return obstacle ? fall_back(*obstacle) : Status();
 }
 
 // The question holds the body byte for byte.
@@ -257,24 +240,26 @@ Result<bool> RoutedReply::has_consent() {
   return cloud.settings().consent(question.text);
 }
 
-// To the device, from a hand-off that did not come about. If the device has no answer either, the
-// error is of its kind, or else of `kind`.
-Status RoutedReply::come_back(Reason reason, std::optional<ErrorKind> kind) {
+// Returns to the device from a hand-off that did not come about. If the device has no answer
+// either, the error is the device's, with what `cause` adds to it.
+Status RoutedReply::fall_back(const Reason& obstacle, const Error* cause) {
   cloud_.reset();
   if (refusal_) {
-    return Error{kind.value_or(refusal_->kind),
-                 formatted("{} (and {})", refusal_->message, reason.text)};
+    Error error = *refusal_;
+    if (cause != nullptr && cause->kind == ErrorKind::kInvalidAnswer) error.kind = cause->kind;
+    if (cause != nullptr && error.needed_ceiling == 0) error.needed_ceiling = cause->needed_ceiling;
+    error.message += formatted(" (and {})", obstacle.text);
+    return error;
   }
-  reason_ = {reason.code, formatted("{}, but {}", reason_.text, reason.text)};
-  has_come_back_ = true;
-  if (cloud_has_given_) take_back();
+  reason_ = {obstacle.code, formatted("{}, but {}", reason_.text, obstacle.text)};
+  has_fallen_back_ = true;
+  if (cloud_has_given_) announce_restart();
   return {};
 }
 
-void RoutedReply::take_back() {
+void RoutedReply::announce_restart() {
   device_given_ = 0;
-  events_.push_back(
-      {Event::Kind::kRestart, dump_json({{"code", reason_.code}, {"reason", reason_.text}})});
+  events_.push_back(boxed(Restart{std::string(reason_.code), reason_.text}));
 }
 
 Status RoutedReply::advance_in_cloud() {
@@ -282,40 +267,40 @@ Status RoutedReply::advance_in_cloud() {
   if (!event.ok()) {
     const bool was_cancelled = event.error().kind == ErrorKind::kCancelled;
     if (was_cancelled && (cloud_has_given_ || refusal_)) {
-      if (!std::exchange(cloud_has_given_, true) && device_given_ > 0) take_back();
-      finish(cloud_->summary(), /*by_cloud=*/true);
+      if (!std::exchange(cloud_has_given_, true) && device_given_ > 0) announce_restart();
+      finish(cloud_->result(), ServedBy::kCloud);
       return {};
     }
     if (cloud_has_given_ && (!may_restart_ || !device_)) return event.error();
-    if (event.error().kind == ErrorKind::kInvalidAnswer)
-      return come_back({"cloud_invalid", event.error().message}, ErrorKind::kInvalidAnswer);
-    return come_back(
-        {"cloud_failed", was_cancelled ? "the reply was cancelled" : event.error().message});
+    const Error& error = event.error();
+    return fall_back({error.kind == ErrorKind::kInvalidAnswer ? "cloud_invalid" : "cloud_failed",
+                      was_cancelled ? "the reply was cancelled" : error.message},
+                     &error);
   }
 
   // Only now, so that if the cloud never answers, the caller keeps what it has.
   const bool replaces_device = !std::exchange(cloud_has_given_, true) && device_given_ > 0;
-  if (replaces_device || event->kind == Event::Kind::kRestart) take_back();
-  if (event->kind == Event::Kind::kDone) {
-    finish(cloud_->summary(), /*by_cloud=*/true);
-  } else if (event->kind != Event::Kind::kRestart) {
+  const bool is_restart = unboxed<Restart>(*event) != nullptr;
+  if (replaces_device || is_restart) announce_restart();
+  if (const auto* result = unboxed<ChatResult>(*event)) {
+    finish(*result, ServedBy::kCloud);
+  } else if (!is_restart) {
     events_.push_back(*std::move(event));
   }
   return {};
 }
 
-void RoutedReply::finish(Json done, bool by_cloud) {
-  done["route"] = {{"served_by", by_cloud ? "cloud" : "device"},
-                   {"confidence", confidence_ ? Json(*confidence_) : Json()},
-                   {"reason", reason_.text},
-                   {"code", reason_.code}};
-  done["private"] = is_private_;
-  if (by_cloud) {
-    done["route"]["model"] = cloud_->model();
-    if (const auto omitted = cloud_->omitted_options(); !omitted.empty())
-      done["route"]["omitted"] = omitted;
+void RoutedReply::finish(ChatResult result, ServedBy served_by) {
+  result.is_private = is_private_;
+  result.route = {.served_by = served_by,
+                  .confidence = confidence_,
+                  .reason = reason_.text,
+                  .code = std::string(reason_.code)};
+  if (served_by == ServedBy::kCloud) {
+    result.route.model = cloud_->model();
+    result.route.omitted = cloud_->omitted_options();
   }
-  events_.push_back({Event::Kind::kDone, dump_json(done)});
+  events_.push_back(boxed(std::move(result)));
   if (device_) device_->abandon();
   session_.reset();
 }

@@ -1,7 +1,11 @@
 // A reply that starts on the device, and is handed to the cloud if a rule or the evidence says so.
 // The device's reply is only set aside then, so that it can go on if the cloud fails.
 //
-// Whatever the caller has been given since the last kRestart is the start of one answer.
+// Rules come first: privacy, the request's `route`, what only the device offers, and whether the
+// cloud can be used. Otherwise the device's own uncertainty decides, at up to three stages (see
+// calibration.h). Asking a second model was rejected, because it would cost a prefill of its own.
+//
+// Whatever the caller has been given since the last Restart is the start of one answer.
 #pragma once
 
 #include <deque>
@@ -16,7 +20,7 @@ class RoutedReply : public EventSource {
  public:
   static Result<std::unique_ptr<RoutedReply>> start(std::shared_ptr<Router> router,
                                                     const std::shared_ptr<Session>& session,
-                                                    std::string_view request_json);
+                                                    std::shared_ptr<const ChatRequest> request);
 
   Result<Event> next() override;
   void cancel() override;
@@ -26,8 +30,8 @@ class RoutedReply : public EventSource {
   RoutedReply(std::shared_ptr<Router> router, std::shared_ptr<Session> session)
       : router_(std::move(router)), session_(std::move(session)) {}
 
-  Status read_request(std::string_view request_json);
-  void apply_rules(const Json& request, const Model& model);
+  // Why the request must stay on the device, if it must.
+  std::optional<Reason> reason_to_stay(const ChatRequest& request) const;
   Status advance();
   Status advance_on_device();
   Status keep_device_event(Event event);
@@ -36,14 +40,13 @@ class RoutedReply : public EventSource {
   std::optional<Reason> judge(bool is_done);
   Status hand_off(Reason reason);
   Result<bool> has_consent();
-  Status come_back(Reason reason, std::optional<ErrorKind> kind = {});
-  void take_back();
-  void finish(Json done, bool by_cloud);
+  Status fall_back(const Reason& obstacle, const Error* cause = nullptr);
+  void announce_restart();
+  void finish(ChatResult result, ServedBy served_by);
 
   std::shared_ptr<Router> router_;
-  std::shared_ptr<Session> session_;  // Until the reply is over.
-  Reservation request_room_;
-  std::string request_;  // If it may be handed off.
+  std::shared_ptr<Session> session_;            // Until the reply is over.
+  std::shared_ptr<const ChatRequest> request_;  // While it may be handed off.
   std::shared_ptr<const Calibration> calibration_;
   bool is_private_ = false;
   bool may_restart_ = false;
@@ -65,7 +68,7 @@ class RoutedReply : public EventSource {
   bool must_hand_off_ = false;
   std::optional<CloudReply> cloud_;
   bool cloud_has_given_ = false;
-  bool has_come_back_ = false;
+  bool has_fallen_back_ = false;
 
   std::deque<Event> events_;
   std::optional<Error> failure_;

@@ -10,7 +10,7 @@
 namespace sedum {
 
 // Safe from any thread. It keeps only hashes, and only a request with the same cache key can match
-// one, so that nobody else can use it to confirm a guess.
+// one, so that nobody else can use it to confirm what a reply said.
 class PrivateReplies {
  public:
   // `part` is a reply's text, or the id of one of its calls.

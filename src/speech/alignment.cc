@@ -18,14 +18,14 @@ constexpr std::array kTimeSpread{1.0F, 1.0F, 0.6F, 0.3F};  // By distance in ste
 constexpr float kLeastChance = 0.02F;                      // Many words' times are just wrong.
 constexpr float kSkipCost = 3;
 constexpr float kMidClauseSkipCost = 7;
-constexpr float kDoubtedStartSkipCost = -6;
+constexpr float kDistrustedStartSkipCost = -6;
 // In steps. Read speech takes about 0.55 for a byte. Past the slowest, text is probably missing.
 constexpr float kSlowestByte = 0.72F;
 constexpr float kDurationSpread = 0.25F;
 constexpr float kLeastDurationSpread = 0.6F;
 constexpr float kDigitLength = 4;
 
-// A skip's edges move to a pause, and rather outwards: a word that is heard twice is noticed.
+// A skip's edges move to a pause, and rather outwards: a word that is transcribed twice is noticed.
 constexpr std::size_t kOutwardTicks = kTicksInSecond;
 constexpr std::size_t kInwardTicks = kTicksInSecond / 3;
 
@@ -140,7 +140,7 @@ std::vector<Skip> Alignment::skips() const {
     const bool is_end = index == words_.size();
     const bool is_break = index == 0 || is_end || words_[index - 1].ends_clause;
     float skip_cost = is_break ? kSkipCost : kMidClauseSkipCost;
-    if (index == 0 && doubts_start_) skip_cost = kDoubtedStartSkipCost;
+    if (index == 0 && distrusts_start_) skip_cost = kDistrustedStartSkipCost;
     origins.push_back(advance(totals, duration_of(index), skip_cost));
     for (std::size_t step = 0; !is_end && step < totals.size(); ++step)
       totals[step] += words_[index].costs[step];

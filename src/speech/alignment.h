@@ -30,7 +30,7 @@ class Alignment {
   void add(std::string_view text, std::span<const float> time_logits);
   // For when the model would have begun with other words. The first words' times are the least
   // reliable, so a skip before them is otherwise easily missed.
-  void doubt_start() { doubts_start_ = true; }
+  void distrust_start() { distrusts_start_ = true; }
   // In order.
   std::vector<Skip> skips() const;
 
@@ -50,7 +50,7 @@ class Alignment {
   std::vector<std::size_t> steps_;  // At the start of each tick, and at the end.
   std::vector<Word> words_;
   std::size_t tokens_ = 0;
-  bool doubts_start_ = false;
+  bool distrusts_start_ = false;
 };
 
 }  // namespace sedum::speech

@@ -184,18 +184,18 @@ Result<Passages> fill_gaps(Recogniser& recogniser, const Utterance& utterance,
 
 Result<Passages> cover(Recogniser& recogniser, const Utterance& utterance, Attempt attempt) {
   if (!utterance.may_be_speech()) return Passages();
-  SEDUM_ASSIGN(Heard heard, recogniser.recognise(utterance, attempt.pass));
+  SEDUM_ASSIGN(Recognition recognition, recogniser.recognise(utterance, attempt.pass));
   const std::size_t size = utterance.ticks.size();
   const std::size_t voiced = utterance.voiced({0, size}).count;
   const bool may_halve = attempt.retries > 1 && size >= kLeastHalvedTicks;
   const Attempt halves{.retries = attempt.retries - 1, .pass = attempt.pass, .drops_unsure = true};
-  if (heard.is_stuck && may_halve) return cover_halves(recogniser, utterance, halves);
+  if (recognition.is_looping && may_halve) return cover_halves(recogniser, utterance, halves);
   // Whisper may translate the other language instead of skipping it, which leaves no gap to find.
-  // It is then unsure of its words, as it is not when the rival language is only an accent.
-  const bool has_doubt = std::ranges::any_of(heard.phrases, [&](const Phrase& phrase) {
-    return phrase.confidence < recogniser.doubtful_confidence();
-  });
-  if (heard.may_mix_languages && has_doubt && attempt.retries == kMostRetries) {
+  // It is then unsure of its words, as it is not when the second language is only an accent.
+  const bool has_unsure_phrase = std::ranges::any_of(
+      recognition.phrases,
+      [&](const Phrase& phrase) { return phrase.confidence < recogniser.low_confidence(); });
+  if (recognition.may_mix_languages && has_unsure_phrase && attempt.retries == kMostRetries) {
     if (const std::optional<std::size_t> pause = longest_pause(utterance))
       return cover_split(recogniser, utterance, *pause,
                          {.retries = attempt.retries - 1, .pass = attempt.pass});
@@ -205,18 +205,18 @@ Result<Passages> cover(Recogniser& recogniser, const Utterance& utterance, Attem
     return attempt.drops_unsure && phrase.confidence < kNoiseConfidence;
   };
   // An unsure word or two is dropped only later, since it shows where to start again.
-  std::erase_if(heard.phrases, [&](const Phrase& phrase) {
+  std::erase_if(recognition.phrases, [&](const Phrase& phrase) {
     return is_noise(phrase) && utterance.voiced(ticks_of(phrase)).count >= kLeastSkippedTicks;
   });
-  if (heard.phrases.empty()) {
-    // Speech can be lost in a window that is mostly music, but more than one split is seldom
-    // repaid.
+  if (recognition.phrases.empty()) {
+    // Speech can be lost in a window that is mostly music, but a second split seldom finds any.
     if (!may_halve || voiced < kLeastHalvedTicks) return untranscribed(utterance);
     return cover_halves(recogniser, utterance,
                         {.retries = 1, .pass = Pass::kGap, .drops_unsure = true});
   }
 
-  std::vector<Stretch> stretches = stretches_of(utterance, heard.phrases, recogniser.language());
+  std::vector<Stretch> stretches =
+      stretches_of(utterance, recognition.phrases, recogniser.language());
   for (Stretch& stretch : stretches)
     std::erase_if(stretch.passages,
                   [&](const Passage& passage) { return is_noise(*passage.phrase); });

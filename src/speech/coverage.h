@@ -1,8 +1,8 @@
 // The final text of an utterance, checked against its voice.
 //
 // Models skip sentences, stop early, loop, and keep to one language. Each of these leaves voice
-// that no phrase covers, and that voice is transcribed again by itself, where it has no rival.
-// Whatever still gives no text is passed on as such, and never silently dropped.
+// that no phrase covers, and that voice is transcribed again by itself, where no other speech
+// competes with it. Whatever still gives no text is passed on as such, and never silently dropped.
 #pragma once
 
 #include <optional>

@@ -21,14 +21,14 @@ class Ctc : public Recogniser {
   Ctc(SpeechSession session, std::string language)
       : session_(std::move(session)), language_(std::move(language)) {}
 
-  Result<Heard> recognise(const Utterance& utterance, Pass /*pass*/) override {
+  Result<Recognition> recognise(const Utterance& utterance, Pass /*pass*/) override {
     const std::size_t length = utterance.samples.size();
     SEDUM_ASSIGN(const std::span<const float> logits, session_.encode(utterance.normalised()));
     const Tokenizer& tokenizer = session_.model().tokenizer();
     const std::size_t width = session_.model().spec().vocabulary_size;
     const auto blank = static_cast<Token>(width - 1);
     const std::size_t row_samples = session_.audio().row_samples();
-    Heard heard;
+    Recognition recognition;
     Token last = blank;
     for (std::size_t row = 0; row < logits.size() / width; ++row) {
       const std::span scores = logits.subspan(row * width, width);
@@ -37,14 +37,14 @@ class Ctc : public Recogniser {
       if (is_repeated || token == blank || tokenizer.is_control(token)) continue;
       const std::size_t start = std::min(row * row_samples, length);
       add({start, std::min(start + row_samples, length), std::string(tokenizer.piece(token))},
-          scores[token] - session_.log_sum_exp(scores), heard.phrases);
+          scores[token] - session_.log_sum_exp(scores), recognition.phrases);
     }
-    return heard;
+    return recognition;
   }
 
   std::string language() const override { return language_; }
   bool times_words() const override { return true; }
-  float doubtful_confidence() const override { return 0.9F; }
+  float low_confidence() const override { return 0.9F; }
 
  private:
   void add(const Word& piece, float log_probability, std::vector<Phrase>& phrases) {

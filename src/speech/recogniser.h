@@ -1,5 +1,5 @@
-// From one utterance to its text. There are two ways, and the model's AudioConfig decides between
-// them.
+// From one utterance to its text. The model's AudioConfig chooses the decoding: Whisper's decoder
+// writes a token at a time, and a CTC model's encoder gives all of its tokens at once.
 #pragma once
 
 #include "media/utterance.h"
@@ -23,26 +23,29 @@ struct Phrase {
   std::vector<Word> words;  // If the model times them.
 };
 
-struct Heard {
-  std::vector<Phrase> phrases;  // In a final hearing or a gap, they leave out what was skipped.
-  bool is_stuck = false;        // It began to repeat itself, and may have missed the rest.
+struct Recognition {
+  std::vector<Phrase> phrases;  // After kFinal or kGap, they leave out what the model skipped.
+  bool is_looping = false;      // It began to repeat itself, and may have missed the rest.
   bool may_mix_languages = false;
 };
 
-// A hurried hearing is a partial one that may trade accuracy for time. A gap is what a final
-// hearing passed over.
-enum class Pass { kPartial, kHurried, kFinal, kGap };
+enum class Pass {
+  kPartial,      // Of an utterance that is still going on.
+  kFastPartial,  // The same, trading some accuracy for time.
+  kFinal,
+  kGap,  // Of speech that a final pass skipped.
+};
 
 class Recogniser {
  public:
   virtual ~Recogniser() = default;
 
   // Takes up to the model's most_samples(). Only final text affects later languages.
-  virtual Result<Heard> recognise(const Utterance& utterance, Pass pass) = 0;
+  virtual Result<Recognition> recognise(const Utterance& utterance, Pass pass) = 0;
   virtual std::string language() const = 0;
   virtual bool times_words() const = 0;
-  // What is less sure than this is worth a second opinion.
-  virtual float doubtful_confidence() const = 0;
+  // A phrase with less confidence than this is worth a second opinion.
+  virtual float low_confidence() const = 0;
 };
 
 Result<std::unique_ptr<Recogniser>> make_ctc(SpeechSession session, const SpeechRequest& request);

@@ -35,7 +35,8 @@ Status read_key(const std::string& key, const Json& value, SpeechRequest& reques
   } else if (key == "route") {
     if (value != "auto" && value != "local" && value != "cloud")
       return must_be("auto, local or cloud");
-    request.route = value;
+    if (value != "auto")
+      request.route = value == "local" ? RoutePolicy::kLocal : RoutePolicy::kCloud;
   } else if (key == "min_confidence") {
     if (!value.is_number() || value < 0 || value > 1) return must_be("a number from 0 to 1");
     request.min_confidence = value;
@@ -55,7 +56,7 @@ Result<SpeechRequest> SpeechRequest::parse(std::string_view json) {
   for (const auto& [key, value] : keys.items()) {
     if (!value.is_null()) SEDUM_TRY(read_key(key, value, request));
   }
-  if (request.is_private && request.route == "cloud") {
+  if (request.is_private && request.route == RoutePolicy::kCloud) {
     return fail(ErrorKind::kInvalidArgument, "`route` is \"cloud\", but the request is private");
   }
   return request;

@@ -1,10 +1,11 @@
-// What a caller may ask of a transcription. docs/speech.md lists the keys.
+// What a caller may ask of a transcription. docs/reference/speech.md lists the keys.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "base/result.h"
+#include "runtime/route.h"
 
 namespace sedum::speech {
 
@@ -14,7 +15,7 @@ struct SpeechRequest {
   bool translates = false;
   bool wants_timestamps = false;
   bool wants_partials = true;
-  std::string route = "auto";
+  RoutePolicy route = RoutePolicy::kAuto;
   bool is_private = false;
   std::optional<float> min_confidence;
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 namespace sedum::speech {
 namespace {
@@ -26,9 +25,6 @@ VoiceDetector::Rules rules_for(const AudioConfig& audio, bool is_live) {
 }
 
 std::uint64_t milliseconds_in(std::uint64_t samples) { return samples * 1000 / kSampleRate; }
-double seconds_in(std::uint64_t samples) {
-  return static_cast<double>(milliseconds_in(samples)) / 1000;
-}
 double in_thousandths(double value) { return std::round(value * 1000) / 1000; }
 
 std::string trimmed(std::string text) {
@@ -36,11 +32,8 @@ std::string trimmed(std::string text) {
   return text.erase(0, text.find_first_not_of(" \n"));
 }
 
-Json route_of(std::string_view served_by, const Verdict& verdict, Json confidence) {
-  return {{"served_by", served_by},
-          {"confidence", std::move(confidence)},
-          {"reason", verdict.reason},
-          {"code", verdict.code}};
+TimedText timed(const std::string& text, std::uint64_t start, std::uint64_t end) {
+  return {trimmed(text), milliseconds_in(start), milliseconds_in(end)};
 }
 
 }  // namespace
@@ -55,7 +48,7 @@ Result<std::unique_ptr<Transcription>> Transcription::start(std::shared_ptr<Exec
                 "{} is not a speech model; try whisper:base or parakeet:0.6b",
                 executor->model().file().name());
   }
-  if (!reviewer && request.route == "cloud") {
+  if (!reviewer && request.route == RoutePolicy::kCloud) {
     return fail(ErrorKind::kInvalidArgument,
                 "`route` is \"cloud\", but no cloud is configured for speech");
   }
@@ -74,19 +67,16 @@ Result<std::unique_ptr<Transcription>> Transcription::start(std::shared_ptr<Exec
 Result<Event> Transcription::next() {
   while (events_.empty() && !failure_) {
     const Status status = cancelled_ ? Status() : catching([&] { return advance(); });
-    const bool is_done = !events_.empty() && events_.back().kind == Event::Kind::kDone;
+    const bool is_done = !events_.empty() && is_last(events_.back());
     if (cancelled_ && !is_done) finish();
     if (!cancelled_ && !status.ok()) failure_ = status.error();
   }
   if (events_.empty()) return *failure_;
-  if (events_.front().kind == Event::Kind::kDone) return events_.front();
-  Event event = std::move(events_.front());
-  events_.pop_front();
-  return event;
+  return take_event(events_);
 }
 
 Status Transcription::advance() {
-  if (const std::optional<Utterance> over = detector_.take()) return settle(*over);
+  if (const std::optional<Utterance> over = detector_.take()) return finalise(*over);
   if (has_ended_) {
     finish();
     return {};
@@ -126,7 +116,7 @@ Status Transcription::catch_up() {
   return {};
 }
 
-Status Transcription::settle(const Utterance& utterance) {
+Status Transcription::finalise(const Utterance& utterance) {
   SEDUM_ASSIGN(const std::vector<Passage> passages, transcribe_fully(*recogniser_, utterance));
   for (const Passage& passage : passages) {
     // Sound that gave no text is what a cloud is most needed for.
@@ -137,7 +127,7 @@ Status Transcription::settle(const Utterance& utterance) {
                                                          .confidence = 0});
     if (passage.phrase) language_ = passage.language;
     const Verdict verdict = review(sound, phrase);
-    if (passage.phrase || !trimmed(verdict.clouds_text.value_or("")).empty()) {
+    if (passage.phrase || !trimmed(verdict.cloud_text.value_or("")).empty()) {
       give_segment(phrase, verdict);
     } else {
       note_untranscribed(sound);
@@ -156,17 +146,17 @@ void Transcription::note_untranscribed(const Utterance& sound) {
 
 Verdict Transcription::review(const Utterance& sound, const Phrase& phrase) const {
   if (!reviewer_) return notable_;
-  const bool is_doubtful =
-      phrase.confidence < request_.min_confidence.value_or(recogniser_->doubtful_confidence());
+  const bool has_low_confidence =
+      phrase.confidence < request_.min_confidence.value_or(recogniser_->low_confidence());
   const std::string_view text_language = request_.translates ? std::string_view("en") : language_;
-  return reviewer_({sound.samples, phrase, text_language, is_doubtful, cancelled_});
+  return reviewer_({sound.samples, phrase, text_language, has_low_confidence, cancelled_});
 }
 
 void Transcription::give_segment(Phrase phrase, const Verdict& verdict) {
   if (verdict.code != "confident") notable_ = verdict;
-  if (verdict.clouds_text) {
+  if (verdict.cloud_text) {
     phrase.text.resize(phrase.text.starts_with(' ') ? 1 : 0);
-    phrase.text += trimmed(*verdict.clouds_text);
+    phrase.text += trimmed(*verdict.cloud_text);
     phrase.words.clear();
     ++cloud_segments_;
   }
@@ -174,19 +164,18 @@ void Transcription::give_segment(Phrase phrase, const Verdict& verdict) {
   confidence_sum_ += phrase.confidence;
   if (trimmed(phrase.text).empty()) return;
 
-  Json segment{{"text", trimmed(phrase.text)},
-               {"start", seconds_in(phrase.start)},
-               {"end", seconds_in(phrase.end)},
-               {"audio_ms", milliseconds_in(samples_read_)},
-               {"language", language_.empty() ? Json() : Json(language_)},
-               {"route", route_of(verdict.clouds_text ? "cloud" : "device", verdict,
-                                  in_thousandths(phrase.confidence))}};
-  for (const Word& word : request_.wants_timestamps ? phrase.words : std::vector<Word>()) {
-    segment["words"].push_back({{"word", trimmed(word.text)},
-                                {"start", seconds_in(word.start)},
-                                {"end", seconds_in(word.end)}});
-  }
-  events_.push_back({Event::Kind::kSegment, dump_json(segment)});
+  TranscriptSegment segment{
+      .phrase = timed(phrase.text, phrase.start, phrase.end),
+      .audio_ms = milliseconds_in(samples_read_),
+      .language = language_,
+      .route = {.served_by = verdict.cloud_text ? ServedBy::kCloud : ServedBy::kDevice,
+                .confidence = in_thousandths(phrase.confidence),
+                .reason = verdict.reason,
+                .code = verdict.code}};
+  if (!request_.wants_timestamps) phrase.words.clear();
+  for (const Word& word : phrase.words)
+    segment.words.push_back(timed(word.text, word.start, word.end));
+  events_.push_back(boxed(std::move(segment)));
   shows_partial_ = false;
   // Scripts without spaces are joined without one.
   const bool needs_space =
@@ -197,40 +186,35 @@ void Transcription::give_segment(Phrase phrase, const Verdict& verdict) {
 // An empty one takes back the last, if that came to nothing.
 void Transcription::give_partial(const std::string& text) {
   if (!std::exchange(shows_partial_, !text.empty()) && text.empty()) return;
-  events_.push_back({Event::Kind::kPartial,
-                     dump_json({{"text", text}, {"audio_ms", milliseconds_in(samples_read_)}})});
+  events_.push_back(boxed(PartialTranscript{text, milliseconds_in(samples_read_)}));
 }
 
 void Transcription::give_progress() {
   samples_reported_ = samples_read_;
-  Json progress{{"audio_ms", milliseconds_in(samples_read_)}};
-  if (source_.recording) progress["share"] = in_thousandths(source_.recording->progress());
-  events_.push_back({Event::Kind::kProgress, dump_json(progress)});
+  AudioProgress progress{.audio_ms = milliseconds_in(samples_read_)};
+  if (source_.recording) progress.share = in_thousandths(source_.recording->progress());
+  events_.emplace_back(progress);
 }
 
 void Transcription::finish() {
   if (!cancelled_) give_partial("");
-  Json untranscribed = Json::array();
+  TranscriptResult result{
+      .language = segments_ == 0 ? recogniser_->language() : language_,
+      .duration_ms = milliseconds_in(samples_read_),
+      .finish_reason = cancelled_ ? FinishReason::kCancelled : FinishReason::kStop,
+      .total_ms = std::chrono::duration<double, std::milli>(Clock::now() - started_).count(),
+      .route = {.reason = notable_.reason, .code = notable_.code}};
+  if (source_.recording) {
+    result.text = trimmed(text_);
+    result.damage = source_.recording->damage();
+  }
   for (const auto& [start, end] : untranscribed_)
-    untranscribed.push_back({{"start", seconds_in(start)}, {"end", seconds_in(end)}});
-  const std::string language = segments_ == 0 ? recogniser_->language() : language_;
-  const std::string damage = source_.recording ? source_.recording->damage() : "";
-  const char* served_by = cloud_segments_ == 0           ? "device"
-                          : cloud_segments_ == segments_ ? "cloud"
-                                                         : "both";
-  const Json confidence =
-      segments_ == 0 ? Json()
-                     : Json(in_thousandths(confidence_sum_ / static_cast<double>(segments_)));
-  const std::chrono::duration<double, std::milli> took = Clock::now() - started_;
-  events_.push_back(
-      {Event::Kind::kDone, dump_json({{"text", source_.live ? Json() : Json(trimmed(text_))},
-                                      {"language", language.empty() ? Json() : Json(language)},
-                                      {"duration", seconds_in(samples_read_)},
-                                      {"finish_reason", cancelled_ ? "cancelled" : "stop"},
-                                      {"damage", damage.empty() ? Json() : Json(damage)},
-                                      {"untranscribed", std::move(untranscribed)},
-                                      {"timings", {{"total_ms", took.count()}}},
-                                      {"route", route_of(served_by, notable_, confidence)}})});
+    result.untranscribed.push_back(timed("", start, end));
+  if (cloud_segments_ > 0)
+    result.route.served_by = cloud_segments_ == segments_ ? ServedBy::kCloud : ServedBy::kBoth;
+  if (segments_ > 0)
+    result.route.confidence = in_thousandths(confidence_sum_ / static_cast<double>(segments_));
+  events_.push_back(boxed(std::move(result)));
 }
 
 }  // namespace sedum::speech

@@ -1,34 +1,38 @@
-// A reply whose events are the text of a recording, or of live sound. It holds one utterance at a
-// time, so only the transcript grows with the length.
+// A reply whose events are the text of a recording, or of live sound.
+//
+// Voice detection cuts the sound into utterances at its pauses, and each is transcribed by itself.
+// Fixed windows were rejected, because they cut words in two and make a model invent text for
+// silence. It holds one utterance at a time, so only the transcript grows with the length.
 #pragma once
 
 #include <deque>
 
-#include "chat/event.h"
 #include "media/recording.h"
 #include "media/voice.h"
+#include "runtime/event.h"
 #include "speech/coverage.h"
 #include "speech/feed.h"
 #include "speech/partial.h"
 
 namespace sedum::speech {
 
-struct Doubted {
+// A final phrase, with what a reviewer needs to decide whether a cloud should transcribe it again.
+struct PhraseToReview {
   std::span<const float> samples;
   const Phrase& phrase;
   std::string_view text_language;
-  bool is_doubtful;
+  bool has_low_confidence;
   const std::atomic<bool>& cancelled;
 };
 
 struct Verdict {
   std::string code;
   std::string reason;
-  std::optional<std::string> clouds_text;
+  std::optional<std::string> cloud_text;
 };
 
 // Sees each final phrase, and may have another text for it.
-using Reviewer = std::function<Verdict(const Doubted& doubted)>;
+using Reviewer = std::function<Verdict(const PhraseToReview& reviewed)>;
 
 class Transcription : public EventSource {
  public:
@@ -56,7 +60,7 @@ class Transcription : public EventSource {
   Status advance();
   Result<std::size_t> read();
   Status catch_up();
-  Status settle(const Utterance& utterance);
+  Status finalise(const Utterance& utterance);
   void note_untranscribed(const Utterance& sound);
   Verdict review(const Utterance& sound, const Phrase& phrase) const;
   void give_segment(Phrase phrase, const Verdict& verdict);

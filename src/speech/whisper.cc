@@ -21,8 +21,8 @@ constexpr std::size_t kEnglishVocabulary = 51864;
 
 // The likelier the model finds that there is no speech, the surer it must be of its text. Real
 // speech can score 0.6 for no speech; knocks and beeps score over 0.8, and their text under 0.2.
-// A gap has been passed over once already, and gets less benefit of the doubt.
-bool is_invented(float no_speech, float confidence, Pass pass) {
+// A gap has been skipped once already, so its text must be surer still.
+bool is_hallucinated(float no_speech, float confidence, Pass pass) {
   return confidence < 1.5F * (no_speech - (pass == Pass::kGap ? 0.2F : 0.45F));
 }
 
@@ -33,10 +33,10 @@ std::size_t least_silence(std::size_t samples) {
   return std::max(samples + kLeastSilence, kLeastWindow) - samples;
 }
 
-struct Written {
+struct Decoded {
   std::vector<Token> tokens;
   std::vector<float> log_probabilities;
-  bool is_stuck = true;
+  bool is_looping = true;
 };
 
 class Whisper : public Recogniser {
@@ -54,7 +54,7 @@ class Whisper : public Recogniser {
     }
     if (code.empty()) return {};
     language_ = tokenizer().find(formatted("<|{}|>", code)).value_or(0);
-    heard_language_ = language_;
+    final_language_ = language_;
     is_language_given_ = true;
     if (language_ > controls_.start && language_ < controls_.translate) return {};
     return fail(
@@ -64,36 +64,37 @@ class Whisper : public Recogniser {
   }
 
   Status set_prompt(const std::string& prompt) {
-    opening_ = {controls_.start};
+    prefix_ = {controls_.start};
     if (prompt.empty()) return {};
-    SEDUM_ASSIGN(opening_, tokenizer().encode(" " + prompt, {.plain = true}));
-    std::erase_if(opening_, [&](Token token) { return token >= controls_.end; });
+    SEDUM_ASSIGN(prefix_, tokenizer().encode(" " + prompt, {.plain = true}));
+    std::erase_if(prefix_, [&](Token token) { return token >= controls_.end; });
     const auto most = static_cast<std::ptrdiff_t>(context() / 2 - 1);
-    if (std::ssize(opening_) > most) opening_.erase(opening_.begin(), opening_.end() - most);
-    opening_.insert(opening_.begin(), controls_.previous);
-    opening_.push_back(controls_.start);
+    if (std::ssize(prefix_) > most) prefix_.erase(prefix_.begin(), prefix_.end() - most);
+    prefix_.insert(prefix_.begin(), controls_.previous);
+    prefix_.push_back(controls_.start);
     return {};
   }
 
-  Result<Heard> recognise(const Utterance& utterance, Pass pass) override {
+  Result<Recognition> recognise(const Utterance& utterance, Pass pass) override {
     const std::size_t length = utterance.samples.size();
     SEDUM_TRY(session_.encode(utterance.normalised(),
-                              pass == Pass::kHurried ? least_silence(length) : SIZE_MAX));
+                              pass == Pass::kFastPartial ? least_silence(length) : SIZE_MAX));
     // Without the prompt, which would make noise seem to be speech in its own language.
     SEDUM_ASSIGN(std::span<float> logits, session_.feed({&controls_.start, 1}));
     const float no_speech = std::exp(logits[controls_.no_speech] - session_.log_sum_exp(logits));
     std::vector<Token> task;
     const bool is_final = pass == Pass::kFinal || pass == Pass::kGap;
     bool is_sure = false;
-    bool has_rival = false;
+    bool may_mix_languages = false;
     if (!is_english_only()) {
       if (!is_language_given_) is_sure = detect_language(logits, utterance);
-      if (!is_language_given_ && is_final) has_rival = has_rival_language(logits, utterance);
+      if (!is_language_given_ && is_final)
+        may_mix_languages = has_second_language(logits, utterance);
       task = {language_, translates_ ? controls_.translate : controls_.transcribe};
     }
-    if (opening_.size() > 1) {
+    if (prefix_.size() > 1) {
       session_.forget_tokens();
-      SEDUM_ASSIGN(logits, session_.feed(opening_));
+      SEDUM_ASSIGN(logits, session_.feed(prefix_));
     }
     // Timestamps are what let it skip.
     const bool is_timed = has_timestamps_ && pass != Pass::kGap;
@@ -104,31 +105,32 @@ class Whisper : public Recogniser {
       SEDUM_ASSIGN(logits, session_.feed(task));
     }
 
-    SEDUM_ASSIGN(const Written written,
-                 write(logits, is_timed, context() - opening_.size() - task.size()));
+    SEDUM_ASSIGN(const Decoded decoded,
+                 decode_greedily(logits, is_timed, context() - prefix_.size() - task.size()));
     std::vector<Skip> skips;
     if (is_final) {
-      SEDUM_ASSIGN(skips, find_skips(utterance, timed_task, written.tokens));
+      SEDUM_ASSIGN(skips, find_skips(utterance, timed_task, decoded.tokens));
     }
-    Heard heard{phrases_in(written, skips, length), written.is_stuck, has_rival};
-    std::erase_if(heard.phrases, [&](const Phrase& phrase) {
-      return is_invented(no_speech, phrase.confidence, pass);
+    Recognition recognition{phrases_in(decoded, skips, length), decoded.is_looping,
+                            may_mix_languages};
+    std::erase_if(recognition.phrases, [&](const Phrase& phrase) {
+      return is_hallucinated(no_speech, phrase.confidence, pass);
     });
-    if (is_final && !heard.phrases.empty()) {
-      heard_language_ = language_;
+    if (is_final && !recognition.phrases.empty()) {
+      final_language_ = language_;
       if (is_sure) sure_language_ = language_;
     }
-    return heard;
+    return recognition;
   }
 
   std::string language() const override {
     if (is_english_only()) return "en";
-    const std::string_view spelling = tokenizer().piece(heard_language_);
+    const std::string_view spelling = tokenizer().piece(final_language_);
     return spelling.size() > 4 ? std::string(spelling.substr(2, spelling.size() - 4)) : "";
   }
 
   bool times_words() const override { return false; }
-  float doubtful_confidence() const override { return 0.65F; }
+  float low_confidence() const override { return 0.65F; }
 
  private:
   const Tokenizer& tokenizer() const { return session_.model().tokenizer(); }
@@ -143,16 +145,16 @@ class Whisper : public Recogniser {
   }
 
   // Whether a second language is likely enough to be in the sound too. Close languages are always
-  // each other's rivals, so one must be twice as likely as it last was, unless it has led since.
-  bool has_rival_language(std::span<const float> logits, const Utterance& utterance) {
-    constexpr float kLeastRivalChance = 0.015F;  // In speech of one language it is about 0.005.
+  // each other's runner-up, so one must be twice as likely as it last was, unless it has led since.
+  bool has_second_language(std::span<const float> logits, const Utterance& utterance) {
+    constexpr float kLeastProbability = 0.015F;  // In speech of one language it is about 0.005.
     const std::span<const float> languages = language_logits(logits);
     std::array<Scored, 2> likeliest{};
     find_greatest(session_.executor().kernels(), languages, likeliest);
     const float chance = std::exp(likeliest[1].score - session_.log_sum_exp(languages));
-    rival_chances_.erase(likeliest[0].token);
-    float& last_chance = rival_chances_[likeliest[1].token];
-    if (chance < std::max(kLeastRivalChance, 2 * last_chance)) return false;
+    runner_up_chances_.erase(likeliest[0].token);
+    float& last_chance = runner_up_chances_[likeliest[1].token];
+    if (chance < std::max(kLeastProbability, 2 * last_chance)) return false;
     last_chance = chance;
     const Token first_language = controls_.start + 1;
     if (utterance.start >= mixture_.end) {
@@ -175,28 +177,28 @@ class Whisper : public Recogniser {
     return is_sure;
   }
 
-  Result<Written> write(std::span<float> logits, bool is_timed, std::size_t room) {
-    Written written;
+  Result<Decoded> decode_greedily(std::span<float> logits, bool is_timed, std::size_t room) {
+    Decoded decoded;
     std::vector<Token> text;
     for (; room > 0; --room) {
-      apply_rules(controls_, written.tokens, is_timed, session_, logits);
+      apply_rules(controls_, decoded.tokens, is_timed, session_, logits);
       Scored best{};
       find_greatest(session_.executor().kernels(), logits, {&best, 1});
       if (best.token == controls_.end) {
-        written.is_stuck = false;
+        decoded.is_looping = false;
         break;
       }
-      written.tokens.push_back(best.token);
-      written.log_probabilities.push_back(best.score - session_.log_sum_exp(logits));
+      decoded.tokens.push_back(best.token);
+      decoded.log_probabilities.push_back(best.score - session_.log_sum_exp(logits));
       if (!controls_.is_time(best.token)) text.push_back(best.token);
       if (std::size_t looped = looped_tokens(text); looped > 0) {
-        for (; looped > 0; written.tokens.pop_back())
-          looped -= controls_.is_time(written.tokens.back()) ? 0 : 1;
+        for (; looped > 0; decoded.tokens.pop_back())
+          looped -= controls_.is_time(decoded.tokens.back()) ? 0 : 1;
         break;
       }
       SEDUM_ASSIGN(logits, session_.feed({&best.token, 1}));
     }
-    return written;
+    return decoded;
   }
 
   // Whether these logits favour another word, and not just another case or spelling.
@@ -220,7 +222,7 @@ class Whisper : public Recogniser {
     SEDUM_ASSIGN(const std::span<const float> first_logits, session_.feed(task));
     Alignment alignment(utterance);
     if (!text.empty() && begins_otherwise(first_logits.first(controls_.end), text[0]))
-      alignment.doubt_start();
+      alignment.distrust_start();
     const std::size_t width = session_.model().spec().vocabulary_size;
     const std::size_t most_rows = std::min(kFewRows, session_.executor().max_rows());
     for (std::size_t first = 0; first < text.size(); first += most_rows) {
@@ -236,7 +238,7 @@ class Whisper : public Recogniser {
   }
 
   // A phrase ends at a timestamp or a skip, and is kept out of the skips on either side.
-  std::vector<Phrase> phrases_in(const Written& written, std::span<const Skip> skips,
+  std::vector<Phrase> phrases_in(const Decoded& decoded, std::span<const Skip> skips,
                                  std::size_t length) const {
     const auto sample_at = [&](std::size_t tick) { return std::min(tick * kTickSamples, length); };
     std::vector<Phrase> phrases;
@@ -253,8 +255,8 @@ class Whisper : public Recogniser {
       count = 0;
     };
     std::size_t text_tokens = 0;
-    for (std::size_t index = 0; index < written.tokens.size(); ++index) {
-      const Token token = written.tokens[index];
+    for (std::size_t index = 0; index < decoded.tokens.size(); ++index) {
+      const Token token = decoded.tokens[index];
       if (controls_.is_time(token)) {
         close_at(sample_at(token - controls_.first_time()));
         continue;
@@ -265,7 +267,7 @@ class Whisper : public Recogniser {
         skips = skips.subspan(1);
       }
       phrase.text += tokenizer().piece(token);
-      log_sum += written.log_probabilities[index];
+      log_sum += decoded.log_probabilities[index];
       ++count;
       ++text_tokens;
     }
@@ -277,11 +279,11 @@ class Whisper : public Recogniser {
   Controls controls_;
   bool translates_;
   bool has_timestamps_;
-  std::vector<Token> opening_;  // Up to the start of the transcript.
+  std::vector<Token> prefix_;  // Up to the start of the transcript.
   Token language_ = -1;
-  Token heard_language_ = -1;  // Of the last final text.
+  Token final_language_ = -1;  // Of the last final text.
   std::optional<Token> sure_language_;
-  std::map<Token, float> rival_chances_;  // By a language's place among the languages.
+  std::map<Token, float> runner_up_chances_;  // By a language's place among the languages.
   // The last utterance that may have held two languages.
   struct {
     std::array<Token, 2> languages;

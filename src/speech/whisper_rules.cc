@@ -65,7 +65,7 @@ void apply_rules(const Controls& controls, std::span<const Token> written, bool 
   if (has_timestamps) apply_time_rules(controls, written, session, logits);
 }
 
-// People say a word five times, and a sentence three.
+// People may really say a word five times, or a sentence three, so a loop is more than that.
 std::size_t looped_tokens(std::span<const Token> text) {
   constexpr std::size_t kLeastTokens = 24;
   constexpr std::size_t kLeastRepeats = 3;

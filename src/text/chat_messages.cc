@@ -1,130 +1,126 @@
 #include "text/chat_messages.h"
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
+#include <array>
+
+#include "base/json_size.h"
+#include "text/json_member.h"
 
 namespace sedum {
 namespace {
 
-// Null unless `object` is an object that has the key.
-Json* find(Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found == object.end() || found->is_null() ? nullptr : &*found;
-}
+constexpr std::array<std::string_view, 7> kRoleNames{"system", "developer", "user", "assistant",
+                                                     "tool",   "function",  ""};
 
-// Templates for text expect a string, and some would render a list as nothing at all.
-Status join_parts(Json& content) {
-  std::string joined;
-  for (Json& part : content) {
-    const Json* type = find(part, "type");
-    if (type != nullptr && *type != "text") {
-      return fail(ErrorKind::kUnsupported, "content of the type {} is not supported by this model",
-                  dump_json(*type));
-    }
-    const Json* text = find(part, "text");
-    if (text == nullptr || !text->is_string()) {
-      return fail(ErrorKind::kInvalidArgument, R"(each part of "content" needs a string "text")");
-    }
-    if (&part != &content.front()) joined += '\n';
-    joined += text->get_ref<const std::string&>();
-  }
-  content = std::move(joined);
-  return {};
-}
+std::size_t bytes_in(const SharedJson& json) { return json ? held_bytes(*json) : 0; }
 
-Json* arguments_of(Json& call) {
-  Json* function = find(call, "function");
-  return find(function != nullptr ? *function : call, "arguments");
-}
-
-// Arguments that were cut short stay a string, so that a reply can always be sent back as history.
-void parse_arguments(Json& call) {
-  Json* arguments = arguments_of(call);
-  if (arguments == nullptr || !arguments->is_string()) return;
-
-  const auto& text = arguments->get_ref<const std::string&>();
-  Result<Json> parsed = parse_json(text.empty() ? "{}" : std::string_view(text));
-  if (parsed.ok() && parsed->is_object()) *arguments = *std::move(parsed);
-}
-
-Status prepare_message(Json& message) {
-  Json* role = find(message, "role");
-  if (role == nullptr || !role->is_string()) {
-    return fail(ErrorKind::kInvalidArgument, R"(it must be an object with a string "role")");
-  }
-  if (*role == "developer") *role = "system";  // OpenAI's newer name, which few templates know.
-  Json* content = find(message, "content");
-  if (content == nullptr) {
-    if (*role != "assistant") return fail(ErrorKind::kInvalidArgument, R"(it has no "content")");
-  } else if (content->is_array()) {
-    SEDUM_TRY(join_parts(*content));
-  } else if (!content->is_string() && *role != "tool") {
-    return fail(ErrorKind::kInvalidArgument, R"("content" must be a string or a list of parts)");
-  }
-
-  if (Json* calls = find(message, "tool_calls")) {
-    if (!calls->is_array()) {
-      return fail(ErrorKind::kInvalidArgument, R"("tool_calls" must be an array)");
-    }
-    for (Json& call : *calls) parse_arguments(call);
-  }
-  // Clients send these to mean no calls, but templates test only whether the key is there.
-  if (message.contains("tool_calls") && message["tool_calls"].empty()) message.erase("tool_calls");
-  return {};
+Json call_to_json(const ToolCall& call) {
+  Json json = call.other_keys ? *call.other_keys
+                              : Json{{"id", call.id},
+                                     {"type", "function"},
+                                     {"function", {{"name", call.name.value_or("")}}}};
+  if (call.arguments)
+    function_of(json)["arguments"] = *call.arguments == "" ? Json::object() : *call.arguments;
+  return json;
 }
 
 }  // namespace
 
-Result<Json> prepare_messages(const Json& messages) {
-  if (!messages.is_array() || messages.empty()) {
-    return fail(ErrorKind::kInvalidArgument, "messages must be an array of one or more messages");
-  }
-  Json prepared = messages;
-  for (std::size_t i = 0; i < prepared.size(); ++i) {
-    const Status status = prepare_message(prepared[i]);
-    if (!status.ok()) return about(formatted("messages[{}]", i), status.error());
-  }
-  return prepared;
+SharedJson share(Json json) { return std::make_shared<const Json>(std::move(json)); }
+
+Role role_named(std::string_view name) {
+  return static_cast<Role>(std::find(kRoleNames.begin(), kRoleNames.end() - 1, name) -
+                           kRoleNames.begin());
 }
 
-void split_content(Json& message, std::string_view image_mark, bool always) {
-  Json* content = find(message, "content");
-  if (content == nullptr || !content->is_string()) return;
-  std::string_view rest = content->get_ref<const std::string&>();
-  const auto next_mark = [&] { return image_mark.empty() ? rest.npos : rest.find(image_mark); };
-  if (!always && next_mark() == rest.npos) return;
-  Json parts = Json::array();
-  for (std::size_t mark = next_mark(); mark != rest.npos; mark = next_mark()) {
-    if (mark > 0) parts.push_back({{"type", "text"}, {"text", rest.substr(0, mark)}});
-    parts.push_back({{"type", "image"}});
-    rest.remove_prefix(mark + image_mark.size());
-  }
-  if (!rest.empty() || parts.empty()) parts.push_back({{"type", "text"}, {"text", rest}});
-  *content = std::move(parts);
+std::string_view name_of(Role role) { return kRoleNames[static_cast<std::size_t>(role)]; }
+
+Content Content::of(std::string text) {
+  Content content{.form = Form::kText};
+  content.parts.emplace_back().text = std::move(text);
+  return content;
 }
 
-bool drop_cut_arguments(Json& messages) {
-  bool dropped = false;
-  for (Json& message : messages) {
-    Json* calls = find(message, "tool_calls");
-    if (calls == nullptr) continue;
-    for (Json& call : *calls) {
-      Json* arguments = arguments_of(call);
-      if (arguments == nullptr || arguments->is_object()) continue;
-      *arguments = Json::object();
-      dropped = true;
+std::string Content::joined(std::string_view image_mark) const {
+  const auto is_image = [](const ContentPart& part) {
+    return part.kind == ContentPart::Kind::kImage;
+  };
+  std::string text;
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    const ContentPart& part = parts[index];
+    if (index > 0) {
+      const ContentPart& before = parts[index - 1];
+      const bool touches_image = is_image(before) || is_image(part);
+      if (!touches_image || !before.has_type || !part.has_type) text += '\n';
+    }
+    text += is_image(part) ? image_mark : part.text;
+  }
+  return text;
+}
+
+bool Content::has_image() const {
+  return std::ranges::count(parts, ContentPart::Kind::kImage, &ContentPart::kind) > 0;
+}
+
+Message Message::flattened(std::string_view image_mark) const {
+  return {.role = role,
+          .content = content.form == Content::Form::kParts ? Content::of(content.joined(image_mark))
+                                                           : content,
+          .tool_calls = tool_calls,
+          .tool_call_id = tool_call_id,
+          .reasoning = reasoning,
+          .is_private = is_private,
+          .json_bytes = json_bytes,
+          .other_keys = other_keys};
+}
+
+std::size_t held_bytes(const Message& message) {
+  std::size_t bytes = sizeof message + message.tool_call_id.size() + message.reasoning.size() +
+                      bytes_in(message.content.json) + bytes_in(message.other_keys);
+  for (const ContentPart& part : message.content.parts)
+    bytes += sizeof part + part.text.size() + (part.detail ? part.detail->size() : 0);
+  // A call's id and name are among its other keys too.
+  for (const ToolCall& call : message.tool_calls)
+    bytes += sizeof call + bytes_in(call.arguments) + 2 * bytes_in(call.other_keys);
+  return bytes;
+}
+
+Status check_parts(std::span<const Message> messages, bool takes_images) {
+  using enum ContentPart::Kind;
+  for (std::size_t index = 0; index < messages.size(); ++index) {
+    for (const ContentPart& part : messages[index].content.parts) {
+      if (part.kind == kText || (part.kind == kImage && takes_images)) continue;
+      const std::string_view type = part.kind == kImage     ? R"("image_url")"
+                                    : part.kind == kRefusal ? R"("refusal")"
+                                                            : std::string_view(part.text);
+      return fail(ErrorKind::kUnsupported,
+                  "messages[{}]: content of the type {:.60} is not supported by this model", index,
+                  type);
     }
   }
-  return dropped;
+  return {};
 }
 
-bool fill_missing_content(Json& messages) {
-  bool filled = false;
-  for (Json& message : messages) {
-    if (find(message, "content") != nullptr) continue;
-    message["content"] = "";
-    filled = true;
+Json to_template_json(const Message& message, std::string_view image_mark) {
+  Json json = message.other_keys ? *message.other_keys : Json::object();
+  // "developer" is OpenAI's newer name, which few templates know.
+  if (message.role != Role::kOther)
+    json["role"] = name_of(message.is_instruction() ? Role::kSystem : message.role);
+  if (message.content.form == Content::Form::kJson) {
+    json["content"] = *message.content.json;
+  } else if (message.content.form != Content::Form::kNone) {
+    json["content"] = message.content.joined(image_mark);
   }
-  return filled;
+  if (!message.reasoning.empty()) json["reasoning_content"] = message.reasoning;
+  if (!message.tool_call_id.empty()) json["tool_call_id"] = message.tool_call_id;
+  // Clients send an empty list to mean no calls, but templates test only whether the key is there.
+  if (message.tool_calls.empty()) json.erase("tool_calls");
+  for (const ToolCall& call : message.tool_calls) json["tool_calls"].push_back(call_to_json(call));
+  return json;
+}
+
+Json& function_of(Json& call) {
+  return member(call, "function").is_null() ? call : call["function"];
 }
 
 }  // namespace sedum

@@ -1,6 +1,6 @@
 #include "text/chat_template.h"
 
-#include <nlohmann/json.hpp>
+#include <mutex>
 
 #include "base/json_size.h"
 #include "base/utf8.h"
@@ -8,6 +8,7 @@
 #include "platform/reservation.h"
 #include "text/chat_messages.h"
 #include "text/content_marks.h"
+#include "text/json_member.h"
 
 namespace sedum {
 namespace {
@@ -60,7 +61,7 @@ class Protector {
 
   // The model's own replies keep the markers that replies show, since templates look for
   // "</think>" in them. Control tokens are never shown, so one that is spelled there is a quote.
-  Result<Json> protect_message(const Json& message, std::string_view spoken_markup) const {
+  Result<Json> protect_message(const Json& message, std::string_view visible_markup) const {
     SEDUM_ASSIGN(Json result, protect(message));
     const auto content = message.find("content");
     if (message["role"] != "assistant" || content == message.end() || !content->is_string()) {
@@ -71,7 +72,7 @@ class Protector {
     std::erase_if(ranges, [&](TextRange range) {
       const std::optional<Token> token = tokenizer_.find(range.of(text));
       return token && (!tokenizer_.is_control(*token) ||
-                       spoken_markup.find(range.of(text)) != std::string_view::npos);
+                       visible_markup.find(range.of(text)) != std::string_view::npos);
     });
     result["content"] = marks_.mark(text, ranges);
     return result;
@@ -97,12 +98,57 @@ Result<Json> gather_variables(const ChatInput& input) {
   if (is_given(input.variables) && !input.variables->is_object()) {
     return fail(ErrorKind::kInvalidArgument, "the chat template's variables must be an object");
   }
+  SEDUM_TRY(check_parts(input.messages, !input.image_mark.empty()));
   Json variables = is_given(input.variables) ? *input.variables : Json::object();
-  SEDUM_ASSIGN(variables["messages"], prepare_messages(input.messages));
+  Json& messages = variables["messages"] = Json::array();
+  for (const Message& message : input.messages)
+    messages.push_back(to_template_json(message, input.image_mark));
   variables["tools"] = is_given(input.tools) && !input.tools->empty() ? *input.tools : Json();
   variables["add_generation_prompt"] = input.add_generation_prompt;
   variables.emplace("documents", nullptr);
   return variables;
+}
+
+// Makes content into a list of texts and images if it has `image_mark`, or if `always`.
+void split_content(Json& message, std::string_view image_mark, bool always) {
+  const Json& content = member(message, "content");
+  if (!content.is_string()) return;
+  std::string_view rest = content.get_ref<const std::string&>();
+  const auto next_mark = [&] { return image_mark.empty() ? rest.npos : rest.find(image_mark); };
+  if (!always && next_mark() == rest.npos) return;
+  Json parts = Json::array();
+  for (std::size_t mark = next_mark(); mark != rest.npos; mark = next_mark()) {
+    if (mark > 0) parts.push_back({{"type", "text"}, {"text", rest.substr(0, mark)}});
+    parts.push_back({{"type", "image"}});
+    rest.remove_prefix(mark + image_mark.size());
+  }
+  if (!rest.empty() || parts.empty()) parts.push_back({{"type", "text"}, {"text", rest}});
+  message["content"] = std::move(parts);
+}
+
+// These two say whether they changed anything.
+bool fill_missing_content(Json& messages) {
+  bool filled = false;
+  for (Json& message : messages) {
+    if (!member(message, "content").is_null()) continue;
+    message["content"] = "";
+    filled = true;
+  }
+  return filled;
+}
+
+bool drop_cut_arguments(Json& messages) {
+  bool dropped = false;
+  for (Json& message : messages) {
+    if (!message.contains("tool_calls")) continue;
+    for (Json& call : message["tool_calls"]) {
+      const Json& arguments = member(function_of(call), "arguments");
+      if (arguments.is_null() || arguments.is_object()) continue;
+      function_of(call)["arguments"] = Json::object();
+      dropped = true;
+    }
+  }
+  return dropped;
 }
 
 // Whether a template shows a user's content, given as this JSON.
@@ -114,26 +160,37 @@ bool shows_content(const JinjaTemplate& jinja, std::string_view content) {
 
 }  // namespace
 
+struct ChatTemplate::Shared {
+  explicit Shared(JinjaTemplate compiled) : jinja(std::move(compiled)) {}
+
+  JinjaTemplate jinja;
+  bool needs_parts = false;  // It shows no content that is a plain string.
+  std::mutex mutex;
+  std::vector<std::pair<std::string, std::string>> examples;  // Variables, and what they gave.
+};
+
 Result<ChatTemplate> ChatTemplate::compile(std::string_view source) {
   Result<JinjaTemplate> jinja = JinjaTemplate::compile(clean_source(source));
   if (!jinja.ok()) return about("the chat template cannot be read", jinja.error());
-  ChatTemplate compiled(std::make_shared<JinjaTemplate>(*std::move(jinja)));
-  compiled.needs_parts_ = !shows_content(*compiled.jinja_, R"("Probe")") &&
-                          shows_content(*compiled.jinja_, R"([{"type": "text", "text": "Probe"}])");
-  return compiled;
+  auto shared = std::make_shared<Shared>(*std::move(jinja));
+  shared->needs_parts = !shows_content(shared->jinja, R"("Probe")") &&
+                        shows_content(shared->jinja, R"([{"type": "text", "text": "Probe"}])");
+  return ChatTemplate(std::move(shared));
 }
 
 Result<Prompt> ChatTemplate::render(const ChatInput& input, const Tokenizer& tokenizer) const {
-  std::size_t given_bytes = held_bytes(input.messages);
+  std::size_t given_bytes = 0;
+  for (const Message& message : input.messages) given_bytes += held_bytes(message);
   for (const Json* other : {input.tools, input.variables})
     given_bytes += other == nullptr ? 0 : held_bytes(*other);
-  SEDUM_ASSIGN(Reservation room, Reservation::of(kCopiesToRender * given_bytes));
+  SEDUM_ASSIGN(Reservation room, Reservation::of(2 * given_bytes));
   SEDUM_ASSIGN(Json variables, gather_variables(input));
+  SEDUM_TRY(room.grow_to(kCopiesToRender * held_bytes(variables)));
   SEDUM_ASSIGN(const ContentMarks marks, ContentMarks::choose(dump_json(variables)));
   const Protector protector(tokenizer, marks);
   for (Json& message : variables["messages"]) {
-    SEDUM_ASSIGN(message, protector.protect_message(message, input.spoken_markup));
-    split_content(message, input.image_mark, needs_parts_);
+    SEDUM_ASSIGN(message, protector.protect_message(message, input.visible_markup));
+    split_content(message, input.image_mark, shared_->needs_parts);
   }
   for (const char* name : {"tools", "documents"}) {
     SEDUM_ASSIGN(variables[name], protector.protect(variables[name]));
@@ -143,10 +200,10 @@ Result<Prompt> ChatTemplate::render(const ChatInput& input, const Tokenizer& tok
 
   // A turn that only calls tools has null content, and a call that was cut off has a string for its
   // arguments. Some templates test for these; others fail on them.
-  Result<std::string> rendered = jinja_->render(dump_json(variables));
+  Result<std::string> rendered = shared_->jinja.render(dump_json(variables));
   for (const auto mend : {fill_missing_content, drop_cut_arguments}) {
     if (!rendered.ok() && mend(variables["messages"]))
-      rendered = jinja_->render(dump_json(variables));
+      rendered = shared_->jinja.render(dump_json(variables));
   }
   if (!rendered.ok() && rendered.error().kind != ErrorKind::kInvalidArgument)
     return rendered.error();
@@ -155,6 +212,33 @@ Result<Prompt> ChatTemplate::render(const ChatInput& input, const Tokenizer& tok
                 marks.read(rendered.error().message).text());
   }
   return marks.read(*rendered);
+}
+
+Result<std::string> ChatTemplate::render_example(const ChatInput& input,
+                                                 const Tokenizer& tokenizer) const {
+  // These keep what is remembered so small that it needs no reservation.
+  constexpr std::size_t kMostExamples = 4;
+  constexpr std::size_t kMostExampleBytes = 16 << 10;
+  std::string key;
+  if (!is_given(input.variables) || held_bytes(*input.variables) <= kMostExampleBytes) {
+    SEDUM_ASSIGN(const Json variables, gather_variables(input));
+    key = dump_json(variables);
+    const std::lock_guard lock(shared_->mutex);
+    for (const auto& [known, text] : shared_->examples) {
+      if (known == key) return text;
+    }
+  }
+  const Result<Prompt> prompt = render(input, tokenizer);
+  if (!prompt.ok() && prompt.error().kind == ErrorKind::kOutOfMemory) return prompt.error();
+  std::string text = prompt.ok() ? prompt->text() : "";
+  // A template that ran out of time may have done so only because the device was busy.
+  const bool is_lasting = prompt.ok() || prompt.error().kind == ErrorKind::kInvalidArgument;
+  if (is_lasting && !key.empty() && text.size() <= kMostExampleBytes) {
+    const std::lock_guard lock(shared_->mutex);
+    if (shared_->examples.size() == kMostExamples) shared_->examples.clear();
+    shared_->examples.emplace_back(std::move(key), text);
+  }
+  return text;
 }
 
 }  // namespace sedum

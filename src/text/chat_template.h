@@ -1,8 +1,12 @@
 // A model's own Jinja template, rendered to the same bytes as Transformers' apply_chat_template.
+//
+// A built-in format for each family was rejected, because fine-tunes change their templates. The
+// result is a Prompt and not a string, so that a user who types "<|im_end|>" cannot end a turn.
 #pragma once
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "base/json.h"
 #include "base/result.h"
@@ -11,15 +15,15 @@
 
 namespace sedum {
 
-class JinjaTemplate;
+struct Message;
 
 struct ChatInput {
-  const Json& messages;             // An array in OpenAI's shape.
+  const std::vector<Message>& messages;
   const Json* tools = nullptr;      // An array in OpenAI's shape.
   const Json* variables = nullptr;  // An object: bos_token, eos_token, enable_thinking, ...
   bool add_generation_prompt = true;
   // Control tokens that are spelled here stay tokens in an assistant's content.
-  std::string_view spoken_markup;
+  std::string_view visible_markup;
   // Where a message's content spells this, the template is given a part of the type "image".
   std::string_view image_mark;
 };
@@ -34,12 +38,15 @@ class ChatTemplate {
   // tool's description, comes back in a content span. Media is kUnsupported, and other
   // errors are of kind kInvalidArgument.
   Result<Prompt> render(const ChatInput& input, const Tokenizer& tokenizer) const;
+  // The same for a small, fixed conversation that is rendered to learn the template's habits. The
+  // last few results are remembered. A refusal gives no text, and only want of memory is an error.
+  Result<std::string> render_example(const ChatInput& input, const Tokenizer& tokenizer) const;
 
  private:
-  explicit ChatTemplate(std::shared_ptr<const JinjaTemplate> jinja) : jinja_(std::move(jinja)) {}
+  struct Shared;
+  explicit ChatTemplate(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {}
 
-  std::shared_ptr<const JinjaTemplate> jinja_;
-  bool needs_parts_ = false;  // It shows no content that is a plain string.
+  std::shared_ptr<Shared> shared_;
 };
 
 }  // namespace sedum

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "chat/openai.h"
 #include "constraints/answer_check.h"
 
 namespace sedum {
@@ -12,8 +13,18 @@ namespace {
 
 Status check(const std::string& line) {
   SEDUM_ASSIGN(const Json input, parse_json(line));
-  SEDUM_ASSIGN(const AnswerCheck answer_check, AnswerCheck::from(input["request"]));
-  return answer_check.check(input["done"]);
+  SEDUM_ASSIGN(const AnswerSpec spec, read_answer_spec(input["request"]));
+  const Json& done = input["done"];
+  Answer answer{.text = done["text"]};
+  if (done["finish_reason"] == "length") answer.finish_reason = FinishReason::kLength;
+  if (done["finish_reason"] == "tool_calls") answer.finish_reason = FinishReason::kToolCalls;
+  for (const Json& call : done["tool_calls"]) {
+    const Json& given = call["arguments"];
+    answer.calls.push_back(
+        {.name = call["name"],
+         .arguments = given.is_string() ? given.get<std::string>() : dump_json(given)});
+  }
+  return AnswerCheck(spec).check(answer);
 }
 
 void* check_all(void* /*unused*/) {

@@ -1,6 +1,7 @@
 // Scripted models, read through a constraint and into a reply's events.
 #include "constraints/constraint.h"
 
+#include "chat/openai.h"
 #include "chat/reply_output.h"
 #include "text/seeded.h"
 #include "text/small_stack.h"
@@ -56,9 +57,11 @@ class Script {
                 .reasoning_close = "</think>",
                 .starts_in_reasoning = setting.starts_in_reasoning},
         output_({.stream = stream_, .may_call = setting.choice != "none"}) {
-    Rules rules{.syntax = &syntax_named(setting.syntax), .allows_several_calls = setting.several};
-    must(read_format(setting.format, rules));
-    must(read_tool_choice(must(check_tools(tools())), setting.choice, rules));
+    const AnswerSpec spec = must(read_answer_spec({{"response_format", setting.format},
+                                                   {"tools", tools()},
+                                                   {"tool_choice", setting.choice},
+                                                   {"parallel_tool_calls", setting.several}}));
+    Rules rules = must(compile_rules(spec, &syntax_named(setting.syntax)));
     constraint_ = must(Constraint::create(std::move(rules), *tokenizer(), stream_, {{&stop_, 1}}));
   }
 
@@ -88,19 +91,18 @@ class Script {
     std::vector<AnswerPart> parts;
     constraint_->finish(parts);
     for (const AnswerPart& part : parts) output_.add(part);
-    Json done = output_.finish();
+    const Answer answer = output_.finish();
     std::map<std::size_t, std::string> streamed;
     for (const Event& event : output_.events()) {
-      if (event.kind != Event::Kind::kToolCall) continue;
-      const Json piece = Json::parse(event.data);
-      streamed[piece["index"]] += piece["arguments"].get<std::string>();
+      if (const auto* delta = unboxed<ToolCallDelta>(event))
+        streamed[delta->index] += delta->arguments;
     }
-    std::size_t index = 0;
-    for (Json& call : done["tool_calls"]) {
-      EXPECT_EQ(Json::parse(streamed[index++]), call["arguments"]);
-      call = Json::array({call["name"], call["arguments"]});
+    Json calls = Json::array();
+    for (const Answer::Call& call : answer.calls) {
+      EXPECT_EQ(Json::parse(streamed[calls.size()]), call.parsed_arguments());
+      calls.push_back(Json::array({call.name, call.parsed_arguments()}));
     }
-    return done;
+    return {{"text", answer.text}, {"reasoning", answer.reasoning}, {"tool_calls", calls}};
   }
 
  private:
@@ -200,8 +202,8 @@ TEST(ToolCalls, WhatIsWrittenIsReadBack) {
                                  ? Json{{"extra", extra}, {"text", text}}
                                  : Json{{"text", text}, {"extra", extra}};
       if (dump_json(arguments).find("<|\\\"|>") != std::string::npos) continue;
-      const Json calls = Json::array({{{"name", "note"}, {"arguments", arguments}}});
-      expect_calls(name, write_calls(syntax_named(name), calls),
+      const ToolCall call{.name = "note", .arguments = share(arguments)};
+      expect_calls(name, write_calls(syntax_named(name), {&call, 1}),
                    dump_json(Json::array({Json::array({"note", arguments})})));
     }
   }
@@ -325,8 +327,9 @@ TEST(Formats, ALongChainOfRulesNeedsNoLargeStack) {
   for (int rule = 0; rule < 3000; ++rule)
     grammar += formatted("r{}: \"a\" r{} | \"b\"\n", rule, rule + 1);
   on_a_small_stack([&] {
-    Rules rules;
-    must(read_format({{"type", "grammar"}, {"grammar", grammar + "r3000: \"c\""}}, rules));
+    const AnswerSpec spec{
+        .format = {.kind = ResponseFormat::Kind::kGrammar, .source = grammar + "r3000: \"c\""}};
+    const Rules rules = must(compile_rules(spec, nullptr));
     EXPECT_TRUE(rules.format->allows("aaab"));
   });
 }

@@ -1,5 +1,8 @@
 """A chat that outgrows its context."""
 
+import json
+from random import Random
+
 import pytest
 from support import library
 from support.library import Model, SedumError, Session
@@ -63,3 +66,23 @@ def test_a_conversation_of_any_length_is_truncated_as_a_short_one_is(tiny_model)
     done = Session(model, context=600).generate(**REQUEST, messages=messages, truncation="auto")
     kept = [SYSTEM, *messages[1 + done["dropped_messages"] :]]
     assert 300 < done["usage"]["prompt_tokens"] == len(model.render(messages=kept)["tokens"]) <= 592
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_truncation_stops_at_the_first_cut_that_fits(tiny_model, seed):
+    """Cuts are at the user's messages, a context's worth of JSON bytes apart, and at the last."""
+    model, random, context = Model(tiny_model), Random(seed), 400
+    # These differ widely in their tokens for each byte, which is what the search goes by.
+    units = random.sample(["a", "語", "\n", "the quick ", "\x01"], 2)
+    messages = [
+        {"role": role, "content": random.choice(units) * random.randint(0, 12)}
+        for role in ["user", "assistant"] * random.choice([3, 10, 60]) + ["user"]
+    ]
+    cuts, size = [0], 0
+    for index, message in enumerate(messages):
+        if message["role"] == "user" and (size >= context or index == len(messages) - 1):
+            cuts, size = [*cuts, index], 0
+        size += len(json.dumps(message, separators=(",", ":"), ensure_ascii=False).encode())
+    fits = (cut for cut in cuts if len(model.render(messages=messages[cut:])["tokens"]) <= context)
+    done = Session(model, context).generate(messages=messages, truncation="auto", max_tokens=0)
+    assert done["dropped_messages"] == next(fits)

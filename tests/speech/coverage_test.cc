@@ -28,15 +28,15 @@ struct Sentences {
   std::vector<Tick> ticks;
 };
 
-// A letter of the script stands for each sentence. It never hears one marked `?`, and hears one in
+// A letter of the script stands for each sentence. It never finds one marked `?`, and finds one in
 // upper case only when that is the first that it is given.
 class Skipper : public Recogniser {
  public:
   explicit Skipper(std::string script) : script_(std::move(script)) {}
 
-  Result<Heard> recognise(const Utterance& utterance, Pass /*pass*/) override {
+  Result<Recognition> recognise(const Utterance& utterance, Pass /*pass*/) override {
     ++calls;
-    Heard heard;
+    Recognition recognition;
     const std::size_t first = divide_up(utterance.start, kSentenceSamples);
     for (std::size_t index = first; index < script_.size(); ++index) {
       const std::uint64_t start = index * kSentenceSamples - utterance.start;
@@ -44,14 +44,14 @@ class Skipper : public Recogniser {
       const char letter = script_[index];
       if (end > utterance.samples.size()) break;
       if (letter == '?' || (letter < 'a' && index > first)) continue;
-      heard.phrases.push_back({start, end, std::string(12, letter), 1});
+      recognition.phrases.push_back({start, end, std::string(12, letter), 1});
     }
-    if (calls == 1 && misplaces_first) heard.phrases[0].start = heard.phrases[0].end;
-    return heard;
+    if (calls == 1 && misplaces_first) recognition.phrases[0].start = recognition.phrases[0].end;
+    return recognition;
   }
   std::string language() const override { return "en"; }
   bool times_words() const override { return false; }
-  float doubtful_confidence() const override { return 0; }
+  float low_confidence() const override { return 0; }
 
   std::string transcript() {
     const Sentences sound(script_.size());

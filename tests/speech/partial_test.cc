@@ -12,15 +12,15 @@ namespace {
 // Writes a letter for each tick that it is given.
 class TickCounter : public Recogniser {
  public:
-  Result<Heard> recognise(const Utterance& utterance, Pass pass) override {
+  Result<Recognition> recognise(const Utterance& utterance, Pass pass) override {
     const std::span samples = utterance.samples;
     longest = std::max(longest, samples.size());
     last_pass = pass;
-    return Heard{{{.text = std::string(samples.size() / kTickSamples, 'a')}}};
+    return Recognition{{{.text = std::string(samples.size() / kTickSamples, 'a')}}};
   }
   std::string language() const override { return "en"; }
   bool times_words() const override { return false; }
-  float doubtful_confidence() const override { return 0; }
+  float low_confidence() const override { return 0; }
 
   std::size_t longest = 0;
   Pass last_pass = Pass::kFinal;
@@ -40,18 +40,18 @@ void listen(Partial partial, TickCounter& counter) {
   }
 }
 
-TEST(Partial, AQuickDeviceHearsTheWholeUtterance) {
+TEST(Partial, AQuickDeviceTranscribesTheWholeUtterance) {
   TickCounter counter;
   listen(Partial(std::chrono::hours(1)), counter);
   EXPECT_GE(counter.longest, 28 * kSampleRate);
   EXPECT_EQ(counter.last_pass, Pass::kPartial);
 }
 
-TEST(Partial, ASlowDeviceHearsAShortStretchAndLosesNoSound) {
+TEST(Partial, ASlowDeviceTranscribesAShortStretchAndLosesNoSound) {
   TickCounter counter;
   listen(Partial(std::chrono::hours(0)), counter);
   EXPECT_LE(counter.longest, 12 * kSampleRate);
-  EXPECT_EQ(counter.last_pass, Pass::kHurried);
+  EXPECT_EQ(counter.last_pass, Pass::kFastPartial);
 }
 
 }  // namespace

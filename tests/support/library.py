@@ -63,9 +63,9 @@ class EmbedOptions(ctypes.Structure):
 
 
 class SedumError(Exception):
-    def __init__(self, kind, message):
+    def __init__(self, kind, message, needed_ceiling=0, prompt_tokens=0):
         super().__init__(message)
-        self.kind = kind
+        self.kind, self.needed_ceiling, self.prompt_tokens = kind, needed_ceiling, prompt_tokens
 
 
 def string(text):
@@ -88,8 +88,10 @@ def call(name, *arguments):
     if error:
         kind = invoke("error_get_kind", c_int32, error)
         message = invoke("error_get_message", String, error).text()
+        needed_ceiling = invoke("error_get_needed_ceiling", c_uint64, error)
+        prompt_tokens = invoke("error_get_prompt_tokens", c_size_t, error)
         invoke("error_release", None, error)
-        raise SedumError(kind, message)
+        raise SedumError(kind, message, needed_ceiling, prompt_tokens)
 
 
 def create(name, *arguments):

@@ -1,5 +1,6 @@
 #include "text/chat_template.h"
 
+#include "chat/openai.h"
 #include "text/small_stack.h"
 #include "text/tiny_tokenizer.h"
 
@@ -10,10 +11,25 @@ constexpr const char* kTurns =
     "{% for m in messages %}<|start|>{{ m.content | trim }}<|end|>{% endfor %}";
 constexpr const char* kHello = R"([{"role": "user", "content": "hello"}])";
 
-Result<Prompt> render(const ChatInput& input, std::string_view source) {
-  static const TinyTokenizer tiny(byte_level_file());
+// A ChatInput whose messages are still JSON.
+struct Input {
+  const Json& messages;
+  const Json* tools = nullptr;
+  const Json* variables = nullptr;
+  bool add_generation_prompt = true;
+};
+
+const Tokenizer& tokenizer() {
+  static const TinyTokenizer kTiny(byte_level_file());
+  return *kTiny;
+}
+
+Result<Prompt> render(const Input& input, std::string_view source) {
   SEDUM_ASSIGN(const ChatTemplate chat, ChatTemplate::compile(source));
-  return chat.render(input, *tiny);
+  Reservation memory;
+  SEDUM_ASSIGN(const std::vector<Message> messages, read_messages(input.messages, memory));
+  return chat.render({messages, input.tools, input.variables, input.add_generation_prompt},
+                     tokenizer());
 }
 
 Result<Prompt> render(std::string_view source, std::string_view messages = kHello) {
@@ -51,7 +67,7 @@ TEST(ChatTemplate, KeepsTheMarkersOfAReplyButNotItsControlTokens) {
 TEST(ChatTemplate, FollowsContentThroughJson) {
   const Json messages = Json::parse(kHello);
   const Json tools = Json::parse(R"([{"<|end|>": "天</think>"}])");
-  const ChatInput input{.messages = messages, .tools = &tools};
+  const Input input{.messages = messages, .tools = &tools};
   EXPECT_EQ(outline(render(input, "{{ tools[0] | tojson }}")), R"({"[<|end|>]": "天[</think>]"})");
   EXPECT_EQ(outline(render(input, "{{ tools[0] | tojson(ensure_ascii=true) }}")),
             R"({"[<|end|>]": "\u5929[</think>]"})");
@@ -93,6 +109,32 @@ TEST(ChatTemplate, GivesNullContentOnlyToTemplatesThatTakeIt) {
   EXPECT_EQ(outline(render("{{ messages[0] }}", messages)),
             "{'role': 'assistant', 'content': None}");
   EXPECT_EQ(outline(render("{{ '<' + messages[0].content + '>' }}", messages)), "<>");
+}
+
+TEST(ChatTemplate, ShowsEveryKeyOfAMessageInItsOrderButThePrivateMark) {
+  const std::string call = R"({"function": {"arguments": {"n": 1}, "name": "f"}, "id": 7})";
+  const std::string keys = R"("x": [1], "reasoning_content": "Hm.", "tool_calls": [)" + call +
+                           R"(, 3], "content": "a", "role": "critic", "tool_call_id": "")";
+  EXPECT_EQ(outline(render("{{ messages[0] | tojson }}", R"([{"private": true, )" + keys + "}]")),
+            "{" + keys + "}");
+}
+
+TEST(ChatTemplate, RemembersAnExampleOnlyForTheSameVariables) {
+  const ChatTemplate chat = must(ChatTemplate::compile("{{ messages[0].content }}{{ n }}"));
+  const std::vector<Message> messages{{.content = Content::of("a")}};
+  for (const int n : {1, 2, 1, 3, 4, 5, 6, 1, 6}) {
+    const Json variables{{"n", n}};
+    EXPECT_EQ(
+        must(chat.render_example({.messages = messages, .variables = &variables}, tokenizer())),
+        formatted("a{}", n));
+  }
+}
+
+TEST(Messages, KnowTheirSizeAsCompactJson) {
+  const Json json = Json::parse(R"({"role": "tool", "content": {"a\n": [1.5, null, [], {}]},
+                                    "name": "\u0001\u007f\"\\\t\b é/"})");
+  Reservation memory;
+  EXPECT_EQ(must(read_messages(Json::array({json}), memory))[0].json_bytes, dump_json(json).size());
 }
 
 TEST(ChatTemplate, JoinsTextParts) {

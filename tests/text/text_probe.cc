@@ -13,6 +13,7 @@
 #include <optional>
 #include <sstream>
 
+#include "chat/openai.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
 #include "text/tokenizer_builder.h"
@@ -52,7 +53,9 @@ class Probe {
     SEDUM_ASSIGN(const auto chat, ChatTemplate::compile(request["render"].get<std::string>()));
     const Json tools = request.value("tools", Json());
     const Json variables = request.value("variables", Json());
-    const ChatInput input{.messages = request.at("messages"),
+    Reservation memory;
+    SEDUM_ASSIGN(const auto messages, read_messages(request.at("messages"), memory));
+    const ChatInput input{.messages = messages,
                           .tools = &tools,
                           .variables = &variables,
                           .add_generation_prompt = request.value("add_generation_prompt", true)};
