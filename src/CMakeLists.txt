@@ -70,6 +70,16 @@ else()
   # Android refuses a library that is aligned for pages smaller than the device's.
   set(link_options --gc-sections "--version-script=${export_list}" -z max-page-size=16384
                    "-Map=${PROJECT_BINARY_DIR}/libsedum.map")
+  # Packed relocations save half a megabyte, mostly in Rust's tables. Loading them needs glibc 2.36.
+  include(CheckCSourceCompiles)
+  block()
+    set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:-z,pack-relative-relocs,--fatal-warnings)
+    check_c_source_compiles("#include <features.h>
+      int main(void) { return sizeof(char[__GLIBC_PREREQ(2, 36) ? 1 : -1]); }" SEDUM_HAS_RELR)
+  endblock()
+  if(SEDUM_HAS_RELR)
+    list(APPEND link_options -z pack-relative-relocs)
+  endif()
 endif()
 list(JOIN link_options "," link_options)
 target_link_options(sedum_shared PRIVATE "LINKER:${link_options}")

@@ -1,4 +1,4 @@
-/* Sedum's C ABI. docs/api.md is its manual.
+/* Sedum's C ABI. docs/reference/api.md is its manual.
  *
  * Rules that hold for every function:
  * - A call that can fail returns a sedum_error, which is NULL on success and is otherwise the

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "backends/positions.h"
-#include "kernels/greatest.h"
+#include "kernels/top_k.h"
 #include "quant/decode.h"
 
 namespace sedum {
@@ -44,7 +44,7 @@ void HostRows::refine(const Tensor& head, const float* input, float* scratch,
                       std::span<float> logits) const {
   std::array<Scored, kRefinedLogits> storage{};
   const auto best = std::span(storage).first(std::min(kRefinedLogits, logits.size()));
-  find_greatest(kernels, logits, best);
+  find_top_k(kernels, logits, best);
 
   Tensor plane = head.residual_plane();
   const std::size_t row_bytes = unit_bytes(plane.encoding, plane.columns);

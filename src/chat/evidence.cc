@@ -26,7 +26,7 @@ void Evidence::add(const Kernels& kernels, std::span<const float> logits,
   if (uncertainties.size() == most_tokens) return;
   std::array<Scored, kLikeliest> storage{};
   const std::span best = std::span(storage).first(std::min(kLikeliest, logits.size()));
-  find_greatest(kernels, logits, best);
+  find_top_k(kernels, logits, best);
 
   const float peak = best[0].score;
   float total = 0;

@@ -189,8 +189,8 @@ Status Reply::decode() {
   // step.
   const std::size_t rows = known_tokens() - session_->computed();
   draft_.clear();
-  if (drafter_ && rows < kFewRows) {
-    draft_ = drafter_->draft(std::min({kFewRows - rows, session_->context() - known_tokens(),
+  if (drafter_ && rows < kMaxGemvRows) {
+    draft_ = drafter_->draft(std::min({kMaxGemvRows - rows, session_->context() - known_tokens(),
                                        request_.options.max_tokens - completion_tokens_ - 1}));
     fed.insert(fed.end(), draft_.begin(), draft_.end());
   }
@@ -198,7 +198,7 @@ Status Reply::decode() {
   const std::size_t width = session_->model().spec().vocabulary_size;
   const std::size_t size = (draft_.size() + 1) * width;
   // All at once, since growing would hold two copies for a moment.
-  if (size > logits_.capacity()) logits_.reserve(kFewRows * width);
+  if (size > logits_.capacity()) logits_.reserve(kMaxGemvRows * width);
   logits_.resize(std::max(size, logits_.size()));
   return session_->feed(fed, std::span(logits_).first(size), &cancelled_);
 }

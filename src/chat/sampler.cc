@@ -21,7 +21,7 @@ constexpr float kNegligible = 9.2F;
 
 Token greatest(const Kernels& kernels, std::span<const float> logits) {
   Scored best{};
-  find_greatest(kernels, logits, {&best, 1});
+  find_top_k(kernels, logits, {&best, 1});
   return best.token;
 }
 
@@ -86,7 +86,7 @@ Token Sampler::sample(std::span<const float> logits, std::span<float> weights, d
   // taken only until a cut-off falls among them.
   for (std::size_t count = has_top_k ? settings_.top_k : 64;; count *= 8) {
     candidates_.resize(std::min(count, weights.size()));
-    find_greatest(kernels_, weights, candidates_);
+    find_top_k(kernels_, weights, candidates_);
     if (has_top_k) {
       total = 0;
       for (const Scored& candidate : candidates_) total += candidate.score;
@@ -122,7 +122,7 @@ std::optional<Token> Sampler::screen(std::span<float> logits, const Filter& allo
   const std::size_t wanted =
       settings_.top_k > 0 ? std::min(settings_.top_k, kShortList) : kShortList;
   candidates_.resize(std::min({2 * wanted, kShortList, logits.size()}));
-  find_greatest(kernels_, logits, candidates_);
+  find_top_k(kernels_, logits, candidates_);
   std::optional<Token> best;
   std::size_t found = 0;
   for (const auto [logit, token] : candidates_) {
@@ -191,7 +191,7 @@ LogProbabilities log_probabilities(const Kernels& kernels, std::span<const float
   const float total = kernels.exponentials(logits.data(), peak, 1, logits.size(), weights.data());
   LogProbabilities result{-peak - std::log(total),
                           std::vector<Scored>(std::min(count, logits.size()))};
-  find_greatest(kernels, logits, result.best);
+  find_top_k(kernels, logits, result.best);
   for (Scored& scored : result.best) scored.score += result.shift;
   return result;
 }

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "format/settings.h"
-#include "kernels/greatest.h"
+#include "kernels/top_k.h"
 
 namespace sedum {
 

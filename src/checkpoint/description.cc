@@ -34,7 +34,7 @@ Result<T> with_path(const std::string& path, Result<T> result) {
   return about(path, result.error());
 }
 
-Status read_templates(const std::string& source, const Json& tokenizer_config, Description& to) {
+Status read_templates(const std::string& source, const Json& tokenizer_config, ModelMetadata& to) {
   const std::string main(kTemplateEntry);
   const Json given = tokenizer_config.value("chat_template", Json());
   if (given.is_string()) to.templates[main] = given;
@@ -102,7 +102,7 @@ Status read_sampling(const Json& generation, Sampling& sampling) {
 }
 
 // The text goes through the chat template, so that the markup of real prompts is measured too.
-Result<std::vector<Token>> calibration_tokens(const Description& model,
+Result<std::vector<Token>> calibration_tokens(const ModelMetadata& model,
                                               const Tokenizer& tokenizer) {
   const auto source = model.templates.find(std::string(kTemplateEntry));
   std::string plain;
@@ -141,7 +141,7 @@ std::vector<std::string_view> embedding_calibration_texts() {
   return texts;
 }
 
-Status pack_calibration_texts(const Tokenizer& tokenizer, Description& model) {
+Status pack_calibration_texts(const Tokenizer& tokenizer, ModelMetadata& model) {
   std::vector<Token>& tokens = model.calibration_tokens;
   for (const std::string_view text : embedding_calibration_texts()) {
     SEDUM_ASSIGN(std::vector<Token> own, tokenizer.encode(text, {.add_special = true}));
@@ -197,7 +197,7 @@ Result<std::string> whole_config(const std::string& folder, std::string_view pro
   return dump_json(*config);
 }
 
-Status read_config(const std::string& source, const std::string& text, Description& model) {
+Status read_config(const std::string& source, const std::string& text, ModelMetadata& model) {
   SEDUM_ASSIGN(model.spec, with_path(source, build_model_spec(text)));
   SEDUM_TRY(with_path(source, check_cpu_support(model.spec)));
   SEDUM_ASSIGN(const Json config, parse_json(text));
@@ -210,7 +210,7 @@ Status read_config(const std::string& source, const std::string& text, Descripti
   return {};
 }
 
-void find_reasoning_marks(const Tokenizer& tokenizer, Description& model) {
+void find_reasoning_marks(const Tokenizer& tokenizer, ModelMetadata& model) {
   const auto closes_thought = [](const auto& named) {
     return named.second.find("</think>") != std::string::npos;
   };
@@ -224,7 +224,7 @@ void find_reasoning_marks(const Tokenizer& tokenizer, Description& model) {
 }
 
 // What opening the model would refuse is refused before its weights are fetched.
-Status check_processor(const Description& model, const Tokenizer& tokenizer) {
+Status check_processor(const ModelMetadata& model, const Tokenizer& tokenizer) {
   SEDUM_ASSIGN(const Json config, parse_json(model.config));
   SEDUM_ASSIGN(const Tiling tiling,
                Tiling::read(model.spec.family, config[kProcessorKey], *model.spec.vision));
@@ -234,7 +234,7 @@ Status check_processor(const Description& model, const Tokenizer& tokenizer) {
 
 // The steps that need a working tokenizer.
 Status finish(const std::string& source, std::map<std::string, std::string> variables,
-              Description& model) {
+              ModelMetadata& model) {
   SEDUM_ASSIGN(const Tokenizer tokenizer, Tokenizer::open(bytes_of(model.tokenizer_tables)));
   model.settings.template_variables.assign(variables.begin(), variables.end());
   std::vector<Token>& stops = model.settings.stop_tokens;
@@ -275,13 +275,13 @@ std::size_t most_calibration_tokens() {
   return count;
 }
 
-Result<Description> read_architecture(const std::string& folder, std::string_view prompts) {
+Result<ModelMetadata> read_architecture(const std::string& folder, std::string_view prompts) {
   SEDUM_ASSIGN(const Reservation room,
                reserve_for_json(settings_bytes(
                    folder, {"config.json", "modules.json", "sentence_bert_config.json",
                             "config_sentence_transformers.json", "preprocessor_config.json",
                             "processor_config.json"})));
-  Description model;
+  ModelMetadata model;
   const std::string config_path = folder + "/config.json";
   SEDUM_ASSIGN(const std::string config, whole_config(folder, prompts));
   SEDUM_TRY(read_config(config_path, config, model));
@@ -296,7 +296,7 @@ Result<Description> read_architecture(const std::string& folder, std::string_vie
   return model;
 }
 
-Status read_text_side(const std::string& folder, Description& model) {
+Status read_tokenizer_and_settings(const std::string& folder, ModelMetadata& model) {
   SEDUM_ASSIGN(Reservation room, Reservation::of(model.reading_bytes));
   {
     const std::string path = folder + "/tokenizer.json";
@@ -329,8 +329,8 @@ Status read_text_side(const std::string& folder, Description& model) {
   return finish(folder, std::move(variables), model);
 }
 
-Result<Description> read_architecture(const GgufFile& file) {
-  Description model;
+Result<ModelMetadata> read_architecture(const GgufFile& file) {
+  ModelMetadata model;
   const std::string& path = file.path();
   SEDUM_ASSIGN(const Json config, with_path(path, gguf_config(file)));
   SEDUM_TRY(read_config(path, dump_json(config), model));
@@ -341,7 +341,7 @@ Result<Description> read_architecture(const GgufFile& file) {
   return model;
 }
 
-Status read_text_side(const GgufFile& file, Description& model) {
+Status read_tokenizer_and_settings(const GgufFile& file, ModelMetadata& model) {
   const std::string& path = file.path();
   SEDUM_ASSIGN(Reservation room, Reservation::of(model.reading_bytes));
   Json chat;

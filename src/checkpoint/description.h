@@ -12,7 +12,7 @@
 
 namespace sedum {
 
-struct Description {
+struct ModelMetadata {
   std::string config;
   ModelSpec spec;
   std::string tokenizer_tables;
@@ -22,8 +22,8 @@ struct Description {
   std::vector<Token> calibration_tokens;
   std::vector<Sequence> calibration_texts;  // An embedding model's texts within those.
   std::vector<Token> evaluation_tokens;     // Held out, to measure the conversion's error.
-  // Upper bounds, for a memory ceiling: on the peak memory of read_text_side, and on the
-  // tokenizer's tables. Without a ceiling they may be zero.
+  // Upper bounds, for a memory ceiling: on the peak memory of read_tokenizer_and_settings, and on
+  // the tokenizer's tables. Without a ceiling they may be zero.
   std::size_t reading_bytes = 0;
   std::size_t table_bytes = 0;
 };
@@ -31,11 +31,11 @@ struct Description {
 // A description is read in two steps, so that the whole conversion's memory can be estimated
 // between them. The first takes little memory, and gives the config, the graph and the two bounds.
 // `prompts` is a JSON object that replaces an embedding model's own, or is empty.
-Result<Description> read_architecture(const std::string& folder, std::string_view prompts = {});
-Result<Description> read_architecture(const GgufFile& file);
+Result<ModelMetadata> read_architecture(const std::string& folder, std::string_view prompts = {});
+Result<ModelMetadata> read_architecture(const GgufFile& file);
 // The second gives the rest: the tokenizer, the templates, the settings and the calibration text.
-Status read_text_side(const std::string& folder, Description& model);
-Status read_text_side(const GgufFile& file, Description& model);
+Status read_tokenizer_and_settings(const std::string& folder, ModelMetadata& model);
+Status read_tokenizer_and_settings(const GgufFile& file, ModelMetadata& model);
 
 // The most tokens that an embedding model's calibration texts can have, whatever its tokenizer.
 std::size_t most_calibration_tokens();

@@ -15,8 +15,8 @@
 #include "convert/quantiser.h"
 #include "convert/smoothing.h"
 #include "format/reader.h"
-#include "media/babble.h"
 #include "media/log_mel.h"
+#include "media/synthetic_speech.h"
 #include "models/families.h"
 #include "platform/folder.h"
 #include "platform/scratch_file.h"
@@ -27,7 +27,7 @@ namespace {
 // Measures the model, and writes its file by a recipe.
 class Conversion {
  public:
-  Conversion(Description& model, const Recipe& recipe, const SourceWeights& source,
+  Conversion(ModelMetadata& model, const Recipe& recipe, const SourceWeights& source,
              const Weights& weights, const Quantiser& quantiser, DirectionsFile& directions,
              const Progress& progress)
       : model_(model),
@@ -59,7 +59,7 @@ class Conversion {
                           (recipe_.keeps_blocks && stored_bits() < kMostBitsForInt8Cache);
     if (const std::optional<AudioConfig>& audio = spec().audio; audio && !kChatOnly) {
       const std::size_t samples = calibration_samples(*audio);
-      original_.frames = LogMel(*audio, quantiser_.kernels).of(babble(samples));
+      original_.frames = LogMel(*audio, quantiser_.kernels).of(synthetic_speech(samples));
     }
     if (measured) {
       SEDUM_ASSIGN(
@@ -200,7 +200,7 @@ class Conversion {
     add(std::move(entry), id, encoder(false));
   }
 
-  Description& model_;
+  ModelMetadata& model_;
   const Recipe& recipe_;
   const SourceWeights& source_;
   const Weights& weights_;
@@ -242,7 +242,7 @@ Result<ConvertOptions> checked(ConvertOptions options, bool from_gguf) {
 
 Status convert_weights(Prepared& job, const Checkpoint& checkpoint, const Adapter* adapter,
                        const std::string& destination) {
-  Description& model = job.model;
+  ModelMetadata& model = job.model;
   const ConvertOptions& options = job.options;
   if (!options.sampling.empty()) {
     SEDUM_ASSIGN(const Json sampling, parse_json(options.sampling));
@@ -300,7 +300,7 @@ Result<std::string> canonical_quant(std::string_view quant, bool from_gguf) {
 
 Result<std::string> default_quant(const std::string& path) {
   if (path_status(path).kind == PathKind::kFolder) {
-    SEDUM_ASSIGN(const Description model, read_architecture(path));
+    SEDUM_ASSIGN(const ModelMetadata model, read_architecture(path));
     return std::string(default_recipe(model.spec).name);
   }
   SEDUM_ASSIGN(const std::string config, read_model_config(path));

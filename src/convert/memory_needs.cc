@@ -27,7 +27,7 @@ Weights shapes_of(const ModelSpec& spec) {
 
 // Until they have been tokenized, an embedding model's texts are taken to be as long as they can
 // be.
-std::vector<Sequence> texts_of(const Description& model) {
+std::vector<Sequence> texts_of(const ModelMetadata& model) {
   if (kChatOnly || !model.spec.embedding || !model.calibration_texts.empty())
     return model.calibration_texts;
   std::vector<Sequence> texts;
@@ -44,14 +44,14 @@ Result<std::size_t> opening_bytes(const ModelSpec& spec, const Weights& weights,
   SEDUM_ASSIGN(const auto backend, make_cpu_backend(spec, weights, tools.kernels, tools.pool));
   const Costs costs = backend->costs();
   const std::size_t logits =
-      spec.embedding ? 0 : (kFewRows + 2) * spec.vocabulary_size * sizeof(float);
+      spec.embedding ? 0 : (kMaxGemvRows + 2) * spec.vocabulary_size * sizeof(float);
   return costs.scratch_bytes + costs.fixed_state_bytes + kBlockPositions * costs.state_bytes +
          logits + (spec.audio ? kTranscriptionBytes : 0);
 }
 
 }  // namespace
 
-Result<std::size_t> conversion_bytes(const Description& model, const ConversionStages& stages,
+Result<std::size_t> conversion_bytes(const ModelMetadata& model, const ConversionStages& stages,
                                      const Quantiser& quantiser) {
   const ModelSpec& spec = model.spec;
   const Weights weights = shapes_of(spec);

@@ -19,7 +19,7 @@ struct ConversionStages {
 
 // The most that is held at once after the text side has been read, or that opening the result takes
 // if that is more. It is an upper bound whether or not the text side has been read yet.
-Result<std::size_t> conversion_bytes(const Description& model, const ConversionStages& stages,
+Result<std::size_t> conversion_bytes(const ModelMetadata& model, const ConversionStages& stages,
                                      const Quantiser& quantiser);
 
 }  // namespace sedum

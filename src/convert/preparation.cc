@@ -20,8 +20,9 @@ bool has_rough_weights(const GgufFile& file) {
 }
 
 // `read` reads the text side. No stage is begun unless the ceiling has room for all of them.
-Result<Prepared> prepare(Description architecture, const ConvertOptions& options,
-                         ConversionStages stages, const std::function<Status(Description&)>& read) {
+Result<Prepared> prepare(ModelMetadata architecture, const ConvertOptions& options,
+                         ConversionStages stages,
+                         const std::function<Status(ModelMetadata&)>& read) {
   Prepared job{.model = std::move(architecture), .options = options};
   const ModelSpec& spec = job.model.spec;
   if (options.bits != 0 && (spec.audio || spec.embedding))
@@ -55,19 +56,19 @@ Result<Prepared> prepare(Description architecture, const ConvertOptions& options
 
 Result<Prepared> prepare_folder(const std::string& folder, const ConvertOptions& options,
                                 const Adapter* adapter) {
-  SEDUM_ASSIGN(Description model, read_architecture(folder, options.prompts));
+  SEDUM_ASSIGN(ModelMetadata model, read_architecture(folder, options.prompts));
   return prepare(std::move(model), options,
                  {.adapter_bytes = adapter == nullptr ? 0 : adapter->held_bytes()},
-                 [&](Description& to) { return read_text_side(folder, to); });
+                 [&](ModelMetadata& to) { return read_tokenizer_and_settings(folder, to); });
 }
 
 Result<Prepared> prepare_gguf(const GgufFile& file, const ConvertOptions& options) {
-  SEDUM_ASSIGN(Description model, read_architecture(file));
+  SEDUM_ASSIGN(ModelMetadata model, read_architecture(file));
   ConversionStages stages;
   if (options.quant == "original" && has_rough_weights(file))
     stages.calibration = Learning::kCaches;
   return prepare(std::move(model), options, stages,
-                 [&](Description& to) { return read_text_side(file, to); });
+                 [&](ModelMetadata& to) { return read_tokenizer_and_settings(file, to); });
 }
 
 }  // namespace sedum

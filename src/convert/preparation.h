@@ -21,7 +21,7 @@ constexpr double kMostBitsForInt8Cache = 7.5;
 // A model that has been read but for its weights, and what converting it will take.
 struct Prepared {
   Reservation room;  // For all that is still to come. It is empty if there is no ceiling.
-  Description model;
+  ModelMetadata model;
   ConvertOptions options;
   const Recipe* recipe = nullptr;
   const Kernels* kernels = nullptr;

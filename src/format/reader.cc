@@ -173,8 +173,9 @@ Result<Tensor> ModelFile::tensor(std::string_view name) const {
   tensor.hadamard_block = entry->hadamard_block;
   if (!std::has_single_bit(tensor.hadamard_block) || tensor.hadamard_block < kGroupSize ||
       tensor.hadamard_block > hadamard_block_for(width)) {
-    return fail(ErrorKind::kUnsupported, "{} rotates `{}` in blocks of {}, which is not supported",
-                name_, name, tensor.hadamard_block);
+    return fail(ErrorKind::kUnsupported,
+                "{} gives `{}` Hadamard blocks of {}, which is not supported", name_, name,
+                tensor.hadamard_block);
   }
   SEDUM_ASSIGN(const Tensor smoothing,
                companion(*entry, entry->smoothing, Encoding::kF32, 1, width));

@@ -121,7 +121,8 @@ Status ModelWriter::write(const std::string& path, const FileKind& kind) const {
     return name.empty() ? kNoEntry : index_of.at(name);
   };
 
-  const Readers readers = kind.magic == kModelKind.magic ? Readers::kByUmask : Readers::kOwner;
+  const FileAccess readers =
+      kind.magic == kModelKind.magic ? FileAccess::kByUmask : FileAccess::kOwner;
   SEDUM_ASSIGN(AtomicFile file, AtomicFile::create(path, readers));
   PagedOutput output(file);
   SEDUM_TRY(output.pad_to(directory_of(kind, entries, names, 0).size()));

@@ -1,4 +1,4 @@
-target_sources(sedum_core PRIVATE greatest.cc select.cc)
+target_sources(sedum_core PRIVATE select.cc top_k.cc)
 
 # One object for each instruction set, and only these are built for more than the baseline.
 function(sedum_kernel_set name source)

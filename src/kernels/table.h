@@ -31,7 +31,7 @@ namespace sedum {
 
 // Up to this many rows take the GEMV path, which multiplies straight from the stored weights. More
 // rows take the GEMM path, which first packs a few tiles of weights into a scratch panel.
-inline constexpr std::size_t kFewRows = 8;
+inline constexpr std::size_t kMaxGemvRows = 8;
 // The outputs in every set's panel divide this, so split work between threads at its multiples.
 inline constexpr std::size_t kPanelRows = 32;
 // The rows in every set's GEMM tile divide this, so allocate activations in its multiples.
@@ -45,7 +45,7 @@ struct Activations {
   std::uint8_t* codes;    // `groups` x kGroupSize for each row, rounded up to kRowsPerPack rows.
   float* scales;          // One for each row.
   std::uint32_t* totals;  // The sum of each row's codes.
-  // `groups` for each of up to kFewRows rows. They cancel the bias of stored int4 codes.
+  // `groups` for each of up to kMaxGemvRows rows. They cancel the bias of stored int4 codes.
   std::uint32_t* group_offsets;
 };
 
@@ -64,7 +64,7 @@ struct Product {
   std::size_t stride;   // Of `out` and `addend`.
   const float* bias;    // Optional.
   const float* addend;  // Optional, and may be `out`.
-  std::uint8_t* panel;  // Scratch of panel_bytes(), for more than kFewRows integer rows.
+  std::uint8_t* panel;  // Scratch of panel_bytes(), for more than kMaxGemvRows integer rows.
 };
 
 static constexpr std::size_t panel_bytes(std::size_t groups) {

@@ -44,7 +44,7 @@ std::size_t Utterance::quietest(Ticks range, float lateness) const {
   float least = INFINITY;
   for (std::size_t first = range.first; first + width <= range.end; ++first) {
     float total = -lateness * static_cast<float>(first * width) / kTicksInSecond;
-    for (const Tick& tick : ticks.subspan(first, width)) total += tick.rise;
+    for (const VadFrame& tick : ticks.subspan(first, width)) total += tick.rise;
     if (total <= least) best = first;
     least = std::min(least, total);
   }
@@ -59,8 +59,8 @@ Utterance Utterance::part(Ticks range) const {
 }
 
 std::vector<float> Utterance::normalised() const {
-  const auto peak_of = [](std::span<const Tick> part) {
-    return std::ranges::max(part, {}, &Tick::level).level;
+  const auto peak_of = [](std::span<const VadFrame> part) {
+    return std::ranges::max(part, {}, &VadFrame::level).level;
   };
   const float peak = peak_of(ticks);
   const float target = std::min(peak, kMostPeak) - kLevelTolerance;
@@ -77,7 +77,8 @@ std::vector<float> Utterance::normalised() const {
     return std::pow(10.0F, (lifts[tick] + std::max(kLeastPeak - peak, 0.0F)) / 20);
   };
   std::vector<float> out(samples.begin(), samples.end());
-  if (std::ranges::min(ticks, {}, &Tick::level).level > peak - kQuietBackground) remove_hum(out);
+  if (std::ranges::min(ticks, {}, &VadFrame::level).level > peak - kQuietBackground)
+    remove_hum(out);
   float gain = gain_at(0);
   for (std::size_t tick = 0; tick < ticks.size(); ++tick) {
     // Levels trail the sound, and the gain must be down before a loud voice begins.

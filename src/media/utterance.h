@@ -18,7 +18,7 @@ struct Ticks {
 struct Utterance {
   std::uint64_t start = 0;  // In samples, on the recording's own clock.
   std::span<const float> samples;
-  std::span<const Tick> ticks;  // The last may be short.
+  std::span<const VadFrame> ticks;  // The last may be short.
   std::shared_ptr<const void> storage;
 
   // Whether enough ticks are voiced. A hum, a tone, a fan that starts and a click do not pass.

@@ -12,7 +12,7 @@ constexpr float kLateness = 1;
 
 struct UtteranceStorage {
   std::vector<float> samples;
-  std::vector<Tick> ticks;
+  std::vector<VadFrame> ticks;
 };
 
 }  // namespace
@@ -45,7 +45,7 @@ void VoiceDetector::add_tick(std::span<const float> tick) {
 }
 
 Utterance VoiceDetector::current() const {
-  const auto ticks = std::make_shared<std::vector<Tick>>(find_voice(powers_));
+  const auto ticks = std::make_shared<std::vector<VadFrame>>(find_voice(powers_));
   return {start_, samples_, *ticks, ticks};
 }
 

@@ -107,7 +107,7 @@ bool stands_out(const TickPower& power, const BandPowers& background) {
 // Over all the windows that contain a tick, its background is the highest of their minima, and the
 // level of the speech around it is the lowest of their peaks. These are a morphological opening and
 // closing, which keep steps sharp.
-std::vector<Tick> find_voice(std::span<const TickPower> powers) {
+std::vector<VadFrame> find_voice(std::span<const TickPower> powers) {
   if (powers.empty()) return {};
   const std::size_t width = std::min(kSteadyTicks, powers.size());
   std::vector<BandPowers> backgrounds(powers.size());
@@ -128,7 +128,7 @@ std::vector<Tick> find_voice(std::span<const TickPower> powers) {
     for (float& held : std::span(peaks).subspan(first, width)) held = std::min(held, peak);
   }
 
-  std::vector<Tick> ticks(powers.size());
+  std::vector<VadFrame> ticks(powers.size());
   for (std::size_t tick = 0; tick < powers.size(); ++tick) {
     const float rise = rise_above(powers[tick].bands, backgrounds[tick]);
     const float least = std::max(kVoiceRange * peaks[tick], kLeastVoicePower);

@@ -47,7 +47,7 @@ class BandMeter {
 BandPowers background_of(std::span<const TickPower> powers);
 bool stands_out(const TickPower& power, const BandPowers& background);
 
-struct Tick {
+struct VadFrame {
   float level;  // Of all the sound, in decibels from full scale.
   float rise;   // Of the bands that stand highest above their background, in decibels.
   bool is_voiced;
@@ -55,6 +55,6 @@ struct Tick {
 
 // Uses later ticks as well as earlier ones, so it is right from the first tick, and where the
 // background changes.
-std::vector<Tick> find_voice(std::span<const TickPower> powers);
+std::vector<VadFrame> find_voice(std::span<const TickPower> powers);
 
 }  // namespace sedum

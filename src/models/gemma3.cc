@@ -46,7 +46,7 @@ void build_gemma3(ModelBuilder& builder, const Config& given) {
     const DecoderShape& shape = is_global[index] ? global : local;
     const Scope w = layer_scope(index);
     Value y = rms_norm(x, w / "input_layernorm", shape.norm);
-    y = normalised_attention(y, w / "self_attn", shape);
+    y = self_attention(y, w / "self_attn", shape, kWithQkNorm);
     x = x + rms_norm(y, w / "post_attention_layernorm", shape.norm);
     y = rms_norm(x, w / "pre_feedforward_layernorm", shape.norm);
     y = gated_mlp(y, w / "mlp", {.outputs = shape.mlp_width}, Activation::kGelu);

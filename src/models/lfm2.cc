@@ -23,15 +23,8 @@ std::size_t hidden_width(const Config& config, std::size_t stated) {
                   config.size("block_multiple_of", {.fallback = 256}));
 }
 
-Value self_attention(Value x, Scope w, const DecoderShape& shape) {
-  Value q = linear(x, w / "q_proj", shape.queries());
-  Value k = linear(x, w / "k_proj", shape.keys());
-  const Value v = linear(x, w / "v_proj", shape.keys());
-  q = shape.with_rope(rms_norm(q, w / "q_layernorm", shape.per_head()));
-  k = shape.with_rope(rms_norm(k, w / "k_layernorm", shape.per_head()));
-  return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "out_proj",
-                shape.output());
-}
+constexpr AttentionNames kAttention{
+    .query_norm = "q_layernorm", .key_norm = "k_layernorm", .output = "out_proj"};
 
 Value short_convolution(Value x, Scope w, Convolution shape) {
   const std::size_t width = x.columns;
@@ -70,7 +63,7 @@ void build_lfm2(ModelBuilder& builder, const Config& given) {
   for (std::size_t index = 0; index < shape.layers; ++index) {
     const Scope w = layer_scope(index);
     const Value normed = rms_norm(x, w / "operator_norm", shape.norm);
-    x = x + (attends[index] ? self_attention(normed, w / "self_attn", shape)
+    x = x + (attends[index] ? self_attention(normed, w / "self_attn", shape, kAttention)
                             : short_convolution(normed, w / "conv", convolution));
     x = x + mlp(rms_norm(x, w / "ffn_norm", shape.norm), w / "feed_forward", hidden);
     builder.end_layer(x);

@@ -3,17 +3,6 @@
 #include "nn/decoder.h"
 
 namespace sedum {
-namespace {
-
-Value self_attention(Value x, Scope w, const DecoderShape& shape) {
-  const Value q = shape.with_rope(linear(x, w / "q_proj", shape.queries()));
-  const Value k = shape.with_rope(linear(x, w / "k_proj", shape.keys()));
-  const Value v = linear(x, w / "v_proj", shape.keys());
-  return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "o_proj",
-                shape.output());
-}
-
-}  // namespace
 
 void build_llama(ModelBuilder& builder, const Config& config) {
   const DecoderShape shape = DecoderShape::read(config);

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::string_view kDefaults = R"({"max_position_embeddings": 4096, "rms_norm_eps": 1e-5})";
 
-Value self_attention(Value x, Scope w, const DecoderShape& shape) {
+Value fused_attention(Value x, Scope w, const DecoderShape& shape) {
   const std::size_t queries = shape.queries().outputs;
   const std::size_t keys = shape.keys().outputs;
   const auto part = [&](std::size_t offset, std::size_t size) {
@@ -37,7 +37,7 @@ void build_phi3(ModelBuilder& builder, const Config& given) {
   shape.window = config.size("sliding_window", {.fallback = 0});
 
   decoder_stack(builder, config, shape, [&](Value x, Scope w, std::size_t /*index*/) {
-    x = x + self_attention(rms_norm(x, w / "input_layernorm", shape.norm), w / "self_attn", shape);
+    x = x + fused_attention(rms_norm(x, w / "input_layernorm", shape.norm), w / "self_attn", shape);
     const Value normed = rms_norm(x, w / "post_attention_layernorm", shape.norm);
     return x + mlp(normed, w / "mlp", shape.mlp_width);
   });

@@ -3,23 +3,13 @@
 #include "nn/decoder.h"
 
 namespace sedum {
-namespace {
-
-Value self_attention(Value x, Scope w, const DecoderShape& shape) {
-  const Value q = shape.with_rope(linear(x, w / "q_proj", shape.queries()));
-  const Value k = shape.with_rope(linear(x, w / "k_proj", shape.keys()));
-  const Value v = linear(x, w / "v_proj", shape.keys());
-  return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "o_proj",
-                {.outputs = shape.width});
-}
-
-}  // namespace
 
 void build_qwen2(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(R"({"max_position_embeddings": 32768})");
   if (config.flag("use_sliding_window", false)) config.refuse("`use_sliding_window`");
   DecoderShape shape = DecoderShape::read(config);
   shape.attention_bias = true;
+  shape.output_bias = false;
   const Linear hidden{.outputs = shape.mlp_width};
 
   decoder_stack(builder, config, shape, [&](Value x, Scope w, std::size_t /*index*/) {

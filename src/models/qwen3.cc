@@ -14,7 +14,7 @@ void build_qwen3(ModelBuilder& builder, const Config& given) {
 
   decoder_stack(builder, config, shape, [&](Value x, Scope w, std::size_t /*index*/) {
     const Value normed = rms_norm(x, w / "input_layernorm", shape.norm);
-    x = x + normalised_attention(normed, w / "self_attn", shape);
+    x = x + self_attention(normed, w / "self_attn", shape, kWithQkNorm);
     return x +
            gated_mlp(rms_norm(x, w / "post_attention_layernorm", shape.norm), w / "mlp", hidden);
   });

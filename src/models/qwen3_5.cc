@@ -11,7 +11,7 @@ constexpr std::string_view kDefaults = R"({
   "linear_key_head_dim": 128, "linear_num_value_heads": 32, "linear_value_head_dim": 128})";
 
 // Each head's gate follows its query in one tensor.
-Value self_attention(Value x, Scope w, const DecoderShape& shape) {
+Value gated_attention(Value x, Scope w, const DecoderShape& shape) {
   Linear half = shape.queries();
   half.part = {0, shape.head_dim, 2 * shape.head_dim};
   Value q = linear(x, w / "q_proj", half);
@@ -58,7 +58,7 @@ void build_qwen3_5(ModelBuilder& builder, const Config& given) {
   decoder_stack(builder, config, shape, [&](Value x, Scope w, std::size_t index) {
     Value normed = rms_norm(x, w / "input_layernorm", shape.norm);
     x = x + (attends[index]
-                 ? self_attention(normed, w / "self_attn", shape)
+                 ? gated_attention(normed, w / "self_attn", shape)
                  : delta_net(normed, w / "linear_attn", heads, taps, shape.norm.epsilon));
     normed = rms_norm(x, w / "post_attention_layernorm", shape.norm);
     return x + gated_mlp(normed, w / "mlp", {.outputs = shape.mlp_width});

@@ -25,6 +25,7 @@ DecoderShape DecoderShape::read_sizes(const Config& config) {
           .mlp_width = config.size("intermediate_size"),
           .norm = {.epsilon = config.number("rms_norm_eps", 1e-6F)},
           .attention_bias = config.flag("attention_bias", false),
+          .output_bias = config.flag("attention_bias", false),
           .scale = 1 / std::sqrt(static_cast<float>(head_dim))};
 }
 
@@ -65,13 +66,15 @@ Value gated_mlp(Value x, Scope w, Linear hidden, Activation activation) {
                 {.outputs = x.columns, .bias = hidden.bias});
 }
 
-Value normalised_attention(Value x, Scope w, const DecoderShape& shape) {
+Value self_attention(Value x, Scope w, const DecoderShape& shape, const AttentionNames& names) {
   Value q = linear(x, w / "q_proj", shape.queries());
   Value k = linear(x, w / "k_proj", shape.keys());
   const Value v = linear(x, w / "v_proj", shape.keys());
-  q = shape.with_rope(rms_norm(q, w / "q_norm", shape.per_head()));
-  k = shape.with_rope(rms_norm(k, w / "k_norm", shape.per_head()));
-  return linear(causal_attention(q, k, v, w, shape.attention()).output, w / "o_proj",
+  if (names.query_norm != nullptr) q = rms_norm(q, w / names.query_norm, shape.per_head());
+  q = shape.with_rope(q);
+  if (names.key_norm != nullptr) k = rms_norm(k, w / names.key_norm, shape.per_head());
+  k = shape.with_rope(k);
+  return linear(causal_attention(q, k, v, w, shape.attention()).output, w / names.output,
                 shape.output());
 }
 

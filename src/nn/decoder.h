@@ -19,7 +19,8 @@ struct DecoderShape {
   std::size_t head_dim;
   std::size_t mlp_width;
   Norm norm;
-  bool attention_bias;
+  bool attention_bias;  // Of the queries, keys and values,
+  bool output_bias;     // and of the layer after them.
   std::size_t window = 0;
   float scale;
   RopeTable rope_table;
@@ -30,7 +31,7 @@ struct DecoderShape {
 
   Linear queries() const { return {heads * head_dim, attention_bias}; }
   Linear keys() const { return {kv_heads * head_dim, attention_bias}; }
-  Linear output() const { return {width, attention_bias}; }
+  Linear output() const { return {width, output_bias}; }
   Norm per_head() const { return norm.over(head_dim); }
   Heads attention() const { return {head_dim, scale, window}; }
   Value with_rope(Value x) const { return rope(x, head_dim, rope_table); }
@@ -48,8 +49,16 @@ std::vector<bool> full_attention_layers(const Config& config, std::size_t layers
 // down(activation(gate(x)) * up(x)), back to the width of x.
 Value gated_mlp(Value x, Scope w, Linear hidden, Activation activation = Activation::kSilu);
 
-// Attention whose queries and keys are normalised, a head at a time, before RoPE.
-Value normalised_attention(Value x, Scope w, const DecoderShape& shape);
+// The names of an attention's weights, where families differ in them.
+struct AttentionNames {
+  const char* query_norm = nullptr;  // With these, each head is normalised before RoPE.
+  const char* key_norm = nullptr;
+  const char* output = "o_proj";
+};
+inline constexpr AttentionNames kWithQkNorm{.query_norm = "q_norm", .key_norm = "k_norm"};
+
+// Projects queries, keys and values, applies RoPE, attends, and projects the result.
+Value self_attention(Value x, Scope w, const DecoderShape& shape, const AttentionNames& names = {});
 
 inline Scope layer_scope(std::size_t index) { return Scope{"model"} / "layers" / index; }
 // Begins the graph. The rows of a vision tower are not scaled.

@@ -35,9 +35,9 @@ std::string link_target(std::string path) {
 }
 
 // A file system that keeps no permissions refuses these calls, which is no reason not to write.
-void inherit_permissions(const File& file, const struct stat& replaced, Readers readers) {
+void inherit_permissions(const File& file, const struct stat& replaced, FileAccess readers) {
   mode_t mode = replaced.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO);
-  if (readers == Readers::kOwner && (mode & S_IROTH) != 0) mode &= kOwnerOnly;
+  if (readers == FileAccess::kOwner && (mode & S_IROTH) != 0) mode &= kOwnerOnly;
   // What one group was allowed must not pass to another.
   if (fchown(file.descriptor(), replaced.st_uid, replaced.st_gid) != 0 &&
       fchown(file.descriptor(), static_cast<uid_t>(-1), replaced.st_gid) != 0) {
@@ -144,7 +144,7 @@ Result<std::string> read_file(const std::string& path, std::uint64_t limit) {
   }
 }
 
-Result<AtomicFile> AtomicFile::create(const std::string& path, Readers readers) {
+Result<AtomicFile> AtomicFile::create(const std::string& path, FileAccess readers) {
   struct stat replaced{};
   const bool exists = stat(path.c_str(), &replaced) == 0;
   // This also stops at a loop of links, and at a link that the system refuses to follow.
@@ -152,7 +152,7 @@ Result<AtomicFile> AtomicFile::create(const std::string& path, Readers readers) 
   if (exists && !S_ISREG(replaced.st_mode)) {
     return fail(ErrorKind::kInvalidArgument, "cannot write {}: it is not a regular file", path);
   }
-  const mode_t mode = exists || readers == Readers::kOwner ? kOwnerOnly : 0666;
+  const mode_t mode = exists || readers == FileAccess::kOwner ? kOwnerOnly : 0666;
   SEDUM_ASSIGN(AtomicFile file, create_beside(path, link_target(path), mode));
   if (exists) inherit_permissions(file.file_, replaced, readers);
   return file;
@@ -197,7 +197,7 @@ Status AtomicFile::commit() {
   return {};
 }
 
-Status replace_file(const std::string& path, Bytes content, Readers readers) {
+Status replace_file(const std::string& path, Bytes content, FileAccess readers) {
   SEDUM_ASSIGN(AtomicFile file, AtomicFile::create(path, readers));
   SEDUM_TRY(file.write_at(0, content));
   return file.commit();

@@ -45,7 +45,7 @@ Result<std::string> read_file(const std::string& path, std::uint64_t limit);
 
 // Who may read a new file or folder. Whatever holds a user's text, or is computed from it, is for
 // its owner alone.
-enum class Readers {
+enum class FileAccess {
   kByUmask,
   kOwner,  // 0600, or 0700 for a folder.
 };
@@ -54,11 +54,12 @@ enum class Readers {
 // the path stays, and nothing is left behind on failure.
 //
 // It is written through a symbolic link, and takes the mode and group of the file that it replaces.
-// The exception is a file for Readers::kOwner that everyone could read. That mode is what a umask
-// or a copy leaves, and is seldom a choice, so only its owner's part is kept.
+// The exception is a file for FileAccess::kOwner that everyone could read. That mode is what a
+// umask or a copy leaves, and is seldom a choice, so only its owner's part is kept.
 class AtomicFile {
  public:
-  static Result<AtomicFile> create(const std::string& path, Readers readers = Readers::kByUmask);
+  static Result<AtomicFile> create(const std::string& path,
+                                   FileAccess readers = FileAccess::kByUmask);
 
   AtomicFile(AtomicFile&& other) noexcept;
   AtomicFile& operator=(AtomicFile&&) = delete;
@@ -80,7 +81,8 @@ class AtomicFile {
 };
 
 // Writes a whole file, as an AtomicFile.
-Status replace_file(const std::string& path, Bytes content, Readers readers = Readers::kByUmask);
+Status replace_file(const std::string& path, Bytes content,
+                    FileAccess readers = FileAccess::kByUmask);
 
 // For a file that another library will write: makes it, empty and for its owner alone, unless it is
 // there already and has content.

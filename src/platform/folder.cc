@@ -62,12 +62,12 @@ bool are_on_different_devices(const std::string& first, const std::string& secon
          one.st_dev != other.st_dev;
 }
 
-Status make_folders(const std::string& path, Readers readers) {
+Status make_folders(const std::string& path, FileAccess readers) {
   std::error_code code;
   const bool is_new = fs::create_directories(path, code);
   if (code) return error_of(code, "create", path);
   // It is still empty. A file system that keeps no permissions refuses, and is used all the same.
-  if (is_new && readers == Readers::kOwner) fs::permissions(path, fs::perms::owner_all, code);
+  if (is_new && readers == FileAccess::kOwner) fs::permissions(path, fs::perms::owner_all, code);
   return {};
 }
 

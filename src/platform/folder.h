@@ -33,7 +33,7 @@ Result<std::vector<std::string>> list_folder(const std::string& path);
 bool are_on_different_devices(const std::string& first, const std::string& second);
 
 // Makes the folder and those above it, unless they exist. `readers` is for the folder itself.
-Status make_folders(const std::string& path, Readers readers = Readers::kByUmask);
+Status make_folders(const std::string& path, FileAccess readers = FileAccess::kByUmask);
 
 // Removes a file, or a folder with its contents. Links are removed, not followed. A path that does
 // not exist is no error.

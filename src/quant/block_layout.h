@@ -1,5 +1,6 @@
-// The block encodings, which keep the codes and scales of GGUF's types as they are. docs/format.md
-// draws them. Kernels include this, so it holds only constants and functions of internal linkage.
+// The block encodings, which keep the codes and scales of GGUF's types as they are.
+// docs/internals/format.md draws them. Kernels include this, so it holds only constants and
+// functions of internal linkage.
 #pragma once
 
 #include <cstddef>

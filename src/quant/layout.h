@@ -1,4 +1,4 @@
-// Sedum's own integer formats, and where their bytes lie. docs/format.md draws them.
+// Sedum's own integer formats, and where their bytes lie. docs/internals/format.md draws them.
 //
 // A weight is its row's f32 scale, times its group's int8 sub-scale if the format has those, times
 // its code. Kernels are templates on an IntegerFormat, so this header holds only constants and

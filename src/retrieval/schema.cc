@@ -86,7 +86,7 @@ Result<std::unique_ptr<Database>> open_database(const std::string& folder,
     return fail(ErrorKind::kInvalidArgument, "{} is a file, and an index is a folder", folder);
   }
   if (if_new != nullptr) {
-    SEDUM_TRY(make_folders(folder, Readers::kOwner));
+    SEDUM_TRY(make_folders(folder, FileAccess::kOwner));
     SEDUM_TRY(create_private_file(path));  // SQLite gives its log and journal the same mode.
   }
   if (if_new == nullptr && path_status(path).kind == PathKind::kMissing) return absent;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/greatest.h"
 #include "kernels/select.h"
+#include "kernels/top_k.h"
 #include "retrieval/walk.h"
 
 namespace sedum::retrieval {
@@ -318,7 +318,7 @@ Result<std::vector<Hit>> Storage::search(const Query& query) {
     SEDUM_ASSIGN(const Reservation reservation, Reservation::of(search_bytes(query, ids)));
     SEDUM_ASSIGN(const std::vector<float> scores, score(query, ids));
     std::vector<Scored> best(std::min(query.limit, scores.size()));
-    find_greatest(*kernels_, scores, best);
+    find_top_k(*kernels_, scores, best);
     for (const Scored& each : best) {
       if (each.score == kNoScore) break;
       SEDUM_TRY(reader_.database->for_rows(

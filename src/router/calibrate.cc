@@ -212,7 +212,7 @@ Result<std::vector<std::string>> checked_requests(const std::vector<Example>& ex
     }
   }
   const std::string folder = std::filesystem::path(options.path).parent_path();
-  if (!folder.empty()) SEDUM_TRY(make_folders(folder, Readers::kOwner));
+  if (!folder.empty()) SEDUM_TRY(make_folders(folder, FileAccess::kOwner));
   SEDUM_TRY(AtomicFile::create(options.path));
   return requests;
 }

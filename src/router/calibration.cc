@@ -124,8 +124,8 @@ Status Calibration::save(const std::string& path) const {
   file["probe"] = {{"bias", probe.bias}, {"weights", probe.weights}};
 
   const std::string folder = std::filesystem::path(path).parent_path();
-  if (!folder.empty()) SEDUM_TRY(make_folders(folder, Readers::kOwner));
-  return replace_file(path, bytes_of(dump_json(file) + '\n'), Readers::kOwner);
+  if (!folder.empty()) SEDUM_TRY(make_folders(folder, FileAccess::kOwner));
+  return replace_file(path, bytes_of(dump_json(file) + '\n'), FileAccess::kOwner);
 }
 
 std::string identity_of(const Model& model) {

@@ -88,7 +88,7 @@ void Executor::abandon_accelerator(const Error& cause) {
 // A reply holds a row of logits for each draft token, and its sampler a few more.
 std::size_t Executor::logit_bytes() const {
   if (spec().embedding) return 0;
-  return (kFewRows + 2) * spec().vocabulary_size * sizeof(float);
+  return (kMaxGemvRows + 2) * spec().vocabulary_size * sizeof(float);
 }
 
 std::size_t Executor::fixed_bytes() const {
@@ -226,7 +226,7 @@ Status Executor::run(Step step) {
   const std::size_t batch_bytes =
       Batcher::kMaxRows * spec().vocabulary_size * sizeof(float) + state_bytes(1);
   const bool decodes =
-      !step.encodes() && step.input.tokens.size() <= kFewRows && step.output.rows > 0;
+      !step.encodes() && step.input.tokens.size() <= kMaxGemvRows && step.output.rows > 0;
   if (decodes && placement_->base().name() != "reference" &&
       MemoryBudget::shared().has_spare(batch_bytes)) {
     SEDUM_TRY(batcher_.run(step));

@@ -1,4 +1,4 @@
-// Saving and restoring a session. docs/format.md describes the file.
+// Saving and restoring a session. docs/internals/format.md describes the file.
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>

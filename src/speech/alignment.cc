@@ -69,7 +69,7 @@ std::vector<std::size_t> advance(std::vector<float>& totals, float duration, flo
 
 Alignment::Alignment(Utterance utterance) : utterance_(std::move(utterance)), steps_{0} {
   std::size_t voiced = 0;
-  for (const Tick& tick : utterance_.ticks) {
+  for (const VadFrame& tick : utterance_.ticks) {
     voiced += tick.is_voiced ? 1 : 0;
     steps_.push_back(voiced / kStepTicks);
   }

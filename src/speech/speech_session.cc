@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/greatest.h"
+#include "kernels/top_k.h"
 
 namespace sedum::speech {
 
@@ -74,7 +74,7 @@ Result<std::span<float>> SpeechSession::feed(std::span<const Token> tokens, std:
 float SpeechSession::log_sum_exp(std::span<const float> logits) {
   const Kernels& kernels = executor_->kernels();
   Scored best{};
-  find_greatest(kernels, logits, {&best, 1});
+  find_top_k(kernels, logits, {&best, 1});
   exponentials_.resize(std::max(exponentials_.size(), logits.size()));
   return best.score + std::log(kernels.exponentials(logits.data(), best.score, 1, logits.size(),
                                                     exponentials_.data()));

@@ -21,7 +21,7 @@ class SpeechSession {
   Result<std::span<float>> encode(std::span<const float> samples,
                                   std::size_t most_silence = SIZE_MAX);
   // Gives the decoder these tokens after its last, and gives the logits that follow each of the
-  // last `rows` of them, which must be no more than kFewRows.
+  // last `rows` of them, which must be no more than kMaxGemvRows.
   Result<std::span<float>> feed(std::span<const Token> tokens, std::size_t rows = 1);
   void forget_tokens() { tokens_.clear(); }
   float log_sum_exp(std::span<const float> logits);

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/ascii.h"
-#include "kernels/greatest.h"
+#include "kernels/top_k.h"
 #include "speech/alignment.h"
 #include "speech/recogniser.h"
 #include "speech/whisper_rules.h"
@@ -150,7 +150,7 @@ class Whisper : public Recogniser {
     constexpr float kLeastProbability = 0.015F;  // In speech of one language it is about 0.005.
     const std::span<const float> languages = language_logits(logits);
     std::array<Scored, 2> likeliest{};
-    find_greatest(session_.executor().kernels(), languages, likeliest);
+    find_top_k(session_.executor().kernels(), languages, likeliest);
     const float chance = std::exp(likeliest[1].score - session_.log_sum_exp(languages));
     runner_up_chances_.erase(likeliest[0].token);
     float& last_chance = runner_up_chances_[likeliest[1].token];
@@ -183,7 +183,7 @@ class Whisper : public Recogniser {
     for (; room > 0; --room) {
       apply_rules(controls_, decoded.tokens, is_timed, session_, logits);
       Scored best{};
-      find_greatest(session_.executor().kernels(), logits, {&best, 1});
+      find_top_k(session_.executor().kernels(), logits, {&best, 1});
       if (best.token == controls_.end) {
         decoded.is_looping = false;
         break;
@@ -224,7 +224,7 @@ class Whisper : public Recogniser {
     if (!text.empty() && begins_otherwise(first_logits.first(controls_.end), text[0]))
       alignment.distrust_start();
     const std::size_t width = session_.model().spec().vocabulary_size;
-    const std::size_t most_rows = std::min(kFewRows, session_.executor().max_rows());
+    const std::size_t most_rows = std::min(kMaxGemvRows, session_.executor().max_rows());
     for (std::size_t first = 0; first < text.size(); first += most_rows) {
       const std::size_t rows = std::min(most_rows, text.size() - first);
       SEDUM_ASSIGN(const std::span<const float> logits,

@@ -11,8 +11,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (!file.add_part({data, size}, "input").ok()) return 0;
   for (const auto& [name, tensor] : file.tensors()) read_ends(tensor);
 
-  Result<Description> model = read_architecture(file);
-  if (!model.ok() || !read_text_side(file, *model).ok()) return 0;
+  Result<ModelMetadata> model = read_architecture(file);
+  if (!model.ok() || !read_tokenizer_and_settings(file, *model).ok()) return 0;
   const Result<SourceWeights> weights =
       SourceWeights::make(model->spec, GgufCheckpoint(file, model->spec), nullptr);
   if (!weights.ok()) return 0;

@@ -35,7 +35,7 @@ std::vector<float> solve(const Kernels& kernels, const Problem& problem) {
   const Guarded<std::uint8_t> codes(round_up(problem.rows, kRowsPerPack) * weight.columns);
   const Guarded<float> scales(problem.rows);
   const Guarded<std::uint32_t> totals(problem.rows);
-  const Guarded<std::uint32_t> offsets(std::min(problem.rows, kFewRows) * groups);
+  const Guarded<std::uint32_t> offsets(std::min(problem.rows, kMaxGemvRows) * groups);
   const Activations activations{problem.rows,  groups,        codes.data(),
                                 scales.data(), totals.data(), offsets.data()};
   for (std::size_t row = 0; row < problem.rows; ++row) {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <functional>
 
-#include "kernels/greatest.h"
+#include "kernels/top_k.h"
 #include "quant/decode.h"
 #include "support/kernel_sets.h"
 
@@ -121,7 +121,7 @@ TEST_P(RowKernel, FindsTheGreatestWithTiesToTheLowerIndex) {
     }
     std::ranges::stable_sort(expected, std::greater(), &Scored::score);
     std::vector<Scored> best(std::min<std::size_t>(size, 10));
-    find_greatest(kernels(), {Guarded(scores).data(), size}, best);
+    find_top_k(kernels(), {Guarded(scores).data(), size}, best);
     for (std::size_t rank = 0; rank < best.size(); ++rank) {
       ASSERT_EQ(best[rank].token, expected[rank].token);
     }

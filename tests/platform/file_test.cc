@@ -48,11 +48,11 @@ TEST(Readers, DecideTheModeOfWhatIsNew) {
   const TemporaryFolder folder;
   const mode_t before = umask(022);
   must(replace_file(folder / "shared", {}));
-  must(replace_file(folder / "own", {}, Readers::kOwner));
+  must(replace_file(folder / "own", {}, FileAccess::kOwner));
   must(create_private_file(folder / "empty"));
   must(make_folders(folder / "above"));
-  must(make_folders(folder / "above/own", Readers::kOwner));
-  must(make_folders(folder / "above", Readers::kOwner));
+  must(make_folders(folder / "above/own", FileAccess::kOwner));
+  must(make_folders(folder / "above", FileAccess::kOwner));
   umask(before);
   for (const auto& [name, mode] : {std::pair("shared", 0644U),
                                    {"own", 0600},
@@ -75,7 +75,7 @@ TEST(AtomicFile, KeepsAModeUnlessItShowsPrivateTextToEveryone) {
     chmod(path.c_str(), mode);
     must(replace_file(path, bytes_of("new")));
     EXPECT_EQ(mode_of(path), mode);
-    must(replace_file(path, bytes_of("new"), Readers::kOwner));
+    must(replace_file(path, bytes_of("new"), FileAccess::kOwner));
     EXPECT_EQ(mode_of(path), if_private);
   }
 }

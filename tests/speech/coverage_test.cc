@@ -25,7 +25,7 @@ struct Sentences {
   Utterance utterance() const { return {.samples = samples, .ticks = ticks}; }
 
   std::vector<float> samples;
-  std::vector<Tick> ticks;
+  std::vector<VadFrame> ticks;
 };
 
 // A letter of the script stands for each sentence. It never finds one marked `?`, and finds one in

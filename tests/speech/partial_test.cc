@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "media/babble.h"
+#include "media/synthetic_speech.h"
 #include "media/voice.h"
 #include "support/must.h"
 
@@ -29,7 +29,7 @@ class TickCounter : public Recogniser {
 // Two long utterances, whose every partial text must account for all their sound once.
 void listen(Partial partial, TickCounter& counter) {
   constexpr std::size_t kChunk = 16 * kTickSamples;
-  std::vector<float> sound = babble(28 * kSampleRate);
+  std::vector<float> sound = synthetic_speech(28 * kSampleRate);
   sound.resize(96 * kChunk);
   VoiceDetector detector({.pause = 50, .margin = 25, .longest = 1500});
   for (std::size_t chunk = 0; chunk < 2 * sound.size(); chunk += kChunk) {

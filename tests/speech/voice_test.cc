@@ -7,8 +7,8 @@
 #include <numeric>
 #include <random>
 
-#include "media/babble.h"
 #include "media/resampler.h"
+#include "media/synthetic_speech.h"
 #include "nn/audio_config.h"
 #include "speech/whisper_rules.h"
 #include "support/must.h"
@@ -30,7 +30,7 @@ std::vector<Utterance> utterances_in(std::span<const float> sound, std::size_t c
 
 TEST(VoiceDetector, KeepsAllSpeechOnItsOwnClockHoweverItArrives) {
   std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): the test must be repeatable.
-  const std::vector<float> speech = babble(25 * kSampleRate);
+  const std::vector<float> speech = synthetic_speech(25 * kSampleRate);
   for (int round = 0; round < 6; ++round) {
     std::vector<float> sound;
     for (int part = 0; part < 3; ++part) {
@@ -84,7 +84,7 @@ double power_of(std::span<const float> sound) {
 }
 
 TEST(VoiceDetector, FindsTheSameVoiceAtAnyLevelAndUnderHum) {
-  const std::vector<float> speech = babble(9 * kSampleRate);
+  const std::vector<float> speech = synthetic_speech(9 * kSampleRate);
   const std::size_t plain = voiced_ticks(speech);
   ASSERT_GT(plain, 5 * kTicksInSecond);
   for (const auto& [gain, hum_hertz] : {std::pair(0.01, 0), {1, 100}, {1, 120}, {0.01, 60}}) {
@@ -101,7 +101,7 @@ TEST(VoiceDetector, FindsTheSameVoiceAtAnyLevelAndUnderHum) {
 
 TEST(Utterance, AQuietSpeakerIsBroughtUpAndALoudOneLeftAlone) {
   constexpr std::size_t kTurn = 4 * kSampleRate;
-  std::vector<float> sound = babble(kTurn);
+  std::vector<float> sound = synthetic_speech(kTurn);
   for (std::size_t index = 0; index < kTurn; ++index) sound.push_back(sound[index] / 16);
   const std::vector<float> normalised = utterances_in(sound, 1000).at(0).normalised();
   const auto gain_in = [&](std::size_t first) {
@@ -113,7 +113,7 @@ TEST(Utterance, AQuietSpeakerIsBroughtUpAndALoudOneLeftAlone) {
 }
 
 TEST(Utterance, LoudHumIsTakenOutAndTheVoiceKept) {
-  const std::vector<float> speech = babble(4 * kSampleRate + 100);
+  const std::vector<float> speech = synthetic_speech(4 * kSampleRate + 100);
   for (const double hertz : {100.0, 180.0, 120.05}) {
     std::vector<float> sound = speech;
     const double height = 3 * std::sqrt(2 * power_of(speech));
@@ -128,7 +128,7 @@ TEST(Utterance, LoudHumIsTakenOutAndTheVoiceKept) {
 }
 
 TEST(Downmix, NoChannelCancelsAnotherAndEqualOnesAreKeptExactly) {
-  const std::vector<float> speech = babble(2 * kSampleRate);
+  const std::vector<float> speech = synthetic_speech(2 * kSampleRate);
   const auto mixed = [&](const std::vector<float>& gains) {
     std::vector<float> frames;
     for (const float sample : speech) {

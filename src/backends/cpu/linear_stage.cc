@@ -23,7 +23,7 @@ class LinearRun {
   void prepare_input() const {
     pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) {
       const std::size_t index = row - pass_.first_row;
-      if (pass_.rows() <= kFewRows) {
+      if (pass_.rows() <= kMaxGemvRows) {
         pass_.prefetch_for(stage_.input, row, 0, first_.columns);
         prefetch(first_.smoothing, first_.columns * sizeof(float));
       } else if (row + 1 < pass_.end_row()) {
@@ -73,7 +73,7 @@ class LinearRun {
   }
 
   void multiply_gated() const {
-    if (pass_.rows() <= kFewRows) return multiply_then_gate();
+    if (pass_.rows() <= kMaxGemvRows) return multiply_then_gate();
     pass_.pool.for_each(panels_of(stage_.layers[0]), [&](std::size_t panel, std::size_t worker) {
       const WorkerScratch& scratch = pass_.space.workers[worker];
       const Buffer gates{scratch.gates, kPanelRows};

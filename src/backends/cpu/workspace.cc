@@ -127,10 +127,10 @@ Workspace carve(const ModelGraphs& model, const Weights& weights, const Plan& pl
       .codes = carver.take<std::uint8_t>(round_up(max_rows, kRowsPerPack) * most.input),
       .scales = carver.take<float>(max_rows),
       .totals = carver.take<std::uint32_t>(max_rows),
-      .group_offsets = carver.take<std::uint32_t>(kFewRows * groups)};
+      .group_offsets = carver.take<std::uint32_t>(kMaxGemvRows * groups)};
   space.scaled_groups = carver.take<ScaledGroup>(max_rows * most.block_input / kGroupSize);
   space.staged = carver.buffer(max_rows, most.float_input);
-  space.few_ups = carver.buffer(kFewRows, most.output);
+  space.few_ups = carver.buffer(kMaxGemvRows, most.output);
   space.queries = carver.take<std::uint8_t>(sizes.step_rows * most.query_bytes);
   space.distance_keys = carver.take<float>(offsets * most.distance_width);
   space.shared_partials =

@@ -67,7 +67,7 @@ struct Workspace {
   Activations activations;     // A linear stage's input, for Sedum's own encodings;
   ScaledGroup* scaled_groups;  // for block encodings;
   Buffer staged;               // and for float weights.
-  Buffer few_ups;              // The second of a gated pair, for up to kFewRows rows.
+  Buffer few_ups;              // The second of a gated pair, for up to kMaxGemvRows rows.
   std::uint8_t* queries;       // Encoded, as [key head][row][query head].
   float* shared_partials;
   float* distance_keys;  // [head][block of offsets][channel][offset]

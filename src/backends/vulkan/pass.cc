@@ -27,7 +27,7 @@ void Pass::write() {
 }
 
 void Pass::in_runs(std::size_t rows, std::size_t row_macs, const RunWriter& write_run) {
-  if (steps_.size() > 1 || rows_.size() <= kFewRows) return write_run(0, rows);
+  if (steps_.size() > 1 || rows_.size() <= kMaxGemvRows) return write_run(0, rows);
   const std::size_t most = round_up(divide_up(kSubmissionMacs, row_macs), kPanelInputRows);
   for (std::size_t first = 0; first < rows; first += most) {
     const std::size_t run = std::min(most, rows - first);

@@ -45,7 +45,7 @@ void describe_blocks(const BlockLayout& layout, Kernel& kernel, ProductCall& cal
 // Picks the shader, and returns its workgroups.
 std::array<std::size_t, 3> share_out(int form, const ProductCall& call, const Device& device,
                                      Kernel& kernel) {
-  if (call.rows <= kFewRows) {
+  if (call.rows <= kMaxGemvRows) {
     const Count together = call.rows == 1 ? 1 : kRowsTogether;
     if (form == kAsFloats) {
       kernel.shader = Shader::kFewFloats;

@@ -100,9 +100,9 @@ class VulkanBackend : public Accelerator {
     pipelines_.save();
 
     for (const Step& step : steps) {
-      const Work work = step.encodes()                        ? Work::kEncode
-                        : step.input.tokens.size() > kFewRows ? Work::kPrefill
-                                                              : Work::kDecode;
+      const Work work = step.encodes()                            ? Work::kEncode
+                        : step.input.tokens.size() > kMaxGemvRows ? Work::kPrefill
+                                                                  : Work::kDecode;
       ++steps_[static_cast<std::size_t>(work)];
       if (auto& recurrences = state_of(step).recurrences; recurrences && work != Work::kEncode)
         recurrences->end_step(step.input.position + step.input.tokens.size());

@@ -1,4 +1,4 @@
-// Integer weights times up to kFewRows rows of int8 activations: the path of decoding, and of
+// Integer weights times up to kMaxGemvRows rows of int8 activations: the path of decoding, and of
 // checking draft tokens. It is bound by memory bandwidth, so each weight is read once, in file
 // order, and is multiplied by every row while it is in a register.
 //

@@ -2,7 +2,7 @@
 // row, and a group's sub-scale is an integer, so a whole dot product is one exact int32 sum. Its
 // order cannot matter, and a row gives the same bits on every path, alone or in a batch.
 //
-// Up to kFewRows rows go to integer_gemv.h. More are bound by arithmetic, and are multiplied as
+// Up to kMaxGemvRows rows go to integer_gemv.h. More are bound by arithmetic, and are multiplied as
 // BLAS does it: a tile or two of weights are packed into a scratch panel, in the form that the
 // multiply instruction wants, and the panel is multiplied by all the rows, one register tile at a
 // time. Packing on each call costs little beside many rows. Repacking at load, as llama.cpp does,
@@ -36,7 +36,7 @@ struct IntegerMatmul {
     const float absmax = V::absmax_of(values, width);
     const Floats inverse = V::inverse_scale(absmax, 127);
     to.scales[row] = absmax / 127;
-    if (to.rows <= kFewRows) return IntegerGemv<Isa>::quantize(values, inverse, to, row);
+    if (to.rows <= kMaxGemvRows) return IntegerGemv<Isa>::quantize(values, inverse, to, row);
 
     constexpr std::size_t kRun = Gemm::kInputRun;
     std::uint8_t* codes = to.codes + row / kRows * kRows * width + row % kRows * kRun;
@@ -95,8 +95,8 @@ struct IntegerMatmul {
 
   template <IntegerFormat Format>
   static void multiply(const Product& product, const Activations& input) {
-    if (input.rows <= kFewRows) {
-      return dispatch_count<kFewRows>(input.rows, [&]<std::size_t Rows>(Count<Rows>) {
+    if (input.rows <= kMaxGemvRows) {
+      return dispatch_count<kMaxGemvRows>(input.rows, [&]<std::size_t Rows>(Count<Rows>) {
         IntegerGemv<Isa>::template multiply<Rows, Format>(product, input);
       });
     }

@@ -16,6 +16,6 @@ struct Scored {
 
 // Fills `best`, which must not be longer than `scores`, with the greatest scores in descending
 // order. Ties go to the lower index.
-void find_greatest(const Kernels& kernels, std::span<const float> scores, std::span<Scored> best);
+void find_top_k(const Kernels& kernels, std::span<const float> scores, std::span<Scored> best);
 
 }  // namespace sedum

@@ -7,6 +7,6 @@
 namespace sedum {
 
 // Returns the same samples on every call.
-std::vector<float> babble(std::size_t samples);
+std::vector<float> synthetic_speech(std::size_t samples);
 
 }  // namespace sedum

@@ -1,5 +1,5 @@
 // Syllables of a hiss or a stop, and then a buzz through three moving formants.
-#include "media/babble.h"
+#include "media/synthetic_speech.h"
 
 #include <algorithm>
 #include <array>
@@ -84,7 +84,7 @@ class Speaker {
 
 }  // namespace
 
-std::vector<float> babble(std::size_t samples) {
+std::vector<float> synthetic_speech(std::size_t samples) {
   constexpr double kRoomNoise = 0.002;
   Speaker speaker;
   std::vector<float> out;

@@ -1,10 +1,10 @@
-#include "kernels/greatest.h"
+#include "kernels/top_k.h"
 
 #include <algorithm>
 
 namespace sedum {
 
-void find_greatest(const Kernels& kernels, std::span<const float> scores, std::span<Scored> best) {
+void find_top_k(const Kernels& kernels, std::span<const float> scores, std::span<Scored> best) {
   if (best.empty()) return;
   const auto better = [](Scored a, Scored b) {
     return a.score != b.score ? a.score > b.score : a.token < b.token;
