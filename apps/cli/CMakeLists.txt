@@ -3,22 +3,23 @@ find_path(SEDUM_CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 find_path(SEDUM_EDIT_INCLUDE_DIR histedit.h REQUIRED)
 
 add_executable(sedum_cli
-  arguments.cc cloud.cc curl_transport.cc images.cc indexes.cc input.cc interrupt.cc json.cc
-  later_need.cc line_editor.cc loading.cc main.cc microphone.cc output.cc progress_bar.cc shared_library.cc
-  commands/bench.cc commands/calibrate.cc commands/convert.cc commands/eval.cc commands/info.cc commands/list.cc
-  commands/models.cc commands/pull.cc commands/rm.cc commands/run.cc commands/tokenize.cc
-  commands/run_ceiling.cc commands/run_chat.cc commands/run_conversation.cc commands/run_reply.cc
-  commands/run_request.cc commands/run_session.cc commands/serve.cc
-  commands/listen.cc commands/speech.cc commands/transcribe.cc
-  commands/embed.cc commands/index.cc)
+  arguments.cc images.cc input.cc line_editor.cc loading.cc main.cc microphone.cc network.cc
+  output.cc progress.cc
+  commands/bench.cc commands/calibrate.cc commands/embed.cc commands/eval.cc commands/index.cc
+  commands/info.cc commands/run.cc commands/run_chat.cc commands/run_conversation.cc
+  commands/run_reply.cc commands/run_session.cc commands/serve.cc commands/speech.cc
+  commands/store.cc)
 target_include_directories(sedum_cli PRIVATE .)
 target_include_directories(sedum_cli SYSTEM PRIVATE
   "${SEDUM_CURL_INCLUDE_DIR}" "${SEDUM_EDIT_INCLUDE_DIR}")
 target_compile_definitions(sedum_cli PRIVATE FMT_HEADER_ONLY)
 target_link_libraries(sedum_cli PRIVATE
-  sedum_core sedum_server sedum_cli11 sedum_fmt sedum_httplib sedum_json ${CMAKE_DL_LIBS})
+  sedum_core sedum_server sedum_cli11 sedum_fmt sedum_json ${CMAKE_DL_LIBS})
 set_target_properties(sedum_cli PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 OUTPUT_NAME sedum RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
-# CLI11 runs once and is slow to optimise.
-set_source_files_properties(arguments.cc PROPERTIES COMPILE_OPTIONS -O1)
+# A command's time goes to the engine, and a first run waits for this build. It is not -O0, because
+# the linker keeps this target's copy of each inline function that the engine also has.
+target_compile_options(sedum_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+# CLI11 is slow to compile, so it gets a core of its own.
+set_source_files_properties(arguments.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

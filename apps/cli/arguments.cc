@@ -1,10 +1,8 @@
 // The whole command line, in the one file that pays for compiling CLI11.
-#include "arguments.h"
-
+#include <algorithm>
 #include <array>
 
 #include "commands.h"
-#include "failure.h"
 #include "option_kinds.h"
 #include "output.h"
 #include "sedum/sedum.hpp"
@@ -130,7 +128,7 @@ void add_sampling(CLI::App& app, Sampling& sampling, CLI::Option* json) {
       ->type_name("TEXT");
   app.add_flag("--ignore-eos", sampling.ignore_eos, "Go on past the end of the reply");
   add_count(app, "--logprobs", sampling.logprobs,
-            "Report each token's log-probability, and its N likeliest rivals", whole_number(0, 64))
+            "Report each token's log-probability, and the N likeliest tokens", whole_number(0, 64))
       ->needs(json);
 }
 
@@ -296,7 +294,7 @@ void add_index_add(CLI::App& index) {
              {"text", "markdown"});
   app.add_option("--model", options->model.name,
                  fmt::format("The embedding model (default: the index's own, else {})",
-                             kUsualEmbeddingModel))
+                             kDefaultEmbeddingModel))
       ->type_name("MODEL");
   add_running(app, options->model);
 }
@@ -330,8 +328,8 @@ void add_index(CLI::App& parent) {
 }
 
 void add_calibrate(CLI::App& parent) {
-  auto [app, options] =
-      Command<FitOptions>(parent, "calibrate", "Fit the router to your own examples", calibrate);
+  auto [app, options] = Command<CalibrateCommand>(parent, "calibrate",
+                                                  "Fit the router to your own examples", calibrate);
   add_model(app, options->model);
   add_repeated(app, "--data", options->data_paths,
                "JSON lines of prompt and answer; can be repeated")
@@ -376,7 +374,7 @@ void add_rm(CLI::App& parent) {
 }
 
 void add_convert(CLI::App& parent) {
-  auto [app, options] = Command<WriteOptions>(parent, "convert", "Write a .sedum file", convert);
+  auto [app, options] = Command<ConvertCommand>(parent, "convert", "Write a .sedum file", convert);
   app.add_option("SOURCE", options->source.name,
                  "A checkpoint folder, a GGUF file or a name to download")
       ->type_name("")
@@ -438,6 +436,29 @@ void add_bench(CLI::App& parent) {
   add_json(app, options->json);
 }
 
+struct CommandEntry {
+  std::string_view name;
+  void (*add)(CLI::App& parent);
+};
+
+// In the order of --help.
+constexpr CommandEntry kCommands[] = {{"run", add_run},
+                                      {"serve", add_serve},
+                                      {"transcribe", add_transcribe},
+                                      {"listen", add_listen},
+                                      {"embed", add_embed},
+                                      {"index", add_index},
+                                      {"models", add_models},
+                                      {"pull", add_pull},
+                                      {"list", add_list},
+                                      {"rm", add_rm},
+                                      {"convert", add_convert},
+                                      {"info", add_info},
+                                      {"tokenize", add_tokenize},
+                                      {"eval", add_eval},
+                                      {"bench", add_bench},
+                                      {"calibrate", add_calibrate}};
+
 std::string describe_misuse(const CLI::App& app, const CLI::ParseError& error) {
   const CLI::App* chosen = &app;
   std::string command = app.get_name();
@@ -465,10 +486,11 @@ void run_command_line(int argc, char** argv) {
   CLI::App app("Runs language, vision, speech and embedding models on this device.", "sedum");
   app.set_version_flag("--version", fmt::format("sedum {}", version()));
   app.require_subcommand(1);
-  for (const auto add : {add_run, add_serve, add_transcribe, add_listen, add_embed, add_index,
-                         add_models, add_pull, add_list, add_rm, add_convert, add_info,
-                         add_tokenize, add_eval, add_bench, add_calibrate}) {
-    add(app);
+  // Declaring every command's options would add to each start, so only help and errors do that.
+  const std::string_view named = argc > 1 ? argv[1] : "";
+  const bool is_known = std::ranges::count(kCommands, named, &CommandEntry::name) > 0;
+  for (const auto& [name, add] : kCommands) {
+    if (!is_known || name == named) add(app);
   }
 
   try {

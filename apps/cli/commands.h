@@ -1,4 +1,4 @@
-// Every command and its options. Each is a file in commands/, and reports failure by throwing.
+// Every command and its options. They are defined in commands/, and report failure by throwing.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,9 @@
 #include "server/server.h"
 
 namespace sedum::cli {
+
+// Runs the command that the arguments name, or prints the help that they ask for.
+void run_command_line(int argc, char** argv);
 
 // Which model, and how to run it. Empty and zero mean the library's default.
 struct ModelChoice {
@@ -131,7 +134,7 @@ struct ListenOptions {
 };
 void listen_live(const ListenOptions& options);
 
-struct VectorOptions {
+struct EmbedCommand {
   ModelChoice model;
   std::vector<std::string> texts;  // None means the lines of standard input.
   std::string prompt_name;
@@ -141,9 +144,9 @@ struct VectorOptions {
   bool normalize = false;
   bool json = false;
 };
-void embed_texts(const VectorOptions& options);
+void embed_texts(const EmbedCommand& options);
 
-inline constexpr std::string_view kUsualEmbeddingModel = "minilm:l6";
+inline constexpr std::string_view kDefaultEmbeddingModel = "minilm:l6";
 
 // Each command under `index` takes some of these.
 struct IndexCommand {
@@ -180,12 +183,12 @@ struct RemoveOptions {
 };
 void rm(const RemoveOptions& options);
 
-struct WriteOptions {
+struct ConvertCommand {
   ModelChoice source;
   std::string destination;
   bool json = false;
 };
-void convert(const WriteOptions& options);
+void convert(const ConvertCommand& options);
 
 struct InfoOptions {
   ModelChoice model;
@@ -195,11 +198,11 @@ struct InfoOptions {
 };
 void info(const InfoOptions& options);
 
-struct TokenListOptions {
+struct TokenizeCommand {
   ModelChoice model;
   bool json = false;
 };
-void tokenize(const TokenListOptions& options);
+void tokenize(const TokenizeCommand& options);
 
 struct EvalOptions {
   ModelChoice model;
@@ -210,7 +213,7 @@ struct EvalOptions {
 };
 void eval(const EvalOptions& options);
 
-struct FitOptions {
+struct CalibrateCommand {
   ModelChoice model;
   std::vector<std::string> data_paths;
   std::string destination;
@@ -219,7 +222,7 @@ struct FitOptions {
   std::size_t max_tokens = 0;
   bool json = false;
 };
-void calibrate(const FitOptions& options);
+void calibrate(const CalibrateCommand& options);
 
 struct BenchOptions {
   ModelChoice model;

@@ -1,12 +1,10 @@
 #include "images.h"
 
-#include <httplib.h>
-
 #include <filesystem>
 #include <vector>
 
-#include "failure.h"
 #include "input.h"
+#include "output.h"
 #include "sedum/sedum.hpp"
 
 namespace sedum::cli {
@@ -46,7 +44,7 @@ std::string data_url(const std::string& path) {
   // A piece has whole groups of three bytes, so only the last is padded.
   constexpr std::size_t kPieceBytes = 3 << 14;
   for (std::size_t at = 0; at < bytes.size(); at += kPieceBytes)
-    url += httplib::detail::base64_encode(bytes.substr(at, kPieceBytes));
+    url += base64(std::string_view(bytes).substr(at, kPieceBytes));
   return url;
 }
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "json.h"
+#include "common/json.h"
 
 namespace sedum::cli {
 

@@ -11,9 +11,7 @@
 #include <functional>
 #include <memory>
 
-#include "failure.h"
-#include "json.h"
-#include "later_need.h"
+#include "common/memory_ceiling.h"
 #include "output.h"
 
 namespace sedum::cli {
@@ -21,7 +19,9 @@ namespace {
 
 // Far beyond any context, and short of exhausting memory when the input is /dev/zero.
 constexpr std::size_t kMaxInputBytes = 256 << 20;
-constexpr int kPatienceMilliseconds = 3000;
+constexpr int kQuietWaitMilliseconds = 3000;
+
+std::size_t bytes_from_standard_input = 0;
 
 bool wait_for_input(int descriptor, int milliseconds) {
   pollfd ready{.fd = descriptor, .events = POLLIN};
@@ -37,6 +37,7 @@ std::size_t read_pieces(int descriptor, std::string_view what,
     if (count == 0) return size;
     if (count > 0) {
       size += count;
+      if (descriptor == STDIN_FILENO) bytes_from_standard_input += count;
       if (size > kMaxInputBytes) {
         throw Failure("{} is larger than the limit of {}; give a part of it", what,
                       format_bytes(kMaxInputBytes));
@@ -52,11 +53,11 @@ std::size_t read_pieces(int descriptor, std::string_view what,
 
 std::string read_all(int descriptor, std::string_view what) {
   constexpr std::size_t kCopies = 2;  // A string that grows is held twice for a moment.
-  MemoryReservation room;
+  MemoryReservation reservation;
   std::string content;
   try {
     read_pieces(descriptor, what, [&](std::string_view piece) {
-      room.resize(kCopies * (content.size() + piece.size()));
+      reservation.resize(kCopies * (content.size() + piece.size()));
       content += piece;
     });
   } catch (const Exception& refusal) {
@@ -76,11 +77,13 @@ std::string read_standard_input() {
   // A pipe that a parent left open looks just like a hang.
   if (input_is_terminal()) {
     print_note("Reading standard input; end it with Ctrl-D.\n");
-  } else if (!wait_for_input(STDIN_FILENO, kPatienceMilliseconds)) {
+  } else if (!wait_for_input(STDIN_FILENO, kQuietWaitMilliseconds)) {
     print_note("Waiting for standard input; if there is none, add </dev/null.\n");
   }
   return read_all(STDIN_FILENO, "standard input");
 }
+
+std::size_t standard_input_bytes() { return bytes_from_standard_input; }
 
 std::string read_binary_file(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"),
@@ -110,18 +113,22 @@ void require_utf8(const std::string& text, std::string_view what) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw Failure("{} is UTF-16; convert it to UTF-8", what);
   }
-  try {
-    // Writing JSON checks the encoding. It makes copies, so it is given a piece at a time.
-    constexpr std::size_t kPieceBytes = 64 << 10;
-    constexpr std::size_t kLongestCharacter = 4;
-    for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
-      end = std::min(start + kPieceBytes, text.size());
-      while (end < start + kPieceBytes + kLongestCharacter && (text[end] & 0xC0) == 0x80) ++end;
-      std::ignore = Json(text.substr(start, end - start)).dump();
-    }
-  } catch (const Json::type_error&) {
+  if (!is_utf8(text))
     throw Failure("{} is not valid UTF-8; convert it, with iconv for example", what);
+}
+
+Json parse_json(const std::string& text, const std::string& name) {
+  JsonTextSize size;
+  size.add(text);
+  const MemoryReservation reservation(text.size() + size.parsing_bytes({}));
+  try {
+    return parse_untrusted(text, {});
+  } catch (const BadJson& fault) {
+    if (fault.reason.empty()) throw Failure("{} {}", name, fault.what());
+    throw Failure("{} is not valid JSON: {}", name, fault.reason);
   }
 }
+
+Json read_json_file(const std::string& path) { return parse_json(read_text_file(path), path); }
 
 }  // namespace sedum::cli

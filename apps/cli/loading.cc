@@ -2,33 +2,12 @@
 
 #include <chrono>
 
-#include "curl_transport.h"
-#include "failure.h"
-#include "interrupt.h"
+#include "common/memory_ceiling.h"
+#include "network.h"
 #include "output.h"
+#include "progress.h"
 
 namespace sedum::cli {
-
-void with_progress(const std::function<void(const ProgressCallback&)>& job,
-                   const char* if_interrupted) {
-  with_progress(job, if_interrupted, [](const ProgressReport&, ProgressBar&) { return false; });
-}
-
-void with_progress(const std::function<void(const ProgressCallback&)>& job,
-                   const char* if_interrupted,
-                   const std::function<bool(const ProgressReport&, ProgressBar&)>& is_result) {
-  ProgressBar bar;
-  const InterruptScope scope(InterruptScope::Repeat::kEndsProcess);
-  try {
-    job([&](const ProgressReport& report) {
-      if (!is_result(report, bar)) bar.update(report);
-      return !InterruptScope::interrupted();
-    });
-  } catch (const Exception& error) {
-    if (error.kind() != SEDUM_ERROR_CANCELLED) throw;
-  }
-  if (InterruptScope::interrupted()) throw Failure("{}", if_interrupted);
-}
 
 void with_progress(const ModelChoice& choice,
                    const std::function<void(const ConvertOptions&)>& job) {
@@ -45,15 +24,14 @@ void with_progress(const ModelChoice& choice,
 
 std::string locate_model(const ModelChoice& choice) {
   set_memory_ceiling(choice.memory);
-  // The store would take the ceiling's refusal of libcurl for a fault of the network, and try
-  // again. Nor would that refusal's figure do, since converting takes more.
-  bool lacks_memory = false;
-  const Store store({.transport = [&lacks_memory, perform = curl_transport()](
+  // The store would mistake the ceiling's refusal of libcurl for a network fault, and retry.
+  std::uint64_t needed_to_download = 0;
+  const Store store({.transport = [&needed_to_download, perform = curl_transport()](
                                       const HttpRequest& request, HttpResponse& response) {
     try {
       perform(request, response);
     } catch (const Exception& error) {
-      lacks_memory = error.kind() == SEDUM_ERROR_OUT_OF_MEMORY;
+      needed_to_download = error.needed_ceiling();
       throw;
     }
   }});
@@ -61,11 +39,12 @@ std::string locate_model(const ModelChoice& choice) {
   with_progress(choice, [&](const ConvertOptions& given) {
     ConvertOptions options = given;
     options.progress = [&](const ProgressReport& report) {
-      if (!lacks_memory) return given.progress(report);
+      if (needed_to_download == 0) return given.progress(report);
+      // What converting needs depends on the model's shape, which is still to be downloaded.
       throw Failure(
-          "the memory ceiling is too low even to look up {}; try --memory 64M, which will say if "
-          "converting it needs more",
-          choice.name);
+          "a memory ceiling of {} MiB is too low to look up {}; that needs {} MiB, and converting "
+          "it will say if it needs more",
+          choice.memory / kMebibyte, choice.name, needed_to_download / kMebibyte);
     };
     path = store.pull(choice.name, options);
   });
@@ -74,20 +53,23 @@ std::string locate_model(const ModelChoice& choice) {
 
 LoadedModel load_model(const ModelChoice& choice, Checking checking) {
   LoadedModel loaded = open_model(choice, locate_model(choice), checking);
-  const auto quant = loaded.description.at("quant").get<std::string>();
-  if (!choice.quant.empty() && choice.quant != quant) {
+  if (!choice.quant.empty() && choice.quant != loaded.info.quant) {
     throw Failure("{} is {}, not {}; leave out --quant, or convert its checkpoint again",
-                  choice.name, quant, choice.quant);
+                  choice.name, loaded.info.quant, choice.quant);
   }
   return loaded;
 }
 
 void refresh(LoadedModel& loaded) {
-  const bool was_known = loaded.description.value("fell_back", false);
-  loaded.description = Json::parse(loaded.model.describe());
-  if (was_known || !loaded.description.at("fell_back").get<bool>()) return;
-  print_failure("running on the CPU, since " +
-                loaded.description.at("backend_reason").get<std::string>());
+  const bool was_known = loaded.info.fell_back;
+  loaded.info = parse<WithJson<ModelInfo>>(loaded.model.describe());
+  if (loaded.info.fell_back && !was_known)
+    print_failure("running on the CPU, since " + loaded.info.backend_reason);
+}
+
+void add_process_figures(const LoadedModel& loaded, Json& result) {
+  result["timings"]["load_ms"] = loaded.load_ms;
+  result["memory"] = parse<DeviceInfo>(describe_device()).memory.json;
 }
 
 LoadedModel open_model(const ModelChoice& choice, const std::string& path, Checking checking) {
@@ -97,7 +79,7 @@ LoadedModel open_model(const ModelChoice& choice, const std::string& path, Check
     const Model model(path, {.backend = choice.backend, .threads = choice.threads});
     const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
     if (checking == Checking::kEverything) model.verify();
-    LoadedModel loaded{model, path, Json::object(), took.count()};
+    LoadedModel loaded{model, path, {}, took.count()};
     refresh(loaded);
     return loaded;
   } catch (const Exception& error) {
@@ -105,6 +87,12 @@ LoadedModel open_model(const ModelChoice& choice, const std::string& path, Check
     if (!is_stored || error.kind() != SEDUM_ERROR_CORRUPT) throw;
     throw Failure("{} (run `sedum rm {}` first)", error.what(), choice.name);
   }
+}
+
+Model open_to_measure(const ModelChoice& choice) {
+  const std::string path = locate_model(choice);
+  set_memory_ceiling(0);
+  return Model(path, {.backend = "cpu", .threads = choice.threads});
 }
 
 }  // namespace sedum::cli

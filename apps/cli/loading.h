@@ -5,21 +5,11 @@
 #include <string>
 
 #include "commands.h"
-#include "json.h"
-#include "progress_bar.h"
-#include "sedum/sedum.hpp"
+#include "sedum/results.hpp"
 
 namespace sedum::cli {
 
-// Runs a long job with a progress bar, and lets Ctrl-C cancel it. `if_interrupted` is the message
-// then.
-void with_progress(const std::function<void(const ProgressCallback&)>& job,
-                   const char* if_interrupted = "interrupted");
-// The same, with `is_result` offered each report first. It may erase the bar and print.
-void with_progress(const std::function<void(const ProgressCallback&)>& job,
-                   const char* if_interrupted,
-                   const std::function<bool(const ProgressReport&, ProgressBar&)>& is_result);
-// The same for a download or a conversion.
+// Runs a download or a conversion with a progress bar.
 void with_progress(const ModelChoice& choice,
                    const std::function<void(const ConvertOptions&)>& job);
 
@@ -29,12 +19,15 @@ std::string locate_model(const ModelChoice& choice);
 struct LoadedModel {
   Model model;
   std::string path;
-  Json description;
+  WithJson<ModelInfo> info;
   double load_ms;  // Opening it, without any download or conversion.
 };
 
 // Reads the description again, and tells the user if an accelerator has since given way to the CPU.
 void refresh(LoadedModel& loaded);
+
+// Adds what --json reports beyond the library's own result: `timings.load_ms` and `memory`.
+void add_process_figures(const LoadedModel& loaded, Json& result);
 
 enum class Checking { kHeader, kEverything };
 
@@ -44,5 +37,10 @@ LoadedModel load_model(const ModelChoice& choice, Checking checking = Checking::
 // The same for a file that has been located, at whatever precision it has.
 LoadedModel open_model(const ModelChoice& choice, const std::string& path,
                        Checking checking = Checking::kHeader);
+
+// For working out the ceiling that a model needs, after the user's has refused it. This lifts the
+// ceiling, so the caller must compute nothing. Opening only maps a model's memory, and does not
+// touch it, so the process still stays within what the user allowed.
+Model open_to_measure(const ModelChoice& choice);
 
 }  // namespace sedum::cli

@@ -5,8 +5,7 @@
 #include <exception>
 #include <new>
 
-#include "arguments.h"
-#include "failure.h"
+#include "commands.h"
 #include "output.h"
 
 namespace {

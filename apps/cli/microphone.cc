@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "failure.h"
+#include "output.h"
 #include "shared_library.h"
 
 #if __has_include(<alsa/asoundlib.h>)

@@ -123,8 +123,8 @@ inline CLI::Option* add_repeated(CLI::App& app, const char* name, std::vector<st
   return add_text(app, name, add, help)->trigger_on_parse();
 }
 
-// CLI11 reads [a,b] as a list and [[aa]] as an escape. A NUL, which no argument can hold, keeps it
-// from seeing the closing bracket.
+// CLI11 reads [a,b] as a list, [[aa]] as an escape and ++ as the end of a command. A NUL at the
+// end, which no real argument can hold, keeps it from recognising them. This takes the NUL off.
 inline std::string unguarded(std::string text) {
   std::erase(text, '\0');
   return text;
@@ -138,7 +138,7 @@ inline void unguard_options(CLI::App& app) {
 inline void parse_literally(CLI::App& app, std::span<char* const> arguments) {
   std::vector<std::string> last_first(arguments.rbegin(), arguments.rend());
   for (std::string& each : last_first) {
-    if (each.ends_with(']')) each += '\0';
+    if (each.ends_with(']') || each == "++") each += '\0';
   }
   unguard_options(app);
   app.parse(std::move(last_first));

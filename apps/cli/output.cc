@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "failure.h"
+#include "common/json.h"
 
 namespace sedum::cli {
 namespace {
@@ -36,11 +36,13 @@ bool write_all(int descriptor, std::string_view text) {
 
 void print(std::string_view text) {
   static const bool is_terminal = isatty(STDOUT_FILENO) != 0;
-  const std::string shown = is_terminal ? harmless(text) : std::string(text);
+  const std::string shown = is_terminal ? escape_controls(text) : std::string(text);
   if (write_all(STDOUT_FILENO, shown)) return;
   if (errno == EPIPE) throw OutputClosed();
   throw Failure("cannot write to standard output: {}", std::strerror(errno));
 }
+
+void print_json(const Json& json) { print(dump(json) + "\n"); }
 
 void print_note(std::string_view text) { write_all(STDERR_FILENO, text); }
 
@@ -51,12 +53,12 @@ void print_row(std::string_view label, std::string_view value) {
 }
 
 std::string one_line(std::string_view text) {
-  std::string line = harmless(text);
+  std::string line = escape_controls(text);
   std::ranges::replace(line, '\n', ' ');
   return line;
 }
 
-std::string harmless(std::string_view text) {
+std::string escape_controls(std::string_view text) {
   std::string shown;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const auto byte = static_cast<unsigned char>(text[at]);

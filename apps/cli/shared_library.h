@@ -2,6 +2,8 @@
 // with it, and linking it would add their loading to every start.
 #pragma once
 
+#include <dlfcn.h>
+
 #include <initializer_list>
 
 namespace sedum::cli {
@@ -10,19 +12,24 @@ namespace sedum::cli {
 class SharedLibrary {
  public:
   // Loads the first of these files that the system has.
-  SharedLibrary(std::initializer_list<const char*> names);
+  SharedLibrary(std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      if (handle_ == nullptr) handle_ = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    }
+    usable_ = handle_ != nullptr;
+  }
 
   // Whether it was loaded, and had every function that was asked for.
   bool usable() const { return usable_; }
 
   template <typename Function>
   Function* find(const char* name) {
-    return reinterpret_cast<Function*>(address_of(name));
+    void* address = handle_ == nullptr ? nullptr : dlsym(handle_, name);
+    if (address == nullptr) usable_ = false;
+    return reinterpret_cast<Function*>(address);
   }
 
  private:
-  void* address_of(const char* name);
-
   void* handle_ = nullptr;
   bool usable_ = false;
 };

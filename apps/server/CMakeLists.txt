@@ -1,8 +1,9 @@
 add_library(sedum_server STATIC
-  access.cc api_error.cc audio_request.cc audio_response.cc completion.cc connection_threads.cc
-  conversation.cc embeddings.cc model_file.cc model_shelf.cc openai_request.cc openai_response.cc
-  page.cc request_body.cc resources.cc server.cc session_cache.cc slots.cc subtitles.cc
-  temporary_file.cc)
+  access.cc api_error.cc audio.cc completion.cc conversation.cc embeddings.cc model_file.cc
+  model_registry.cc openai_request.cc openai_response.cc page.cc request_body.cc resources.cc
+  server.cc session_cache.cc slots.cc threads.cc
+  # The command uses these too. Here they share one parse of the HTTP and JSON libraries.
+  ../common/json.cc ../common/memory_ceiling.cc ../common/transcript.cc)
 target_include_directories(sedum_server PUBLIC .. PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(sedum_server PRIVATE FMT_HEADER_ONLY CPPHTTPLIB_LISTEN_BACKLOG=256)
 target_link_libraries(sedum_server PRIVATE sedum_core sedum_fmt sedum_httplib sedum_json)

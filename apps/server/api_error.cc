@@ -2,24 +2,24 @@
 
 #include <fmt/format.h>
 
-#include "sedum/sedum.hpp"
-
 namespace sedum::server {
-namespace {
 
 // The library starts a message about one part of a request with its name.
-std::string param_named_in(std::string_view message) {
+std::string param_at_fault(const Exception& error) {
   constexpr std::string_view kUnknown = "the request has the unknown key ";
+  std::string_view message = error.what();
   if (message.starts_with("messages")) return "messages";
   if (message.starts_with("the parameters of the tool")) return "tools";
   if (message.starts_with(kUnknown)) message.remove_prefix(kUnknown.size());
   return message.starts_with('`') ? std::string(message.substr(1, message.find('`', 1) - 1)) : "";
 }
 
-}  // namespace
-
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+std::optional<std::string> reword(const Exception& error, Advice advice, std::string_view instead) {
+  const std::string_view ending =
+      advice == Advice::kRaiseContext ? "the context size" : "truncation";
+  const std::string_view message = error.what();
+  if (!message.ends_with(ending)) return std::nullopt;
+  return std::string(message.substr(0, message.size() - ending.size())).append(instead);
 }
 
 ApiError ApiError::from(const std::exception& exception) {
@@ -29,7 +29,7 @@ ApiError ApiError::from(const std::exception& exception) {
   switch (library == nullptr ? SEDUM_ERROR_INTERNAL : library->kind()) {
     case SEDUM_ERROR_INVALID_ARGUMENT:
     case SEDUM_ERROR_UNSUPPORTED:
-      return {400, message, "", param_named_in(message)};
+      return {400, message, "", param_at_fault(*library)};
     case SEDUM_ERROR_CONTEXT_FULL:
       return {400, message, "context_length_exceeded"};
     case SEDUM_ERROR_NETWORK:

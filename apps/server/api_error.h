@@ -2,16 +2,12 @@
 #pragma once
 
 #include <exception>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string>
 
+#include "common/json.h"
+
 namespace sedum::server {
-
-using Json = nlohmann::ordered_json;
-
-// Text that is not UTF-8, as a path or a header may be, gets U+FFFD for its bad bytes.
-std::string dump(const Json& json);
 
 class ApiError : public std::runtime_error {
  public:
@@ -37,5 +33,16 @@ class ApiError : public std::runtime_error {
   std::string code_;
   std::string param_;
 };
+
+// The library's errors have no field for these two things, so they are read from its messages. No
+// other code in the server depends on the library's wording.
+
+// The request's parameter that is at fault, or nothing.
+std::string param_at_fault(const Exception& error);
+
+// Advice at the end of a message that would not help a client of the server as it stands.
+enum class Advice { kRaiseContext, kAllowTruncation };
+// The message with `instead` as the last words of that advice. Nothing if it gives other advice.
+std::optional<std::string> reword(const Exception& error, Advice advice, std::string_view instead);
 
 }  // namespace sedum::server

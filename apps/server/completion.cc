@@ -2,30 +2,30 @@
 
 #include <random>
 
-#include "server/watch.h"
+#include "server/threads.h"
 
 namespace sedum::server {
 
 // A call's id is random, and does not matter once it has been sent.
-void Completion::Progress::add(const Event& event) {
+void CompletionJob::Progress::add(const Event& event) {
   ++events;
-  std::size_t own = std::hash<std::string_view>()(event.data);
-  if (event.kind == EventKind::kToolCall)
-    own = std::hash<Json>()(Json::parse(event.data)["arguments"]);
-  hash = hash * 31 + own;
+  const std::hash<std::string_view> hash_of;
+  const bool is_call = event.kind == EventKind::kToolCall;
+  hash = hash * 31 +
+         (is_call ? hash_of(parse<ToolCallDelta>(event.data).arguments) : hash_of(event.data));
 }
 
-Completion::Completion(Resources& resources, Endpoint endpoint, RequestBody body,
-                       std::string bearer_token, std::function<bool()> has_gone)
+CompletionJob::CompletionJob(Resources& resources, Endpoint endpoint, RequestBody body,
+                             std::string bearer_token, std::function<bool()> is_abandoned)
     : resources_(resources),
       options_(resources.options),
       endpoint_(endpoint),
       body_(std::move(body)),
       bearer_token_(std::move(bearer_token)),
-      has_gone_(std::move(has_gone)),
+      is_abandoned_(std::move(is_abandoned)),
       own_seed_(std::random_device()()) {}
 
-Completion::~Completion() {
+CompletionJob::~CompletionJob() {
   try {
     release();
   } catch (const std::exception&) {
@@ -33,8 +33,8 @@ Completion::~Completion() {
   }
 }
 
-void Completion::read_body() {
-  memory_.resize(body_.working_bytes());
+void CompletionJob::read_body() {
+  memory_.resize(body_.parsing_bytes());
   request_ = read_request(endpoint_, body_.parse(), bearer_token_);
   has_request_ = true;
   if (endpoint_ == Endpoint::kChat) {
@@ -43,37 +43,39 @@ void Completion::read_body() {
   }
 }
 
-Abilities Completion::needs() const {
-  return {.task = "chat",
+Capabilities CompletionJob::needs() const {
+  return {.task = Task::kChat,
           .takes_messages = endpoint_ == Endpoint::kChat,
           .takes_images = request_.has_images};
 }
 
-void Completion::start() {
-  resources_.refuse_if_never_fits(body_.working_bytes());
+void CompletionJob::start() {
+  resources_.refuse_if_never_fits(body_, Task::kChat);
   // Without a ceiling, a bad request need not queue, and opening a model need not take a slot.
   if (options_.memory_ceiling == 0) {
     read_body();
     resources_.open_model(request_.model, needs());
   }
-  slot_ = resources_.slots.take(has_gone_);
-  with_room([] {});
+  slot_ = resources_.slots.take(is_abandoned_);
+  retry_until_it_fits([] {});
 }
 
-void Completion::with_room(const std::function<void()>& attempt) {
+void CompletionJob::retry_until_it_fits(const std::function<void()>& attempt) {
   try {
-    return resources_.with_room(*slot_, has_gone_, [&] { try_once(attempt); });
+    return resources_.retry_until_it_fits(*slot_, is_abandoned_, [&] { try_once(attempt); });
   } catch (const Exception& error) {
-    if (error.kind() != SEDUM_ERROR_OUT_OF_MEMORY || !has_begun_ || options_.context != 0) throw;
+    if (error.kind() != SEDUM_ERROR_OUT_OF_MEMORY) throw;
+    if (!has_begun_) throw resources_.refusal_of_body(error, body_, Task::kChat);
+    if (options_.context != 0) throw;
   }
   // Even alone, the reply outgrew the ceiling before its context was full, as a grammar or
   // log-probabilities can make it. A session whose context the ceiling sets ends it with `length`.
-  resources_.slots.wait_until_alone(*slot_, has_gone_);
+  resources_.slots.wait_until_alone(*slot_, is_abandoned_);
   may_fill_ceiling_ = true;
-  resources_.with_room(*slot_, has_gone_, [&] { try_once(attempt); });
+  resources_.retry_until_it_fits(*slot_, is_abandoned_, [&] { try_once(attempt); });
 }
 
-void Completion::try_once(const std::function<void()>& attempt) {
+void CompletionJob::try_once(const std::function<void()>& attempt) {
   try {
     acquire();
     attempt();
@@ -89,7 +91,7 @@ void Completion::try_once(const std::function<void()>& attempt) {
   }
 }
 
-void Completion::acquire() {
+void CompletionJob::acquire() {
   if (reply_) return;
   if (!has_request_) read_body();
   slot_->model = resources_.open_model(request_.model, needs());
@@ -103,7 +105,7 @@ void Completion::acquire() {
   set_reply(generate());
 }
 
-void Completion::release() {
+void CompletionJob::release() {
   set_reply(std::nullopt);
   if (session_) {
     if (!request_.conversation.is_single_use) --resources_.sessions_in_use;
@@ -117,12 +119,12 @@ void Completion::release() {
   memory_.resize(0);
 }
 
-void Completion::set_reply(std::optional<Reply> reply) {
+void CompletionJob::set_reply(std::optional<Reply> reply) {
   const std::lock_guard lock(reply_mutex_);
   reply_ = std::move(reply);
 }
 
-Reply Completion::generate() {
+Reply CompletionJob::generate() {
   const std::string route = choose_route(request_.route, options_);
   // A cloud is not sent a seed that the client did not give, since some refuse one.
   const bool may_leave = options_.router && route != "local" && !request_.conversation.is_private;
@@ -130,61 +132,61 @@ Reply Completion::generate() {
   try {
     return generate_by(route);
   } catch (const Exception& error) {
-    const std::string message = error.what();
     // The server's own "cloud" is only for the requests that can go there.
-    if (request_.route.empty() && route == "cloud" && message.starts_with("`route`"))
+    if (request_.route.empty() && route == "cloud" && param_at_fault(error) == "route")
       return generate_by("");
     if (error.kind() != SEDUM_ERROR_CONTEXT_FULL) throw;
-    throw Exception(error.kind(), resources_.explain_full_context(message, *slot_->model));
+    throw resources_.explain_full_context(error, *slot_->model);
   }
 }
 
-Reply Completion::generate_by(const std::string& route) {
+Reply CompletionJob::generate_by(const std::string& route) {
   Session& session = session_->session;
   const std::string_view request = request_.for_choice(choice_, route);
   if (!options_.router) return session.generate(request);
   // The router sends out what has no room on the device. First see whether room could be made.
-  if (route != "local" && route != "cloud" && resources_.could_give_more(*slot_)) {
+  if (route != "local" && route != "cloud" && resources_.could_free_more(*slot_)) {
     try {
       const Reply trial = session.generate(request);
     } catch (const Exception& error) {
       const bool is_short = error.kind() == SEDUM_ERROR_OUT_OF_MEMORY;
-      if (is_short && !resources_.could_never_fit(error.what(), slot_->model.get())) throw;
+      if (is_short && !resources_.could_never_fit(error, slot_->model.get())) throw;
     }
   }
   return options_.router->generate(session, request);
 }
 
 // Ends a long step early. The thread that pulls the reply then finds out why.
-void Completion::look() {
+void CompletionJob::cancel_if_abandoned() {
   const std::lock_guard lock(reply_mutex_);
-  if (reply_ && (has_gone_() || session_->model->file.has_changed())) reply_->cancel();
+  if (reply_ && (is_abandoned_() || session_->model->file.has_changed())) reply_->cancel();
 }
 
-Event Completion::next_event() {
+Event CompletionJob::next_event() {
   const Event event = reply_->next();
   session_->model->check_unchanged();
-  if (has_gone_()) throw ApiError::client_gone();
+  if (is_abandoned_()) throw ApiError::client_gone();
   return event;
 }
 
-void Completion::run_choice(OpenAiResponse& response) {
+void CompletionJob::run_choice(OpenAiResponse& response) {
   constexpr std::size_t kEventsBetweenChecks = 16;
   if (!has_started_choice_) {
     response.start_choice(choice_, session_->model->model);
     has_started_choice_ = true;
     // With no cloud, a stream can say at once who answers.
-    if (!options_.router) response.set_origin(Json::parse(reply_->describe()));
+    if (!options_.router) response.set_origin(parse<ReplyOrigin>(reply_->describe()));
   }
-  bool needs_origin = given_.events == 0;
+  bool needs_origin = delivered_.events == 0;
   for (Progress pulled;;) {
     if (pulled.events % kEventsBetweenChecks == 0) resources_.make_room_to_grow(*session_->model);
     const Event event = next_event();
     if (pulled.events == 0) claim_session();
     pulled.add(event);
-    if (pulled.events <= given_.events) {
-      const bool has_caught_up = pulled.events == given_.events || event.kind == EventKind::kDone;
-      if (has_caught_up && pulled != given_) {
+    if (pulled.events <= delivered_.events) {
+      const bool has_caught_up =
+          pulled.events == delivered_.events || event.kind == EventKind::kDone;
+      if (has_caught_up && pulled != delivered_) {
         throw ApiError(503,
                        "the reply ran out of memory, and came out differently when it was "
                        "begun again; ask again",
@@ -195,16 +197,16 @@ void Completion::run_choice(OpenAiResponse& response) {
     }
     const bool restarts = event.kind == EventKind::kRestart;
     if (needs_origin || restarts || event.kind == EventKind::kDone)
-      response.set_origin(Json::parse(reply_->describe()));
+      response.set_origin(parse<ReplyOrigin>(reply_->describe()));
     needs_origin = restarts;
     if (event.kind == EventKind::kDone) return finish_choice(response, event);
     response.add(event);
-    given_ = pulled;
+    delivered_ = pulled;
   }
 }
 
 // From its first event on, the session holds this conversation, and older ones may go.
-void Completion::claim_session() {
+void CompletionJob::claim_session() {
   const bool was_private = session_->conversation.is_private;
   session_->conversation = request_.conversation;
   session_->conversation.is_private |= was_private;
@@ -215,17 +217,17 @@ void Completion::claim_session() {
 
 // A client may send its next turn as soon as it sees this one end, so the session is put back
 // first.
-void Completion::finish_choice(OpenAiResponse& response, const Event& done) {
+void CompletionJob::finish_choice(OpenAiResponse& response, const Event& done) {
   const std::string data(done.data);
   set_reply(std::nullopt);
   is_finished_ = ++choice_ == request_.choices;
   has_started_choice_ = false;
-  given_ = {};
+  delivered_ = {};
   if (is_finished_) release();
   response.add({EventKind::kDone, data});
 }
 
-void Completion::run_choices(OpenAiResponse& response) {
+void CompletionJob::run_choices(OpenAiResponse& response) {
   while (true) {
     run_choice(response);
     if (is_finished_) return;
@@ -233,10 +235,10 @@ void Completion::run_choices(OpenAiResponse& response) {
   }
 }
 
-ResponseText Completion::whole() {
-  const Watch watch([&] { look(); });
-  std::optional<ResponseText> answer;
-  with_room([&] {
+ReservedText CompletionJob::whole() {
+  const Watchdog watchdog([&] { cancel_if_abandoned(); });
+  std::optional<ReservedText> answer;
+  retry_until_it_fits([&] {
     try {
       OpenAiResponse response(request_, *slot_->model, nullptr);
       run_choices(response);
@@ -245,7 +247,7 @@ ResponseText Completion::whole() {
       // Nothing has been sent, so another attempt starts from the beginning.
       choice_ = 0;
       has_started_choice_ = false;
-      given_ = {};
+      delivered_ = {};
       throw;
     }
   });
@@ -253,7 +255,7 @@ ResponseText Completion::whole() {
   return *std::move(answer);
 }
 
-void Completion::stream(const std::function<bool(std::string_view)>& write) {
+void CompletionJob::stream(const std::function<bool(std::string_view)>& write) {
   std::mutex writing;
   Clock::time_point last_write = Clock::now();
   bool is_stalled = false;  // A client that has stopped reading must not keep its slot.
@@ -276,11 +278,11 @@ void Completion::stream(const std::function<bool(std::string_view)>& write) {
   std::string last = "[DONE]";
   try {
     OpenAiResponse response(request_, *slot_->model, send);
-    const Watch watch([&] {
-      look();
+    const Watchdog watchdog([&] {
+      cancel_if_abandoned();
       ping_if_silent();
     });
-    with_room([&] { run_choices(response); });
+    retry_until_it_fits([&] { run_choices(response); });
     response.finish();
   } catch (const std::exception& exception) {
     last = dump(ApiError::from(exception).body());

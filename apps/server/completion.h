@@ -13,20 +13,20 @@
 
 namespace sedum::server {
 
-class Completion {
+class CompletionJob {
  public:
-  Completion(Resources& resources, Endpoint endpoint, RequestBody body, std::string bearer_token,
-             std::function<bool()> has_gone);
-  Completion(const Completion&) = delete;
-  Completion& operator=(const Completion&) = delete;
-  ~Completion();
+  CompletionJob(Resources& resources, Endpoint endpoint, RequestBody body, std::string bearer_token,
+                std::function<bool()> is_abandoned);
+  CompletionJob(const CompletionJob&) = delete;
+  CompletionJob& operator=(const CompletionJob&) = delete;
+  ~CompletionJob();
 
   // Waits its turn and starts the first choice, so that a fault in the request is thrown before
   // anything is sent.
   void start();
   bool streams() const { return request_.streams; }
 
-  ResponseText whole();
+  ReservedText whole();
   Slots::Lease take_slot() { return std::move(slot_); }
   // As server-sent events, errors included. `write` says whether it could.
   void stream(const std::function<bool(std::string_view)>& write);
@@ -42,15 +42,15 @@ class Completion {
   };
 
   void read_body();
-  Abilities needs() const;
-  void with_room(const std::function<void()>& attempt);
+  Capabilities needs() const;
+  void retry_until_it_fits(const std::function<void()>& attempt);
   void try_once(const std::function<void()>& attempt);
   void acquire();
   void release();
   void set_reply(std::optional<Reply> reply);
   Reply generate();
   Reply generate_by(const std::string& route);
-  void look();
+  void cancel_if_abandoned();
   void run_choices(OpenAiResponse& response);
   void run_choice(OpenAiResponse& response);
   void claim_session();
@@ -62,8 +62,9 @@ class Completion {
   Endpoint endpoint_;
   RequestBody body_;
   std::string bearer_token_;
-  std::function<bool()> has_gone_;
-  std::uint64_t own_seed_;
+  std::function<bool()> is_abandoned_;
+  std::uint64_t
+      own_seed_;  // If the request has none, so that another attempt gives the same reply.
 
   Slots::Lease slot_;
   MemoryReservation memory_;
@@ -76,9 +77,9 @@ class Completion {
   std::size_t choice_ = 0;
   bool has_started_choice_ = false;
   bool is_finished_ = false;
-  bool has_begun_ = false;  // In any attempt.
-  bool may_fill_ceiling_ = false;
-  Progress given_;
+  bool has_begun_ = false;         // Some attempt has given an event.
+  bool may_fill_ceiling_ = false;  // It runs alone, in a context as long as the ceiling allows.
+  Progress delivered_;
 };
 
 }  // namespace sedum::server

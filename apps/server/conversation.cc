@@ -19,12 +19,7 @@ std::string random_key() {
 // The secret keeps a client from working out which identities would collide.
 std::string digest_of(const Json& identity) {
   static const std::string kSecret = random_key();
-  return httplib::detail::base64_encode(httplib::detail::sha1(kSecret + dump(identity)));
-}
-
-bool is_marked_private(const Json& object) {
-  const auto mark = object.find("private");
-  return mark != object.end() && *mark == true;
+  return base64(httplib::detail::sha1(kSecret + dump(identity)));
 }
 
 void hash_messages(const Json& messages, Conversation& conversation) {
@@ -37,8 +32,6 @@ void hash_messages(const Json& messages, Conversation& conversation) {
     const std::hash<Json> hash;
     conversation.parts.push_back(hash(role) + (content == message.end() ? 0 : hash(*content)));
     conversation.is_private |= is_marked_private(message);
-    if (content != message.end() && content->is_array())
-      conversation.is_private |= std::any_of(content->begin(), content->end(), is_marked_private);
   }
 }
 
@@ -75,7 +68,7 @@ Conversation take_conversation(Json& body, const std::vector<Json>& prompts,
     hash_prompt(prompts.back(), conversation);
   }
 
-  Json identity = Json::array({httplib::detail::base64_encode(bearer_token)});
+  Json identity = Json::array({base64(bearer_token)});
   bool names_user = false;
   for (const char* key : {"user", "safety_identifier", "prompt_cache_key"}) {
     const std::string name = take_text(body, key);

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <httplib.h>
 
 #include <bit>
 
@@ -33,17 +32,17 @@ std::vector<std::string> read_inputs(Json input) {
 }
 
 Embeddings compute_embeddings(const EmbeddingRequest& asked, const Model& model,
-                              const std::function<bool()>& has_gone) {
+                              const std::function<bool()>& is_abandoned) {
   EmbedOptions options = asked.options;
-  options.progress = [&](const ProgressReport& /*report*/) { return !has_gone(); };
+  options.progress = [&](const ProgressReport& /*report*/) { return !is_abandoned(); };
   try {
     return embed(model, asked.texts, options);
   } catch (const Exception& error) {
     if (error.kind() == SEDUM_ERROR_CANCELLED) throw ApiError::client_gone();
     if (error.kind() != SEDUM_ERROR_CONTEXT_FULL) throw;
-    std::string message = error.what();
-    if (message.ends_with("truncation")) message += R"( with "truncate": true)";
-    throw ApiError(400, message, "context_length_exceeded", "input");
+    const auto message =
+        reword(error, Advice::kAllowTruncation, R"(truncation with "truncate": true)");
+    throw ApiError(400, message.value_or(error.what()), "context_length_exceeded", "input");
   }
 }
 
@@ -51,8 +50,8 @@ Embeddings compute_embeddings(const EmbeddingRequest& asked, const Model& model,
 void append_vector(std::span<const float> vector, bool is_base64, std::string& text) {
   static_assert(std::endian::native == std::endian::little);
   if (is_base64) {
-    const std::string bytes(reinterpret_cast<const char*>(vector.data()), vector.size_bytes());
-    text += '"' + httplib::detail::base64_encode(bytes) + '"';
+    const std::string_view bytes(reinterpret_cast<const char*>(vector.data()), vector.size_bytes());
+    text += '"' + base64(bytes) + '"';
   } else {
     fmt::format_to(std::back_inserter(text), "[{}]", fmt::join(vector, ","));
   }
@@ -81,12 +80,12 @@ EmbeddingRequest read_embedding_request(Json body) {
   return request;
 }
 
-ResponseText answer_embeddings(const EmbeddingRequest& asked, const OpenModel& model,
-                               const std::function<bool()>& has_gone) {
+ReservedText answer_embeddings(const EmbeddingRequest& asked, const OpenModel& model,
+                               const std::function<bool()>& is_abandoned) {
   constexpr std::size_t kEnvelopeBytes = 1024;
   constexpr std::size_t kBytesAroundVector = 64;
   const std::size_t bytes_per_value = asked.wants_base64 ? 6 : 16;
-  const std::size_t full = model.description.value("dimensions", std::size_t{0});
+  const std::size_t full = model.info.dimensions.value_or(0);
   const std::size_t dimensions =
       std::min(full, asked.options.dimensions == 0 ? full : asked.options.dimensions);
   const std::size_t values = asked.texts.size() * dimensions;
@@ -94,15 +93,15 @@ ResponseText answer_embeddings(const EmbeddingRequest& asked, const OpenModel& m
       kEnvelopeBytes + asked.texts.size() * kBytesAroundVector + values * bytes_per_value;
   // The text is not yet written while the vectors are copied out of the library, so its share
   // covers the library's copy.
-  ResponseText answer{MemoryReservation(most_bytes + values * sizeof(float)), {}};
+  ReservedText answer{MemoryReservation(most_bytes + values * sizeof(float)), {}};
 
-  const Embeddings vectors = compute_embeddings(asked, model.model, has_gone);
-  const Json counts = Json::parse(vectors.usage);
-  const Json usage{{"prompt_tokens", counts["tokens"]}, {"total_tokens", counts["tokens"]}};
+  const Embeddings vectors = compute_embeddings(asked, model.model, is_abandoned);
+  const auto counts = parse<EmbeddingUsage>(vectors.usage);
+  const Json usage{{"prompt_tokens", counts.tokens}, {"total_tokens", counts.tokens}};
   std::string& text = answer.text;
   text.reserve(most_bytes);
   text += fmt::format(R"({{"object":"list","model":{},"usage":{},"truncated":{},"data":[)",
-                      dump(model.id), dump(usage), dump(counts["truncated"]));
+                      dump(model.id), dump(usage), counts.truncated);
   for (std::size_t index = 0; index < asked.texts.size(); ++index) {
     text += fmt::format(R"({}{{"object":"embedding","index":{},"embedding":)",
                         index == 0 ? "" : ",", index);

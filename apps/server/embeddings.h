@@ -19,7 +19,7 @@ struct EmbeddingRequest {
 EmbeddingRequest read_embedding_request(Json body);
 
 // Gives the response's JSON. It stops between batches once the client has gone.
-ResponseText answer_embeddings(const EmbeddingRequest& asked, const OpenModel& model,
-                               const std::function<bool()>& has_gone);
+ReservedText answer_embeddings(const EmbeddingRequest& asked, const OpenModel& model,
+                               const std::function<bool()>& is_abandoned);
 
 }  // namespace sedum::server

@@ -13,8 +13,8 @@ namespace {
 constexpr std::size_t kMaxChoices = 128;
 
 // These concern OpenAI's billing, storage and speed, and cannot change an answer.
-constexpr const char* kWithoutEffect[] = {"metadata", "store", "service_tier", "prediction",
-                                          "prompt_cache_retention"};
+constexpr const char* kIgnoredKeys[] = {"metadata", "store", "service_tier", "prediction",
+                                        "prompt_cache_retention"};
 
 void check_range(const Json& body, const char* key, int least, int most) {
   const Json value = body.value(key, Json());
@@ -97,9 +97,9 @@ void read_text(Json& body, OpenAiRequest& request) {
   take_default(body, "best_of", request.samples);
   take_default(body, "suffix", "");
   request.echoes = take_flag(body, "echo");
-  if (const auto rivals = take_count(body, "logprobs", 0, 20)) {
+  if (const auto likeliest = take_count(body, "logprobs", 0, 20)) {
     if (request.echoes) throw ApiError::must_be("logprobs", "left out with `echo`");
-    body["top_logprobs"] = *rivals;
+    body["top_logprobs"] = *likeliest;
   }
 }
 
@@ -145,7 +145,7 @@ OpenAiRequest read_request(Endpoint endpoint, Json body, const std::string& bear
   check_range(body, "temperature", 0, 2);
   check_range(body, "presence_penalty", -2, 2);
   check_range(body, "frequency_penalty", -2, 2);
-  for (const char* key : kWithoutEffect) body.erase(key);
+  for (const char* key : kIgnoredKeys) body.erase(key);
 
   endpoint == Endpoint::kChat ? read_chat(body, request) : read_text(body, request);
   request.choices = request.samples * std::max<std::size_t>(request.prompts.size(), 1);

@@ -8,30 +8,37 @@
 namespace sedum::server {
 namespace {
 
-Json chat_logprobs(Json tokens) {
-  for (Json& token : tokens) {
-    token.erase("id");
-    for (Json& rival : token["top_logprobs"]) rival.erase("id");
+Json logprob_json(const TokenLogprob& token) {
+  return {{"token", token.token}, {"bytes", token.bytes}, {"logprob", token.logprob}};
+}
+
+Json chat_logprobs(const std::vector<Logprobs>& tokens) {
+  Json content = Json::array();
+  for (const Logprobs& token : tokens) {
+    Json likeliest = Json::array();
+    for (const TokenLogprob& each : token.top_logprobs) likeliest.push_back(logprob_json(each));
+    content.push_back(logprob_json(token));
+    content.back()["top_logprobs"] = std::move(likeliest);
   }
-  return {{"content", std::move(tokens)}, {"refusal", nullptr}};
+  return {{"content", std::move(content)}, {"refusal", nullptr}};
 }
 
 // `offset` counts characters, and is moved past the tokens.
-Json text_logprobs(const Json& tokens, std::size_t& offset) {
+Json text_logprobs(const std::vector<Logprobs>& tokens, std::size_t& offset) {
   Json columns;
   for (const char* key : {"tokens", "token_logprobs", "top_logprobs", "text_offset"}) {
     columns[key] = Json::array();
   }
-  for (const Json& token : tokens) {
-    Json rivals = Json::object();
-    for (const Json& rival : token["top_logprobs"])
-      rivals.emplace(rival["token"].get<std::string>(), Json(rival["logprob"]));
-    rivals[token["token"].get<std::string>()] = token["logprob"];
-    columns["tokens"].push_back(token["token"]);
-    columns["token_logprobs"].push_back(token["logprob"]);
-    columns["top_logprobs"].push_back(std::move(rivals));
+  for (const Logprobs& token : tokens) {
+    Json likeliest = Json::object();
+    for (const TokenLogprob& each : token.top_logprobs)
+      likeliest.emplace(each.token, Json(each.logprob));
+    likeliest[token.token] = token.logprob;
+    columns["tokens"].push_back(token.token);
+    columns["token_logprobs"].push_back(token.logprob);
+    columns["top_logprobs"].push_back(std::move(likeliest));
     columns["text_offset"].push_back(offset);
-    for (const int byte : token["bytes"]) offset += (byte & 0xC0) == 0x80 ? 0 : 1;
+    for (const std::uint8_t byte : token.bytes) offset += (byte & 0xC0) == 0x80 ? 0 : 1;
   }
   return columns;
 }
@@ -42,7 +49,7 @@ OpenAiResponse::OpenAiResponse(const OpenAiRequest& request, const OpenModel& mo
     : request_(request),
       local_model_(model.id),
       model_(model.id),
-      stop_tokens_(model.description["stop_tokens"]),
+      stop_tokens_(model.info.stop_tokens),
       send_(std::move(send)) {
   std::random_device random;
   id_ = fmt::format("{}-{:08x}{:08x}{:08x}", is_chat() ? "chatcmpl" : "cmpl", random(), random(),
@@ -64,8 +71,8 @@ Json OpenAiResponse::envelope(Json choices) const {
 
 Json OpenAiResponse::take_logprobs() {
   if (choice_.logprobs.empty()) return nullptr;
-  Json tokens = std::exchange(choice_.logprobs, Json::array());
-  return is_chat() ? chat_logprobs(std::move(tokens)) : text_logprobs(tokens, choice_.text_offset);
+  const std::vector<Logprobs> tokens = std::exchange(choice_.logprobs, {});
+  return is_chat() ? chat_logprobs(tokens) : text_logprobs(tokens, choice_.text_offset);
 }
 
 Json OpenAiResponse::choice_with(Json content, const Json& finish_reason) {
@@ -102,15 +109,14 @@ void OpenAiResponse::start_choice(std::size_t index, const Model& model) {
   reserve_for({EventKind::kText, choice_.echo});
 }
 
-void OpenAiResponse::set_origin(const Json& origin) {
-  const Json& cloud_model = origin["model"];
-  const bool is_named =
-      cloud_model.is_string() && !cloud_model.get_ref<const std::string&>().empty();
-  model_ = origin["served_by"] == "device" ? local_model_
-           : is_named                      ? cloud_model.get<std::string>()
-                                           : "cloud";
-  is_private_ = origin["private"];
-  route_to_send_ = {{"served_by", origin["served_by"]}, {"model", cloud_model}};
+void OpenAiResponse::set_origin(const ReplyOrigin& origin) {
+  const std::string cloud_model = origin.model.value_or("");
+  model_ = origin.served_by == ServedBy::kDevice ? local_model_
+           : cloud_model.empty()                 ? "cloud"
+                                                 : cloud_model;
+  is_private_ = origin.is_private;
+  route_to_send_ = {{"served_by", origin.served_by.name},
+                    {"model", origin.model ? Json(cloud_model) : Json()}};
   if (std::exchange(has_opened_, true)) return;
   if (is_chat()) send({{"role", "assistant"}, {"content", ""}});
   if (request_.echoes) send(choice_.echo);
@@ -133,81 +139,74 @@ void OpenAiResponse::reserve_for(const Event& event) {
 
 void OpenAiResponse::add(const Event& event) {
   reserve_for(event);
-  if (event.kind == EventKind::kText) {
-    send_output(is_chat() ? Json{{"content", event.data}} : Json(event.data));
-  } else if (event.kind == EventKind::kReasoning) {
-    send_output({{"reasoning_content", event.data}});
-  } else if (event.kind == EventKind::kToolCall) {
-    add_call_piece(Json::parse(event.data));
-  } else if (event.kind == EventKind::kLogprobs) {
-    Json token = Json::parse(event.data);
-    if (std::count(stop_tokens_.begin(), stop_tokens_.end(), token["id"]) == 0) {
-      choice_.logprobs.push_back(std::move(token));
-    }
-  } else if (event.kind == EventKind::kRestart) {
+  ChatEvent typed = parse_chat_event(event);
+  if (const auto* answer = std::get_if<TextDelta>(&typed)) {
+    send_output(is_chat() ? Json{{"content", answer->text}} : Json(answer->text));
+  } else if (const auto* reasoning = std::get_if<ReasoningDelta>(&typed)) {
+    send_output({{"reasoning_content", reasoning->text}});
+  } else if (const auto* call = std::get_if<ToolCallDelta>(&typed)) {
+    add_call_delta(*call);
+  } else if (auto* token = std::get_if<Logprobs>(&typed)) {
+    if (!token->id || std::ranges::count(stop_tokens_, *token->id) == 0)
+      choice_.logprobs.push_back(std::move(*token));
+  } else if (const auto* restart = std::get_if<WithJson<Restart>>(&typed)) {
     choice_ = {.index = choice_.index};
-    send({{"restart", Json::parse(event.data)}});
-  } else if (event.kind == EventKind::kDone) {
-    finish_choice(Json::parse(event.data));
+    send({{"restart", restart->json}});
+  } else if (const auto* done = std::get_if<Completion>(&typed)) {
+    finish_choice(*done);
   }
 }
 
-void OpenAiResponse::add_call_piece(const Json& piece) {
-  Json call{{"index", piece["index"]}};
-  if (piece.contains("id")) {
-    call.update(
-        {{"id", piece["id"]}, {"type", "function"}, {"function", {{"name", piece["name"]}}}});
+void OpenAiResponse::add_call_delta(const ToolCallDelta& delta) {
+  Json call{{"index", delta.index}};
+  if (delta.id) {
+    call.update({{"id", *delta.id},
+                 {"type", "function"},
+                 {"function", {{"name", delta.name.value_or("")}}}});
     choice_.arguments.emplace_back();
   }
-  call["function"]["arguments"] = piece["arguments"];
-  if (piece.contains("extra_content")) call["extra_content"] = piece["extra_content"];
-  choice_.arguments.at(piece["index"]) += piece["arguments"].get_ref<const std::string&>();
+  call["function"]["arguments"] = delta.arguments;
+  if (delta.extra_content) call["extra_content"] = *delta.extra_content;
+  choice_.arguments.at(delta.index) += delta.arguments;
   send_output({{"tool_calls", Json::array({std::move(call)})}});
 }
 
 // A call that was cut off is not among the library's, so it cannot be run by mistake.
-Json OpenAiResponse::message_for(const Json& done) const {
-  Json message{{"role", "assistant"}, {"content", done["text"]}, {"refusal", nullptr}};
-  if (!done["reasoning"].is_null()) message["reasoning_content"] = done["reasoning"];
-  std::size_t index = 0;
-  for (const Json& call : done["tool_calls"]) {
+Json OpenAiResponse::message_for(const Completion& done) const {
+  Json message{{"role", "assistant"}, {"content", done.text}, {"refusal", nullptr}};
+  if (done.reasoning) message["reasoning_content"] = *done.reasoning;
+  for (std::size_t index = 0; index < done.tool_calls.size(); ++index) {
     message["tool_calls"].push_back(
-        {{"id", call["id"]},
-         {"type", "function"},
-         {"function", {{"name", call["name"]}, {"arguments", choice_.arguments[index++]}}}});
-    if (call.contains("extra_content"))
-      message["tool_calls"].back()["extra_content"] = call["extra_content"];
+        tool_call_json(done.tool_calls[index], choice_.arguments[index]));
   }
-  if (index > 0 && done["text"].get_ref<const std::string&>().empty()) message["content"] = nullptr;
+  if (!done.tool_calls.empty() && done.text.empty()) message["content"] = nullptr;
   return message;
 }
 
-void OpenAiResponse::finish_choice(const Json& done) {
-  const Json& usage = done["usage"];
-  completion_tokens_ += usage["completion_tokens"].get<std::size_t>();
+void OpenAiResponse::finish_choice(const Completion& done) {
+  completion_tokens_ += done.usage.completion_tokens;
   if (choice_.index % request_.samples == 0) {
-    prompt_tokens_ += usage["prompt_tokens"].get<std::size_t>();
-    cached_tokens_ += usage["cached_tokens"].get<std::size_t>();
+    prompt_tokens_ += done.usage.prompt_tokens;
+    cached_tokens_ += done.usage.cached_tokens;
   }
-  extras_ = {{"timings", done["timings"]},
-             {"dropped_messages", done["dropped_messages"]},
+  extras_ = {{"timings", done.timings.json},
+             {"dropped_messages", done.dropped_messages},
              {"private", is_private_},
-             {"route", done["route"]}};
+             {"route", done.route.json}};
 
   if (!send_) {
-    choices_.push_back(choice_with(
-        is_chat() ? message_for(done) : Json(choice_.echo + done["text"].get<std::string>()),
-        done["finish_reason"]));
-    if (request_.choices > 1) choices_.back()["route"] = done["route"];
+    choices_.push_back(choice_with(is_chat() ? message_for(done) : Json(choice_.echo + done.text),
+                                   done.finish_reason.name));
+    if (request_.choices > 1) choices_.back()["route"] = done.route.json;
     return;
   }
   Json chunk = envelope(
-      Json::array({choice_with(is_chat() ? Json::object() : Json(""), done["finish_reason"])}));
+      Json::array({choice_with(is_chat() ? Json::object() : Json(""), done.finish_reason.name)}));
   chunk.update(extras_);
   send_(chunk);
 }
 
-ResponseText OpenAiResponse::finish() {
+ReservedText OpenAiResponse::finish() {
   Json whole = envelope(std::move(choices_));
   whole["usage"] = {{"prompt_tokens", prompt_tokens_},
                     {"completion_tokens", completion_tokens_},

@@ -21,17 +21,17 @@ class OpenAiResponse {
   void start_choice(std::size_t index, const Model& model);
   // Says who gives the events that follow, as Reply::describe() does. It must precede the first
   // event of a choice, and the first after a restart.
-  void set_origin(const Json& origin);
+  void set_origin(const ReplyOrigin& origin);
   void add(const Event& event);
   // Sends the usage if that was asked for, or returns the whole.
-  ResponseText finish();
+  ReservedText finish();
 
  private:
   struct Choice {
     std::size_t index = 0;
     std::string echo;
     std::vector<std::string> arguments;  // Of each call.
-    Json logprobs = Json::array();       // Those that have not been sent.
+    std::vector<Logprobs> logprobs;      // Those that have not been sent.
     std::size_t text_offset = 0;
   };
 
@@ -41,9 +41,9 @@ class OpenAiResponse {
   void send(Json content);
   void send_output(Json content);
   void reserve_for(const Event& event);
-  void add_call_piece(const Json& piece);
-  void finish_choice(const Json& done);
-  Json message_for(const Json& done) const;
+  void add_call_delta(const ToolCallDelta& delta);
+  void finish_choice(const Completion& done);
+  Json message_for(const Completion& done) const;
   Json take_logprobs();
 
   MemoryReservation memory_;
@@ -52,7 +52,7 @@ class OpenAiResponse {
   const OpenAiRequest& request_;
   std::string local_model_;
   std::string model_;  // The one that is answering, which may be a cloud's.
-  Json stop_tokens_;
+  std::vector<Token> stop_tokens_;
   Send send_;
   Json route_to_send_;
   bool is_private_ = false;

@@ -1,17 +1,30 @@
-// Reads the JSON of a request. Each `take` removes its key, so that what is left was not
-// understood. A null is as an absent key, and a fault is thrown as an ApiError.
+// Receives the body of a request, and reads its JSON. Faults are thrown as ApiErrors.
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "server/api_error.h"
-#include "server/temporary_file.h"
 
 namespace sedum::server {
+
+// A file in $TMPDIR that has no name, so that nothing of a request outlasts it.
+class TemporaryFile {
+ public:
+  TemporaryFile();
+
+  void append(std::string_view bytes);
+  // For reading all that was appended.
+  std::FILE* from_start();
+
+ private:
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+};
 
 class RequestBody {
  public:
@@ -20,9 +33,9 @@ class RequestBody {
   explicit RequestBody(bool is_spooled) : is_spooled_(is_spooled) {}
 
   void append(std::string_view piece);
-  std::size_t size() const { return size_; }
+  std::size_t size() const { return size_.bytes(); }
   // The most memory that it takes to parse it and to write the library's request from it.
-  std::size_t working_bytes() const;
+  std::size_t parsing_bytes() const;
   // An object, of a size that is safe to build.
   Json parse();
 
@@ -30,12 +43,11 @@ class RequestBody {
   bool is_spooled_;
   std::string text_;
   std::optional<TemporaryFile> file_;
-  std::size_t size_ = 0;
-  std::size_t values_ = 0;  // Keys count too.
-  bool is_in_string_ = false;
-  bool is_escaped_ = false;
+  JsonTextSize size_;
 };
 
+// Each of these removes its key, so that what is left was not understood. A null is the same as an
+// absent key.
 Json take(Json& body, const char* key);
 bool take_flag(Json& body, const char* key);
 std::string take_text(Json& body, const char* key);

@@ -9,15 +9,12 @@
 
 #include <atomic>
 
+#include "common/memory_ceiling.h"
+#include "server/request_body.h"
 #include "server/session_cache.h"
 #include "server/slots.h"
 
 namespace sedum::server {
-
-struct ResponseText {
-  MemoryReservation memory;
-  std::string text;
-};
 
 // How many connections are served at once under a ceiling, which may be zero for none. Their memory
 // is reserved at the start, since a connection that only waits could not give its share back.
@@ -29,28 +26,31 @@ class Resources {
 
   // Calls `attempt` until the ceiling lets it finish. It must free what it holds when it throws,
   // but for the slot's model.
-  void with_room(Slots::Slot& slot, const std::function<bool()>& has_gone,
-                 const std::function<void()>& attempt);
-  // Spares a request the queue, and others their caches, if `bytes` could not fit even alone.
-  void refuse_if_never_fits(std::size_t bytes) const;
+  void retry_until_it_fits(Slots::Slot& slot, const std::function<bool()>& is_abandoned,
+                           const std::function<void()>& attempt);
+  // Refuses a body that could not be parsed even alone, before it queues or evicts any cache.
+  void refuse_if_never_fits(const RequestBody& body, Task task) const;
+  // A refusal of a large body names a ceiling for one step of reading it. This names one for the
+  // whole request, on whichever model it turns out to ask for. Other errors are returned unchanged.
+  Exception refusal_of_body(const Exception& error, const RequestBody& body, Task task) const;
   // Frees what is idle until the model's replies can grow a while, so that they need not try again.
   void make_room_to_grow(const OpenModel& model);
   // Whether anything but the request itself takes room under the ceiling.
-  bool could_give_more(const Slots::Slot& slot) const;
+  bool could_free_more(const Slots::Slot& slot) const;
   // True only if the ceiling's refusal proves it. `model` may be null.
-  bool could_never_fit(std::string_view refusal, const OpenModel* model) const;
+  bool could_never_fit(const Exception& refusal, const OpenModel* model) const;
 
-  std::shared_ptr<const OpenModel> open_model(const std::string& name, const Abilities& needs);
+  std::shared_ptr<const OpenModel> open_model(const std::string& name, const Capabilities& needs);
   void close_changed_models();
   // The conversation's own session, or a new one. It is to hold about `tokens`, if the ceiling and
   // the model allow.
   CachedSession open_session(const std::shared_ptr<const OpenModel>& model,
                              const Conversation& conversation, std::size_t tokens);
   // Where the ceiling has set the context, this makes the library's refusal name one that would do.
-  std::string explain_full_context(std::string message, const OpenModel& model) const;
+  Exception explain_full_context(const Exception& error, const OpenModel& model) const;
 
   const Options& options;
-  ModelShelf shelf;
+  ModelRegistry registry;
   SessionCache sessions;
   Slots slots;
   std::atomic<std::size_t> sessions_in_use = 0;  // Of those that will be kept.

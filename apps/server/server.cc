@@ -6,11 +6,11 @@
 #include <future>
 
 #include "server/access.h"
-#include "server/audio_response.h"
+#include "server/audio.h"
 #include "server/completion.h"
-#include "server/connection_threads.h"
 #include "server/embeddings.h"
 #include "server/page.h"
+#include "server/threads.h"
 
 namespace sedum::server {
 namespace {
@@ -34,13 +34,13 @@ void send_json(Response& response, const Json& json) {
 }
 
 // A large response keeps its slot until it is written, since its memory is not free until then.
-void send_text(Response& response, ResponseText answer, Slots::Lease slot) {
+void send_text(Response& response, ReservedText answer, Slots::Lease slot) {
   constexpr std::size_t kSmallResponse = 8 << 10;
   if (answer.text.size() <= kSmallResponse)
     return response.set_content(answer.text, "application/json");
   struct Sending {
     Slots::Lease slot;
-    ResponseText answer;
+    ReservedText answer;
   };
   const auto sending = std::make_shared<Sending>(Sending{std::move(slot), std::move(answer)});
   response.set_content_provider(
@@ -52,7 +52,7 @@ void send_text(Response& response, ResponseText answer, Slots::Lease slot) {
         const char last = rest.back();
         if (!sink.write(rest.data(), length - 1)) return false;
         std::string().swap(sending->answer.text);
-        sending->answer.memory.resize(0);
+        sending->answer.reservation.resize(0);
         sending->slot.reset();
         return sink.write(&last, 1);
       });
@@ -191,9 +191,10 @@ class Server::Routes {
                [this](const Request& request, Response& response,
                       const httplib::ContentReader& read) { embed(request, response, read); });
     for (const char* path : kAudioPaths) {
-      http_.Post(path,
-                 [this](const Request& request, Response& response,
-                        const httplib::ContentReader& read) { hear(request, response, read); });
+      http_.Post(path, [this](const Request& request, Response& response,
+                              const httplib::ContentReader& read) {
+        transcribe(request, response, read);
+      });
     }
   }
 
@@ -221,9 +222,9 @@ class Server::Routes {
       if (resources_.slots.is_draining()) response.status = 503;
       send_json(response, {{"status", resources_.slots.is_draining() ? "draining" : "ok"}});
     } else if (path == "/v1/models") {
-      send_json(response, resources_.shelf.list());
+      send_json(response, resources_.registry.list());
     } else if (path.starts_with(kModelPath)) {
-      send_json(response, resources_.shelf.describe(path.substr(kModelPath.size())));
+      send_json(response, resources_.registry.describe(path.substr(kModelPath.size())));
     } else if (path == "/api/status") {
       send_json(response, status());
     } else if (!serve_page(path, response)) {
@@ -238,34 +239,34 @@ class Server::Routes {
                 {"device", Json::parse(describe_device())},
                 {"requests", resources_.slots.describe()}};
     status["cloud"] = options_.router ? Json::parse(options_.router->describe()) : Json();
-    status.update(resources_.shelf.dashboard());
+    status.update(resources_.registry.dashboard());
     return status;
   }
 
-  void hear(const Request& request, Response& response, const httplib::ContentReader& read) {
+  void transcribe(const Request& request, Response& response, const httplib::ContentReader& read) {
     AudioRequest asked = receive_audio(read);
     const bool translates = request.path == kAudioPaths[1];
     asked.keys["translate"] = translates;
     const std::string own_route = take_text(asked.keys, "route");
     const std::string route = choose_route(own_route, options_);
-    const bool may_leave =
-        options_.router && !asked.keys.value("private", false) &&
-        !Json::parse(options_.router->describe()).value("speech_model", "").empty();
+    const bool may_leave = options_.router && !asked.keys.value("private", false) &&
+                           !parse<RouterInfo>(options_.router->describe()).speech_model.empty();
     if (!route.empty() && (may_leave || !own_route.empty())) asked.keys["route"] = route;
 
     const Slots::Lease slot = resources_.slots.take(request.is_connection_closed);
     Request watched = request;
-    watched.is_connection_closed = [has_gone = request.is_connection_closed, held = slot.get()] {
-      return has_gone() || held->model->file.has_changed();
+    watched.is_connection_closed = [is_abandoned = request.is_connection_closed,
+                                    held = slot.get()] {
+      return is_abandoned() || held->model->file.has_changed();
     };
-    resources_.with_room(*slot, request.is_connection_closed, [&] {
+    resources_.retry_until_it_fits(*slot, request.is_connection_closed, [&] {
       // The job keeps what it needs of the recording, and a failed attempt must keep nothing.
       const auto close = [](AudioRequest* opened) { opened->recording.reset(); };
       const std::unique_ptr<AudioRequest, decltype(close)> closing(&asked, close);
       asked.open_recording();
       slot->model = resources_.open_model(
           asked.model,
-          {.task = "speech", .times_words = asked.wants_words, .translates = translates});
+          {.task = Task::kSpeech, .times_words = asked.wants_words, .translates = translates});
       answer_audio(asked, *slot->model, slot, options_, watched, response);
       if (!asked.streams) slot->model->check_unchanged();
     });
@@ -273,30 +274,35 @@ class Server::Routes {
 
   void embed(const Request& request, Response& response, const httplib::ContentReader& read) {
     RequestBody body = receive_body(request, response, read, options_);
-    resources_.refuse_if_never_fits(body.working_bytes());
+    resources_.refuse_if_never_fits(body, Task::kEmbed);
     Slots::Lease slot = resources_.slots.take(request.is_connection_closed);
-    std::optional<ResponseText> answer;
-    resources_.with_room(*slot, request.is_connection_closed, [&] {
-      const MemoryReservation memory(body.working_bytes());
+    std::optional<ReservedText> answer;
+    const auto attempt = [&] {
+      const MemoryReservation memory(body.parsing_bytes());
       const EmbeddingRequest asked = read_embedding_request(body.parse());
-      slot->model = resources_.open_model(asked.model, {.task = "embed"});
+      slot->model = resources_.open_model(asked.model, {.task = Task::kEmbed});
       answer = answer_embeddings(asked, *slot->model, [&] {
         return request.is_connection_closed() || slot->model->file.has_changed();
       });
       slot->model->check_unchanged();
-    });
+    };
+    try {
+      resources_.retry_until_it_fits(*slot, request.is_connection_closed, attempt);
+    } catch (const Exception& error) {
+      throw resources_.refusal_of_body(error, body, Task::kEmbed);
+    }
     slot->model.reset();
     send_text(response, *std::move(answer), std::move(slot));
   }
 
   void complete(Endpoint endpoint, const Request& request, Response& response,
                 const httplib::ContentReader& read) {
-    const auto completion = std::make_shared<Completion>(
+    const auto completion = std::make_shared<CompletionJob>(
         resources_, endpoint, receive_body(request, response, read, options_),
         bearer_token(request), request.is_connection_closed);
     completion->start();
     if (!completion->streams()) {
-      ResponseText whole = completion->whole();
+      ReservedText whole = completion->whole();
       return send_text(response, std::move(whole), completion->take_slot());
     }
     response.set_chunked_content_provider(

@@ -1,4 +1,10 @@
-// An OpenAI-compatible HTTP server and its page, over the C ABI.
+// An OpenAI-compatible HTTP server and its page. It uses only the public C++ SDK.
+//
+// Each connection has a thread (threads.h). A request is checked (access.h), received
+// (request_body.h) and put in a queue (slots.h). When its turn comes, it takes a model from the
+// registry and any session that its conversation left behind, and pulls the reply on its own thread
+// (completion.h). The server has no batching loop of its own, because the library already runs
+// replies that are pulled at the same time as one batch.
 #pragma once
 
 #include <cstddef>
@@ -24,6 +30,7 @@ struct Options {
   std::size_t context = 0;
   std::size_t ping_seconds = 15;     // Zero sends none.
   std::uint64_t memory_ceiling = 0;  // As it was set. Zero means none.
+  std::size_t reserved_bytes = 0;    // What the program around the server holds under it.
   ModelOptions model;
   std::optional<Router> router;  // Prepared for the models that are given by name.
   std::string calibration_path;
@@ -33,7 +40,7 @@ struct Options {
 struct NamedModel {
   std::string id;
   std::string path;
-  std::string description;
+  std::string description;     // From Model::describe().
   std::optional<Model> model;  // None if the memory ceiling had no room to keep it open.
 };
 

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "server/conversation.h"
-#include "server/model_shelf.h"
+#include "server/model_registry.h"
 
 namespace sedum::server {
 
@@ -15,7 +15,8 @@ struct CachedSession {
   std::shared_ptr<const OpenModel> model;  // First, so that the session is released before it.
   Session session;
   Conversation conversation;
-  bool is_cramped = false;  // Other open models made its context shorter than the ceiling allows.
+  bool has_reduced_context =
+      false;  // Other open models made its context shorter than the ceiling allows.
   bool has_served = false;
   Clock::time_point last_used;  // Zero until it is first kept.
 };

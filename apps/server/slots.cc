@@ -17,12 +17,12 @@ bool Slots::may_run(const Slot& slot) const {
          running() < options_.parallel && std::ranges::none_of(slots_, excludes);
 }
 
-void Slots::wait_to_run(Slot& slot, const std::function<bool()>& has_gone) {
-  constexpr std::chrono::milliseconds kLookEvery(50);
+void Slots::wait_to_run(Slot& slot, const std::function<bool()>& is_abandoned) {
+  constexpr std::chrono::milliseconds kPollInterval(50);
   std::unique_lock lock(mutex_);
   while (!may_run(slot)) {
-    if (has_gone()) throw ApiError::client_gone();
-    changed_.wait_for(lock, kLookEvery);
+    if (is_abandoned()) throw ApiError::client_gone();
+    changed_.wait_for(lock, kPollInterval);
   }
   slot.has_shared_ = running() > 0;
   for (Slot& other : slots_) other.has_shared_ |= other.is_running_;
@@ -30,7 +30,7 @@ void Slots::wait_to_run(Slot& slot, const std::function<bool()>& has_gone) {
   changed_.notify_all();
 }
 
-Slots::Lease Slots::take(const std::function<bool()>& has_gone) {
+Slots::Lease Slots::take(const std::function<bool()>& is_abandoned) {
   std::unique_lock lock(mutex_);
   if (is_draining_) throw ApiError(503, "the server is shutting down", "shutting_down");
   if (slots_.size() >= options_.parallel + options_.queue) {
@@ -47,11 +47,11 @@ Slots::Lease Slots::take(const std::function<bool()>& has_gone) {
     slots_.erase(place);
     changed_.notify_all();
   });
-  wait_to_run(*lease, has_gone);
+  wait_to_run(*lease, is_abandoned);
   return lease;
 }
 
-void Slots::wait_until_alone(Slot& slot, const std::function<bool()>& has_gone) {
+void Slots::wait_until_alone(Slot& slot, const std::function<bool()>& is_abandoned) {
   slot.model.reset();
   {
     const std::lock_guard lock(mutex_);
@@ -59,7 +59,7 @@ void Slots::wait_until_alone(Slot& slot, const std::function<bool()>& has_gone) 
     slot.is_exclusive_ = true;
     changed_.notify_all();
   }
-  wait_to_run(slot, has_gone);
+  wait_to_run(slot, is_abandoned);
 }
 
 bool Slots::has_run_alone(const Slot& slot) const {

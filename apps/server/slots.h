@@ -1,4 +1,8 @@
-// The requests that may compute at once, and the queue for them, in order of arrival.
+// The queue of requests, which run in order of arrival and up to --parallel at once.
+//
+// A request holds a slot from when it joins the queue until its response is written. Unlike a slot
+// in llama.cpp's server, it owns no KV cache: those belong to conversations (session_cache.h), so
+// memory is taken only as it is used.
 #pragma once
 
 #include <condition_variable>
@@ -6,7 +10,7 @@
 #include <list>
 #include <mutex>
 
-#include "server/model_shelf.h"
+#include "server/model_registry.h"
 
 namespace sedum::server {
 
@@ -28,10 +32,10 @@ class Slots {
   explicit Slots(const Options& options) : options_(options) {}
 
   // Waits its turn. Throws if the queue is full, or if the client goes meanwhile.
-  Lease take(const std::function<bool()>& has_gone);
+  Lease take(const std::function<bool()>& is_abandoned);
   // Goes back to its place in the queue until nothing else runs, and then keeps all others waiting.
   // Later requests cannot pass it, so it cannot starve. The caller must hold no memory meanwhile.
-  void wait_until_alone(Slot& slot, const std::function<bool()>& has_gone);
+  void wait_until_alone(Slot& slot, const std::function<bool()>& is_abandoned);
   bool has_run_alone(const Slot& slot) const;
 
   // Refuses from now on, and waits until all that it has let in are done.
@@ -42,7 +46,7 @@ class Slots {
  private:
   std::size_t running() const;
   bool may_run(const Slot& slot) const;
-  void wait_to_run(Slot& slot, const std::function<bool()>& has_gone);
+  void wait_to_run(Slot& slot, const std::function<bool()>& is_abandoned);
 
   const Options& options_;
   mutable std::mutex mutex_;

@@ -6,8 +6,8 @@
 //     if (event.kind == sedum::EventKind::kText) std::cout << event.data;
 //   }
 //
-// JSON crosses as text, so that an app can use whichever JSON library it has. The rules of sedum.h
-// on threads and lifetimes hold here too.
+// JSON crosses as text, so that an app can use whichever JSON library it has; sedum/results.hpp
+// turns results into structs. The rules of sedum.h on threads and lifetimes hold here too.
 #pragma once
 
 #include "sedum/cpp/basics.hpp"

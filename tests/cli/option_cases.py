@@ -247,7 +247,7 @@ SERVE_CASES = {
 def speech_cases(usual):
     routed = f"{usual} --cloud-url CLOUD"
     sent = f"{routed} --route cloud"
-    doubted = f"{routed} --min-confidence 1 --no-redact"
+    unsure = f"{routed} --min-confidence 1 --no-redact"
     return {
         **model_options(usual),
         **cloud_options(f"{usual} --route cloud --no-redact"),
@@ -255,8 +255,8 @@ def speech_cases(usual):
         "--translate": Case("", says("/translations"), f"{sent} --no-redact"),
         "--prompt": Case("Sedum", says("Sedum"), f"{sent} --no-redact"),
         "--timestamps": Case("", says('"word":'), f"PARAKEET {usual.split()[1]} --json"),
-        "--route": Case("local", stops_saying("from afar"), doubted),
-        "--private": Case("", stops_saying("from afar"), doubted),
+        "--route": Case("local", stops_saying("from afar"), unsure),
+        "--private": Case("", stops_saying("from afar"), unsure),
         "--no-redact": Case("", says("from afar"), f"{sent} --prompt ann@example.com"),
         "--min-confidence": Case("1", says("from afar"), f"{routed} --no-redact", "0"),
     }

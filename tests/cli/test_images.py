@@ -13,10 +13,10 @@ RUN = (*GREEDY, "--logprobs", 0)
 
 
 @pytest.fixture(scope="module")
-def seer(sedum_binary, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("seer")
+def vision_model(sedum_binary, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vision")
     write_vision_model(folder)
-    path = folder / "seer.sedum"
+    path = folder / "vision.sedum"
     subprocess.run([sedum_binary, "convert", folder, "--quant", "int8", "-o", path], check=True)
     return path
 
@@ -31,23 +31,25 @@ def photos(tmp_path):
 
 
 @pytest.fixture
-def reply_to(sedum, seer):
+def reply_to(sedum, vision_model):
     def run(*messages):
         given = json.dumps(messages).encode()
-        return essence(sedum.json("run", seer, *RUN, "--messages", "-", stdin=given))
+        return essence(sedum.json("run", vision_model, *RUN, "--messages", "-", stdin=given))
 
     return run
 
 
-def test_pictures_go_before_the_prompt_in_order(sedum, seer, photos, reply_to):
+def test_pictures_go_before_the_prompt_in_order(sedum, vision_model, photos, reply_to):
     first, second = (path.read_bytes() for path in photos)
-    result = sedum.json("run", seer, *RUN, "--image", photos[0], "--image", photos[1], "which?")
+    result = sedum.json(
+        "run", vision_model, *RUN, "--image", photos[0], "--image", photos[1], "which?"
+    )
     assert essence(result) == reply_to(message(first, second, "which?"))
     assert essence(result) != reply_to(message(second, first, "which?"))
 
 
-def test_a_saved_conversation_outlives_its_picture(sedum, seer, photos, reply_to, tmp_path):
-    run = ("run", seer, *RUN, "--session", tmp_path / "chat")
+def test_a_saved_conversation_outlives_its_picture(sedum, vision_model, photos, reply_to, tmp_path):
+    run = ("run", vision_model, *RUN, "--session", tmp_path / "chat")
     opening = message(photos[0].read_bytes(), "what?")
     first = sedum.json(*run, "what?", "--image", photos[0])
     photos[0].unlink()
@@ -57,9 +59,9 @@ def test_a_saved_conversation_outlives_its_picture(sedum, seer, photos, reply_to
     assert essence(second) == reply_to(opening, answer, message("why?"))
 
 
-def test_a_chat_takes_a_file_that_is_dropped_on_it(terminal, seer, photos, reply_to):
+def test_a_chat_takes_a_file_that_is_dropped_on_it(terminal, vision_model, photos, reply_to):
     expected = reply_to(message(photos[0].read_bytes(), "what?"))
-    screen = terminal("run", seer, *RUN, "--json", "--image", photos[0])
+    screen = terminal("run", vision_model, *RUN, "--json", "--image", photos[0])
     assert essence(ask(screen, "what?")) == expected
     for typed in (f"'{photos[0]}' ", str(photos[0]).replace(" ", "\\ ")):
         say(screen, f"/image {photos[1]}")
@@ -70,20 +72,24 @@ def test_a_chat_takes_a_file_that_is_dropped_on_it(terminal, seer, photos, reply
         assert essence(ask(screen, "what?")) == expected
 
 
-def test_what_cannot_be_seen_is_named(sedum, terminal, seer, tiny_model, photos, tmp_path):
+def test_a_picture_that_cannot_be_used_is_named(
+    sedum, terminal, vision_model, tiny_model, photos, tmp_path
+):
     (tmp_path / "notes.png").write_text("not a picture")
     for name in ("notes.png", "absent.png", ""):
-        assert str(tmp_path / name) in sedum.fails("run", seer, "what?", "--image", tmp_path / name)
-    assert "prompt is empty" in sedum.fails("run", seer, "--image", photos[0], status=2)
+        assert str(tmp_path / name) in sedum.fails(
+            "run", vision_model, "what?", "--image", tmp_path / name
+        )
+    assert "prompt is empty" in sedum.fails("run", vision_model, "--image", photos[0], status=2)
     assert "takes no images" in sedum.fails("run", tiny_model, "what?", "--image", photos[0])
     screen = terminal("run", tiny_model)
     say(screen, f"/image {photos[0]}")
     screen.expect("takes no images")
 
 
-def test_info_and_bench_know_that_it_sees(sedum, seer):
-    assert "chat, with images" in sedum.text("info", seer)
-    assert b"for text alone" in sedum.run("bench", seer, "-p", 8, "-n", 2, "-r", 1).stderr
+def test_info_and_bench_know_that_it_takes_images(sedum, vision_model):
+    assert "chat, with images" in sedum.text("info", vision_model)
+    assert b"for text alone" in sedum.run("bench", vision_model, "-p", 8, "-n", 2, "-r", 1).stderr
 
 
 LARGE_PICTURES = {
@@ -102,9 +108,22 @@ def turned():
 
 
 @pytest.mark.parametrize("name", LARGE_PICTURES)
-def test_a_large_picture_keeps_to_the_ceiling(sedum, seer, tmp_path, name):
+def test_a_large_picture_keeps_to_the_ceiling(sedum, vision_model, tmp_path, name):
     LARGE_PICTURES[name](tmp_path / name)
-    run = ("run", seer, "--image", tmp_path / name, "--max-tokens", 1, "what?")
+    run = ("run", vision_model, "--image", tmp_path / name, "--max-tokens", 1, "what?")
     if sedum.within(40, *run).returncode != 0:
         assert name not in ("huge.jpg", "turned.jpg", "noise.png")
         sedum.at_least_ceiling(40, *run)
+
+
+@pytest.mark.parametrize("source", ["--session", "--messages"])
+def test_the_first_ceiling_does_for_a_photo_that_is_too_large_to_parse(
+    sedum, vision_model, tmp_path, source
+):
+    noise(1400, 1000).save(photo := tmp_path / "photo.jpg", quality=92)
+    run = ("run", vision_model, "--max-tokens", 1, source, tmp_path / "chat")
+    if source == "--session":
+        sedum.at_least_ceiling(16, *run, "--image", photo, "what?")
+    else:
+        (tmp_path / "chat").write_text(json.dumps([message(photo.read_bytes(), "what?")]))
+    sedum.at_least_ceiling(16, *run, "why?")

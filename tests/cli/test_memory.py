@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from cli.harness import PATIENCE
+from cli.harness import PATIENCE, named_ceiling
 from support import library
 
 SAMPLING = ["--temperature", 1, "--seed", 1, "--max-tokens", 8, "--ignore-eos"]
@@ -104,6 +104,39 @@ def test_a_private_reply_is_saved_with_its_mark(sedum, tiny_model, tmp_path):
     assert sedum.json("run", tiny_model, "and", "--messages", "-", *SAMPLING, stdin=messages)[
         "private"
     ]
+
+
+def test_a_mark_on_one_part_of_a_message_makes_the_session_private(sedum, tiny_model, tmp_path):
+    run = ("run", tiny_model, "--messages", "-", *SAMPLING, "--session", tmp_path / "chat")
+    marked = [{"role": "user", "content": [{"type": "text", "text": "my PIN", "private": True}]}]
+    sedum.run(*run, stdin=json.dumps(marked).encode())
+    unmarked = [{"role": "user", "content": "my PIN"}]
+    assert sedum.json(*run, stdin=json.dumps(unmarked).encode())["private"]
+
+
+def test_the_first_ceiling_that_is_named_has_room_for_libcurl(sedum, hub, tiny_model):
+    run = ("run", tiny_model, "hi", *SAMPLING, "--private")
+    cloud = ("--cloud-url", hub.url)  # Nothing is sent to it.
+    sedum.at_least_ceiling(16, *run, *cloud)
+
+
+def test_a_ceiling_too_low_to_look_a_model_up_names_one_that_is_not(sedum, hub):
+    refusal = sedum.fails("pull", "owner/tiny", "--memory", "16M")
+    assert not hub.requests
+    enough = re.search(r"that needs (\d+) MiB", refusal)[1]
+    result = sedum.within(int(enough), "pull", "owner/tiny")
+    assert hub.requests
+    if result.returncode != 0:
+        sedum.run("pull", "owner/tiny", "--memory", f"{named_ceiling(result.stderr)}M")
+
+
+def test_the_ceiling_that_a_model_is_refused_with_does_for_a_large_document(
+    sedum, tiny_embedder_file, tmp_path
+):
+    (notes := tmp_path / "notes").mkdir()
+    (notes / "Long.TXT").write_text("An owl." + " " * 12_000_000 + "It hunts.")
+    add = ("index", "add", tmp_path / "index", notes, "--model", tiny_embedder_file, "--json")
+    assert json.loads(sedum.at_least_ceiling(12, *add))["added"] == 1
 
 
 @pytest.mark.parametrize("unit", ["It was the best of times. ", "a", " ", "語", "<|im_end|>"])

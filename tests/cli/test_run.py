@@ -114,7 +114,7 @@ def test_stop_ends_the_reply_before_its_text(sedum, tiny_model):
     assert (result["text"], result["finish_reason"]) == (whole.partition(stop)[0], "stop")
 
 
-def test_logprobs_come_with_their_rivals(sedum, tiny_model):
+def test_logprobs_come_with_their_alternatives(sedum, tiny_model):
     tokens = sedum.json("run", tiny_model, "hi", *GREEDY, "--logprobs", 3)["logprobs"]
     assert len(tokens) == 24
     assert all(len(token["top_logprobs"]) == 3 and token["logprob"] < 0 for token in tokens)

@@ -71,7 +71,7 @@ def test_text_in_arguments_is_taken_literally(sedum, tiny_model):
         result = sedum.json("run", tiny_model, "--max-tokens", 1, *arguments)
         return result["usage"]["prompt_tokens"]
 
-    for text in ["{}", "[a,b]", "- a list"]:
+    for text in ["{}", "[a,b]", "[[aabb]]", "++", "%%", "- a list"]:
         ids = sedum.json("tokenize", tiny_model, stdin=text.encode())["ids"]
         assert prompt_tokens("--raw", text) == len(ids)
     assert prompt_tokens("hi", "--system", "") > prompt_tokens("hi")

@@ -6,7 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cli.harness import wait_until
+from cli.harness import named_ceiling, wait_until
 from media.pictures import noise, saved
 from server.client import chat, events_in, refusal, text_in
 from support.checkpoints import write_checkpoint
@@ -110,6 +110,19 @@ def test_eight_photos_at_once_keep_to_the_ceiling_and_leave_nothing(serve, tiny_
     assert [response.status for response in responses] == [200] * 8, responses[0].body
     assert ceiling is None or server.peak_mebibytes() < ceiling
     assert server.private_kilobytes() < before + 20 * 1024
+
+
+def test_the_first_ceiling_does_for_a_body_that_is_too_large_to_parse(serve, tiny_seer):
+    request = chat([image_part(saved(noise(2000, 1500), "JPEG", quality=92))], max_tokens=2)
+    refused = serve(tiny_seer[0], "--memory", "20M").ask(request)
+    ceiling = named_ceiling(refusal(refused, 503)["message"])
+    assert serve(tiny_seer[0], "--memory", f"{ceiling}M").ask(request).status == 200
+
+
+def test_the_first_ceiling_has_room_for_libcurl(serve, sedum, tiny_model, fitted, mock_cloud):
+    options = (tiny_model, "--cloud-url", mock_cloud.url, "--calibration", fitted)
+    ceiling = named_ceiling(sedum.fails("serve", *options, "--memory", "16M"))
+    assert serve(*options, "--memory", f"{ceiling}M").ask(chat(max_tokens=2)).status == 200
 
 
 def test_large_responses_keep_to_the_ceiling(serve, tiny_embedder, tiny_model):

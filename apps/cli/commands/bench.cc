@@ -6,10 +6,9 @@
 #include <span>
 
 #include "commands.h"
-#include "failure.h"
 #include "loading.h"
 #include "output.h"
-#include "progress_bar.h"
+#include "progress.h"
 
 namespace sedum::cli {
 namespace {
@@ -70,111 +69,114 @@ Samples take_samples(const Model& model, const BenchOptions& options) {
   for (std::size_t repeat = 0; repeat < options.repeats; ++repeat) {
     bar.update({.stage = "Measuring", .done = repeat, .total = options.repeats});
     if (prompt > 0) samples.prefill_tps.push_back(workload.measure(prompt, prompt));
-    const Json limits = Json::parse(model.measure_limits());
-    samples.int8_macs_per_second.push_back(limits.at("int8_macs_per_second"));
-    samples.bytes_per_second.push_back(limits.at("bytes_per_second"));
+    const auto limits = parse<DeviceLimits>(model.measure_limits());
+    samples.int8_macs_per_second.push_back(limits.int8_macs_per_second);
+    samples.bytes_per_second.push_back(limits.bytes_per_second);
     if (decode > 0) samples.decode_tps.push_back(workload.measure(decode, 1));
   }
   return samples;
 }
 
 // The work that is really done: what only the logits need is done for the last token alone.
-double prefill_macs_per_token(const Json& model, double count, double depth) {
-  const auto macs = [&](const char* part) { return model.at("macs").at(part).get<double>(); };
-  const auto window = model.at("window").get<double>();
-  double total = count * macs("body") - (count - 1) * macs("last_rows_only") + macs("head");
+double prefill_macs_per_token(const ModelInfo& model, double count, double depth) {
+  const MacCounts& macs = model.macs;
+  const double window = model.window;
+  double total = count * macs.body - (count - 1) * macs.last_rows_only + macs.head;
   for (std::size_t row = 1; row <= static_cast<std::size_t>(count); ++row) {
     const double keys = depth + static_cast<double>(row);
     const double skipped = static_cast<double>(row) < count ? 1 : 0;
-    total += keys * (macs("attention") - skipped * macs("last_rows_attention")) +
-             std::min(keys, window) * (macs("window") - skipped * macs("last_rows_window"));
+    total += keys * (macs.attention - skipped * macs.last_rows_attention) +
+             std::min(keys, window) * (macs.window - skipped * macs.last_rows_window);
   }
-  return total / count;
+  return total / std::max(count, 1.0);
 }
 
-double decode_bytes_per_token(const Json& model, double count, double depth) {
+double decode_bytes_per_token(const ModelInfo& model, double count, double depth) {
   const double mean_context = depth + (count + 1) / 2;
-  return model.at("weight_bytes_per_token").get<double>() +
-         model.at("state_bytes_per_token").get<double>() * mean_context;
+  return model.weight_bytes_per_token + model.state_bytes_per_token * mean_context;
 }
 
-Json conditions_of(const Json& model) {
-  Json conditions;
-  for (const char* key : {"quant", "backend", "kernels", "threads"})
-    conditions[key] = model.at(key);
-  return conditions;
+Json conditions_of(const ModelInfo& model) {
+  return {{"quant", model.quant},
+          {"backend", model.backend},
+          {"kernels", model.kernels},
+          {"threads", model.threads}};
 }
 
-std::string describe_conditions(const Json& result) {
-  return fmt::format("{} on {}, {} kernels, {} threads", result.at("quant").get<std::string>(),
-                     result.at("backend").get<std::string>(),
-                     result.at("kernels").get<std::string>(), result.at("threads").get<int>());
+std::string describe_conditions(const ModelInfo& model) {
+  return fmt::format("{} on {}, {} kernels, {} threads", model.quant, model.backend, model.kernels,
+                     model.threads);
 }
 
-Json summarise(const Json& model, const BenchOptions& options, const Samples& samples) {
+// Prefill or decode. One that was skipped has no speed.
+struct Phase {
+  std::optional<double> tokens_per_second;
+  std::optional<double> work_per_second;  // In multiply-adds for prefill, and in bytes for decode.
+  std::optional<double> share;            // Of the machine's limit.
+};
+
+Phase summarise(const ModelInfo& model, std::string_view name, const std::vector<double>& runs,
+                double work_per_token, double limit) {
+  if (runs.empty()) return {};
+  Phase phase{median(runs), median(runs) * work_per_token};
+  // The limits are the processor's, and say nothing of an accelerator.
+  for (const auto& [work, place] : model.placement) {
+    if (work == name && (place.backend == "cpu" || place.backend == "reference"))
+      phase.share = *phase.work_per_second / limit;
+  }
+  return phase;
+}
+
+void print_phase(std::string_view name, std::size_t count, const Phase& phase,
+                 const std::vector<double>& runs, const std::string& limit) {
+  if (runs.empty()) return;
+  const auto [slowest, fastest] = std::ranges::minmax(runs);
+  print(fmt::format("{:<8}{:>5} tokens {:>9.1f} tokens/s ({:.1f} to {:.1f}){}\n", name, count,
+                    *phase.tokens_per_second, slowest, fastest,
+                    phase.share ? fmt::format(", {:.0f}% of {}", 100 * *phase.share, limit) : ""));
+}
+
+void print_speeds(const ModelInfo& model, const BenchOptions& options, const Samples& samples) {
   const double peak = median(samples.int8_macs_per_second);
   const double bandwidth = median(samples.bytes_per_second);
+  const Phase prefill =
+      summarise(model, "prefill", samples.prefill_tps,
+                prefill_macs_per_token(model, options.prompt_tokens, options.depth), peak);
+  const Phase decode =
+      summarise(model, "decode", samples.decode_tps,
+                decode_bytes_per_token(model, options.decode_tokens, options.depth), bandwidth);
+  if (!options.json) {
+    print(fmt::format("{}, depth {}, median of {}\n", describe_conditions(model), options.depth,
+                      options.repeats));
+    print_phase("prefill", options.prompt_tokens, prefill, samples.prefill_tps,
+                fmt::format("{:.0f} GMAC/s", peak / 1e9));
+    print_phase("decode", options.decode_tokens, decode, samples.decode_tps,
+                fmt::format("{:.1f} GB/s", bandwidth / 1e9));
+    return;
+  }
+  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   Json result = conditions_of(model);
   result.update({{"prompt_tokens", options.prompt_tokens},
                  {"decode_tokens", options.decode_tokens},
                  {"depth", options.depth},
-                 {"prefill_tps", nullptr},
-                 {"prefill_share", nullptr},
-                 {"decode_tps", nullptr},
-                 {"decode_share", nullptr},
-                 {"decode_bytes_per_second", nullptr},
+                 {"prefill_tps", or_null(prefill.tokens_per_second)},
+                 {"prefill_share", or_null(prefill.share)},
+                 {"decode_tps", or_null(decode.tokens_per_second)},
+                 {"decode_share", or_null(decode.share)},
+                 {"decode_bytes_per_second", or_null(decode.work_per_second)},
                  {"int8_macs_per_second", peak},
                  {"bytes_per_second", bandwidth},
                  {"prefill_tps_runs", samples.prefill_tps},
                  {"decode_tps_runs", samples.decode_tps}});
-  if (options.prompt_tokens > 0) {
-    const double speed = median(samples.prefill_tps);
-    result["prefill_tps"] = speed;
-    result["prefill_share"] =
-        speed * prefill_macs_per_token(model, options.prompt_tokens, options.depth) / peak;
-  }
-  if (options.decode_tokens > 0) {
-    const double speed = median(samples.decode_tps);
-    result["decode_tps"] = speed;
-    const double read = speed * decode_bytes_per_token(model, options.decode_tokens, options.depth);
-    result["decode_bytes_per_second"] = read;
-    result["decode_share"] = read / bandwidth;
-  }
-  // The limits are the processor's, and say nothing of an accelerator.
-  for (const std::string phase : {"prefill", "decode"}) {
-    const Json& backend = model.at("placement").at(phase).at("backend");
-    if (backend != "cpu" && backend != "reference") result[phase + "_share"] = nullptr;
-  }
-  return result;
-}
-
-void print_phase(const Json& result, const std::string& phase, std::size_t count,
-                 const std::string& limit) {
-  if (count == 0) return;
-  const auto runs = result.at(phase + "_tps_runs").get<std::vector<double>>();
-  const auto [slowest, fastest] = std::ranges::minmax(runs);
-  const Json& share = result.at(phase + "_share");
-  print(fmt::format(
-      "{:<8}{:>5} tokens {:>9.1f} tokens/s ({:.1f} to {:.1f}){}\n", phase, count,
-      result.at(phase + "_tps").get<double>(), slowest, fastest,
-      share.is_null() ? "" : fmt::format(", {:.0f}% of {}", 100 * share.get<double>(), limit)));
-}
-
-void print_result(const Json& result, const BenchOptions& options) {
-  print(fmt::format("{}, depth {}, median of {}\n", describe_conditions(result), options.depth,
-                    options.repeats));
-  print_phase(result, "prefill", options.prompt_tokens,
-              fmt::format("{:.0f} GMAC/s", result.at("int8_macs_per_second").get<double>() / 1e9));
-  print_phase(result, "decode", options.decode_tokens,
-              fmt::format("{:.1f} GB/s", result.at("bytes_per_second").get<double>() / 1e9));
+  print_json(result);
 }
 
 // Sentences of a usual length, until they have about `tokens` between them.
 std::vector<std::string> sentences_for(const Model& model, std::size_t tokens) {
   const std::vector<std::string> one{
       "The old lighthouse keeper rowed to the mainland every spring."};
-  const auto each =
-      Json::parse(embed(model, one, {.truncate = true}).usage).at("tokens").get<std::size_t>();
+  const std::size_t each =
+      parse<EmbeddingUsage>(embed(model, one, {.truncate = true}).usage).tokens;
   return std::vector(std::max<std::size_t>(tokens / each, 1), one[0]);
 }
 
@@ -183,7 +185,9 @@ void bench_embedding(LoadedModel& loaded, const BenchOptions& options) {
     throw UsageError("an embedding model has no context and does not decode; set only -p and -r");
   }
   const std::vector<std::string> texts = sentences_for(loaded.model, options.prompt_tokens);
-  const Json usage = Json::parse(embed(loaded.model, texts, {.truncate = true}).usage);  // Untimed.
+  // This first run is not timed.
+  const std::size_t tokens =
+      parse<EmbeddingUsage>(embed(loaded.model, texts, {.truncate = true}).usage).tokens;
   std::vector<double> runs;
   ProgressBar bar;
   for (std::size_t repeat = 0; repeat < options.repeats; ++repeat) {
@@ -191,14 +195,13 @@ void bench_embedding(LoadedModel& loaded, const BenchOptions& options) {
     const auto start = std::chrono::steady_clock::now();
     embed(loaded.model, texts, {.truncate = true});
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-    runs.push_back(usage.at("tokens").get<double>() / took.count());
+    runs.push_back(tokens / took.count());
   }
   bar.erase();
   refresh(loaded);
 
-  const auto tokens = usage.at("tokens").get<std::size_t>();
   const double texts_per_second = median(runs) * texts.size() / tokens;
-  Json result = conditions_of(loaded.description);
+  Json result = conditions_of(loaded.info);
   result.update({{"texts", texts.size()},
                  {"prompt_tokens", tokens},
                  {"texts_per_second", texts_per_second},
@@ -206,7 +209,7 @@ void bench_embedding(LoadedModel& loaded, const BenchOptions& options) {
                  {"prefill_tps_runs", runs}});
   if (options.json) return print_json(result);
   const auto [slowest, fastest] = std::ranges::minmax(runs);
-  print(fmt::format("{}, median of {}\n", describe_conditions(result), options.repeats));
+  print(fmt::format("{}, median of {}\n", describe_conditions(loaded.info), options.repeats));
   print(
       fmt::format("embed   {:>5} tokens {:>9.1f} tokens/s ({:.1f} to {:.1f}), {:.1f} sentences/s\n",
                   tokens, median(runs), slowest, fastest, texts_per_second));
@@ -219,19 +222,18 @@ void bench(const BenchOptions& options) {
   if (longest_run == 0) throw UsageError("-p and -n are both 0, so there is nothing to measure");
 
   LoadedModel loaded = load_model(options.model);
-  if (loaded.description.at("task") == "embed") return bench_embedding(loaded, options);
-  if (loaded.description.at("task") != "chat")
+  if (loaded.info.task == Task::kEmbed) return bench_embedding(loaded, options);
+  if (loaded.info.task != Task::kChat)
     throw Failure("this is a speech model; `sedum transcribe` prints its speed");
-  const auto context = loaded.description.at("context_length").get<std::size_t>();
+  const std::size_t context = loaded.info.context_length;
   if (options.depth + longest_run > context) {
     throw Failure("this needs a context of {} tokens and the model has {}; lower -p, -n or -d",
                   options.depth + longest_run, context);
   }
   const Samples samples = take_samples(loaded.model, options);
   refresh(loaded);
-  const Json result = summarise(loaded.description, options, samples);
-  options.json ? print_json(result) : print_result(result, options);
-  if (loaded.description.at("takes_images").get<bool>()) {
+  print_speeds(loaded.info, options, samples);
+  if (loaded.info.takes_images) {
     print_note("This is for text alone; `sedum run --image` prints the speed with a picture.\n");
   }
 }

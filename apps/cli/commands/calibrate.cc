@@ -7,6 +7,7 @@
 #include "input.h"
 #include "loading.h"
 #include "output.h"
+#include "progress.h"
 
 namespace sedum::cli {
 namespace {
@@ -21,22 +22,25 @@ std::string read_examples(const std::vector<std::string>& paths) {
 }
 
 // Accuracy upwards, and the cloud's share to the right. Later lines are drawn over earlier ones.
-std::string chart_of(const Json& curve) {
+std::string chart_of(const std::vector<AccuracyPoint>& curve) {
   constexpr int kHeight = 16;
   constexpr std::size_t kColumnsInStep = 3;
-  constexpr std::pair<const char*, char> kLines[] = {
-      {"random", '.'}, {"oracle", 'o'}, {"whole_answer", '+'}, {"before_text", '#'}};
+  constexpr std::pair<double AccuracyPoint::*, char> kLines[] = {
+      {&AccuracyPoint::random, '.'},
+      {&AccuracyPoint::oracle, 'o'},
+      {&AccuracyPoint::whole_answer, '+'},
+      {&AccuracyPoint::before_text, '#'}};
   double lowest = 1;
-  for (const Json& point : curve) {
-    for (const auto& [key, mark] : kLines) lowest = std::min(lowest, point.at(key).get<double>());
+  for (const AccuracyPoint& point : curve) {
+    for (const auto& [line, mark] : kLines) lowest = std::min(lowest, point.*line);
   }
   lowest = std::min(std::floor(lowest * 10) / 10, 0.9);
 
   const std::size_t width = (curve.size() - 1) * kColumnsInStep + 1;
   std::vector<std::string> rows(kHeight + 1, std::string(width, ' '));
-  for (const auto& [key, mark] : kLines) {
+  for (const auto& [line, mark] : kLines) {
     for (std::size_t step = 0; step < curve.size(); ++step) {
-      const double depth = (1 - curve[step].at(key).get<double>()) / (1 - lowest);
+      const double depth = (1 - curve[step].*line) / (1 - lowest);
       rows[std::lround(depth * kHeight)][step * kColumnsInStep] = mark;
     }
   }
@@ -53,32 +57,30 @@ std::string chart_of(const Json& curve) {
          "       # before any text   + whole answer   . random   o oracle\n";
 }
 
-void print_report(const Json& report) {
-  const auto print_row = [](const char* name, const Json& decision) {
-    const auto number = [&](const char* key) { return decision.at(key).get<double>(); };
-    print(fmt::format("{:<17}{:>6.3f}{:>19.3f}{:>11.3f}{:>12.0f}%{:>9.0f}%\n", name,
-                      number("auroc"), number("calibration_error"), number("threshold"),
-                      100 * number("cloud_share"), 100 * number("accuracy")));
+void print_report(const CalibrationReport& report) {
+  const auto print_row = [](const char* name, const DecisionQuality& decision) {
+    print(fmt::format("{:<17}{:>6.3f}{:>19.3f}{:>11.3f}{:>12.0f}%{:>9.0f}%\n", name, decision.auroc,
+                      decision.calibration_error, decision.threshold, 100 * decision.cloud_share,
+                      100 * decision.accuracy));
   };
-  print(fmt::format("On the {} of {} examples that were held out:\n\n",
-                    report.at("held_out").size(), report.at("examples").get<std::size_t>()));
+  print(fmt::format("On the {} of {} examples that were held out:\n\n", report.held_out.size(),
+                    report.examples));
   print("DECISION          AUROC  CALIBRATION ERROR  THRESHOLD  CLOUD SHARE  ACCURACY\n");
   print_row("Before any text", report);
-  print_row("Whole answer", report.at("whole_answer"));
+  print_row("Whole answer", report.whole_answer);
   print(fmt::format("The probe alone has an AUROC of {:.3f}, and mean token entropy {:.3f}.\n\n",
-                    report.at("probe_auroc").get<double>(),
-                    report.at("entropy_auroc").get<double>()));
-  print(chart_of(report.at("curve")));
+                    report.probe_auroc, report.entropy_auroc));
+  print(chart_of(report.curve));
 }
 
 }  // namespace
 
-void calibrate(const FitOptions& options) {
+void calibrate(const CalibrateCommand& options) {
   const std::string examples = read_examples(options.data_paths);
   const LoadedModel loaded = load_model(options.model);
-  Json report;
+  WithJson<CalibrationReport> report;
   with_progress([&](const ProgressCallback& progress) {
-    report = Json::parse(
+    report = parse<WithJson<CalibrationReport>>(
         sedum::calibrate(loaded.model, examples,
                          {.path = options.destination,
                           .goal = options.cloud_share  ? SEDUM_GOAL_CLOUD_SHARE
@@ -88,17 +90,17 @@ void calibrate(const FitOptions& options) {
                           .max_tokens = options.max_tokens,
                           .progress = progress}));
   });
-  options.json ? print_json(report) : print_report(report);
+  options.json ? print_json(report.json) : print_report(report);
 
-  const double error_rate = 1 - report.at("accuracy").get<double>();
+  const double error_rate = 1 - report.accuracy;
   if (options.error_rate && error_rate > *options.error_rate + 1e-6) {
     print_note(fmt::format(
         "No threshold reaches that error rate. This one gives the least, {:.3f}.\n", error_rate));
   }
-  print_note(harmless(fmt::format("Wrote {}. {}\n", report.at("path").get<std::string>(),
-                                  options.destination.empty()
-                                      ? "Routing uses it for this model from now on."
-                                      : "Use it with --calibration.")));
+  print_note(escape_controls(fmt::format("Wrote {}. {}\n", report.path,
+                                         options.destination.empty()
+                                             ? "Routing uses it for this model from now on."
+                                             : "Use it with --calibration.")));
 }
 
 }  // namespace sedum::cli

@@ -4,32 +4,32 @@
 #include <ranges>
 
 #include "commands.h"
-#include "failure.h"
+#include "common/memory_ceiling.h"
 #include "input.h"
-#include "later_need.h"
 #include "loading.h"
 #include "output.h"
+#include "progress.h"
 
 namespace sedum::cli {
 namespace {
 
 // An empty line is a text too, so that lines and vectors stay in step.
-std::vector<std::string> read_lines(MemoryReservation& room) {
+std::vector<std::string> read_lines(MemoryReservation& reservation) {
   // Its string in a vector that may be half empty, that string's block, and the views of it.
   constexpr std::size_t kBytesPerLine = 128;
   std::string input = clean_text(read_standard_input(), "standard input");
   const std::size_t held = input.size() + kBytesPerLine * std::ranges::count(input, '\n');
-  room.resize(input.size() + held);
+  reservation.resize(input.size() + held);
   std::vector<std::string> lines;
   for (std::size_t start = 0; start < input.size(); start += lines.back().size() + 1) {
     lines.push_back(input.substr(start, input.find('\n', start) - start));
   }
   std::string().swap(input);
-  room.resize(held);
+  reservation.resize(held);
   return lines;
 }
 
-Model load_embedder(const VectorOptions& options, const std::vector<std::string>& texts) {
+Model load_embedder(const EmbedCommand& options, const std::vector<std::string>& texts) {
   try {
     return load_model(options.model).model;
   } catch (const Exception& error) {
@@ -44,7 +44,7 @@ Model load_embedder(const VectorOptions& options, const std::vector<std::string>
 }
 
 Embeddings embed_all(const Model& model, const std::vector<std::string>& texts,
-                     const VectorOptions& options) {
+                     const EmbedCommand& options) {
   Embeddings result;
   try {
     with_progress([&](const ProgressCallback& progress) {
@@ -65,12 +65,13 @@ Embeddings embed_all(const Model& model, const std::vector<std::string>& texts,
 
 }  // namespace
 
-void embed_texts(const VectorOptions& options) {
+void embed_texts(const EmbedCommand& options) {
   require_utf8(options.prompt.value_or(""), "--prompt");
   for (const std::string& text : options.texts) require_utf8(text, "an argument");
   set_memory_ceiling(options.model.memory);
-  MemoryReservation room;
-  const std::vector<std::string> texts = options.texts.empty() ? read_lines(room) : options.texts;
+  MemoryReservation reservation;
+  const std::vector<std::string> texts =
+      options.texts.empty() ? read_lines(reservation) : options.texts;
   if (texts.empty()) throw UsageError("there is no text; give some as arguments, or pipe lines in");
 
   const Embeddings vectors = embed_all(load_embedder(options, texts), texts, options);
@@ -81,7 +82,7 @@ void embed_texts(const VectorOptions& options) {
                        : fmt::format("{}\n", fmt::join(vectors[row], " ")));
   }
   if (options.json) return print(fmt::format("],\"usage\":{}}}\n", vectors.usage));
-  if (const auto cut = Json::parse(vectors.usage).at("truncated").get<std::size_t>(); cut > 0) {
+  if (const std::size_t cut = parse<EmbeddingUsage>(vectors.usage).truncated; cut > 0) {
     print_note(fmt::format("{} of {} texts were cut to fit the model.\n", cut, texts.size()));
   }
 }

@@ -6,11 +6,10 @@
 #include <span>
 
 #include "commands.h"
-#include "failure.h"
 #include "input.h"
 #include "loading.h"
 #include "output.h"
-#include "progress_bar.h"
+#include "progress.h"
 
 namespace sedum::cli {
 namespace {
@@ -57,7 +56,7 @@ class Predictor {
   explicit Predictor(const Model& model)
       : session_(model),
         width_(model.vocabulary_size()),
-        room_(kRowsAtOnce * width_ * sizeof(float)),
+        reservation_(kRowsAtOnce * width_ * sizeof(float)),
         logits_(kRowsAtOnce * width_) {}
 
   void restart() { session_.truncate(0); }
@@ -72,7 +71,7 @@ class Predictor {
  private:
   Session session_;
   std::size_t width_;
-  MemoryReservation room_;
+  MemoryReservation reservation_;
   std::vector<float> logits_;
 };
 
@@ -116,11 +115,8 @@ std::vector<Token> opening_tokens(const Model& model) {
 
 Totals score(const LoadedModel& loaded, const std::optional<LoadedModel>& against,
              std::span<const Token> tokens) {
-  const auto context_of = [](const LoadedModel& each) {
-    return each.description.at("context_length").get<std::size_t>();
-  };
-  const std::size_t window_size =
-      std::min({kWindow, context_of(loaded), against ? context_of(*against) : kWindow});
+  const std::size_t window_size = std::min(
+      {kWindow, loaded.info.context_length, against ? against->info.context_length : kWindow});
   const std::vector<Token> opening = opening_tokens(loaded.model);
   if (window_size <= opening.size()) throw Failure("the model's context is too short to evaluate");
   const std::size_t stride = window_size - opening.size();
@@ -147,14 +143,26 @@ LoadedModel load_reference(const EvalOptions& options) {
   return open_model(choice, locate_model(choice));
 }
 
-void print_result(const Json& result) {
-  print(fmt::format("tokens scored       {}\n", result.at("tokens").get<std::size_t>()));
-  print(fmt::format("perplexity          {:.4f}\n", result.at("perplexity").get<double>()));
-  if (result.at("kl").is_null()) return;
-  print(fmt::format("perplexity against  {:.4f}\n", result.at("against_perplexity").get<double>()));
-  print(fmt::format("kl                  {:.6f}\n", result.at("kl").get<double>()));
-  print(fmt::format("top-1 agreement     {:.2f}%\n",
-                    100 * result.at("top1_agreement").get<double>()));
+void print_scores(const Totals& totals, const EvalOptions& options) {
+  const double count = totals.scored;
+  const double perplexity = std::exp(totals.loss / count);
+  const double against_perplexity = std::exp(totals.reference_loss / count);
+  const double divergence = totals.divergence / count;
+  const double agreement = totals.agreements / count;
+  if (options.json) {
+    const auto if_compared = [&](double value) { return options.against ? Json(value) : Json(); };
+    return print_json({{"tokens", totals.scored},
+                       {"perplexity", perplexity},
+                       {"against_perplexity", if_compared(against_perplexity)},
+                       {"kl", if_compared(divergence)},
+                       {"top1_agreement", if_compared(agreement)}});
+  }
+  print(fmt::format("tokens scored       {}\n", totals.scored));
+  print(fmt::format("perplexity          {:.4f}\n", perplexity));
+  if (!options.against) return;
+  print(fmt::format("perplexity against  {:.4f}\n", against_perplexity));
+  print(fmt::format("kl                  {:.6f}\n", divergence));
+  print(fmt::format("top-1 agreement     {:.2f}%\n", 100 * agreement));
 }
 
 }  // namespace
@@ -163,7 +171,7 @@ void eval(const EvalOptions& options) {
   set_memory_ceiling(options.model.memory);
   const std::string text = read_text_file(options.text_path);
   // The text, and at most a token for each of its bytes from each of two models.
-  const MemoryReservation room(text.size() * (1 + 2 * sizeof(Token)));
+  const MemoryReservation reservation(text.size() * (1 + 2 * sizeof(Token)));
   const LoadedModel loaded = load_model(options.model);
   std::vector<Token> tokens = loaded.model.tokenize(text, {.plain = true});
   if (tokens.size() < 2) {
@@ -182,15 +190,7 @@ void eval(const EvalOptions& options) {
   }
   if (options.tokens > 0 && options.tokens < tokens.size()) tokens.resize(options.tokens);
 
-  const Totals totals = score(loaded, against, tokens);
-  const double count = totals.scored;
-  const auto compared = [&](double value) { return against ? Json(value) : Json(); };
-  const Json result{{"tokens", totals.scored},
-                    {"perplexity", std::exp(totals.loss / count)},
-                    {"against_perplexity", compared(std::exp(totals.reference_loss / count))},
-                    {"kl", compared(totals.divergence / count)},
-                    {"top1_agreement", compared(totals.agreements / count)}};
-  options.json ? print_json(result) : print_result(result);
+  print_scores(score(loaded, against, tokens), options);
 }
 
 }  // namespace sedum::cli

@@ -1,15 +1,14 @@
-#include "commands/run_chat.h"
-
+// The chat on a terminal that `run` holds when it is given no prompt.
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
 
-#include "failure.h"
+#include "commands/run_reply.h"
 #include "images.h"
 #include "input.h"
-#include "interrupt.h"
 #include "line_editor.h"
 #include "output.h"
+#include "progress.h"
 
 namespace sedum::cli {
 namespace {
@@ -83,13 +82,13 @@ std::string typed_path(std::string_view typed) {
 }
 
 void attach_image(const Responder& responder, const Conversation& conversation,
-                  const std::string& command, Json& images, MemoryReservation& room) {
+                  const std::string& command, Json& images, MemoryReservation& reservation) {
   const std::string path = typed_path((command + " ").substr(kImageCommand.size()));
   if (path.empty()) return print_failure("name the picture, as in /image photo.jpg");
   try {
-    responder.require_sight();
+    responder.require_vision();
     Json image = conversation.read_image(path);
-    room.resize(held_bytes(images) + held_bytes(image));
+    reservation.resize(held_bytes(images) + held_bytes(image));
     images.push_back(std::move(image));
     print_note("(It goes with your next message.)\n");
   } catch (const std::runtime_error& error) {
@@ -110,13 +109,13 @@ bool is_valid(const std::string& message) {
 }  // namespace
 
 void chat(Responder& responder, Conversation& conversation, Json images) {
-  if (!responder.model_description().at("has_chat_template").get<bool>()) {
+  if (!responder.model_info().has_chat_template) {
     throw Failure("the model has no chat template; give it a prompt to continue, with --raw");
   }
   // A Ctrl-C that just misses the end of a reply must not end the chat.
   const InterruptScope scope(InterruptScope::Repeat::kIsNoted);
   LineEditor editor;
-  MemoryReservation room_for_images(held_bytes(images));
+  MemoryReservation images_reservation(held_bytes(images));
   print_note("Type a message, or /help.\n");
 
   while (const std::optional<std::string> message = read_message(editor)) {
@@ -126,12 +125,12 @@ void chat(Responder& responder, Conversation& conversation, Json images) {
     } else if (*message == "/clear") {
       conversation.clear();
       images.clear();
-      room_for_images.resize(0);
+      images_reservation.resize(0);
       print_note("(New conversation.)\n");
     } else if ((*message + " ").starts_with(kImageCommand)) {
-      attach_image(responder, conversation, *message, images, room_for_images);
+      attach_image(responder, conversation, *message, images, images_reservation);
     } else if (message->find_first_not_of(" \t\n") != std::string::npos && is_valid(*message)) {
-      room_for_images.resize(0);
+      images_reservation.resize(0);
       take_turn(responder, conversation,
                 user_message(*message, std::exchange(images, Json::array())));
     }

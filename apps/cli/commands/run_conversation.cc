@@ -2,16 +2,68 @@
 
 #include <algorithm>
 
-#include "commands/run_request.h"
-#include "failure.h"
 #include "images.h"
 #include "input.h"
+#include "output.h"
 
 namespace sedum::cli {
 namespace {
 
-bool is_marked_private(const Json& message) {
-  return message.contains("private") && message["private"] == true;
+// A file may hold a list of tools, one tool, or an object with the list as `tools`.
+Json read_tools(const std::string& path) {
+  Json tools = read_json_file(path);
+  if (!tools.is_object()) return tools;
+  return tools.contains("tools") ? tools["tools"] : Json::array({tools});
+}
+
+// Any `response_format`, `tools` and `tool_choice`. It reads the files that they name.
+Json read_structure(const Structure& structure) {
+  Json keys = Json::object();
+  if (structure.schema_path) {
+    keys["response_format"] = {
+        {"type", "json_schema"},
+        {"json_schema", {{"schema", read_json_file(*structure.schema_path)}}}};
+  } else if (structure.regex) {
+    require_utf8(*structure.regex, "--regex");
+    keys["response_format"] = {{"type", "regex"}, {"regex", *structure.regex}};
+  } else if (structure.grammar_path) {
+    keys["response_format"] = {{"type", "grammar"},
+                               {"grammar", read_text_file(*structure.grammar_path)}};
+  } else if (structure.any_json) {
+    keys["response_format"] = {{"type", "json_object"}};
+  }
+  if (structure.tools_path) keys["tools"] = read_tools(*structure.tools_path);
+  if (const std::optional<std::string>& choice = structure.tool_choice) {
+    require_utf8(*choice, "--tool-choice");
+    const bool is_mode = choice == "auto" || choice == "none" || choice == "required";
+    keys["tool_choice"] =
+        is_mode ? Json(*choice) : Json{{"type", "function"}, {"function", {{"name", *choice}}}};
+  }
+  return keys;
+}
+
+void add_sampling(const Sampling& sampling, Json& request) {
+  const auto add = [&](const char* key, const auto& value) {
+    if (value) request[key] = *value;
+  };
+  add("max_tokens", sampling.max_tokens);
+  add("temperature", sampling.temperature);
+  add("top_p", sampling.top_p);
+  add("top_k", sampling.top_k);
+  add("min_p", sampling.min_p);
+  add("repetition_penalty", sampling.repetition_penalty);
+  add("presence_penalty", sampling.presence_penalty);
+  add("frequency_penalty", sampling.frequency_penalty);
+  add("seed", sampling.seed);
+  add("top_logprobs", sampling.logprobs);
+  if (sampling.logprobs) request["logprobs"] = true;
+  for (const std::string& stop : sampling.stop) {
+    require_utf8(stop, "--stop");
+    request["stop"].push_back(stop);
+  }
+  if (sampling.ignore_eos) request["ignore_eos"] = true;
+  if (sampling.no_speculate) request["speculate"] = false;
+  if (sampling.no_think) request["chat_template_kwargs"]["enable_thinking"] = false;
 }
 
 bool is_system_message(const Json& message) {
@@ -45,6 +97,11 @@ Json opening_messages(const RunOptions& options) {
 
 }  // namespace
 
+// A handle means nothing to a later run or to a cloud.
+bool embeds_images(const RunOptions& options) {
+  return options.session_path || !options.cloud.url.empty();
+}
+
 Conversation::Conversation(const RunOptions& options, Settings settings)
     : options_(options), keys_(read_structure(options.structure)), has_structure_(!keys_.empty()) {
   add_sampling(options.sampling, keys_);
@@ -58,7 +115,7 @@ Conversation::Conversation(const RunOptions& options, Settings settings)
             .has_passages = options.grounding.folder.has_value()};
   notes_.is_private |=
       std::any_of(notes_.messages.begin(), notes_.messages.end(), is_marked_private);
-  count_memory();
+  update_reservation();
 }
 
 void Conversation::continue_saved() {
@@ -81,7 +138,7 @@ void Conversation::continue_saved() {
   if (options_.system) std::erase_if(earlier, is_system_message);
   given.insert(given.begin() + (options_.system ? 1 : 0), std::move_iterator(earlier.begin()),
                std::move_iterator(earlier.end()));
-  count_memory();
+  update_reservation();
 }
 
 void Conversation::restore(Session& session) const {
@@ -94,12 +151,12 @@ void Conversation::save(Session& session) {
 
 void Conversation::add(Json message) {
   notes_.messages.push_back(std::move(message));
-  count_memory();
+  update_reservation();
 }
 
 void Conversation::keep_first(std::size_t count) {
   notes_.messages.get_ref<Json::array_t&>().resize(count);
-  count_memory();
+  update_reservation();
 }
 
 void Conversation::clear() {
@@ -109,39 +166,38 @@ void Conversation::clear() {
 
 void Conversation::set_raw_prompt(std::string prompt) {
   keys_["prompt"] = std::move(prompt);
-  count_memory();
+  update_reservation();
 }
 
-Json Conversation::ground(const Index& index) {
+WithJson<std::vector<SearchHit>> Conversation::ground(const Index& index) {
   Json& messages = notes_.messages;
   const auto question = std::find_if(messages.rbegin(), messages.rend(), [](const Json& message) {
     return message.contains("role") && message["role"] == "user";
   });
   Json alone{{"messages", Json::array()}};
   if (question != messages.rend()) alone["messages"].push_back(*question);
-  Json grounded = Json::parse(index.ground(
-      dump_counted(alone).text,
+  auto grounded = parse<GroundedRequest>(index.ground(
+      dump_reserved(alone).text,
       {.limit = options_.grounding.passages, .may_share = options_.grounding.may_leave}));
-  *question = std::move(grounded.at("request").at("messages").at(0));
-  count_memory();
-  return grounded.at("sources");
+  *question = std::move(grounded.request.at("messages").at(0));
+  update_reservation();
+  return grounded.sources;
 }
 
 Json Conversation::read_image(const std::string& path) const {
-  // A handle means nothing to a later run or to a cloud.
-  const bool may_leave_process = options_.session_path || !options_.cloud.url.empty();
-  return read_image_part(path, may_leave_process ? ImageUrl::kData : ImageUrl::kHandle);
+  return read_image_part(path, embeds_images(options_) ? ImageUrl::kData : ImageUrl::kHandle);
 }
 
-bool Conversation::must_stay() const { return notes_.is_private || keeps_passages(); }
+bool Conversation::must_stay_on_device() const { return notes_.is_private || keeps_passages(); }
 
-CountedText Conversation::request() {
-  keys_["private"] = must_stay();
-  if (options_.raw) return dump_counted(keys_);
-  const Loan messages(notes_.messages, keys_["messages"]);
-  return dump_counted(keys_);
+ReservedText Conversation::request() {
+  keys_["private"] = must_stay_on_device();
+  if (options_.raw) return dump_reserved(keys_);
+  return dump_with_messages(keys_, notes_.messages);
 }
 
-void Conversation::count_memory() { room_.resize(held_bytes(keys_) + held_bytes(notes_.messages)); }
+void Conversation::update_reservation() {
+  reservation_.resize(held_bytes(keys_) + held_bytes(notes_.messages));
+}
 
 }  // namespace sedum::cli

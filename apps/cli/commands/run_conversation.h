@@ -6,9 +6,11 @@
 
 #include "commands.h"
 #include "commands/run_session.h"
-#include "json.h"
 
 namespace sedum::cli {
+
+// Whether pictures go into messages whole, as `data:` URLs.
+bool embeds_images(const RunOptions& options);
 
 class Conversation {
  public:
@@ -32,24 +34,24 @@ class Conversation {
   void set_raw_prompt(std::string prompt);
 
   // Puts passages into the last question, and gives their sources.
-  Json ground(const Index& index);
+  WithJson<std::vector<SearchHit>> ground(const Index& index);
   // An `image_url` part for a message that is still to be added.
   Json read_image(const std::string& path) const;
 
   // Whether it has a format or tools.
   bool has_structure() const { return has_structure_; }
-  // Whether it has passages from an index, and no leave to share them.
+  // Whether it has passages from an index, which may not be shared.
   bool keeps_passages() const { return notes_.has_passages && !options_.grounding.may_leave; }
-  bool must_stay() const;
+  bool must_stay_on_device() const;
 
   // The request for the next reply.
-  CountedText request();
+  ReservedText request();
 
  private:
-  void count_memory();
+  void update_reservation();
 
   const RunOptions& options_;
-  MemoryReservation room_;
+  MemoryReservation reservation_;
   Json keys_;  // Of every request.
   bool has_structure_;
   SessionFile::Notes notes_;

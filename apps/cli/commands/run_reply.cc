@@ -4,26 +4,19 @@
 
 #include <cstdlib>
 
-#include "cloud.h"
-#include "failure.h"
-#include "indexes.h"
-#include "interrupt.h"
+#include "commands/index.h"
+#include "network.h"
 #include "output.h"
+#include "progress.h"
 
 namespace sedum::cli {
 namespace {
 
-Json message_of(const Json& result) {
-  Json message{{"role", "assistant"}, {"content", result.at("text")}};
-  if (result.value("private", false)) message["private"] = true;
-  for (const Json& call : result.at("tool_calls")) {
-    message["tool_calls"].push_back(
-        {{"id", call.at("id")},
-         {"type", "function"},
-         {"function", {{"name", call.at("name")}, {"arguments", call.at("arguments")}}}});
-    if (call.contains("extra_content"))
-      message["tool_calls"].back()["extra_content"] = call["extra_content"];
-  }
+Json message_of(const Completion& done) {
+  Json message{{"role", "assistant"}, {"content", done.text}};
+  if (done.is_private) message["private"] = true;
+  for (const ToolCall& call : done.tool_calls)
+    message["tool_calls"].push_back(tool_call_json(call, call.arguments));
   return message;
 }
 
@@ -31,7 +24,8 @@ Json message_of(const Json& result) {
 void print_faint_note(std::string_view text) {
   const char* no_color = std::getenv("NO_COLOR");
   const bool styled = notes_can_redraw() && (no_color == nullptr || *no_color == '\0');
-  print_note(styled ? fmt::format("\x1b[2m{}\x1b[0m", harmless(text)) : harmless(text));
+  print_note(styled ? fmt::format("\x1b[2m{}\x1b[0m", escape_controls(text))
+                    : escape_controls(text));
 }
 
 // Streams the answer to standard output and the reasoning to standard error, and leaves both at
@@ -78,21 +72,20 @@ Responder::Responder(const RunOptions& options, Conversation& conversation)
   if (options.cloud.route == "cloud" && conversation_.keeps_passages()) {
     throw Failure("passages from an index stay on this device; --share-passages lets them leave");
   }
-  if (!options.image_paths.empty()) require_sight();
-  const bool judges =
-      !conversation_.must_stay() && (options.cloud.route.empty() || options.cloud.route == "auto");
-  if (router_ && judges) prepare_router(*router_, loaded_.model, options.cloud);
+  if (!options.image_paths.empty()) require_vision();
+  const bool may_hand_off = !conversation_.must_stay_on_device() &&
+                            (options.cloud.route.empty() || options.cloud.route == "auto");
+  if (router_ && may_hand_off) prepare_router(*router_, loaded_.model, options.cloud);
 }
 
-void Responder::require_sight() const {
-  if (loaded_.description.at("takes_images").get<bool>() || (router_ && !conversation_.must_stay()))
-    return;
+void Responder::require_vision() const {
+  if (loaded_.info.takes_images || (router_ && !conversation_.must_stay_on_device())) return;
   throw Failure("{} takes no images; choose a vision model from `sedum models`",
                 options_.model.name);
 }
 
 // After an answer that a program is to read, they would spoil it.
-void Responder::print_sources(const Json& sources) const {
+void Responder::print_sources(const std::vector<SearchHit>& sources) const {
   if (sources.empty()) return;
   std::string list = "\nSources:\n";
   for (std::size_t index = 0; index < sources.size(); ++index) {
@@ -101,50 +94,51 @@ void Responder::print_sources(const Json& sources) const {
   conversation_.has_structure() ? print_note(list) : print(list);
 }
 
-void Responder::report_dropped(const Json& result) {
-  const auto dropped = result.at("dropped_messages").get<std::size_t>();
+void Responder::report_dropped(const Completion& done) {
+  const std::size_t dropped = done.dropped_messages;
   if (std::exchange(dropped_messages_, dropped) >= dropped) return;
   print_note(fmt::format("The oldest {} messages were left out, to fit the context of {} tokens.\n",
                          dropped, session_.context()));
 }
 
 bool Responder::respond() {
-  const Json sources = index_ ? conversation_.ground(*index_) : Json::array();
+  WithJson<std::vector<SearchHit>> sources;
+  if (index_) sources = conversation_.ground(*index_);
   if (index_ && sources.empty()) print_note("The index is empty, so no passage was given.\n");
   Reply reply = [&] {
-    const CountedText request = conversation_.request();
+    const ReservedText request = conversation_.request();
     return router_ ? router_->generate(session_, request.text) : session_.generate(request.text);
   }();
-  CountedText logprobs;  // They stay text, which takes a tenth of the memory of parsed JSON.
-  Json result = stream(reply, logprobs);
+  ReservedText logprobs;  // They stay text, which takes a tenth of the memory of parsed JSON.
+  WithJson<Completion> done = stream(reply, logprobs);
   refresh(loaded_);
-  if (index_) result["sources"] = sources;
-  const bool cancelled = result.at("finish_reason") == "cancelled";
+  if (index_) done.json["sources"] = sources.json;
+  const bool cancelled = done.finish_reason == FinishReason::kCancelled;
 
-  report_dropped(result);
+  report_dropped(done);
   if (options_.json) {
-    print_report(result, logprobs.text);
+    print_report(std::move(done.json), logprobs.text);
   } else if (!cancelled) {
-    for (const Json& call : result.at("tool_calls")) {
-      print_json({{"name", call.at("name")}, {"arguments", call.at("arguments")}});
+    for (const ToolCall& call : done.tool_calls) {
+      print_json({{"name", call.name}, {"arguments", call.arguments}});
     }
     print_sources(sources);
-    print_statistics(result);
+    print_statistics(done);
   }
-  if (!options_.raw) conversation_.add(message_of(result));
+  if (!options_.raw) conversation_.add(message_of(done));
   return !cancelled;
 }
 
-Json Responder::stream(Reply& reply, CountedText& logprobs) const {
+WithJson<Completion> Responder::stream(Reply& reply, ReservedText& logprobs) const {
   const InterruptScope scope(InterruptScope::Repeat::kIsNoted, &reply);
   Display display;
-  Json result;
+  WithJson<Completion> done;
   try {
     for (const auto& [kind, data] : reply) {
-      if (kind == EventKind::kDone) result = Json::parse(data);
+      if (kind == EventKind::kDone) done = parse<WithJson<Completion>>(data);
       if (kind == EventKind::kLogprobs) {
         // A string that grows is held twice for a moment.
-        logprobs.room.resize(2 * (logprobs.text.size() + data.size()));
+        logprobs.reservation.resize(2 * (logprobs.text.size() + data.size()));
         logprobs.text.append(logprobs.text.empty() ? "" : ",").append(data);
       }
       if (kind == EventKind::kRestart) logprobs.text.clear();
@@ -157,45 +151,40 @@ Json Responder::stream(Reply& reply, CountedText& logprobs) const {
     throw;
   }
   display.end_line();
-  return result;
+  return done;
 }
 
 void Responder::print_report(Json result, std::string_view logprobs) const {
-  result["timings"]["load_ms"] = loaded_.load_ms;
-  result["memory"] = Json::parse(describe_device()).at("memory");
+  add_process_figures(loaded_, result);
   if (!options_.sampling.logprobs) return print_json(result);
-  std::string start = result.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+  std::string start = dump(result);
   start.back() = ',';
   print(start + R"("logprobs":[)");
   print(logprobs);
   print("]}\n");
 }
 
-void Responder::print_statistics(const Json& result) const {
-  if (result.at("context_full").get<bool>()) {
+void Responder::print_statistics(const Completion& done) const {
+  if (done.context_full) {
     print_note("The reply stopped early because the context is full.\n");
-  } else if (result.at("finish_reason") == "length" && conversation_.has_structure()) {
+  } else if (done.finish_reason == FinishReason::kLength && conversation_.has_structure()) {
     print_note("The reply was cut off by --max-tokens, so it may be incomplete.\n");
   }
   if (options_.quiet) return;
 
-  if (const Json& route = result.at("route"); router_) {
-    const Json& confidence = route.at("confidence");
-    print_faint_note(fmt::format(
-        "[{}: {}{}]\n", route.at("served_by").get<std::string>(),
-        route.at("reason").get<std::string>(),
-        confidence.is_null() ? "" : fmt::format("; confidence {:.2f}", confidence.get<double>())));
+  if (const Route& route = done.route; router_) {
+    print_faint_note(
+        fmt::format("[{}: {}{}]\n", route.served_by.name, route.reason,
+                    route.confidence ? fmt::format("; confidence {:.2f}", *route.confidence) : ""));
   }
-  if (result.at("backend") == "cloud") return;
-  const Json& usage = result.at("usage");
-  const Json& timings = result.at("timings");
-  const auto cached = usage.at("cached_tokens").get<std::size_t>();
+  if (done.backend == "cloud") return;
+  const TokenUsage& usage = done.usage;
   print_faint_note(fmt::format(
       "[prompt: {} tokens{} at {:.0f}/s, first token: {:.0f} ms, reply: {} tokens at {:.1f}/s]\n",
-      usage.at("prompt_tokens").get<std::size_t>(),
-      cached > 0 ? fmt::format(" ({} cached)", cached) : "",
-      timings.at("prefill_tps").get<double>(), timings.at("first_token_ms").get<double>(),
-      usage.at("completion_tokens").get<std::size_t>(), timings.at("decode_tps").get<double>()));
+      usage.prompt_tokens,
+      usage.cached_tokens > 0 ? fmt::format(" ({} cached)", usage.cached_tokens) : "",
+      done.timings.prefill_tps, done.timings.first_token_ms, usage.completion_tokens,
+      done.timings.decode_tps));
 }
 
 }  // namespace sedum::cli

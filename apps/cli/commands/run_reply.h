@@ -1,10 +1,10 @@
+// Answering for `run`: once, or turn by turn on a terminal.
 #pragma once
 
 #include <string>
 
 #include "commands.h"
 #include "commands/run_conversation.h"
-#include "json.h"
 #include "loading.h"
 
 namespace sedum::cli {
@@ -19,16 +19,16 @@ class Responder {
   // Writes the file of --session, if there is one.
   void save() { conversation_.save(session_); }
 
-  const Json& model_description() const { return loaded_.description; }
+  const ModelInfo& model_info() const { return loaded_.info; }
   // Fails if neither the model nor a cloud could look at a picture.
-  void require_sight() const;
+  void require_vision() const;
 
  private:
-  void print_sources(const Json& sources) const;
-  Json stream(Reply& reply, CountedText& logprobs) const;
+  void print_sources(const std::vector<SearchHit>& sources) const;
+  WithJson<Completion> stream(Reply& reply, ReservedText& logprobs) const;
   void print_report(Json result, std::string_view logprobs) const;
-  void print_statistics(const Json& result) const;
-  void report_dropped(const Json& result);
+  void print_statistics(const Completion& done) const;
+  void report_dropped(const Completion& done);
 
   const RunOptions& options_;
   Conversation& conversation_;
@@ -38,5 +38,8 @@ class Responder {
   Session session_;
   std::size_t dropped_messages_ = 0;
 };
+
+// Talks on the terminal until the user leaves. The first message that is sent has `images`.
+void chat(Responder& responder, Conversation& conversation, Json images);
 
 }  // namespace sedum::cli

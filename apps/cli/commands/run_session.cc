@@ -9,7 +9,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "failure.h"
+#include "input.h"
 #include "output.h"
 
 namespace sedum::cli {
@@ -47,6 +47,36 @@ std::string lock_path_of(const std::string& path) {
 }
 
 }  // namespace
+
+ReservedText dump_reserved(const Json& json) {
+  // A string that grows is held twice for a moment.
+  ReservedText dumped{MemoryReservation(2 * held_bytes(json)), dump(json)};
+  dumped.reservation.resize(dumped.text.size());
+  return dumped;
+}
+
+ReservedText dump_with_messages(Json& object, Json& messages) {
+  Json& place = object["messages"];
+  place.swap(messages);
+  try {
+    ReservedText dumped = dump_reserved(object);
+    place.swap(messages);
+    return dumped;
+  } catch (...) {
+    place.swap(messages);
+    throw;
+  }
+}
+
+std::size_t SessionFile::notes_bytes(const std::string& path) {
+  try {
+    return Session::read_notes(path).size();
+  } catch (const Exception& error) {
+    if (!is_ceiling_refusal(error)) return 0;
+    constexpr std::size_t kCopiesToRead = 3;
+    return (error.needed_ceiling() - kSetAsideBytes) / kCopiesToRead;
+  }
+}
 
 SessionFile::SessionFile(std::string path)
     : path_(std::move(path)),
@@ -98,8 +128,7 @@ void SessionFile::restore(Session& session) const {
 void SessionFile::save(Session& session, Notes& notes) const {
   Json saved{
       {"messages", nullptr}, {"private", notes.is_private}, {"has_passages", notes.has_passages}};
-  const Loan messages(notes.messages, saved["messages"]);
-  session.save(path_, dump_counted(saved).text);
+  session.save(path_, dump_with_messages(saved, notes.messages).text);
 }
 
 }  // namespace sedum::cli

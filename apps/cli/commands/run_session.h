@@ -3,10 +3,16 @@
 
 #include <string>
 
-#include "json.h"
-#include "sedum/sedum.hpp"
+#include "common/json.h"
+#include "common/memory_ceiling.h"
 
 namespace sedum::cli {
+
+// Writes `object` out with `messages` as its "messages". A conversation with pictures is too large
+// to copy, so they are moved in and back again. The key must be there already, since an object
+// copies its values when it gains one.
+ReservedText dump_with_messages(Json& object, Json& messages);
+ReservedText dump_reserved(const Json& json);
 
 // Two runs that both read a file and then both replaced it would lose a turn, so each holds a lock
 // for as long as this exists. The lock is a file of its own, since saving replaces the other.
@@ -17,6 +23,9 @@ class SessionFile {
     bool is_private = false;
     bool has_passages = false;  // Or an answer from them, which may quote them.
   };
+
+  // The size of a file's notes, or a bound on it if the memory ceiling has no room to read them.
+  static std::size_t notes_bytes(const std::string& path);
 
   // Waits for any other run that uses the file.
   explicit SessionFile(std::string path);

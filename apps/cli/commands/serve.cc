@@ -13,10 +13,10 @@
 #include <malloc.h>
 #endif
 
-#include "cloud.h"
 #include "commands.h"
-#include "failure.h"
+#include "common/memory_ceiling.h"
 #include "loading.h"
+#include "network.h"
 #include "output.h"
 #include "server/model_file.h"
 
@@ -51,7 +51,8 @@ int wait_for_signal() {
 }
 
 // Once glibc has freed a large block, it keeps up to 64 MiB of freed memory for each thread.
-// Setting its thresholds stops that, so a large request's memory goes back to the system.
+// Setting its thresholds stops that, so a large request's memory goes back to the system. Under a
+// memory ceiling the library sets lower ones itself, at some cost in page faults.
 void return_large_blocks_when_freed() {
 #ifdef __GLIBC__
   constexpr int kLargeBlockBytes = 2 << 20;
@@ -75,8 +76,7 @@ server::NamedModel load_named(const std::string& name, const ServeOptions& optio
   choice.name = name;
   const LoadedModel loaded = load_model(choice);
   // A model that cannot chat is only ever given raw prompts, which stay on the device.
-  if (router && loaded.description.at("has_chat_template") == true)
-    prepare_router(*router, loaded.model, options.cloud);
+  if (router && loaded.info.has_chat_template) prepare_router(*router, loaded.model, options.cloud);
   return {id_of(name), loaded.path, loaded.model.describe(), loaded.model};
 }
 
@@ -114,7 +114,8 @@ void serve(const ServeOptions& options) {
   if (options.names.empty() && !options.model.quant.empty()) {
     throw UsageError("--quant needs a MODEL; without one, the store is served as it is");
   }
-  return_large_blocks_when_freed();
+  if (options.model.memory == 0) return_large_blocks_when_freed();
+  settings.reserved_bytes = reserve_for_cloud(options.cloud);
   set_memory_ceiling(options.model.memory);
   settings.memory_ceiling = options.model.memory;
   if (options.names.size() != 1 && !options.cloud.calibration_path.empty()) {
@@ -123,7 +124,13 @@ void serve(const ServeOptions& options) {
   settings.router = make_router(options.cloud);
   settings.route = options.cloud.route;
   settings.calibration_path = options.cloud.calibration_path;
-  std::vector<server::NamedModel> models = load_models(options, settings.router);
+  std::vector<server::NamedModel> models;
+  try {
+    models = load_models(options, settings.router);
+  } catch (const Exception& error) {
+    // Connections get a 32nd of the ceiling, and a short request needs a little too.
+    throw with_later_need(error, error.needed_ceiling() / 31 + 2 * kMebibyte);
+  }
 
   listen_for_signals();
   server::Server server(settings, std::move(models));

@@ -24,14 +24,24 @@ using Token = sedum_token;
 
 class Exception : public std::runtime_error {
  public:
-  Exception(sedum_error_kind kind, const std::string& message)
-      : std::runtime_error(message), kind_(kind) {}
+  struct Figures {
+    std::uint64_t needed_ceiling;
+    std::size_t prompt_tokens;
+  };
+
+  Exception(sedum_error_kind kind, const std::string& message, const Figures& figures = {})
+      : std::runtime_error(message), kind_(kind), figures_(figures) {}
 
   // One of SEDUM_ERROR_*.
   sedum_error_kind kind() const noexcept { return kind_; }
+  // In bytes: the least memory ceiling that would do. Zero if a ceiling is not the cause.
+  std::uint64_t needed_ceiling() const noexcept { return figures_.needed_ceiling; }
+  // The length of a prompt that does not fit the context, or zero.
+  std::size_t prompt_tokens() const noexcept { return figures_.prompt_tokens; }
 
  private:
   sedum_error_kind kind_;
+  Figures figures_;
 };
 
 namespace detail {
@@ -50,7 +60,8 @@ inline std::string_view from_c(sedum_string text) { return {text.data, text.size
 inline void check(sedum_error* error) {
   if (error == nullptr) return;
   const Handle<sedum_error, sedum_error_release> owned(error);
-  throw Exception(sedum_error_get_kind(error), std::string(from_c(sedum_error_get_message(error))));
+  throw Exception(sedum_error_get_kind(error), std::string(from_c(sedum_error_get_message(error))),
+                  {sedum_error_get_needed_ceiling(error), sedum_error_get_prompt_tokens(error)});
 }
 
 // Calls a function whose last parameter receives a handle.

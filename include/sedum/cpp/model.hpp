@@ -91,10 +91,10 @@ enum class EventKind : sedum_event_kind {
   kDone = SEDUM_EVENT_DONE,            // JSON: the whole reply, with its usage and timings.
   kText = SEDUM_EVENT_TEXT,            // The next piece of the answer.
   kReasoning = SEDUM_EVENT_REASONING,  // The next piece of the model's reasoning.
-  kLogprobs = SEDUM_EVENT_LOGPROBS,    // JSON: one token's log-probability and its rivals'.
+  kLogprobs = SEDUM_EVENT_LOGPROBS,    // JSON: log-probabilities at one position.
   kToolCall = SEDUM_EVENT_TOOL_CALL,   // JSON: the start of a call, or a piece of its arguments.
   kRestart = SEDUM_EVENT_RESTART,      // JSON: why all earlier events are void. Only if asked for.
-  kSegment = SEDUM_EVENT_SEGMENT,      // JSON: final text that was heard, with its times.
+  kSegment = SEDUM_EVENT_SEGMENT,      // JSON: final text of a transcript, with its times.
   kPartial = SEDUM_EVENT_PARTIAL,      // JSON: the text since then, which may yet change.
   kProgress = SEDUM_EVENT_PROGRESS,    // JSON: how much sound has been taken in.
 };

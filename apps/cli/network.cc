@@ -1,0 +1,100 @@
+#include "network.h"
+
+#include <cstdlib>
+
+#include "output.h"
+#include "progress.h"
+#include "sedum/curl.hpp"
+#include "shared_library.h"
+
+namespace sedum::cli {
+namespace {
+
+// The resident code of libcurl and the libraries that it loads, with one TLS connection and the
+// system's certificates; and what each further connection adds.
+constexpr std::size_t kCurlBytes = 11 << 20;
+constexpr std::size_t kConnectionBytes = 1 << 20;
+
+struct LoadedCurl {
+  SharedLibrary library{"libcurl.so.4", "libcurl-gnutls.so.4", "libcurl.4.dylib"};
+  detail::curl::Api api{SEDUM_FIND_FUNCTION(library, curl_easy_init),
+                        SEDUM_FIND_FUNCTION(library, curl_easy_cleanup),
+                        SEDUM_FIND_FUNCTION(library, curl_easy_reset),
+                        SEDUM_FIND_FUNCTION(library, curl_easy_setopt),
+                        SEDUM_FIND_FUNCTION(library, curl_easy_getinfo),
+                        SEDUM_FIND_FUNCTION(library, curl_easy_perform),
+                        SEDUM_FIND_FUNCTION(library, curl_easy_strerror),
+                        SEDUM_FIND_FUNCTION(library, curl_slist_append),
+                        SEDUM_FIND_FUNCTION(library, curl_slist_free_all)};
+};
+
+const detail::curl::Api& load_curl() {
+  static const LoadedCurl loaded;
+  if (!loaded.library.usable()) {
+    throw Failure("the network needs libcurl, which is not installed (on Debian: libcurl4)");
+  }
+  return loaded.api;
+}
+
+void reserve_memory_for_curl() { static const MemoryReservation reservation(kCurlBytes); }
+
+}  // namespace
+
+std::size_t reserve_for_cloud(const CloudChoice& choice) {
+  if (choice.url.empty() || choice.route == "local") return 0;
+  reserve_memory_for_curl();
+  return kCurlBytes;
+}
+
+Transport curl_transport() {
+  // A connection stays open for later requests, so the most that have been open at once count.
+  struct Connections {
+    std::mutex mutex;
+    std::size_t busy = 0;
+    std::size_t most = 1;
+    MemoryReservation reservation;
+  };
+  return [perform = detail::curl::transport(load_curl), open = std::make_shared<Connections>()](
+             const HttpRequest& request, HttpResponse& response) {
+    reserve_memory_for_curl();
+    {
+      const std::lock_guard lock(open->mutex);
+      if (open->busy == open->most) {
+        open->reservation.resize(open->most * kConnectionBytes);
+        ++open->most;
+      }
+      ++open->busy;
+    }
+    const auto release = [](Connections* connections) {
+      const std::lock_guard lock(connections->mutex);
+      --connections->busy;
+    };
+    const std::unique_ptr<Connections, decltype(release)> in_use(open.get(), release);
+    perform(request, response);
+  };
+}
+
+std::optional<Router> make_router(const CloudChoice& choice) {
+  if (choice.url.empty()) {
+    if (choice.route == "cloud") throw UsageError("--route cloud needs --cloud-url");
+    return std::nullopt;
+  }
+  reserve_for_cloud(choice);
+  const char* key = std::getenv("SEDUM_CLOUD_API_KEY");
+  return Router({.url = choice.url,
+                 .model = choice.model,
+                 .api_key = key == nullptr ? "" : key,
+                 .transport = curl_transport(),
+                 .budget_tokens = choice.budget,
+                 .timeout_seconds = choice.timeout.value_or(0),
+                 .redacts = !choice.no_redact,
+                 .speech_model = choice.speech_model});
+}
+
+void prepare_router(const Router& router, const Model& model, const CloudChoice& choice) {
+  with_progress([&](const ProgressCallback& progress) {
+    router.prepare(model, choice.calibration_path, progress);
+  });
+}
+
+}  // namespace sedum::cli

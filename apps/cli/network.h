@@ -1,0 +1,25 @@
+// The command's way to the network, and to a cloud over it.
+#pragma once
+
+#include <optional>
+
+#include "commands.h"
+#include "sedum/sedum.hpp"
+
+namespace sedum::cli {
+
+// The system's libcurl, loaded by the first request. It keeps its connections between requests.
+Transport curl_transport();
+
+// Counts libcurl against the memory ceiling from now on, if a request could go to this cloud, and
+// gives its size. While no ceiling is set it cannot be refused, and the ceiling that any later
+// refusal names then has room for it.
+std::size_t reserve_for_cloud(const CloudChoice& choice);
+
+// None without a URL. The key comes from the environment, where other users cannot list it.
+std::optional<Router> make_router(const CloudChoice& choice);
+
+// With a progress bar, if the default probe has yet to be fitted.
+void prepare_router(const Router& router, const Model& model, const CloudChoice& choice);
+
+}  // namespace sedum::cli

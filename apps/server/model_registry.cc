@@ -1,0 +1,268 @@
+#include "server/model_registry.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace sedum::server {
+namespace {
+
+// So that a program that was written for OpenAI needs only another URL. None for any other name.
+std::optional<Task> task_of_openai_name(std::string_view name) {
+  if (name == "whisper-1") return Task::kSpeech;
+  if (name.starts_with("text-embedding-")) return Task::kEmbed;
+  const bool is_o_series = name.size() >= 2 && name[0] == 'o' && name[1] >= '1' && name[1] <= '9';
+  if (is_o_series || name.starts_with("gpt-") || name.starts_with("chatgpt-")) return Task::kChat;
+  return std::nullopt;
+}
+
+// A file that cannot be opened is offered for chat, so that a request for it is told why.
+Named<Task> task_of(const std::shared_ptr<const ModelInfo>& info) {
+  return info ? info->task : Named<Task>{Task::kChat, "chat"};
+}
+
+}  // namespace
+
+OpenModel::OpenModel(NamedModel named, const ModelOptions& options)
+    : id(std::move(named.id)),
+      file(named.path),
+      model(named.model ? *std::move(named.model) : Model(named.path, options)),
+      info(parse<ModelInfo>(model.describe())) {}
+
+void OpenModel::check_unchanged() const {
+  if (!file.has_changed()) return;
+  throw ApiError(503,
+                 fmt::format("the file of the model `{}` was changed while it was in use; ask "
+                             "again, and it will be opened afresh",
+                             id),
+                 "model_changed");
+}
+
+Capabilities Capabilities::of(const ModelInfo& model) {
+  const bool is_whisper = model.family == "whisper";
+  return {.task = model.task.value,
+          .takes_messages = model.has_chat_template,
+          .takes_images = model.takes_images,
+          .times_words = !is_whisper,
+          .translates = is_whisper};
+}
+
+bool Capabilities::covers(const Capabilities& needs) const {
+  return task == needs.task && (takes_messages || !needs.takes_messages) &&
+         (takes_images || !needs.takes_images) && (times_words || !needs.times_words) &&
+         (translates || !needs.translates);
+}
+
+ModelRegistry::ModelRegistry(const Options& options, std::vector<NamedModel> models)
+    : options_(options) {
+  for (NamedModel& named : models) {
+    const ServedModel served = named_.emplace_back(ServedModel{named.id, named.path});
+    prepared_[served.path] = FileVersion::at(served.path).value_or(FileVersion());
+    known_[served.path] = {prepared_[served.path],
+                           std::make_shared<ModelInfo>(parse<ModelInfo>(named.description))};
+    if (!named.model) continue;
+    const auto opened = std::make_shared<OpenModel>(std::move(named), options_.model);
+    open_[served.id] = {opened, Clock::now()};
+  }
+  // Learning what a model can do takes memory, which is sure to be free only now.
+  if (named_.empty() && options_.memory_ceiling != 0) served_models();
+}
+
+// Opening reads only the header. If it fails, the request that needs the model will say why.
+std::shared_ptr<const ModelInfo> ModelRegistry::info_at(const std::string& path) const {
+  const std::lock_guard lock(mutex_);
+  auto& [version, info] = known_[path];
+  if (info && FileVersion::at(path) == version) return info;
+  try {
+    const OpenModel opened({.path = path}, {.backend = "cpu", .threads = 1});
+    info = std::make_shared<ModelInfo>(opened.info);
+    version = opened.file.version();
+    return info;
+  } catch (const Exception&) {
+    return info;
+  }
+}
+
+// The store is read each time, so that a model that is pulled meanwhile is offered too.
+std::vector<ModelRegistry::ServedModel> ModelRegistry::served_models() const {
+  std::vector<ServedModel> served_models = named_;
+  for (const auto& stored :
+       parse<std::vector<StoredModel>>(named_.empty() ? Store().list() : "[]")) {
+    if (!stored.complete) continue;
+    const ServedModel served{stored.name, stored.path};
+    const auto same = std::ranges::find(served_models, served.id, &ServedModel::id);
+    if (same == served_models.end()) {
+      served_models.push_back(served);
+    } else if (stored.is_default) {
+      *same = served;
+    }
+  }
+  for (ServedModel& served : served_models) served.info = info_at(served.path);
+  return served_models;
+}
+
+std::vector<ModelInfo> ModelRegistry::models_for(Task task) const {
+  std::vector<ModelInfo> models;
+  for (const ServedModel& served : served_models()) {
+    if (served.info && served.info->task == task) models.push_back(*served.info);
+  }
+  return models;
+}
+
+ModelRegistry::ServedModel ModelRegistry::find(const std::string& name,
+                                               const Capabilities& needs) const {
+  const std::vector<ServedModel> all = served_models();
+  if (const auto found = std::ranges::find(all, name, &ServedModel::id); found != all.end())
+    return *found;
+  const bool is_alias = std::ranges::count(options_.aliases, name) > 0;
+  const bool means_first =
+      is_alias || name.empty() || name == "default" || task_of_openai_name(name).has_value();
+  const Task task = needs.task;
+  auto first = std::ranges::find_if(all, [&](const ServedModel& served) {
+    return served.info && Capabilities::of(*served.info).covers(needs);
+  });
+  // If none can take the request, the first for its task says why not.
+  if (first == all.end() || is_alias) {
+    first = std::ranges::find_if(
+        all, [&](const ServedModel& served) { return task_of(served.info) == task; });
+  }
+  if (means_first && first != all.end()) return *first;
+  if (means_first && !all.empty()) {
+    throw ApiError(
+        404,
+        fmt::format("no {} model is served; see `sedum models`", task == Task::kEmbed ? "embedding"
+                                                                 : task == Task::kSpeech ? "speech"
+                                                                                         : "chat"),
+        "model_not_found", "model");
+  }
+  for (const auto& entry : parse<std::vector<CatalogueEntry>>(describe_catalogue())) {
+    if (entry.name != name && entry.repository != name) continue;
+    for (const ServedModel& served : all) {
+      if (entry.name == served.id || entry.repository == served.id) return served;
+    }
+  }
+
+  std::string known;
+  for (const ServedModel& served : all) known += (known.empty() ? "" : ", ") + served.id;
+  throw ApiError(404,
+                 fmt::format("the model `{:.100}` is not served; {}", name,
+                             all.empty() ? "add one with `sedum pull`" : "choose from " + known),
+                 "model_not_found", "model");
+}
+
+std::shared_ptr<const OpenModel> ModelRegistry::use_if_open(const std::string& id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = open_.find(id);
+  if (found == open_.end()) return nullptr;
+  found->second.last_used = Clock::now();
+  return found->second.model;
+}
+
+std::shared_ptr<const OpenModel> ModelRegistry::open_file(const ServedModel& served) {
+  try {
+    // Pulling a file verifies it, if it has changed since it last passed.
+    const std::string path = Store().pull(served.path);
+    return std::make_shared<OpenModel>(NamedModel{served.id, path}, options_.model);
+  } catch (const Exception& error) {
+    if (error.kind() == SEDUM_ERROR_OUT_OF_MEMORY) throw;
+    // The file may be in the middle of being copied, and in any case the client is not at fault.
+    throw ApiError(503, fmt::format("the model `{}` cannot be opened: {}", served.id, error.what()),
+                   "model_unavailable");
+  }
+}
+
+std::shared_ptr<const OpenModel> ModelRegistry::open(const std::string& name,
+                                                     const Capabilities& needs) {
+  const ServedModel served = find(name, needs);
+  if (auto known = use_if_open(served.id)) return known;
+  // Preparing a router can take a minute, which must not hold up the models that are open.
+  const std::lock_guard one_at_a_time(opening_);
+  if (auto known = use_if_open(served.id)) return known;
+  std::shared_ptr<const OpenModel> opened = open_file(served);
+  if (options_.router && opened->info.has_chat_template &&
+      prepared_[served.path] != opened->file.version()) {
+    options_.router->prepare(opened->model, options_.calibration_path);
+    prepared_[served.path] = opened->file.version();
+  }
+  const std::lock_guard lock(mutex_);
+  opened->check_unchanged();
+  open_[served.id] = {opened, Clock::now()};
+  return opened;
+}
+
+std::size_t ModelRegistry::open_count() const {
+  const std::lock_guard lock(mutex_);
+  return open_.size();
+}
+
+bool ModelRegistry::close_unused(Clock::time_point limit) {
+  const std::lock_guard lock(mutex_);
+  auto oldest = open_.end();
+  for (auto each = open_.begin(); each != open_.end(); ++each) {
+    if (each->second.model.use_count() > 1 || each->second.last_used >= limit) continue;
+    oldest = each;
+    limit = each->second.last_used;
+  }
+  if (oldest == open_.end()) return false;
+  open_.erase(oldest);
+  return true;
+}
+
+void ModelRegistry::forget_outdated() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(open_, [](const auto& each) { return each.second.model->file.is_outdated(); });
+}
+
+Json ModelRegistry::entry_for(const ServedModel& served) const {
+  return {{"id", served.id}, {"object", "model"}, {"created", started_}, {"owned_by", "sedum"}};
+}
+
+Json ModelRegistry::list() const {
+  Json data = Json::array();
+  for (const ServedModel& served : served_models()) data.push_back(entry_for(served));
+  return {{"object", "list"}, {"data", std::move(data)}};
+}
+
+Json ModelRegistry::describe(const std::string& name) const {
+  return entry_for(find(name, {.task = task_of_openai_name(name).value_or(Task::kChat)}));
+}
+
+Json ModelRegistry::dashboard() const {
+  Json models = Json::array();
+  for (const ServedModel& served : served_models()) {
+    // Under the lock, since a model that is held cannot be closed for a request that needs room.
+    const std::lock_guard lock(mutex_);
+    const auto opened = open_.find(served.id);
+    models.push_back({{"id", served.id},
+                      {"task", task_of(served.info).name},
+                      {"takes_images", served.info && served.info->takes_images},
+                      {"loaded", opened != open_.end()}});
+    if (opened == open_.end()) continue;
+    const auto now = parse<ModelInfo>(opened->second.model->model.describe());
+    models.back().update({{"family", now.family},
+                          {"quant", now.quant},
+                          {"parameters", now.parameters},
+                          {"context_length", now.context_length},
+                          {"file_bytes", now.file_bytes},
+                          {"backend", now.backend},
+                          {"shared_steps", now.shared_steps}});
+  }
+
+  auto store = parse<std::vector<WithJson<StoredModel>>>(Store().list());
+  Json installed = Json::array();
+  for (auto& stored : store) {
+    if (stored.complete) stored.json["task"] = task_of(info_at(stored.path)).name;
+    stored.json.erase("path");
+    installed.push_back(std::move(stored.json));
+  }
+  Json catalogue = Json::array();
+  for (auto& entry : parse<std::vector<WithJson<CatalogueEntry>>>(describe_catalogue())) {
+    entry.json["installed"] = std::ranges::any_of(store, [&](const StoredModel& stored) {
+      return stored.complete && stored.name == entry.repository;
+    });
+    catalogue.push_back(std::move(entry.json));
+  }
+  return {{"models", models}, {"installed", installed}, {"catalogue", catalogue}};
+}
+
+}  // namespace sedum::server

@@ -1,0 +1,99 @@
+// The registry of the models that a server offers.
+//
+// A model is opened when a request first needs it, and stays open until the memory ceiling needs
+// its room or its file changes. The name in a request is only ever looked up here. It is never
+// passed to the store, since a client could then make the server open any path or download a model.
+#pragma once
+
+#include <chrono>
+#include <ctime>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "server/api_error.h"
+#include "server/model_file.h"
+#include "server/server.h"
+
+namespace sedum::server {
+
+using Clock = std::chrono::steady_clock;
+
+struct OpenModel {
+  // It opens the file, unless `named` brings its model.
+  OpenModel(NamedModel named, const ModelOptions& options);
+
+  // Throws if what was computed with it cannot be trusted.
+  void check_unchanged() const;
+
+  std::string id;
+  ModelFile file;  // Before the model, so that it guards the file for as long as that is mapped.
+  Model model;
+  ModelInfo info;
+};
+
+// What a request needs of a model, or what a model can do.
+struct Capabilities {
+  static Capabilities of(const ModelInfo& model);
+  bool covers(const Capabilities& needs) const;
+
+  Task task = Task::kChat;
+  bool takes_messages = false;
+  bool takes_images = false;
+  bool times_words = false;
+  bool translates = false;
+};
+
+class ModelRegistry {
+ public:
+  ModelRegistry(const Options& options, std::vector<NamedModel> models);
+
+  // A model is opened when it is asked for, and is not closed while anyone holds it.
+  std::shared_ptr<const OpenModel> open(const std::string& name, const Capabilities& needs);
+  std::size_t open_count() const;
+  // Closes the least recently used model that nobody holds, if it was last used before `limit`.
+  bool close_unused(Clock::time_point limit);
+  // The next request for each opens its file afresh.
+  void forget_outdated();
+
+  // Of every model whose file can be read, whether it is open or not.
+  std::vector<ModelInfo> models_for(Task task) const;
+
+  // In OpenAI's shapes.
+  Json list() const;
+  Json describe(const std::string& name) const;
+  // For the page: `models`, `installed` and `catalogue`.
+  Json dashboard() const;
+
+ private:
+  struct ServedModel {
+    std::string id;
+    std::string path;
+    std::shared_ptr<const ModelInfo> info;  // Null while its file cannot be opened.
+  };
+
+  struct Entry {
+    std::shared_ptr<const OpenModel> model;
+    Clock::time_point last_used;
+  };
+
+  std::vector<ServedModel> served_models() const;
+  std::shared_ptr<const ModelInfo> info_at(const std::string& path) const;
+  // A name that means any model means the first that can take the request.
+  ServedModel find(const std::string& name, const Capabilities& needs) const;
+  std::shared_ptr<const OpenModel> use_if_open(const std::string& id);
+  std::shared_ptr<const OpenModel> open_file(const ServedModel& served);
+  Json entry_for(const ServedModel& served) const;
+
+  const Options& options_;
+  std::vector<ServedModel> named_;
+  std::time_t started_ = std::time(nullptr);
+  std::mutex opening_;
+  std::map<std::string, FileVersion> prepared_;  // For the router, by path. `opening_` guards it.
+  mutable std::mutex mutex_;
+  std::map<std::string, Entry> open_;
+  // By path.
+  mutable std::map<std::string, std::pair<FileVersion, std::shared_ptr<const ModelInfo>>> known_;
+};
+
+}  // namespace sedum::server
