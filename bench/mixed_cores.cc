@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <thread>
 
 #include "backends/cpu/cpu_backend.h"
 #include "kernels/select.h"
@@ -39,7 +40,7 @@ Kernels with_slow_thread(const Kernels& kernels) {
   table.multiply_integers[kInt8Format.index] =
       slowed<[](const Kernels& all) { return all.multiply_integers[kInt8Format.index]; }>;
   table.quantize = slowed<[](const Kernels& all) { return all.quantize; }>;
-  table.rotate = slowed<[](const Kernels& all) { return all.rotate; }>;
+  table.hadamard = slowed<[](const Kernels& all) { return all.hadamard; }>;
   table.attention[index_of(CachePrecision::kInt8)].attend = slowed<[](const Kernels& all) {
     return all.attention[index_of(CachePrecision::kInt8)].attend;
   }>;

@@ -138,8 +138,8 @@ struct Step {
 struct Costs {
   std::size_t weight_bytes = 0;
   std::size_t state_bytes = 0;
-  std::size_t fixed_state_bytes =
-      0;  // In all, for a session's windows, recurrences and encoder's output.
+  // In all, for a session's windows, recurrences and encoder's output.
+  std::size_t fixed_state_bytes = 0;
   std::size_t body_macs = 0;
   std::size_t head_macs = 0;
   std::size_t attention_macs = 0;  // For each pair of a query and a key.

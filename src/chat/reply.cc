@@ -127,7 +127,8 @@ void Reply::release() {
   drafter_.reset();
   logits_ = std::vector<float>();
   constraint_.reset();
-  memory_.shrink_to(0);
+  // A result has still to be written out for the caller, so its share lasts as long as this does.
+  memory_.shrink_to(output_.size() * kCopiesOfTheOutput / kReplyReservationStep * kReplyReservationStep);
   room_.reset();
   session_.reset();
 }

@@ -78,7 +78,7 @@ JsonCursor::Verdict JsonCursor::take(char byte) {
       break;
   }
   number_ = {};
-  key_ = "\n";
+  key_ = '\n';
   is_key_ = (byte == '{' || byte == ',') && brackets_.ends_with('{');
   is_after_comma_ = byte == ',';
   return Verdict::kFine;

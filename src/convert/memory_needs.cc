@@ -64,7 +64,7 @@ Result<std::size_t> conversion_bytes(const ModelMetadata& model, const Conversio
   std::size_t lasting = tables + stages.adapter_bytes;
   std::size_t one_weight = 0;
   for (const WeightSpec& weight_spec : spec.weights) {
-    // Its columns' sums of squares, and a smoothing and the writer's copy of it.
+    // Its columns' sums of squares, and smoothing scales and the writer's copy of them.
     lasting +=
         kRecordBytes + padded_width(weight_spec.columns) * (sizeof(double) + 2 * sizeof(float));
     const std::size_t whole = weight_spec.rows * weight_spec.columns * sizeof(float);

@@ -70,7 +70,7 @@ Value shared_attention(Value queries, const Attended& source, Heads heads);
 Value cross_attention(Value queries, std::size_t cache, Heads heads);
 
 Value causal_conv(Value x, Scope weights, Convolution shape);
-// after x causal_conv(before x x)
+// after * causal_conv(before * x)
 Value gated_causal_conv(Value x, Value before, Value after, Scope weights, Convolution shape);
 Value delta_rule(DeltaInputs inputs, Scope weights, DeltaHeads heads);
 

@@ -238,7 +238,7 @@ struct WriteKvCache {
 
 // ---- Recurrences ----
 
-// A causal depthwise convolution: after x activation(conv(before x input) + bias).
+// A causal depthwise convolution: after * activation(conv(before * input) + bias).
 struct CausalConv {
   static constexpr OpTraits kTraits{"causal convolution", OpKind::kRecurrent};
   struct Gates {

@@ -130,6 +130,9 @@ Result<ModelSpec> build_model_spec(std::string_view config_json) {
   family->build(builder, config);
   SEDUM_TRY(config.status());
   TaskSettings task = std::move(builder.task);
+  if (task.vision && (task.audio || task.embedding)) {
+    return fail(ErrorKind::kUnsupported, "a vision tower in front of `{}` is not supported; it needs a chat model", model_type);
+  }
   SEDUM_ASSIGN(ModelGraphs graphs, std::move(builder).finish());
   return ModelSpec{std::move(graphs), std::move(task),
                    has_tower ? std::string(multimodal->model_type) : model_type};

@@ -33,9 +33,6 @@ struct AudioConfig {
 
   std::size_t row_samples() const { return frames_in_row * kFrameSamples; }
   std::size_t most_samples() const { return most_rows * row_samples(); }
-  std::size_t rows_for(std::size_t frames) const {
-    return (frames + frames_in_row - 1) / frames_in_row;
-  }
 };
 
 }  // namespace sedum

@@ -127,7 +127,7 @@ void MemoryBudget::give_back(std::size_t bytes) {
 
 Status MemoryBudget::make_room(std::size_t bytes) {
   SEDUM_TRY(take(bytes, Need::kNow));
-  reserved_ -= bytes;
+  give_back(bytes);
   return {};
 }
 

@@ -85,12 +85,13 @@ class ThreadPool::Workers {
   std::size_t grow_to(std::size_t threads) {
     const std::size_t before = 1 + threads_.size();
     if (threads <= before) return threads;
-    const std::vector<int> cpus = preferred_cpus(threads);
+    // Smaller pools use the first workers, so those keep to the big cores however many follow.
+    const std::vector<int> big = preferred_cpus(1);
     const SignalsBlocked blocked;
     wanted_ = threads;
     try {
       for (std::size_t worker = before; worker < threads; ++worker)
-        threads_.emplace_back(&Workers::serve, this, worker, cpus);
+        threads_.emplace_back(&Workers::serve, this, worker, worker < big.size() ? big : std::vector<int>());
     } catch (const std::system_error&) {
       // Results do not depend on the count. Half of what the system allows leaves the app some.
       stop_from(std::max(before, 1 + threads_.size() / 2));

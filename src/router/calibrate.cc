@@ -221,6 +221,7 @@ Result<std::vector<std::string>> checked_requests(const std::vector<Example>& ex
 
 Result<Json> calibrate(const std::shared_ptr<Executor>& executor, std::string_view text,
                        const CalibrateOptions& options) {
+  SEDUM_TRY(Session::create(executor, 0));  // This refuses a model that cannot chat.
   // Each example is kept as a request, with its limit too, and as a question.
   constexpr std::size_t kCopiesOfExamples = 5;
   SEDUM_ASSIGN(Reservation room, Reservation::of(kCopiesOfExamples * text.size()));

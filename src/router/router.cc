@@ -25,6 +25,7 @@ Result<Calibration> Router::find_or_fit(const std::shared_ptr<Executor>& executo
 
 Status Router::prepare(const std::shared_ptr<Executor>& executor, const std::string& path,
                        const Progress& progress) {
+  SEDUM_TRY(Session::create(executor, 0));  // This refuses a model that cannot chat.
   const std::lock_guard one_at_a_time(preparing_);
   SEDUM_ASSIGN(Calibration calibration, path.empty() ? find_or_fit(executor, progress)
                                                      : Calibration::load(path, executor->model()));

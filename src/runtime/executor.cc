@@ -171,7 +171,7 @@ Status Executor::run_locked(std::span<const Step> steps) {
       return check_finite({step.output.values, step.output.rows * step.graph->result_width()}).ok();
     };
     if (status.ok() && !std::ranges::all_of(steps, gave_numbers))
-      status = fail(ErrorKind::kInternal, "its results were not numbers");
+      status = fail(ErrorKind::kInternal, "its {} gave results that were not numbers", steps[0].graph->name);
     if (status.ok() || status.error().kind == ErrorKind::kCancelled) return status;
     abandon_accelerator(status.error());
   }

@@ -130,7 +130,10 @@ def test_a_conversation_keeps_its_images(tmp_path, job):
 
 @pytest.mark.parametrize("job", [1] if BACKEND == "npu" else [1, 12])
 def test_a_transcription_goes_on(tmp_path, spoken, job):
-    oracle.write_whisper(tmp_path)
+    # Random weights are unsure of every token, and such text would be dropped as a hallucination.
+    confident = oracle.write_whisper(tmp_path)
+    confident.model.decoder.layer_norm.weight.data *= 30
+    confident.save_pretrained(tmp_path)
     path = convert(tmp_path, tmp_path / "f32.sedum", "f32")
 
     def transcribe(model):

@@ -9,7 +9,7 @@ namespace {
 
 std::vector<float> wave(float factor = 1, float offset = 0) {
   std::vector<float> values(200);
-  make_up_frames(values);
+  make_up_values(values);
   for (float& value : values) value = value * factor + offset;
   return values;
 }

@@ -125,7 +125,7 @@ RUN_CASES = {
     "--raw": Case("", MORE_PROMPT, RUN),
     "--system": Case("brief", MORE_PROMPT, RUN),
     "--messages": Case("MESSAGES", MORE_PROMPT, RUN),
-    "--image": Case("PICTURE", MORE_PROMPT, "SEER hi --max-tokens 1 --json"),
+    "--image": Case("PICTURE", MORE_PROMPT, "MULTIMODAL hi --max-tokens 1 --json"),
     "--no-think": Case("", MORE_PROMPT, "THINKER hi --max-tokens 1 --json"),
     "--context": Case("2", says("holds 2")),
     "--truncate": Case("", says("left out"), f"{RUN} --messages MESSAGES --context 64"),

@@ -21,7 +21,7 @@ from cli.harness import PATIENCE, Sedum, wait_until
 from cli.option_cases import CASES, USUAL
 from router.conftest import examples, fitted  # noqa: F401
 from server.client import Server
-from server.conftest import tiny_embedder, tiny_seer  # noqa: F401
+from server.conftest import tiny_embedder, tiny_multimodal  # noqa: F401
 from server.mock_cloud import MockCloud
 from speech import oracle, sound
 from support.thread_limit import preloading
@@ -87,7 +87,7 @@ def files(request, sedum_binary, tiny_checkpoint, tiny_model, tmp_path_factory):
         "CHECKPOINT": tiny_checkpoint,
         "MODEL": tiny_model,
         "ENDLESS": fixture("endless_model"),
-        "SEER": fixture("tiny_seer")[0],
+        "MULTIMODAL": fixture("tiny_multimodal")[0],
         "EMBEDDER": fixture("tiny_embedder")[0],
         "EXAMPLES": fixture("examples"),
         "DOUBTS": write_calibration(fixture("fitted"), folder / "doubts.json", 50),

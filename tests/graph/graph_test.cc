@@ -49,6 +49,13 @@ TEST(Graph, DeclaresWhatAnEncoderLeavesForItsDecoder) {
   EXPECT_EQ(decoder.result_width(), 70U);
 }
 
+TEST(Graph, HasNoTowerInFrontOfAnotherEncoder) {
+  const std::string config = formatted(
+      R"({{"model_type": "smolvlm", "processor": {{}}, "vision_config": {{"image_size": 64}},
+      "text_config": {{"hidden_size": 32, {}}})", kWhisper.substr(1));
+  EXPECT_TRUE(fails_with(build_model_spec(config), ErrorKind::kUnsupported, "needs a chat model"));
+}
+
 TEST(Graph, IsDeclinedWholeForOneOperationThatABackEndLacks) {
   const Graph graph = small_graph();
   EXPECT_TRUE(check_none_declined<OpList<ops::Rope>>(graph).ok());

@@ -28,13 +28,13 @@ GEMMA_TOKENS = {
     "image_token": "<image_soft_token>",
 }
 # Transformers' defaults, and then small versions of them.
-SIGHTS = {
+VISIONS = {
     "idefics3": {"patch": 14, "merged": 2, "side": 26},
     "lfm2_vl": {"patch": 16, "merged": 2, "most_patches": 1024},
     "gemma3": {"patch": 14, "merged": 1, "side": 16},
 }
-SMALL_SIGHT = {"patch": 4, "merged": 2, "side": 8}
-SMALL_LFM2_SIGHT = {"patch": 4, "merged": 2, "most_patches": 256}
+SMALL_VISION = {"patch": 4, "merged": 2, "side": 8}
+SMALL_LFM2_VISION = {"patch": 4, "merged": 2, "most_patches": 256}
 IDEFICS3 = {
     "size": {"longest_edge": 128},
     "max_image_size": {"longest_edge": 32},
@@ -45,24 +45,24 @@ GEMMA3 = {"size": {"height": 32, "width": 32}, "image_seq_length": 16}
 PANNING = {"do_pan_and_scan": True, "pan_and_scan_min_crop_size": 8}
 COLOURS = {"image_mean": [0.48, 0.45, 0.41], "image_std": [0.27, 0.26, 0.28], "resample": 3}
 CASES = {
-    "idefics3": ("idefics3", IDEFICS3, SMALL_SIGHT),
-    "idefics3-odd-edge": ("idefics3", IDEFICS3 | {"size": {"longest_edge": 75}}, SMALL_SIGHT),
-    "idefics3-one-tile": ("idefics3", IDEFICS3 | {"size": {"longest_edge": 20}}, SMALL_SIGHT),
-    "idefics3-unsplit": ("idefics3", IDEFICS3 | {"do_image_splitting": False}, SMALL_SIGHT),
+    "idefics3": ("idefics3", IDEFICS3, SMALL_VISION),
+    "idefics3-odd-edge": ("idefics3", IDEFICS3 | {"size": {"longest_edge": 75}}, SMALL_VISION),
+    "idefics3-one-tile": ("idefics3", IDEFICS3 | {"size": {"longest_edge": 20}}, SMALL_VISION),
+    "idefics3-unsplit": ("idefics3", IDEFICS3 | {"do_image_splitting": False}, SMALL_VISION),
     "smolvlm-spare-pixels": (
         "smolvlm",
         IDEFICS3 | COLOURS | {"max_image_size": {"longest_edge": 35}},
-        SMALL_SIGHT,
+        SMALL_VISION,
     ),
-    "lfm2": ("lfm2_vl", LFM2, SMALL_LFM2_SIGHT),
+    "lfm2": ("lfm2_vl", LFM2, SMALL_LFM2_VISION),
     "lfm2-plain": (
         "lfm2_vl",
         LFM2 | COLOURS | {"use_thumbnail": False, "use_image_special_tokens": False},
-        SMALL_LFM2_SIGHT,
+        SMALL_LFM2_VISION,
     ),
-    "lfm2-unsplit": ("lfm2_vl", LFM2 | {"do_image_splitting": False}, SMALL_LFM2_SIGHT),
-    "gemma3": ("gemma3", GEMMA3 | {"do_normalize": False}, SMALL_SIGHT),
-    "gemma3-panning": ("gemma3", GEMMA3 | PANNING | {"do_rescale": False}, SMALL_SIGHT),
+    "lfm2-unsplit": ("lfm2_vl", LFM2 | {"do_image_splitting": False}, SMALL_LFM2_VISION),
+    "gemma3": ("gemma3", GEMMA3 | {"do_normalize": False}, SMALL_VISION),
+    "gemma3-panning": ("gemma3", GEMMA3 | PANNING | {"do_rescale": False}, SMALL_VISION),
 }
 
 
@@ -100,17 +100,17 @@ def reference(family, settings):
     return process
 
 
-def assert_matches(probe, family, settings, sight, sizes):
-    words = probe.ask(tiling=family, processor=settings, sight=sight)
+def assert_matches(probe, family, settings, vision, sizes):
+    words = probe.ask(tiling=family, processor=settings, vision=vision)
     process = reference(family, settings)
     for size in sizes:
         image = noise(*size)
-        grids, tiles, prompt = process(image, words["placeholder"], sight["patch"])
+        grids, tiles, prompt = process(image, words["placeholder"], vision["patch"])
         layout = probe.ask(lay_out=size)
         assert layout["tiles"] == grids, size
 
         first, *others = layout["markup"].split(words["image_token"])
-        runs = [words["image_token"] * (h * w // sight["merged"] ** 2) for h, w in grids]
+        runs = [words["image_token"] * (h * w // vision["merged"] ** 2) for h, w in grids]
         assert first + "".join(map(str.__add__, runs, others)) == prompt, size
         expected = np.concatenate([tile.flatten() for tile in tiles])
         assert np.array_equal(probe.cut(saved(image, "PPM")), expected), size
@@ -123,26 +123,26 @@ def test_small_processors_match_exactly(probe, case):
     assert_matches(probe, *CASES[case], SIZES + sizes)
 
 
-@pytest.mark.parametrize("family", SIGHTS)
+@pytest.mark.parametrize("family", VISIONS)
 def test_default_processors_match_exactly(probe, family):
     sizes = [(1, 1), (400, 9), (640, 480), (1170, 2532)]
-    assert_matches(probe, family, {}, SIGHTS[family], sizes)
+    assert_matches(probe, family, {}, VISIONS[family], sizes)
 
 
 def test_an_edge_past_4096_is_brought_back(probe):
     settings = {"size": {"longest_edge": 5000}}
-    assert_matches(probe, "idefics3", settings, SIGHTS["idefics3"], [(900, 50), (7, 3000)])
+    assert_matches(probe, "idefics3", settings, VISIONS["idefics3"], [(900, 50), (7, 3000)])
 
 
-@pytest.mark.parametrize("family", SIGHTS)
+@pytest.mark.parametrize("family", VISIONS)
 def test_the_longest_slivers_fit_the_tower(probe, family):
-    sight = SIGHTS[family]
-    probe.ask(tiling=family, processor={}, sight=sight)
+    vision = VISIONS[family]
+    probe.ask(tiling=family, processor={}, vision=vision)
     for size in [(65535, 1), (1, 65535), (60000, 20)]:
         patches = [height * width for height, width in probe.ask(lay_out=size)["tiles"]]
-        assert min(patches) > 0 and max(patches) <= sight.get("most_patches", 26 * 26)
+        assert min(patches) > 0 and max(patches) <= vision.get("most_patches", 26 * 26)
         floats = probe.cut(saved(noise(*size), "PPM")).size
-        assert floats == sum(patches) * 3 * sight["patch"] ** 2
+        assert floats == sum(patches) * 3 * vision["patch"] ** 2
 
 
 @pytest.mark.parametrize(
@@ -171,13 +171,13 @@ def test_the_longest_slivers_fit_the_tower(probe, family):
 )
 def test_settings_that_cannot_be_honoured_are_refused(probe, family, settings, words):
     with pytest.raises(RuntimeError, match=words):
-        probe.ask(tiling=family, processor=settings, sight=SIGHTS.get(family, SMALL_SIGHT))
+        probe.ask(tiling=family, processor=settings, vision=VISIONS.get(family, SMALL_VISION))
 
 
 @pytest.mark.parametrize("name", ["idefics3", "lfm2", "gemma3-panning"])
 def test_a_rotated_file_is_cut_as_its_upright_picture_is(probe, name):
-    family, settings, sight = CASES[name]
-    probe.ask(tiling=family, processor=settings, sight=sight)
+    family, settings, vision = CASES[name]
+    probe.ask(tiling=family, processor=settings, vision=vision)
     for size in [(301, 97), (17, 33), (128, 50), (2, 1)]:
         for orientation in range(2, 9):
             exif = Image.Exif()

@@ -11,6 +11,7 @@ import torch
 from router.hosting import ANSWER, Router
 from support import library
 from support.checkpoints import FAMILIES, HELLO, write_checkpoint
+from support.embedders import write_embedder
 
 
 def route_of(router, model, prompt, **keys):
@@ -75,6 +76,15 @@ def test_a_calibration_meets_its_goal_and_is_then_used(
     router = Router(sedum.environment["SEDUM_HOME"], ANSWER).prepare(model)
     assert route_of(router, model, "77 zzzzzzzzzzzz")["served_by"] == "cloud"
     assert route_of(router, model, "77 the quick brown fox")["served_by"] == "device"
+
+
+@pytest.mark.parametrize("family", ["bert", "qwen3"])
+def test_a_model_that_cannot_chat_is_not_calibrated(sedum, examples, family, tmp_path):
+    write_embedder(tmp_path, family, "lasttoken" if family == "qwen3" else "mean")
+    path = library.convert(tmp_path, tmp_path / "embedder.sedum")
+    assert "cannot chat" in sedum.fails("calibrate", path, "--data", examples)
+    with pytest.raises(library.SedumError, match="cannot chat"):
+        Router(tmp_path, ANSWER).prepare(library.Model(path))
 
 
 def test_bad_examples_and_files_are_explained(

@@ -106,12 +106,12 @@ def test_rules_send_what_the_device_cannot_take(routed, ask):
 
 def test_images_stay_with_a_model_that_sees_them(tmp_path):
     write_vision_model(tmp_path, "smolvlm")
-    seer = library.Model(library.convert(tmp_path, tmp_path / "model.sedum"))
-    router = Router(tmp_path, ANSWER, ANSWER).prepare(seer)
+    multimodal = library.Model(library.convert(tmp_path, tmp_path / "model.sedum"))
+    router = Router(tmp_path, ANSWER, ANSWER).prepare(multimodal)
 
     def served(*parts, **keys):
         request = REQUEST | {"messages": [{"role": "user", "content": parts}]} | keys
-        route = router.start(library.Session(seer), **request).events()[-1][1]["route"]
+        route = router.start(library.Session(multimodal), **request).events()[-1][1]["route"]
         return route["served_by"], route["code"]
 
     photo, raw = image_part(picture(30, 30)), RawImage(np.array(picture(30, 30)), 30)

@@ -64,7 +64,7 @@ def test_a_restored_session_serves_its_next_request_and_no_other_session(
 
 def test_an_images_features_are_kept_under_the_same_rules(tmp_path):
     write_vision_model(tmp_path)
-    model = Model(library.convert(tmp_path, tmp_path / "seer.sedum"))
+    model = Model(library.convert(tmp_path, tmp_path / "multimodal.sedum"))
 
     def is_encoded(question, **keys):
         before = model.describe()["encoded_tiles"]

@@ -35,9 +35,9 @@ def write_fixtures(folder, sedum):
     config = shutil.copytree(folder / "tiny", folder / "endless") / "config.json"
     config.write_text(config.read_text().replace("2048", "1048576"))
     convert(folder / "endless", "endless")
-    (folder / "seer").mkdir()
-    write_vision_model(folder / "seer")
-    convert(folder / "seer", "seer")
+    (folder / "vision").mkdir()
+    write_vision_model(folder / "vision")
+    convert(folder / "vision", "vision")
 
     picture(60, 40).save(folder / "picture.png")
     sound.read(sound.speak(folder / "spoken.wav", sound.SENTENCE)).tofile(folder / "spoken.f32")

@@ -79,17 +79,17 @@ def tiny_embedder(sedum_binary, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_seer(sedum_binary, tmp_path_factory):
+def tiny_multimodal(sedum_binary, tmp_path_factory):
     """A model file, and the processor and model that it came from."""
     from support.vision_models import write_vision_model
 
-    folder = tmp_path_factory.mktemp("seer")
+    folder = tmp_path_factory.mktemp("multimodal")
     processor, original = write_vision_model(folder)
-    return converted(sedum_binary, folder, "seer"), processor, original
+    return converted(sedum_binary, folder, "multimodal"), processor, original
 
 
 @pytest.fixture(scope="session")
-def mixed_server(sedum_binary, tiny_seer, tiny_model, tiny_embedder, tmp_path_factory):
-    models = (tiny_seer[0], tiny_model, tiny_embedder[0])
+def mixed_server(sedum_binary, tiny_multimodal, tiny_model, tiny_embedder, tmp_path_factory):
+    models = (tiny_multimodal[0], tiny_model, tiny_embedder[0])
     with Server(sedum_binary, tmp_path_factory.mktemp("home"), *models) as server:
         yield server

@@ -11,13 +11,13 @@ from support.vision_models import image_part, message, picture
 
 def first_logprob(client, *parts):
     reply = client.chat.completions.create(
-        model="seer", messages=[message(*parts)], max_tokens=1, temperature=0, logprobs=True
+        model="multimodal", messages=[message(*parts)], max_tokens=1, temperature=0, logprobs=True
     )
     return reply.choices[0].logprobs.content[0].logprob, reply.usage.prompt_tokens
 
 
-def test_the_client_gets_the_models_answer_about_each_image(mixed_server, tiny_seer):
-    _, processor, original = tiny_seer
+def test_the_client_gets_the_models_answer_about_each_image(mixed_server, tiny_multimodal):
+    _, processor, original = tiny_multimodal
     seen = []
     for image in (picture(70, 50, seed=1), picture(70, 50, seed=2)):
         text = processor.apply_chat_template([message(image, "What?")], add_generation_prompt=True)
@@ -34,7 +34,7 @@ def test_the_client_gets_the_models_answer_about_each_image(mixed_server, tiny_s
 def test_a_stream_about_images_is_the_plain_answer(mixed_server):
     asked = message(picture(40, 30), "and", picture(9, 40))
     asked["content"][0]["image_url"]["detail"] = "high"
-    request = {"model": "seer", "messages": [asked], "max_tokens": 6, "temperature": 0}
+    request = {"model": "multimodal", "messages": [asked], "max_tokens": 6, "temperature": 0}
     create = mixed_server.openai().chat.completions.create
     pieces = [chunk.choices[0].delta.content or "" for chunk in create(**request, stream=True)]
     assert "".join(pieces) == create(**request).choices[0].message.content != ""
@@ -53,7 +53,7 @@ def test_only_data_urls_are_taken(mixed_server, tmp_path):
     for url in (f"{mixed_server.url}/icon.svg", path.as_uri(), str(path), "sedum-image:00", "", 1):
         for spelling in ({"image_url": {"url": url}}, {"image_url": url}, {"url": url}):
             parts = [{"type": "text", "text": "a"}, {"type": "image_url"} | spelling]
-            error = refusal(mixed_server.ask(chat(parts, model="seer")), 400)
+            error = refusal(mixed_server.ask(chat(parts, model="multimodal")), 400)
             assert error["param"] == "messages[0].content[1].image_url.url"
             assert "data:image/png;base64," in error["message"]
 
@@ -61,10 +61,10 @@ def test_only_data_urls_are_taken(mixed_server, tmp_path):
 @pytest.mark.parametrize(
     ("model", "image", "words"),
     [
-        ("seer", b"hello", "not a JPEG, PNG, WebP or GIF"),
-        ("seer", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "is HEIC"),
-        ("seer", "data:image/png;base64,a*c=", "not valid base64"),
-        ("seer", saved(noise(60, 40), "PNG")[:-500], "damaged or cut short"),
+        ("multimodal", b"hello", "not a JPEG, PNG, WebP or GIF"),
+        ("multimodal", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "is HEIC"),
+        ("multimodal", "data:image/png;base64,a*c=", "not valid base64"),
+        ("multimodal", saved(noise(60, 40), "PNG")[:-500], "damaged or cut short"),
         ("tiny", picture(8, 8), "image"),
     ],
     ids=["text", "heic", "base64", "cut", "blind"],

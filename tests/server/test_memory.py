@@ -101,10 +101,12 @@ def test_what_could_never_fit_is_refused_without_waiting(serve, endless_model):
 
 
 @pytest.mark.parametrize("ceiling", [60, None])
-def test_eight_photos_at_once_keep_to_the_ceiling_and_leave_nothing(serve, tiny_seer, ceiling):
+def test_eight_photos_at_once_keep_to_the_ceiling_and_leave_nothing(
+    serve, tiny_multimodal, ceiling
+):
     photo = saved(noise(2600, 1950), "JPEG", quality=92)
     assert len(photo) > 4_500_000
-    server = serve(tiny_seer[0], *(["--memory", f"{ceiling}M"] if ceiling else []))
+    server = serve(tiny_multimodal[0], *(["--memory", f"{ceiling}M"] if ceiling else []))
     before = server.private_kilobytes()
     responses = all_at_once(server, [chat([image_part(photo)], max_tokens=2)] * 8)
     assert [response.status for response in responses] == [200] * 8, responses[0].body
@@ -112,11 +114,11 @@ def test_eight_photos_at_once_keep_to_the_ceiling_and_leave_nothing(serve, tiny_
     assert server.private_kilobytes() < before + 20 * 1024
 
 
-def test_the_first_ceiling_does_for_a_body_that_is_too_large_to_parse(serve, tiny_seer):
+def test_the_first_ceiling_does_for_a_body_that_is_too_large_to_parse(serve, tiny_multimodal):
     request = chat([image_part(saved(noise(2000, 1500), "JPEG", quality=92))], max_tokens=2)
-    refused = serve(tiny_seer[0], "--memory", "20M").ask(request)
+    refused = serve(tiny_multimodal[0], "--memory", "20M").ask(request)
     ceiling = named_ceiling(refusal(refused, 503)["message"])
-    assert serve(tiny_seer[0], "--memory", f"{ceiling}M").ask(request).status == 200
+    assert serve(tiny_multimodal[0], "--memory", f"{ceiling}M").ask(request).status == 200
 
 
 def test_the_first_ceiling_has_room_for_libcurl(serve, sedum, tiny_model, fitted, mock_cloud):

@@ -52,13 +52,13 @@ class Client:
         self.ask("Tell a story.", tools=tools, tool_choice="required")
 
     def picture(self):
-        self.ask(message(self.files["picture"], self.prose(4)), model="seer")
+        self.ask(message(self.files["picture"], self.prose(4)), model="multimodal")
 
     def photo(self):
-        self.ask(message(self.files["photo"], self.prose(4)), model="seer")
+        self.ask(message(self.files["photo"], self.prose(4)), model="multimodal")
 
     def large_png(self):
-        self.ask(message(self.files["large_png"], self.prose(4)), model="seer")
+        self.ask(message(self.files["large_png"], self.prose(4)), model="multimodal")
 
     def speech(self):
         heard = self.api.audio.transcriptions.create(model="whisper", file=self.files["speech"])
@@ -76,7 +76,7 @@ class Client:
 
     def long_history(self):
         turns = [{"role": role, "content": self.prose(30)} for role in ["user", "assistant"] * 1000]
-        self.ask(*turns, "Go on.", model="seer", extra_body={"truncation": "auto"})
+        self.ask(*turns, "Go on.", model="multimodal", extra_body={"truncation": "auto"})
 
     def many_values(self):
         self.ask("Hi.", extra_body={"chat_template_kwargs": {"zeros": [[0]] * 20_000}})
@@ -114,11 +114,11 @@ def files(spoken, tmp_path_factory):
 
 @pytest.mark.parametrize("ceiling", [40, 80, 160])
 def test_the_peak_stays_under_the_ceiling(
-    serve, smol_model, whisper_tiny, tiny_seer, tiny_embedder, files, ceiling
+    serve, smol_model, whisper_tiny, tiny_multimodal, tiny_embedder, files, ceiling
 ):
     # A server does not start with a model that could never run, as Whisper cannot in 40 MiB.
     has_speech = ceiling >= 80
-    models = [smol_model, tiny_seer[0], tiny_embedder[0], *[whisper_tiny] * has_speech]
+    models = [smol_model, tiny_multimodal[0], tiny_embedder[0], *[whisper_tiny] * has_speech]
     server = serve(*models, "--memory", f"{ceiling}MiB")
     kinds = [*Client.ORDINARY, *Client.HEAVY, *Client.TOO_LONG] * 2
     kinds = [kind for kind in kinds if has_speech or "speech" not in kind]

@@ -78,7 +78,7 @@ def sent_images(page):
 
 
 def test_an_upload_reaches_the_model(page, mixed_server, tmp_path):
-    request = {"model": "seer", "messages": [message(RED, "What?")], "max_tokens": 1}
+    request = {"model": "multimodal", "messages": [message(RED, "What?")], "max_tokens": 1}
     tokens = mixed_server.ask(request).json["usage"]["prompt_tokens"]
     assert page.texts("#attach") == [""]
     page.configure(max_tokens=2)
@@ -150,7 +150,7 @@ def test_a_model_that_cannot_see_is_sent_no_image(page):
     see_thumbnails(page, "#attachments", ["blue"])
 
     picker = Select(page.find("#model"))
-    assert [option.text for option in picker.options] == ["seer", "tiny"]
+    assert [option.text for option in picker.options] == ["multimodal", "tiny"]
     picker.select_by_value("tiny")
     page.see("#attachment-problem", "cannot see images")
     page.send("Two")

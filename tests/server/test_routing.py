@@ -65,12 +65,12 @@ def test_a_cloud_is_told_nothing_of_the_client(routed, mock_cloud):
     assert not any(word in body for word in (b"ann", b"seed", b"prompt_cache_key"))
 
 
-def test_default_means_a_model_that_can_take_the_request(serve, tiny_model, tiny_seer):
-    server = serve(tiny_model, tiny_seer[0], "--alias", "pet")
+def test_default_means_a_model_that_can_take_the_request(serve, tiny_model, tiny_multimodal):
+    server = serve(tiny_model, tiny_multimodal[0], "--alias", "pet")
     pictured = chat([image_part(picture(8, 8))], max_tokens=1)
     for name in ({}, {"model": "default"}, {"model": "gpt-4o"}):
         assert server.ask(SHORT | name).json["model"] == "tiny"
-        assert server.ask(pictured | name).json["model"] == "seer"
+        assert server.ask(pictured | name).json["model"] == "multimodal"
     for name in ("tiny", "pet"):
         refusal(server.ask(pictured | {"model": name}), 400)
 

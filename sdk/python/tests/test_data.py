@@ -11,7 +11,7 @@ from support import FIXTURES, failing, model, session
 
 
 def test_an_image_is_the_same_in_every_form() -> None:
-    used, path = session("seer"), FIXTURES / "picture.png"
+    used, path = session("vision"), FIXTURES / "picture.png"
 
     def odds(image: sedum.Image) -> list[float]:
         message: sedum.Message = {"role": "user", "content": [image, "Hello"]}
@@ -95,7 +95,7 @@ def test_an_index_is_filled_searched_and_answered_from(tmp_path: Path) -> None:
         pictured = index.ground(
             [{"role": "user", "content": [sedum.Image(FIXTURES / "picture.png"), "When?"]}], limit=1
         )
-    assert session("seer").chat(**pictured.request, max_tokens=1).result().usage.prompt_tokens
+    assert session("vision").chat(**pictured.request, max_tokens=1).result().usage.prompt_tokens
     assert "noon" in session("chat").chat(**grounded.request, max_tokens=30).result().text
 
     with sedum.Index(folder) as index:

@@ -69,7 +69,7 @@ def test_the_manuals_examples_run(tmp_path: Path, monkeypatch: pytest.MonkeyPatc
     shutil.copy(FIXTURES / "spoken.wav", "talk.m4a")
     names: dict[str, Any] = {
         "__name__": "manual",
-        "seer": model("seer"),
+        "vision": model("vision"),
         "whisper": model("speech"),
         "embedder": model("embed"),
         "samples": np.zeros(4800),

@@ -114,13 +114,15 @@ Status Encoder::run_in_lanes(const Step& step, const Layout& layout) const {
   std::vector<Status> results(layout.lanes);
   while (next < layout.bundles.size()) {
     SEDUM_TRY(may_go_on(step.control));
-    pool_.for_each(layout.lanes, [&](std::size_t lane, std::size_t /*worker*/) {
+    pool_.for_runs(layout.lanes, [&](std::size_t lane, std::size_t end, std::size_t /*worker*/) {
       while (results[lane].ok() &&
              (step.control.pause == nullptr || !step.control.pause->is_on())) {
         const std::size_t index = next++;
         if (index >= layout.bundles.size()) return;
         results[lane] = run_one_bundle(unpaused, layout.bundles[index],
                                        {*alone_, state_of(step).transient_spaces[lane]});
+        // One thread has all the lanes if the pool was busy, and it may be free again by now.
+        if (end - lane > 1) return;
       }
     });
     for (const Status& result : results) SEDUM_TRY(result);

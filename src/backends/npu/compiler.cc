@@ -57,7 +57,7 @@ Result<Compiled> Compiler::build_with_own_cache(const Net& net, const std::strin
   if (!is_intact) SEDUM_TRY(remove_tree(folder));
   SEDUM_TRY(make_folders(folder));
   SEDUM_ASSIGN(Compiled built, build(net, {.own_cache = folder}));
-  // After an update to its driver, it adds to a folder that had its checksum.
+  // After an update to its driver, it adds to a folder whose checksum had been written.
   if (!is_intact || !verify_checksum(folder).ok())
     std::ignore = write_checksum(folder, built.nodes);
   return built;

@@ -44,8 +44,8 @@ std::size_t Program::copied_bytes() const {
 
 Status Program::run(const Step& step, std::span<float* const> ports) const {
   SEDUM_TRY(may_go_on(step.control));
-  SharedReservation
-      expanded;  // The CPU provider multiplies only floats, and makes them anew at each run.
+  // The CPU provider multiplies only floats, and makes them anew at each run.
+  SharedReservation expanded;
   if (device_.kind().vendor == Vendor::kNone) {
     SEDUM_ASSIGN(expanded, device_.context.reserve(sizes_.expanded));
   }

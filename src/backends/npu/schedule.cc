@@ -53,9 +53,9 @@ std::vector<Stage> cut_into_stages(const Graph& graph, const std::vector<NodeId>
 
 Result<Schedule> schedule_of(const Graph& graph) {
   SEDUM_TRY(check_none_declined<DeclinedOps>(graph));
-  const std::optional<NodeId> result = graph.is_decoder() ? std::nullopt : graph.result;
+  const bool gives_result = graph.result && !graph.is_decoder();
   std::vector<bool> is_wanted(graph.nodes.size());
-  if (result) is_wanted[*result] = true;
+  if (gives_result) is_wanted[*graph.result] = true;
   NodeIds ids;
   for (NodeId id = graph.nodes.size(); id-- > 0;) {
     const Node& node = graph.nodes[id];
@@ -71,7 +71,7 @@ Result<Schedule> schedule_of(const Graph& graph) {
     for (const NodeId id : stage.nodes)
       std::ranges::copy(needed_inputs(graph.nodes[id], is_wanted[id]), std::back_inserter(own));
   }
-  if (result) reads.push_back({*result});
+  if (gives_result) reads.push_back({*graph.result});
   return Schedule{graph, std::move(stages), last_uses(graph, reads)};
 }
 

@@ -22,7 +22,7 @@ void declare() {
       [entry.task, entry.fits, entry.isGated, entry.takesImages],
       ['chat', true, false, false],
     );
-    final model = await (await openModel('seer')).describe();
+    final model = await (await openModel('vision')).describe();
     expect([model.task, model.takesImages, model.contextLength > 0], ['chat', true, true]);
   });
 
@@ -53,7 +53,7 @@ void declare() {
   });
 
   test('an image from bytes equals its file, and can be closed once a reply has started', () async {
-    final session = await openSession('seer');
+    final session = await openSession('vision');
     final file = await SedumImage.open(fixture('picture.png'));
     final expected = session.chat(ramble(tokens: 6, images: [file])).result;
     await file.close();

@@ -58,7 +58,7 @@ test("broken characters cross as replacements, and lose nothing after them", asy
 });
 
 test("an image from a view equals its file, and lasts as long as its reply", async () => {
-  const session = await sessionOf("seer");
+  const session = await sessionOf("vision");
   const file = new Uint8Array(host.readFile(fixture("picture.png")));
   const padded = Uint8Array.from([0, 0, 0, ...file]).subarray(3);
   const texts: string[] = [];
@@ -118,7 +118,7 @@ test("a grounded request keeps its images", async () => {
   const content = [image, { type: "text", text: "Tea?" }] as const;
   const { request } = await index.ground({ ...SHORT, messages: [{ role: "user", content }] });
   assert("messages" in request && request.messages[0]?.content?.[0] === image, "the very image");
-  const reply = (await sessionOf("seer")).chat(request);
+  const reply = (await sessionOf("vision")).chat(request);
   await image.close();
   same((await reply.result()).finish_reason, "length");
 });

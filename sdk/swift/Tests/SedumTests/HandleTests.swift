@@ -78,7 +78,7 @@ final class HandleTests: XCTestCase {
   }
 
   func testImagesFromBytesAndFilesAgreeAndOutliveClosing() async throws {
-    let session = try await Session(openModel("seer"))
+    let session = try await Session(openModel("vision"))
     var texts: [String] = []
     let file = try fixture("picture.png")
     for image in [try await Image(contentsOf: file), try await Image(data: Data(contentsOf: file))]

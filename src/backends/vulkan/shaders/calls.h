@@ -17,8 +17,8 @@ const int kColumnThreads = 64;  // Of a shader with a thread for each column.
 // Where a row stands in its own sequence.
 struct Place {
   Count position;
-  Count visible_end;   // Past the last position that it sees.
-  Count first_row;  // Its sequence's rows in this step.
+  Count visible_end;  // Past the last position that it sees.
+  Count first_row;    // Its sequence's rows in this step.
   Count end_row;
   Count tables;  // Where its chains are listed, each as the place of block zero's slot.
   Count encoder_rows;

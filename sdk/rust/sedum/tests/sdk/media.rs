@@ -9,7 +9,7 @@ use crate::{failure, fixture, model, session};
 
 #[test]
 fn a_request_keeps_its_image_alive() {
-    let session = session("seer");
+    let session = session("vision");
     let tokens = |request: Request| {
         session.chat(&request.max_tokens(1)).unwrap().finish().unwrap().usage.prompt_tokens
     };

@@ -37,7 +37,7 @@ class ModelTest {
     }
 
     @Test
-    fun `an image is the same however it is given`() = withSession("seer") { session ->
+    fun `an image is the same however it is given`() = withSession("vision") { session ->
         val file = fixture("picture.png")
         assertEquals(
             session.eventsFor(Image.open(file)),
