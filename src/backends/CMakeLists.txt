@@ -3,7 +3,6 @@ target_sources(sedum_core PRIVATE
   cpu/attention_stage.cc
   cpu/cache_access.cc
   cpu/cpu_backend.cc
-  cpu/cpu_state.cc
   cpu/encoder.cc
   cpu/kv_cache.cc
   cpu/linear_stage.cc
@@ -11,12 +10,10 @@ target_sources(sedum_core PRIVATE
   cpu/plan.cc
   cpu/recurrent_stage.cc
   cpu/row_stage.cc
-  cpu/stages.cc
   cpu/neighbour_stage.cc
   cpu/workspace.cc
   host_rows.cc
   positions.cc
   recurrent_state.cc
-  reference/encoder_ops.cc
-  reference/recurrent_ops.cc
+  reference/ops.cc
   reference/reference.cc)

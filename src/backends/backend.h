@@ -16,7 +16,7 @@
 
 #include "base/result.h"
 #include "base/token.h"
-#include "graph/graph.h"
+#include "graph/weights.h"
 #include "platform/mapping.h"
 #include "platform/pause.h"
 
@@ -151,6 +151,9 @@ struct Costs {
   std::size_t last_rows_window_macs = 0;
   std::size_t scratch_bytes = 0;  // In all, for a step of max_rows().
 };
+
+// The weight bytes and multiply-adds of the graphs that take tokens, whatever runs them.
+Costs graph_costs(const ModelGraphs& model, const Weights& weights);
 
 // It runs one step at a time. The graphs and weights that it was made from must outlive it.
 class Backend {

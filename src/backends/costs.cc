@@ -1,7 +1,7 @@
-#include "backends/costs.h"
-
+// What a token costs, for reports of speed and for planning memory.
 #include <algorithm>
 
+#include "backends/backend.h"
 #include "backends/recurrent_state.h"
 
 namespace sedum {

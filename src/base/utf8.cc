@@ -1,6 +1,16 @@
 #include "base/utf8.h"
 
+#include <algorithm>
+
 namespace sedum {
+namespace {
+
+constexpr std::string_view kSpaces[] = {
+    " ",      "\n",     "\t",     "\r",     "\v",     "\f",     "\u0085", "\u00A0", "\u1680",
+    "\u2000", "\u2001", "\u2002", "\u2003", "\u2004", "\u2005", "\u2006", "\u2007", "\u2008",
+    "\u2009", "\u200A", "\u2028", "\u2029", "\u202F", "\u205F", "\u3000"};
+
+}  // namespace
 
 Utf8Character first_character(std::string_view text) {
   using enum Utf8Character::State;
@@ -32,6 +42,35 @@ Status check_utf8(std::string_view text, std::string_view what) {
     offset += character.size;
   }
   return {};
+}
+
+std::size_t leading_whitespace(std::string_view text) {
+  for (std::string_view rest = text;;) {
+    const auto* space = std::ranges::find_if(kSpaces, [&](auto s) { return rest.starts_with(s); });
+    if (space == std::end(kSpaces)) return text.size() - rest.size();
+    rest.remove_prefix(space->size());
+  }
+}
+
+std::size_t trailing_whitespace(std::string_view text) {
+  for (std::string_view rest = text;;) {
+    const auto* space = std::ranges::find_if(kSpaces, [&](auto s) { return rest.ends_with(s); });
+    if (space == std::end(kSpaces)) return text.size() - rest.size();
+    rest.remove_suffix(space->size());
+  }
+}
+
+std::string with_plain_newlines(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  std::string plain;
+  plain.reserve(text.size());
+  char previous = 0;
+  for (const char byte : text) {
+    if (byte != '\n' || previous != '\r') plain += byte == '\r' ? '\n' : byte;
+    previous = byte;
+  }
+  return plain;
 }
 
 }  // namespace sedum

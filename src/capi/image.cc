@@ -1,7 +1,7 @@
 // Images, in the C ABI.
 #include "media/image.h"
 
-#include "capi/beyond_chat.h"
+#include "capi/support.h"
 #include "platform/file.h"
 
 struct sedum_image {

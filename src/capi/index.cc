@@ -3,7 +3,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "capi/beyond_chat.h"
 #include "capi/handles.h"
 #include "retrieval/ground.h"
 

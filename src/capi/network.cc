@@ -1,5 +1,4 @@
-#include "capi/network.h"
-
+// The app's transport and its responses, in the C ABI.
 #include <exception>
 
 #include "capi/support.h"

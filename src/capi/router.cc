@@ -1,9 +1,7 @@
 // Routers and calibration, in the C ABI.
 #include <nlohmann/json.hpp>
 
-#include "capi/beyond_chat.h"
 #include "capi/handles.h"
-#include "capi/network.h"
 #include "router/calibrate.h"
 #include "router/routed_reply.h"
 #include "store/settings.h"
@@ -146,9 +144,7 @@ void sedum_router_set_online(sedum_router* router, int32_t online) {
 sedum_error* sedum_router_describe(const sedum_router* router, sedum_buffer** json) {
   return beyond_chat([&]() -> Status {
     SEDUM_TRY(require(router, "router"));
-    SEDUM_TRY(require(json, "json"));
-    *json = make_buffer(dump_json(router->router->cloud().describe()));
-    return {};
+    return give_json(router->router->cloud().describe(), json);
   });
 }
 

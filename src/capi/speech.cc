@@ -1,5 +1,4 @@
 // Recordings and live sound, in the C ABI.
-#include "capi/beyond_chat.h"
 #include "capi/handles.h"
 #include "router/cloud_speech.h"
 

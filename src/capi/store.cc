@@ -3,8 +3,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/json.h"
-#include "capi/network.h"
 #include "capi/support.h"
 #include "convert/convert.h"
 #include "format/reader.h"
@@ -55,13 +53,11 @@ using namespace sedum::capi;
 
 sedum_error* sedum_catalogue_describe(sedum_buffer** json) {
   return guarded([&]() -> Status {
-    SEDUM_TRY(require(json, "json"));
     // A model fits if it leaves half of the memory to the system and the app.
     const std::uint64_t available = device_memory_bytes() / 2;
     Json entries = store::catalogue();
     for (Json& entry : entries) entry["fits"] = entry.at("memory_bytes") <= available;
-    *json = make_buffer(dump_json(entries));
-    return {};
+    return give_json(entries, json);
   });
 }
 

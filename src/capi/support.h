@@ -9,10 +9,12 @@
 #include <string_view>
 #include <vector>
 
+#include "base/build.h"
 #include "base/bytes.h"
 #include "base/json.h"
 #include "base/progress.h"
 #include "base/result.h"
+#include "http/transport.h"
 #include "sedum/sedum.h"
 
 struct sedum_error {
@@ -48,6 +50,18 @@ sedum_error* guarded(Body&& body) noexcept {
     return make_error(ErrorKind::kInternal, exception.what());
   } catch (...) {
     return make_error(ErrorKind::kInternal, "an exception of unknown type was thrown");
+  }
+}
+
+// Like guarded(), for a function that a build for chat alone lacks. There `body` is never compiled,
+// so the linker drops all that it uses.
+template <typename Body>
+sedum_error* beyond_chat([[maybe_unused]] const Body& body) noexcept {
+  if constexpr (kChatOnly) {
+    return make_error(ErrorKind::kUnsupported,
+                      "this library was built for chat alone; build it with SEDUM_CHAT_ONLY=OFF");
+  } else {
+    return guarded(body);
   }
 }
 
@@ -94,7 +108,8 @@ inline Status check_flags(std::uint32_t flags, std::uint32_t known) {
   return fail(ErrorKind::kUnsupported, "`flags` of {:#x} has a bit that is not known", flags);
 }
 
-// Empty if there is no callback.
+// These are empty if there is no callback.
 Progress read_progress(sedum_progress_callback callback, void* context);
+Transport read_transport(sedum_transport transport, void* context);
 
 }  // namespace sedum::capi

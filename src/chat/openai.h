@@ -26,5 +26,7 @@ Result<Json> parse_request_json(std::string_view json, const RequestSize& size,
 Result<std::vector<Message>> read_messages(Json messages, Reservation& memory);
 // Reads `response_format`, `tools`, `tool_choice` and `parallel_tool_calls`.
 Result<AnswerSpec> read_answer_spec(const Json& request);
+// Leaves null in the value's place, so that the object keeps the order of its keys.
+Json take_value(Json& object, const char* key);
 
 }  // namespace sedum

@@ -1,5 +1,5 @@
 // A request's `messages`.
-#include <algorithm>
+#include <utility>
 
 #include "base/json_size.h"
 #include "chat/openai.h"
@@ -78,11 +78,6 @@ std::size_t compact_size(const Json& value) {
   return bytes;
 }
 
-// Leaves null in the value's place, so that the object keeps the order of its keys.
-Json take_value(Json& object, const char* key) {
-  return object.contains(key) ? std::exchange(object[key], nullptr) : Json();
-}
-
 // Empty unless the value is a string.
 std::string take_string(Json value) {
   return value.is_string() ? std::move(value.get_ref<std::string&>()) : "";
@@ -150,6 +145,10 @@ Message read_message(Json json) {
 }
 
 }  // namespace
+
+Json take_value(Json& object, const char* key) {
+  return object.contains(key) ? std::exchange(object[key], nullptr) : Json();
+}
 
 Result<std::vector<Message>> read_messages(Json messages, Reservation& memory) {
   if (!messages.is_array() || messages.empty())

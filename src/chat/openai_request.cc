@@ -159,11 +159,8 @@ Status read_options(const Json& json, const Model& model, ChatRequest& request) 
 
 // Takes the prompt out of `json`, with all that only a template reads.
 Status read_prompt(Json& json, const Model& model, ChatRequest& request) {
-  const auto take = [&](const char* key) {
-    return json.contains(key) ? std::exchange(json[key], nullptr) : Json();
-  };
-  Json messages = take("messages");
-  Json prompt = take("prompt");
+  Json messages = take_value(json, "messages");
+  Json prompt = take_value(json, "prompt");
   if (messages.is_null() == prompt.is_null())
     return fail(ErrorKind::kInvalidArgument, "the request needs one of `messages` and `prompt`");
   if (messages.is_null()) {
@@ -173,7 +170,7 @@ Status read_prompt(Json& json, const Model& model, ChatRequest& request) {
     if (request.may_drop_turns) return must_be("truncation", "left out for a raw prompt");
     return read_raw_prompt(std::move(prompt), model, request);
   }
-  Json variables = take("chat_template_kwargs");
+  Json variables = take_value(json, "chat_template_kwargs");
   if (!variables.is_null() && !variables.is_object())
     return must_be("chat_template_kwargs", "an object");
   SEDUM_TRY(read_reasoning_effort(member(json, "reasoning_effort"), variables));

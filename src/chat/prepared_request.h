@@ -47,9 +47,4 @@ struct PrepareOptions {
 Result<PreparedRequest> prepare_request(const ChatRequest& request, const Model& model,
                                         const PrivateReplies& earlier, PrepareOptions options);
 
-// If `texts`, which a prompt will hold, are far past the context, this estimates their tokens, and
-// the prompt is not to be made. Otherwise it gives zero.
-Result<std::size_t> tokens_if_far_too_long(std::span<const std::string_view> texts,
-                                           const Model& model, const PrepareOptions& options);
-
 }  // namespace sedum

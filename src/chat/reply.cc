@@ -1,8 +1,8 @@
 #include "chat/reply.h"
 
 #include <algorithm>
+#include <map>
 
-#include "chat/prefill.h"
 #include "chat/request_fit.h"
 
 namespace sedum {
@@ -12,6 +12,8 @@ namespace {
 constexpr std::size_t kCopiesOfTheOutput = 8;
 // Less than this is a small allocation, which the ceiling leaves room for anyway.
 constexpr std::size_t kReplyReservationStep = 64 << 10;
+// Stopping for a snapshot costs a pass over the weights, which is more than this many tokens do.
+constexpr std::size_t kLeastGain = 8;
 
 // Copies of a row of logits that picking a token takes, beyond the two that every reply has.
 std::size_t further_rows(const PreparedRequest& request, bool is_constrained) {
@@ -128,7 +130,8 @@ void Reply::release() {
   logits_ = std::vector<float>();
   constraint_.reset();
   // A result has still to be written out for the caller, so its share lasts as long as this does.
-  memory_.shrink_to(output_.size() * kCopiesOfTheOutput / kReplyReservationStep * kReplyReservationStep);
+  memory_.shrink_to(output_.size() * kCopiesOfTheOutput / kReplyReservationStep *
+                    kReplyReservationStep);
   room_.reset();
   session_.reset();
 }
@@ -158,18 +161,59 @@ Result<Event> Reply::next() {
 
 Status Reply::prefill() {
   const Clock::time_point start = Clock::now();
-  const HiddenStates hidden =
-      evidence_ == nullptr ? HiddenStates{}
-                           : HiddenStates{evidence_->hidden_layers, evidence_->hidden.data()};
-  Status status = catching([&] {
-    return sedum::prefill(*session_, request_, {logits_, hidden, cached_tokens_}, &cancelled_);
-  });
+  Status status = catching([&] { return feed_prompt(); });
   if (status.ok()) {
     prefill_time_ = Clock::now() - start;
   } else if (!request_.prompt.tiles.empty()) {
     session_->truncate(session_->length());  // Drops the images that it did not reach.
   }
   return status;
+}
+
+// Brings the session to the end of the prompt, computing only what nothing has computed yet, and
+// leaves snapshots on the way.
+Status Reply::feed_prompt() {
+  Session& session = *session_;
+  const std::span<const Token> prompt = request_.prompt.tokens;
+  // The last token is always fed, because its logits are needed.
+  const std::size_t shared =
+      session.start_from(prompt.first(prompt.size() - 1), request_.prompt.tiles);
+  cached_tokens_ = session.computed();
+  SEDUM_TRY(session.check_room_for(prompt.size()));
+
+  const ModelSpec& spec = session.model().spec();
+  std::map<std::size_t, Session::Keeper> snapshots;
+  if (!spec.can_rewind_within(session.context())) {
+    for (const std::size_t place : request_.branch_points)
+      snapshots[place] = Session::Keeper::kSession;
+    // Where one request has branched, the next may well.
+    if (shared > cached_tokens_) snapshots[shared] = Session::Keeper::kSession;
+  }
+  if (request_.system_tokens >= kLeastGain)
+    snapshots[request_.system_tokens] = Session::Keeper::kModel;
+
+  std::map<std::size_t, Session::Keeper> afterwards;
+  for (const auto& [place, keeper] : snapshots) {
+    // If the state can still go back there at the end of the prompt, prefill need not stop for it.
+    const bool in_last_step = prompt.size() - place <= session.executor().max_rows() / 2;
+    const bool stays_in_reach =
+        prompt.size() <= spec.lossless_length() || (spec.recurrent_states.empty() && in_last_step);
+    const std::size_t here = session.computed();
+    if (stays_in_reach && place >= here) {
+      afterwards[place] = keeper;
+      continue;
+    }
+    const bool is_near = place >= here && place < here + kLeastGain;
+    if (place > here && !is_near)
+      SEDUM_TRY(session.feed(prompt.subspan(here, place - here), {}, &cancelled_));
+    session.keep_snapshot(std::min(place, session.computed()), keeper);
+  }
+  const HiddenStates hidden =
+      evidence_ == nullptr ? HiddenStates{}
+                           : HiddenStates{evidence_->hidden_layers, evidence_->hidden.data()};
+  SEDUM_TRY(session.feed(prompt.subspan(session.computed()), logits_, &cancelled_, hidden));
+  for (const auto& [place, keeper] : afterwards) session.keep_snapshot(place, keeper);
+  return {};
 }
 
 // Leaves the logits that follow the last token in the current row.

@@ -43,6 +43,7 @@ class Reply : public EventSource {
 
   Status advance();
   Status prefill();
+  Status feed_prompt();
   Status decode();
   std::size_t known_tokens() const { return request_.prompt.tokens.size() + completion_tokens_; }
   Result<Token> pick(std::span<float> logits, std::optional<Token> forced);

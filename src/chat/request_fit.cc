@@ -40,20 +40,6 @@ std::size_t bytes_from(std::size_t computed, const Executor& executor,
          (has_grammar ? GrammarMatcher::step_bytes() : 0);
 }
 
-// The same for a short reply, with what is known only as it is made: an ordinary grammar's tables,
-// the sampler's copies of the logits, and the reply's own text.
-std::size_t bytes_to_name(std::size_t computed, const Executor& executor,
-                          const PreparedRequest& request) {
-  const bool has_grammar = request.rules.constrains();
-  const bool copies_logits =
-      request.options.top_logprobs || request.options.sampling.temperature > 0;
-  const std::size_t row_bytes = executor.model().spec().vocabulary_size * sizeof(float);
-  const std::size_t bytes = bytes_from(computed, executor, request, kShortReplyTokens) +
-                            kReplyBytesPerToken * request.prompt.length() +
-                            (copies_logits ? kCopiesOfLogits * row_bytes : 0);
-  return has_grammar ? with_grammar_in_use(bytes) : bytes;
-}
-
 Error too_long_for(const Session& session, const PreparedRequest& request) {
   const Executor& executor = session.executor();
   std::string remedy;
@@ -131,8 +117,18 @@ Error with_ceiling_for_all_stages(Error refusal, const Session& session, const R
   return refusal;
 }
 
-std::size_t bytes_to_answer(const Executor& executor, const PreparedRequest& request) {
-  return bytes_to_name(0, executor, request);
+// To bytes_from() this adds what is known only as the reply is made: an ordinary grammar's tables,
+// the sampler's copies of the logits, and the reply's own text.
+std::size_t bytes_to_answer(const Executor& executor, const PreparedRequest& request,
+                            std::size_t computed) {
+  const bool has_grammar = request.rules.constrains();
+  const bool copies_logits =
+      request.options.top_logprobs || request.options.sampling.temperature > 0;
+  const std::size_t row_bytes = executor.model().spec().vocabulary_size * sizeof(float);
+  const std::size_t bytes = bytes_from(computed, executor, request, kShortReplyTokens) +
+                            kReplyBytesPerToken * request.prompt.length() +
+                            (copies_logits ? kCopiesOfLogits * row_bytes : 0);
+  return has_grammar ? with_grammar_in_use(bytes) : bytes;
 }
 
 Status check_request_fits(Session& session, const PreparedRequest& request) {
@@ -146,7 +142,7 @@ Status check_request_fits(Session& session, const PreparedRequest& request) {
   session.truncate(session.length());  // Drops the images that lie further on.
   if (MemoryBudget::shared().check(bytes_from(session.computed(), executor, request, 0)).ok())
     return {};
-  return MemoryBudget::shared().check(bytes_to_name(session.computed(), executor, request));
+  return MemoryBudget::shared().check(bytes_to_answer(executor, request, session.computed()));
 }
 
 }  // namespace sedum

@@ -13,8 +13,10 @@ inline constexpr std::size_t kReplyBytesPerToken = 128;
 // Fails with kContextFull or kOutOfMemory. The caller holds the session's lease.
 Status check_request_fits(Session& session, const PreparedRequest& request);
 
-// What a new session would need, beyond all that is counted now, for the prompt and a short reply.
-std::size_t bytes_to_answer(const Executor& executor, const PreparedRequest& request);
+// What a session that has `computed` tokens of the prompt would need, beyond all that is counted
+// now, for the rest and a short reply.
+std::size_t bytes_to_answer(const Executor& executor, const PreparedRequest& request,
+                            std::size_t computed = 0);
 // The most that reading a request of this size and rendering it for this context hold at once.
 std::size_t bytes_to_prepare(const RequestSize& size, std::size_t context);
 

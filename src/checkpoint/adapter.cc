@@ -1,6 +1,5 @@
 #include "checkpoint/adapter.h"
 
-#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 

@@ -13,7 +13,7 @@
 #include "media/tiling.h"
 #include "models/families.h"
 #include "nn/pooling.h"
-#include "nn/siglip.h"
+#include "nn/vision_config.h"
 #include "platform/file.h"
 #include "platform/memory_budget.h"
 #include "text/chat_messages.h"

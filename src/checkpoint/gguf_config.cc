@@ -42,8 +42,7 @@ class ConfigTranslator {
     if (const std::string cap = key("final_logit_softcapping"); keys_.has(cap)) {
       config_["final_logit_softcapping"] = keys_.number(cap);
     }
-    if (keys_.size(key("expert_count"), {.fallback = 0, .least = 0}) > 0)
-      keys_.refuse("a mixture of experts");
+    if (count("expert_count") > 0) keys_.refuse("a mixture of experts");
     if (!keys_.flag(key("attention.causal"), true)) keys_.refuse("attention that is not causal");
     if (keys_.has("prism.hadamard.version")) keys_.refuse("`prism.hadamard`");
   }
@@ -51,8 +50,7 @@ class ConfigTranslator {
   void read_llama() { config_["mlp_bias"] = has_tensor("blk.0.ffn_up.bias"); }
 
   void read_phi3() {
-    const std::size_t window =
-        keys_.size(key("attention.sliding_window"), {.fallback = 0, .least = 0});
+    const std::size_t window = count("attention.sliding_window");
     if (window > 0) config_["sliding_window"] = window;
   }
 
@@ -73,9 +71,6 @@ class ConfigTranslator {
         std::min<std::size_t>(std::ranges::find(slides, 0) - slides.begin(), layers_ - 1);
     const bool values_are_keys = has_tensor(formatted("blk.{}.attn_k.weight", global)) &&
                                  !has_tensor(formatted("blk.{}.attn_v.weight", global));
-    const auto count = [&](std::string_view name) {
-      return keys_.size(key(name), {.fallback = 0, .least = 0});
-    };
     config_.update({{"head_dim", size("attention.key_length_swa")},
                     {"num_key_value_heads", heads[0]},
                     {"per_layer_config",
@@ -90,8 +85,7 @@ class ConfigTranslator {
   }
 
   void read_lfm2() {
-    if (keys_.size(key("attention.sliding_window"), {.fallback = 0, .least = 0}) > 0)
-      keys_.refuse("a sliding window in LFM2");
+    if (count("attention.sliding_window") > 0) keys_.refuse("a sliding window in LFM2");
     for (const std::size_t heads : by_layer("attention.head_count_kv", 0)) {
       config_["layer_types"].push_back(heads == 0 ? "conv" : "full_attention");
     }
@@ -121,6 +115,11 @@ class ConfigTranslator {
 
   std::size_t size(std::string_view name, std::optional<std::size_t> fallback = {}) const {
     return keys_.size(key(name), {.fallback = fallback});
+  }
+
+  // Zero if it is not given.
+  std::size_t count(std::string_view name) const {
+    return keys_.size(key(name), {.fallback = 0, .least = 0});
   }
 
   bool is_list(std::string_view name) const {

@@ -6,7 +6,6 @@
 
 #include "nn/config.h"
 #include "platform/reservation.h"
-#include "text/tokenizer_stages.h"
 
 namespace sedum {
 namespace {

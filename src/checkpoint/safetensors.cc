@@ -1,13 +1,12 @@
 #include "checkpoint/safetensors.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/json.h"
 #include "checkpoint/side_files.h"
-#include "platform/file.h"
+#include "platform/folder.h"
 
 namespace sedum {
 namespace {
@@ -17,9 +16,8 @@ constexpr std::uint64_t kMaxHeaderBytes = 16 << 20;
 Result<std::set<std::string>> list_files(const std::string& folder) {
   const std::string single = folder + "/model.safetensors";
   const std::string index_path = single + ".index.json";
-  std::error_code ignored;
-  if (std::filesystem::exists(single, ignored)) return std::set{single};
-  if (!std::filesystem::exists(index_path, ignored)) {
+  if (path_status(single).kind != PathKind::kMissing) return std::set{single};
+  if (path_status(index_path).kind == PathKind::kMissing) {
     return fail(ErrorKind::kNotFound,
                 "{} has no model.safetensors; save the checkpoint in the safetensors format",
                 folder);
@@ -163,11 +161,6 @@ Result<StoredTensor> Safetensors::find(const std::string& name, std::size_t /*ou
   return stored(name);
 }
 
-Result<StoredTensor> Safetensors::stored(const std::string& name) const {
-  SEDUM_ASSIGN(const Tensor found, tensor(name));
-  return StoredTensor{.tensor = found, .file = file_holding(files_, found)};
-}
-
 std::size_t Safetensors::count_values(std::string_view suffix) const {
   std::size_t count = 0;
   for (const auto& [name, entry] : entries_) {
@@ -176,7 +169,7 @@ std::size_t Safetensors::count_values(std::string_view suffix) const {
   return count;
 }
 
-Result<Tensor> Safetensors::tensor(const std::string& name) const {
+Result<StoredTensor> Safetensors::stored(const std::string& name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
     return fail(ErrorKind::kCorrupt, "{} has no tensor `{}`, which its config needs", label_, name);
@@ -201,7 +194,7 @@ Result<Tensor> Safetensors::tensor(const std::string& name) const {
                 "the shape of tensor `{}` does not fit its use or its {} bytes", name,
                 entry.data.size());
   }
-  return tensor;
+  return StoredTensor{.tensor = tensor, .file = file_holding(files_, tensor)};
 }
 
 }  // namespace sedum

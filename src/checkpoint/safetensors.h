@@ -23,7 +23,6 @@ class Safetensors : public Checkpoint {
   Status add_bytes(Bytes bytes, const std::string& path, std::string_view prefix = {});
 
   bool contains(const std::string& name) const { return entries_.contains(name); }
-  Result<Tensor> tensor(const std::string& name) const;
   Result<StoredTensor> stored(const std::string& name) const;
   // The number of elements in all tensors whose names end with `suffix`.
   std::size_t count_values(std::string_view suffix) const;

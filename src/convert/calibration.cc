@@ -99,6 +99,22 @@ Status run_model(Backend& backend, const Original& model, std::span<const Token>
 
 }  // namespace
 
+Result<DirectionsFile::Entry> DirectionsFile::add(const InputDirections& inputs) {
+  const Entry entry{size_, inputs.directions.size(), inputs.rank, inputs.damping};
+  const Bytes bytes = bytes_of(std::span(inputs.directions));
+  SEDUM_TRY(file_.write_at(size_, bytes));
+  size_ += bytes.size();
+  return entry;
+}
+
+Result<InputDirections> DirectionsFile::read(const Entry& entry) const {
+  InputDirections inputs{entry.rank, std::vector<float>(entry.floats), entry.damping};
+  const std::span out(reinterpret_cast<std::uint8_t*>(inputs.directions.data()),
+                      entry.floats * sizeof(float));
+  if (read_exactly(file_.descriptor(), entry.offset, out)) return inputs;
+  return fail(ErrorKind::kIo, "cannot read a file beside {}", file_.path());
+}
+
 Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
                               Learning learning, const Progress& progress) {
   const ModelSpec& spec = model.spec;

@@ -8,12 +8,35 @@
 #include "base/progress.h"
 #include "base/token.h"
 #include "convert/cache_plan.h"
-#include "convert/directions_file.h"
+#include "convert/feedback.h"
 #include "graph/weights.h"
 #include "nn/model_spec.h"
+#include "platform/file.h"
 #include "platform/thread_pool.h"
 
 namespace sedum {
+
+// Keeps each layer's input directions on disk, from calibrating until its weights are rounded.
+// Together they would take more memory than all the rest of a small model's conversion.
+class DirectionsFile {
+ public:
+  // The default stands for no directions.
+  struct Entry {
+    std::uint64_t offset = 0;
+    std::size_t floats = 0;
+    std::size_t rank = 0;
+    double damping = 1;
+  };
+
+  explicit DirectionsFile(File scratch) : file_(std::move(scratch)) {}
+
+  Result<Entry> add(const InputDirections& inputs);
+  Result<InputDirections> read(const Entry& entry) const;
+
+ private:
+  File file_;
+  std::uint64_t size_ = 0;
+};
 
 // Weights that read one input. They share their smoothing scales, so that it is quantised once for
 // all of them.

@@ -7,7 +7,6 @@
 #include "base/build.h"
 #include "checkpoint/description.h"
 #include "checkpoint/gguf_checkpoint.h"
-#include "convert/budget.h"
 #include "convert/calibration.h"
 #include "convert/keep.h"
 #include "convert/preparation.h"
@@ -19,7 +18,6 @@
 #include "media/synthetic_speech.h"
 #include "models/families.h"
 #include "platform/folder.h"
-#include "platform/scratch_file.h"
 
 namespace sedum {
 namespace {

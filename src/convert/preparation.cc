@@ -3,12 +3,110 @@
 #include <algorithm>
 #include <functional>
 
-#include "convert/memory_needs.h"
+#include "backends/cpu/cpu_backend.h"
+#include "base/build.h"
+#include "checkpoint/source_weights.h"
+#include "convert/calibration.h"
+#include "convert/keep.h"
+#include "convert/probe.h"
 #include "kernels/select.h"
 #include "platform/memory_budget.h"
 
 namespace sedum {
 namespace {
+
+struct ConversionStages {
+  std::optional<Learning> calibration;
+  bool chooses_int8_weights = false;
+  std::size_t adapter_bytes = 0;
+};
+
+// For the records of a weight: in the checkpoint's header, the graph, the plans and the directory.
+constexpr std::size_t kRecordBytes = 3 << 10;
+
+// The weights as the converter's back ends will see them, with no values.
+Weights shapes_of(const ModelSpec& spec) {
+  Weights weights{.kv_caches = std::vector<KvCacheFormat>(spec.kv_caches.size())};
+  for (const WeightSpec& weight_spec : spec.weights) {
+    weights.tensors.push_back(
+        {SourceWeight::is_held(weight_spec) ? Encoding::kF32 : Encoding::kComputed,
+         weight_spec.rows, weight_spec.columns});
+  }
+  return weights;
+}
+
+// Until they have been tokenized, an embedding model's texts are taken to be as long as they can
+// be.
+std::vector<Sequence> texts_of(const ModelMetadata& model) {
+  if (kChatOnly || !model.spec.embedding || !model.calibration_texts.empty())
+    return model.calibration_texts;
+  std::vector<Sequence> texts;
+  for (std::size_t first = 0, end = most_calibration_tokens(); first < end;) {
+    texts.push_back({first, std::min(first + model.spec.context_length, end)});
+    first = texts.back().end;
+  }
+  return texts;
+}
+
+// With the first block of a conversation, and a row of logits for each draft token and the sampler.
+Result<std::size_t> opening_bytes(const ModelSpec& spec, const Weights& weights,
+                                  const Quantiser& tools) {
+  SEDUM_ASSIGN(const auto backend, make_cpu_backend(spec, weights, tools.kernels, tools.pool));
+  const Costs costs = backend->costs();
+  const std::size_t logits =
+      spec.embedding ? 0 : (kMaxGemvRows + 2) * spec.vocabulary_size * sizeof(float);
+  return costs.scratch_bytes + costs.fixed_state_bytes + kBlockPositions * costs.state_bytes +
+         logits + (spec.audio ? kTranscriptionBytes : 0);
+}
+
+// How much memory a conversion takes under a ceiling, told from the model's shape alone. So it can
+// be refused before its weights are downloaded, with a least ceiling that serves all of its stages.
+// No matrix is resident then: what counts is each stage's scratch, and what stages hand on.
+//
+// This is the most that is held at once after the text side has been read, or that opening the
+// result takes if that is more. It is an upper bound whether or not the text side has been read
+// yet.
+Result<std::size_t> conversion_bytes(const ModelMetadata& model, const ConversionStages& stages,
+                                     const Quantiser& quantiser) {
+  const ModelSpec& spec = model.spec;
+  const Weights weights = shapes_of(spec);
+  const bool rounds = stages.calibration == Learning::kEverything;
+
+  const bool is_read = !model.tokenizer_tables.empty();
+  const std::size_t tables = is_read ? model.tokenizer_tables.size() : model.table_bytes;
+  const std::size_t tokens = is_read ? model.calibration_tokens.size() : spec.context_length;
+
+  std::size_t lasting = tables + stages.adapter_bytes;
+  std::size_t one_weight = 0;
+  for (const WeightSpec& weight_spec : spec.weights) {
+    // Its columns' sums of squares, and smoothing scales and the writer's copy of them.
+    lasting +=
+        kRecordBytes + padded_width(weight_spec.columns) * (sizeof(double) + 2 * sizeof(float));
+    const std::size_t whole = weight_spec.rows * weight_spec.columns * sizeof(float);
+    if (SourceWeight::is_held(weight_spec)) lasting += whole;
+    const std::size_t kept_rows = weight_spec.is_vector() || !rounds ? kKeptBatchRows : 0;
+    one_weight = std::max({one_weight, SourceWeight::is_held(weight_spec) ? whole : 0,
+                           std::min(whole, kept_rows * weight_spec.columns * sizeof(float)) +
+                               quantiser.working_bytes(weight_spec.rows, weight_spec.columns)});
+  }
+  // The sound, and its samples and frames in each form that they pass through.
+  if (spec.audio) lasting += 4 * calibration_samples(*spec.audio) * sizeof(float);
+
+  // The writer has its own copy of the tables.
+  std::size_t stage = tables + ModelWriter::kBufferBytes + one_weight;
+  if (stages.calibration) {
+    SEDUM_ASSIGN(const std::size_t bytes,
+                 calibration_bytes(spec, weights, tokens, texts_of(model), quantiser.kernels,
+                                   quantiser.pool, *stages.calibration));
+    stage = std::max(stage, bytes);
+  }
+  if (stages.chooses_int8_weights) {
+    SEDUM_ASSIGN(const std::size_t bytes, choosing_bytes(spec, weights, quantiser));
+    stage = std::max(stage, tables + bytes);
+  }
+  SEDUM_ASSIGN(const std::size_t opening, opening_bytes(spec, weights, quantiser));
+  return lasting + std::max(stage, opening);
+}
 
 // Whether any of its matrices is rough enough that an int8 cache may be chosen.
 bool has_rough_weights(const GgufFile& file) {

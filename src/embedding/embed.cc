@@ -19,7 +19,10 @@ constexpr std::chrono::milliseconds kLongestSilence(200);
 class TextReader {
  public:
   static Result<TextReader> create(const Model& model, const EmbedOptions& options) {
-    SEDUM_TRY(check_embeds(model));
+    if (!model.spec().embedding) {
+      return fail(ErrorKind::kInvalidArgument, "{} is a {} model, and not one for embeddings",
+                  model.file().name(), model.spec().task());
+    }
     TextReader reader(model, options.truncate);
     SEDUM_ASSIGN(reader.prompt_, prompt_for(*model.spec().embedding, options));
     SEDUM_ASSIGN(const std::vector<Token> frame, reader.tokens_of(""));
@@ -168,12 +171,6 @@ Status check_room_to_run(const Executor& executor, std::span<const Pack> packs) 
 }
 
 }  // namespace
-
-Status check_embeds(const Model& model) {
-  if (model.spec().embedding) return {};
-  return fail(ErrorKind::kInvalidArgument, "{} is a {} model, and not one for embeddings",
-              model.file().name(), model.spec().task());
-}
 
 Result<std::size_t> room_for_text(const Model& model, const EmbedOptions& options) {
   SEDUM_ASSIGN(const TextReader reader, TextReader::create(model, options));

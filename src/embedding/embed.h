@@ -1,7 +1,6 @@
 // Texts to vectors, as the model's own sentence-transformers pipeline makes them.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,9 +30,8 @@ struct Embeddings {
   std::size_t truncated = 0;  // Texts.
 };
 
-// Refuses a model of any other kind.
-Status check_embeds(const Model& model);
-// How many tokens a text can have, beside this prompt and the special tokens.
+// How many tokens a text can have, beside this prompt and the special tokens. Like embed(), it
+// refuses a model of any other kind.
 Result<std::size_t> room_for_text(const Model& model, const EmbedOptions& options);
 // Safe from any thread.
 Result<Embeddings> embed(Executor& executor, std::span<const std::string_view> texts,

@@ -42,7 +42,4 @@ struct PixelLayout {
   }
 };
 
-// Writes one row as Rgb has it: rounded to eight bits, and composited on white.
-void flatten_row(const std::uint8_t* row, const PixelLayout& layout, std::uint8_t* out);
-
 }  // namespace sedum

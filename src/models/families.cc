@@ -6,7 +6,6 @@
 
 #include "base/build.h"
 #include "nn/pooling.h"
-#include "nn/siglip.h"
 
 namespace sedum {
 namespace {
@@ -131,7 +130,9 @@ Result<ModelSpec> build_model_spec(std::string_view config_json) {
   SEDUM_TRY(config.status());
   TaskSettings task = std::move(builder.task);
   if (task.vision && (task.audio || task.embedding)) {
-    return fail(ErrorKind::kUnsupported, "a vision tower in front of `{}` is not supported; it needs a chat model", model_type);
+    return fail(ErrorKind::kUnsupported,
+                "a vision tower in front of `{}` is not supported; it needs a chat model",
+                model_type);
   }
   SEDUM_ASSIGN(ModelGraphs graphs, std::move(builder).finish());
   return ModelSpec{std::move(graphs), std::move(task),

@@ -3,7 +3,6 @@
 
 #include "models/families.h"
 #include "nn/decoder.h"
-#include "nn/rope.h"
 
 namespace sedum {
 namespace {

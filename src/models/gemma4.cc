@@ -4,7 +4,6 @@
 
 #include "models/families.h"
 #include "nn/decoder.h"
-#include "nn/rope.h"
 
 namespace sedum {
 namespace {

@@ -1,1 +1,1 @@
-target_sources(sedum_core PRIVATE config.cc decoder.cc model_spec.cc pooling.cc rope.cc siglip.cc)
+target_sources(sedum_core PRIVATE config.cc decoder.cc model_spec.cc pooling.cc rope.cc)

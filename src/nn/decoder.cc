@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "nn/pooling.h"
-#include "nn/rope.h"
 
 namespace sedum {
 namespace {

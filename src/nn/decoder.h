@@ -1,4 +1,4 @@
-// What decoders share: their sizes, their MLP, and what comes before and after their layers.
+// What decoders share: their sizes, RoPE, their MLP, and what comes before and after their layers.
 #pragma once
 
 #include <functional>
@@ -36,6 +36,13 @@ struct DecoderShape {
   Heads attention() const { return {head_dim, scale, window}; }
   Value with_rope(Value x) const { return rope(x, head_dim, rope_table); }
 };
+
+// The `rope_parameters` of newer checkpoints, or the `rope_scaling` of older ones.
+Config rope_settings(const Config& config);
+
+// What `settings` leaves out is looked for in `config`, where the base is under `theta_key`.
+RopeTable read_rope(const Config& config, const Config& settings, std::size_t head_dim,
+                    const std::string& theta_key = "rope_theta");
 
 // Refuses a checkpoint whose `key` names another activation.
 void require_activation(const Config& config, const std::string& key, Activation activation);

@@ -1,8 +1,9 @@
-#include "nn/rope.h"
-
+// RoPE's frequencies, for each kind of scaling that checkpoints have.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+
+#include "nn/decoder.h"
 
 namespace sedum {
 namespace {

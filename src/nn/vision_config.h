@@ -5,6 +5,10 @@
 
 namespace sedum {
 
+// The converter gathers the checkpoint's processor settings under this key. Without it, a
+// multimodal model is built for text alone.
+inline constexpr const char* kProcessorKey = "processor";
+
 enum class PatchOrder { kChannelsFirst, kChannelsLast };
 
 struct VisionConfig {

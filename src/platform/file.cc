@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <cstdlib>
 #include <mutex>
 #include <system_error>
 
@@ -127,6 +128,17 @@ Status File::sync() {
   return {};
 }
 
+bool read_exactly(int descriptor, std::uint64_t offset, std::span<std::uint8_t> out) {
+  while (!out.empty()) {
+    const ssize_t count = pread(descriptor, out.data(), out.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    offset += count;
+    out = out.subspan(count);
+  }
+  return true;
+}
+
 Result<std::string> read_file(const std::string& path, std::uint64_t limit) {
   SEDUM_ASSIGN(const File file, File::open(path));
   // The reported size is not trusted: files under /proc and /sys give a wrong one.
@@ -216,6 +228,29 @@ Status create_private_file(const std::string& path) {
   if (created < 0) return system_error("create", path);
   close(created);
   return {};
+}
+
+Result<std::string> file_version(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return system_error("open", path);
+#ifdef __APPLE__
+  const timespec modified = status.st_mtimespec;
+  const timespec changed = status.st_ctimespec;
+#else
+  const timespec modified = status.st_mtim;
+  const timespec changed = status.st_ctim;
+#endif
+  // The device is left out, since its number can change when the system restarts.
+  return formatted("{} {} {}.{:09} {}.{:09}", status.st_ino, status.st_size, modified.tv_sec,
+                   modified.tv_nsec, changed.tv_sec, changed.tv_nsec);
+}
+
+Result<File> create_scratch_file_beside(const std::string& path) {
+  std::string name = folder_of(path) + ".sedum-XXXXXX";
+  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
+  if (descriptor < 0) return system_error("write", path);
+  unlink(name.c_str());
+  return File(descriptor, path);
 }
 
 }  // namespace sedum

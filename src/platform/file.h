@@ -40,6 +40,9 @@ class File {
   std::string path_;
 };
 
+// Fills `out`, or returns false if the file ends first or cannot be read.
+[[nodiscard]] bool read_exactly(int descriptor, std::uint64_t offset, std::span<std::uint8_t> out);
+
 // The whole file. One larger than `limit` bytes is refused.
 Result<std::string> read_file(const std::string& path, std::uint64_t limit);
 
@@ -87,5 +90,14 @@ Status replace_file(const std::string& path, Bytes content,
 // For a file that another library will write: makes it, empty and for its owner alone, unless it is
 // there already and has content.
 Status create_private_file(const std::string& path);
+
+// The file's inode, size and times, as text that tells whether it has changed without reading it.
+// One of the times is that of the last change to the inode, which no program can set, so a tool
+// that restores a file's date cannot hide a write.
+Result<std::string> file_version(const std::string& path);
+
+// An empty file to write and read, which has no name and vanishes when it is closed. It lies in the
+// folder of `path`, and not in the system's temporary folder, which is often held in memory.
+Result<File> create_scratch_file_beside(const std::string& path);
 
 }  // namespace sedum

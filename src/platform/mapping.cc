@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 
 #include "platform/file.h"
 
@@ -119,15 +118,8 @@ bool Mapping::read(Bytes part, std::uint8_t* out) const {
     std::ranges::copy(part, out);
     return true;
   }
-  while (!part.empty()) {
-    const auto offset = static_cast<off_t>(file_offset_ + (part.data() - base_));
-    const ssize_t size = pread(descriptor_, out, part.size(), offset);
-    if (size < 0 && errno == EINTR) continue;
-    if (size <= 0) return false;
-    out += size;
-    part = part.subspan(size);
-  }
-  return true;
+  return part.empty() ||
+         read_exactly(descriptor_, file_offset_ + (part.data() - base_), {out, part.size()});
 }
 
 void Mapping::read_ahead(Bytes part) const {

@@ -11,7 +11,6 @@
 #include <chrono>
 #include <functional>
 #include <list>
-#include <memory>
 #include <mutex>
 #include <optional>
 

@@ -91,7 +91,8 @@ class ThreadPool::Workers {
     wanted_ = threads;
     try {
       for (std::size_t worker = before; worker < threads; ++worker)
-        threads_.emplace_back(&Workers::serve, this, worker, worker < big.size() ? big : std::vector<int>());
+        threads_.emplace_back(&Workers::serve, this, worker,
+                              worker < big.size() ? big : std::vector<int>());
     } catch (const std::system_error&) {
       // Results do not depend on the count. Half of what the system allows leaves the app some.
       stop_from(std::max(before, 1 + threads_.size() / 2));

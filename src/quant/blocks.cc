@@ -8,6 +8,7 @@
 namespace sedum {
 namespace {
 
+using enum CodeKind;
 using Packed = const std::uint8_t*;
 
 std::uint16_t half_at(Packed bytes) { return read_unaligned<std::uint16_t>(bytes); }
@@ -139,43 +140,18 @@ void or_word(std::uint8_t* to, std::uint32_t bits) {
 }  // namespace
 
 constinit const std::array<BlockType, kBlockTypeCount> kBlockTypes = {{
-    {"q4_0-rows",
-     "q4_0-tiles",
-     2,
-     18,
-     {CodeKind::k4Bits, 32, 8, false},
-     unpack_short<false, false>},
-    {"q4_1-rows", "q4_1-tiles", 3, 20, {CodeKind::k4Bits, 32, 0, true}, unpack_short<true, false>},
-    {"q5_0-rows",
-     "q5_0-tiles",
-     6,
-     22,
-     {CodeKind::k5Bits, 32, 16, false},
-     unpack_short<false, true>},
-    {"q5_1-rows", "q5_1-tiles", 7, 24, {CodeKind::k5Bits, 32, 0, true}, unpack_short<true, true>},
-    {"q8_0-rows", "q8_0-tiles", 8, 34, {CodeKind::k8Bits, 32, 0, false}, unpack_q8_0},
-    {"q2_k-rows", "q2_k-tiles", 10, 84, {CodeKind::k2Bits, 256, 0, true}, unpack_q2_k},
-    {"q3_k-rows", "q3_k-tiles", 11, 110, {CodeKind::k3Bits, 256, 4, false}, unpack_q3_k},
-    {"q4_k-rows",
-     "q4_k-tiles",
-     12,
-     144,
-     {CodeKind::k4Bits, 256, 0, true},
-     unpack_with_floors<false>},
-    {"q5_k-rows",
-     "q5_k-tiles",
-     13,
-     176,
-     {CodeKind::k5Bits, 256, 0, true},
-     unpack_with_floors<true>},
-    {"q6_k-rows", "q6_k-tiles", 14, 210, {CodeKind::k6Bits, 256, 32, false}, unpack_q6_k},
-    {"iq4_nl-rows",
-     "iq4_nl-tiles",
-     20,
-     18,
-     {CodeKind::kTable, 32, 0, false},
-     unpack_short<false, false>},
-    {"iq4_xs-rows", "iq4_xs-tiles", 23, 136, {CodeKind::kTable, 256, 0, false}, unpack_iq4_xs},
+    {"q4_0-rows", "q4_0-tiles", 2, 18, {k4Bits, 32, 8, false}, unpack_short<false, false>},
+    {"q4_1-rows", "q4_1-tiles", 3, 20, {k4Bits, 32, 0, true}, unpack_short<true, false>},
+    {"q5_0-rows", "q5_0-tiles", 6, 22, {k5Bits, 32, 16, false}, unpack_short<false, true>},
+    {"q5_1-rows", "q5_1-tiles", 7, 24, {k5Bits, 32, 0, true}, unpack_short<true, true>},
+    {"q8_0-rows", "q8_0-tiles", 8, 34, {k8Bits, 32, 0, false}, unpack_q8_0},
+    {"q2_k-rows", "q2_k-tiles", 10, 84, {k2Bits, 256, 0, true}, unpack_q2_k},
+    {"q3_k-rows", "q3_k-tiles", 11, 110, {k3Bits, 256, 4, false}, unpack_q3_k},
+    {"q4_k-rows", "q4_k-tiles", 12, 144, {k4Bits, 256, 0, true}, unpack_with_floors<false>},
+    {"q5_k-rows", "q5_k-tiles", 13, 176, {k5Bits, 256, 0, true}, unpack_with_floors<true>},
+    {"q6_k-rows", "q6_k-tiles", 14, 210, {k6Bits, 256, 32, false}, unpack_q6_k},
+    {"iq4_nl-rows", "iq4_nl-tiles", 20, 18, {kTable, 32, 0, false}, unpack_short<false, false>},
+    {"iq4_xs-rows", "iq4_xs-tiles", 23, 136, {kTable, 256, 0, false}, unpack_iq4_xs},
 }};
 
 void decode_block(const BlockLayout& layout, const Block& block, float* out) {
@@ -185,8 +161,7 @@ void decode_block(const BlockLayout& layout, const Block& block, float* out) {
     const float floor = from_f16(block.floor) * static_cast<float>(block.sub_floors[run]);
     for (std::size_t index = run * size; index < (run + 1) * size; ++index) {
       const std::uint8_t code = block.codes[index];
-      const int value =
-          layout.kind == CodeKind::kTable ? +kCodeTable[code] : +static_cast<std::int8_t>(code);
+      const int value = layout.kind == kTable ? +kCodeTable[code] : +static_cast<std::int8_t>(code);
       out[index] = step * static_cast<float>(value - layout.zero) - floor;
     }
   }

@@ -42,17 +42,7 @@ Result<std::string> clean_document(std::string_view bytes, const std::string& so
     return fail(ErrorKind::kInvalidArgument, "{} is binary; only UTF-8 text can be added", source);
   }
   SEDUM_TRY(check_utf8(bytes, source));
-
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
-  std::string text;
-  text.reserve(bytes.size());
-  char previous = 0;
-  for (const char byte : bytes) {
-    if (byte != '\n' || previous != '\r') text += byte == '\r' ? '\n' : byte;
-    previous = byte;
-  }
-  return text;
+  return with_plain_newlines(bytes);
 }
 
 }  // namespace sedum::retrieval

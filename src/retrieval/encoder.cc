@@ -21,7 +21,6 @@ EmbedOptions options_for(Purpose purpose) {
 Result<Encoder> encoder_of(const std::shared_ptr<Executor>& executor) {
   // A text's first word may be split differently after a prompt than alone.
   constexpr std::size_t kSeamTokens = 2;
-  SEDUM_TRY(check_embeds(executor->model()));
   SEDUM_ASSIGN(const std::size_t room,
                room_for_text(executor->model(), options_for(Purpose::kDocument)));
 

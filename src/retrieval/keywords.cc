@@ -71,20 +71,17 @@ void visit_postings(const Fts5ExtensionApi* api, Fts5Context* match, sqlite3_con
   if (code != SQLITE_OK) sqlite3_result_error_code(result, code);
 }
 
-Status read_postings(Database& database, std::string_view term, TakePosting take) {
+Status add_term(Database& database, const Bm25& bm25, const std::string& term, float idf,
+                std::vector<float>& scores) {
+  TakePosting take = [&](std::int64_t row, int frequency) {
+    const auto id = static_cast<std::uint64_t>(row) / kLengthsPerId;
+    if (id < scores.size()) scores[id] += idf * bm25.term_weight(frequency, row % kLengthsPerId);
+  };
   // A term has no quotes of its own, so within these it is never syntax.
   const std::string phrase = formatted("\"{}\"", term);
   return database.run(
       "SELECT visit_postings(keywords, ?) FROM keywords WHERE keywords MATCH ? LIMIT 1",
       {Pointer{&take, kCallbackPointerType}, phrase});
-}
-
-Status add_term(Database& database, const Bm25& bm25, const std::string& term, float idf,
-                std::vector<float>& scores) {
-  return read_postings(database, term, [&](std::int64_t row, int frequency) {
-    const auto id = static_cast<std::uint64_t>(row) / kLengthsPerId;
-    if (id < scores.size()) scores[id] += idf * bm25.term_weight(frequency, row % kLengthsPerId);
-  });
 }
 
 }  // namespace

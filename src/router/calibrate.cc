@@ -13,6 +13,7 @@
 #include "router/examples.h"
 #include "router/metrics.h"
 #include "router/observe.h"
+#include "runtime/session.h"
 
 namespace sedum::router {
 namespace {
@@ -226,12 +227,12 @@ Result<Json> calibrate(const std::shared_ptr<Executor>& executor, std::string_vi
   constexpr std::size_t kCopiesOfExamples = 5;
   SEDUM_ASSIGN(Reservation room, Reservation::of(kCopiesOfExamples * text.size()));
   SEDUM_ASSIGN(const std::vector<Example> examples, read_examples(text));
-  const std::size_t count = examples.size();
-  const std::size_t observing =
-      observing_bytes(executor->model(), {.count = count,
-                                          .fitted = count - count * kHeldOutInTen / 10,
-                                          .max_tokens = options.max_tokens});
-  SEDUM_TRY(room.grow_to(room.size() + observing));
+  const auto make_room = [&](std::size_t fitted) {
+    const ObservingSize size{
+        .count = examples.size(), .fitted = fitted, .max_tokens = options.max_tokens};
+    return room.grow_to(kCopiesOfExamples * text.size() + observing_bytes(executor->model(), size));
+  };
+  SEDUM_TRY(make_room(examples.size() - examples.size() * kHeldOutInTen / 10));
   SEDUM_ASSIGN(const std::vector<std::string> requests,
                checked_requests(examples, executor->model(), options));
   SEDUM_ASSIGN(const std::vector<Observation> observations,
@@ -257,10 +258,7 @@ Result<Json> calibrate(const std::shared_ptr<Executor>& executor, std::string_vi
   }
 
   // Repeated requests stay together, which may have made this side the larger.
-  SEDUM_TRY(room.grow_to(kCopiesOfExamples * text.size() +
-                         observing_bytes(executor->model(), {.count = count,
-                                                             .fitted = fitted.size(),
-                                                             .max_tokens = options.max_tokens})));
+  SEDUM_TRY(make_room(fitted.size()));
   Calibration calibration = fit(fitted);
   calibration.model = identity_of(executor->model());
   Json report{{"path", options.path}, {"examples", examples.size()}};

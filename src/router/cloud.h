@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <future>
 #include <list>
 #include <memory>
@@ -10,9 +11,11 @@
 #include "base/json.h"
 #include "http/url.h"
 #include "router/dialect.h"
-#include "router/fault.h"
+#include "router/http_call.h"
 
 namespace sedum::router {
+
+using Clock = std::chrono::steady_clock;
 
 struct CloudSettings {
   std::string url;
@@ -32,6 +35,22 @@ struct CloudSettings {
 struct Reason {
   std::string_view code;
   std::string text;
+};
+
+// Why an attempt at the cloud failed, and whether to make another.
+struct Fault {
+  std::string text;  // It follows the host's name.
+  bool is_transient = true;
+  bool affects_all_requests = true;  // Other requests would meet it too.
+  Clock::duration wait{};            // As the endpoint asks.
+  ErrorKind kind = ErrorKind::kNetwork;
+  std::size_t needed_ceiling = 0;  // As in Error.
+
+  // For any status but 200. A redirect is a refusal too, so that the key stays with its origin.
+  static Fault refusal(const HttpCall::Arrived& arrived, const std::string& body);
+  // False at once if there should be no further attempt, or as soon as it is cancelled.
+  bool wait_to_retry(int attempts, Clock::time_point deadline,
+                     const std::atomic<bool>& cancelled) const;
 };
 
 class Cloud {

@@ -2,24 +2,135 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "media/image.h"
-#include "router/cloud_messages.h"
 #include "text/json_member.h"
 
 namespace sedum::router {
 namespace {
 
-constexpr const char* kSharedKeys[] = {
-    "temperature",       "top_p",    "seed",         "presence_penalty",
-    "frequency_penalty", "logprobs", "top_logprobs", "response_format",
-    "reasoning_effort"};
 constexpr std::size_t kBytesInToken = 3;
 constexpr std::size_t kTokensInPicture = 1000;
 constexpr std::size_t kMostStopStringsSent = 4;  // OpenAI's limit.
 
-void copy_keys(const Json& from, std::span<const char* const> keys, Json& to) {
+void copy_keys(const SharedJson& from, std::initializer_list<const char*> keys, Json& to) {
   for (const char* key : keys) {
-    if (!member(from, key).is_null()) to[key] = from[key];
+    if (from && !member(*from, key).is_null()) to[key] = (*from)[key];
+  }
+}
+
+// It keeps only the pixels, and `room` grows to hold them. It fails if a file cannot be cleaned.
+Result<Json> image_for_cloud(const ContentPart& part, Reservation& room) {
+  if (part.text.empty()) return fail(ErrorKind::kInvalidArgument, "a picture has no `url`");
+  const std::string_view text = part.text;
+  Json picture;
+  // The cloud fetches a link itself, so no file leaves the device.
+  if (const std::string scheme = lower_case(text.substr(0, 8));
+      scheme == "https://" || scheme.starts_with("http://")) {
+    picture["url"] = text;
+  } else {
+    const Result<std::shared_ptr<const Image>> image = Image::of_url(text);
+    Result<std::string> pixels = image.ok() ? (*image)->url_without_metadata() : image.error();
+    if (!pixels.ok()) return about("a picture's metadata cannot be removed", pixels.error());
+    SEDUM_TRY(room.grow_to(room.size() + pixels->capacity()));
+    picture["url"] = *std::move(pixels);
+  }
+  if (part.detail) picture["detail"] = *part.detail;
+  return picture;
+}
+
+Result<Json> part_for_cloud(const ContentPart& part, Reservation& room) {
+  if (part.kind == ContentPart::Kind::kOther) {
+    return fail(ErrorKind::kUnsupported, "content of the type {:.60} is never sent to a cloud",
+                part.text);
+  }
+  if (part.kind != ContentPart::Kind::kImage) return Json{{"type", "text"}, {"text", part.text}};
+  SEDUM_ASSIGN(Json image, image_for_cloud(part, room));
+  return Json{{"type", "image_url"}, {"image_url", std::move(image)}};
+}
+
+// Endpoints refuse results that are not text.
+Result<Json> content_for_cloud(const Content& content, Reservation& room) {
+  if (content.form == Content::Form::kText) return content.parts.front().text;
+  if (content.form == Content::Form::kJson) return dump_json(*content.json);
+  Json parts = Json::array();
+  for (const ContentPart& part : content.parts) {
+    SEDUM_ASSIGN(parts.emplace_back(), part_for_cloud(part, room));
+  }
+  return parts;
+}
+
+Json call_for_cloud(const ToolCall& call) {
+  Json json{
+      {"type", "function"},
+      {"function",
+       {{"arguments", call.arguments ? *call.arguments : Json::object()}, {"name", *call.name}}}};
+  if (!call.id.empty()) json["id"] = call.id;
+  copy_keys(call.other_keys, {"id", "extra_content"}, json);
+  return json;
+}
+
+// A template may take any role and any call, but a cloud does not.
+Status check_messages(std::span<const Message> messages) {
+  const auto bad = std::ranges::find_if(messages, [](const Message& message) {
+    return message.role == Role::kOther ||
+           std::ranges::any_of(message.tool_calls, [](const ToolCall& call) { return !call.name; });
+  });
+  if (bad == messages.end()) return {};
+  return fail(ErrorKind::kInvalidArgument,
+              "messages[{}] needs one of OpenAI's roles, text as its content, and a name for each "
+              "call",
+              bad - messages.begin());
+}
+
+// Endpoints refuse keys that they do not know, and an empty list of calls. The arguments of calls
+// are objects here, so that redaction can see their keys, and no placeholder can break them.
+Result<Json> messages_for_cloud(std::span<const Message> messages, Reservation& room) {
+  SEDUM_TRY(check_messages(messages));
+  Json sent = Json::array();
+  for (const Message& message : messages) {
+    Json& json = sent.emplace_back(Json{{"role", sedum::name_of(message.role)}});
+    if (message.content.form != Content::Form::kNone) {
+      SEDUM_ASSIGN(json["content"], content_for_cloud(message.content, room));
+    }
+    copy_keys(message.other_keys, {"name", "tool_call_id"}, json);
+    if (!message.tool_call_id.empty()) json["tool_call_id"] = message.tool_call_id;
+    for (const ToolCall& call : message.tool_calls)
+      json["tool_calls"].push_back(call_for_cloud(call));
+  }
+  return sent;
+}
+
+// Makes those arguments text again.
+void write_arguments(Json& messages) {
+  for (Json& message : messages) {
+    if (!message.contains("tool_calls")) continue;
+    for (Json& call : message["tool_calls"]) {
+      Json& arguments = call["function"]["arguments"];
+      if (!arguments.is_string()) arguments = dump_json(arguments);
+    }
+  }
+}
+
+// Some templates take only one system message, and only at the start.
+void add_instruction(Json& messages, const std::string& instruction) {
+  Json& first = messages.front();
+  if (first["role"] != "system" && first["role"] != "developer") {
+    messages.insert(messages.begin(), Json{{"role", "system"}, {"content", instruction}});
+  } else if (first["content"].is_array()) {
+    first["content"].push_back({{"type", "text"}, {"text", instruction}});
+  } else {
+    first["content"].get_ref<std::string&>().append("\n\n").append(instruction);
+  }
+}
+
+// Gives the first call of each turn the signature that Google documents for another model's calls.
+void sign_calls(Json& messages) {
+  for (Json& message : messages) {
+    if (!message.contains("tool_calls")) continue;
+    Json& extra = message["tool_calls"].front()["extra_content"];
+    if (member(member(extra, "google"), "thought_signature").is_null())
+      extra = {{"google", {{"thought_signature", "skip_thought_signature_validator"}}}};
   }
 }
 
@@ -94,7 +205,10 @@ void ask_for_format(Json& body) {
 }
 
 void add_options(const ChatRequest& request, Json& body) {
-  copy_keys(*request.given_options, kSharedKeys, body);
+  copy_keys(request.given_options,
+            {"temperature", "top_p", "seed", "presence_penalty", "frequency_penalty", "logprobs",
+             "top_logprobs", "response_format", "reasoning_effort"},
+            body);
   const ResponseFormat::Kind format = request.answer.format.kind;
   if (format == ResponseFormat::Kind::kText) body.erase("response_format");
   if (format == ResponseFormat::Kind::kJsonSchema)
@@ -106,7 +220,7 @@ void add_options(const ChatRequest& request, Json& body) {
   if (body.contains("top_logprobs")) body["logprobs"] = true;
   if (request.answer.tools.empty()) return;
   body["tools"] = tools_to_json(request.answer.tools);
-  copy_keys(*request.given_options, std::array{"tool_choice", "parallel_tool_calls"}, body);
+  copy_keys(request.given_options, {"tool_choice", "parallel_tool_calls"}, body);
 }
 
 void add_property_names(const Json& schema, Json& answer) {

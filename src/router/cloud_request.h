@@ -1,6 +1,8 @@
 // A ChatRequest, written as the body for an OpenAI-compatible endpoint.
 //
-// Redaction reads that body and not the request, so that whatever is sent has been searched.
+// The conversation is rebuilt from the parts that are known to be safe, so that a key or a kind of
+// part that is new to Sedum stays behind. Redaction reads that body and not the request, so that
+// whatever is sent has been searched.
 #pragma once
 
 #include <memory>

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/checksum.h"
 #include "router/redaction.h"
+#include "text/json_member.h"
 
 namespace sedum::router {
 namespace {
@@ -144,12 +144,11 @@ class CloudTranscription {
     if (!arrived.has_ended) return Fault{"did not answer in time"};
 
     const Result<Json> answer = parse_json(body);
-    if (!answer.ok() || !answer->is_object() || !answer->value("text", Json()).is_string())
-      return Fault{"sent no transcript"};
+    if (!answer.ok() || !member(*answer, "text").is_string()) return Fault{"sent no transcript"};
     text_ = (*answer)["text"];
-    const Json usage = answer->value("usage", Json());
-    if (usage.contains("total_tokens") && usage["total_tokens"].is_number_unsigned())
-      used_ = std::min<std::uint64_t>(usage["total_tokens"].get<std::uint64_t>(), UINT32_MAX);
+    if (const Json& total = member(member(*answer, "usage"), "total_tokens");
+        total.is_number_unsigned())
+      used_ = std::min<std::uint64_t>(total.get<std::uint64_t>(), UINT32_MAX);
     return std::nullopt;
   }
 

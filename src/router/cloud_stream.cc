@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t kMaxCalls = 1024;
 // About four million tokens.
 constexpr std::size_t kMaxAnswerBytes = 16 << 20;
+// Far above the longest answer that an endpoint may send in one piece.
+constexpr std::size_t kMaxEventBytes = 4 << 20;
 constexpr std::size_t kMaxLabelBytes = 256;
 
 // Endpoints send null as freely as they leave a key out. A value of another type throws.
@@ -99,11 +101,33 @@ Status CloudStream::make_room(std::size_t event_bytes) {
   return status.ok() ? status : about("sent more than there is memory for", status.error());
 }
 
+// Consumes `bytes` up to the end of the next server-sent event, and gives its data.
+Result<std::optional<std::string>> CloudStream::next_data(std::string_view& bytes) {
+  while (!bytes.empty()) {
+    const std::size_t end = bytes.find('\n');
+    const std::string_view piece = bytes.substr(0, end);
+    if (line_.size() + data_.size() + piece.size() > kMaxEventBytes)
+      return fail(ErrorKind::kNetwork, "sent an event of over {} MiB", kMaxEventBytes >> 20);
+    line_ += piece;
+    bytes.remove_prefix(end == bytes.npos ? bytes.size() : end + 1);
+    if (end == bytes.npos) break;
+
+    std::string line = std::exchange(line_, {});
+    if (line.ends_with('\r')) line.pop_back();
+    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    if (line.starts_with("data:")) data_.append(line, line.starts_with("data: ") ? 6 : 5) += '\n';
+    if (!line.empty()) continue;
+    if (std::string data = std::exchange(data_, {}); data.size() > 1)
+      return std::optional(std::move(data));
+  }
+  return std::optional<std::string>();
+}
+
 Status CloudStream::read(std::string_view bytes) {
   constexpr std::size_t kCopiesOfLine = 4;
   while (!bytes.empty() && !is_over_) {
-    SEDUM_TRY(make_room(kCopiesOfLine * (input_.held_bytes() + bytes.size())));
-    SEDUM_ASSIGN(const std::optional<std::string> data, input_.next(bytes));
+    SEDUM_TRY(make_room(kCopiesOfLine * (line_.size() + data_.size() + bytes.size())));
+    SEDUM_ASSIGN(const std::optional<std::string> data, next_data(bytes));
     if (!data) break;
     // As much again as parsing takes is for what is made of it.
     SEDUM_TRY(make_room(2 * measure_json_text(*data).parsing_bytes));

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "router/cloud_request.h"
-#include "router/server_events.h"
 #include "router/token_meter.h"
 #include "runtime/event.h"
 #include "text/output_stream.h"
@@ -68,6 +67,7 @@ class CloudStream {
   };
 
   Status make_room(std::size_t event_bytes);
+  Result<std::optional<std::string>> next_data(std::string_view& bytes);
   Status read_data(std::string_view data);
   void read_choice(const Json& choice);
   void read_logprobs(const Json& entries);
@@ -89,7 +89,8 @@ class CloudStream {
   std::size_t answer_bytes_ = 0;
   std::size_t waiting_bytes_ = 0;  // Of events.
 
-  ServerEvents input_;
+  std::string line_;  // This and the next are of the server-sent event that is not yet whole.
+  std::string data_;
   TokenMeter meter_;
   OutputStream stop_strings_;
   std::deque<Event> events_;

@@ -1,6 +1,7 @@
 #include "router/http_call.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace sedum::router {

@@ -3,10 +3,8 @@
 // is full, so an endpoint cannot send faster than the caller reads.
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <mutex>
-#include <optional>
 
 #include "http/transport.h"
 #include "platform/reservation.h"

@@ -25,9 +25,6 @@ class Router {
   std::shared_ptr<const Calibration> calibration_of(const Model& model) const;
 
  private:
-  Result<Calibration> find_or_fit(const std::shared_ptr<Executor>& executor,
-                                  const Progress& progress) const;
-
   std::unique_ptr<Cloud> cloud_;
   std::string folder_;
   std::mutex preparing_;

@@ -1,4 +1,4 @@
 target_sources(sedum_core PRIVATE
   accelerator_cache.cc batcher.cc benchmark.cc executor.cc executor_description.cc
-  hardware_limits.cc image_encoder.cc image_processor.cc model.cc placement.cc prefix_cache.cc
-  private_replies.cc session.cc session_file.cc)
+  image_encoder.cc image_processor.cc model.cc placement.cc prefix_cache.cc private_replies.cc
+  session.cc session_file.cc)

@@ -171,7 +171,8 @@ Status Executor::run_locked(std::span<const Step> steps) {
       return check_finite({step.output.values, step.output.rows * step.graph->result_width()}).ok();
     };
     if (status.ok() && !std::ranges::all_of(steps, gave_numbers))
-      status = fail(ErrorKind::kInternal, "its {} gave results that were not numbers", steps[0].graph->name);
+      status = fail(ErrorKind::kInternal, "its {} gave results that were not numbers",
+                    steps[0].graph->name);
     if (status.ok() || status.error().kind == ErrorKind::kCancelled) return status;
     abandon_accelerator(status.error());
   }
@@ -250,12 +251,6 @@ Status Executor::check_finite(std::span<const float> results) const {
   return fail(ErrorKind::kCorrupt,
               "{} gave {} that are not numbers; check it with `sedum info --verify`",
               model_->file().name(), spec().embedding ? "vectors" : "logits");
-}
-
-HardwareLimits Executor::measure_limits() {
-  const FairLock::Guard guard(lock_, nullptr);
-  pause_.wait_out(nullptr);
-  return sedum::measure_limits(*kernels_, *pool_, pager_.resident());
 }
 
 }  // namespace sedum

@@ -18,7 +18,6 @@
 #include "platform/thread_pool.h"
 #include "runtime/batcher.h"
 #include "runtime/fair_lock.h"
-#include "runtime/hardware_limits.h"
 #include "runtime/image_encoder.h"
 #include "runtime/model.h"
 #include "runtime/placement.h"
@@ -40,6 +39,13 @@ struct ExecutorOptions {
   std::string backend;  // Empty means "auto".
   std::size_t threads = 0;
   std::string cache_folder;  // For accelerators' benchmarks and compiled graphs. Optional.
+};
+
+// The two things that bound speed, measured on the spot: machines differ, and shared ones change
+// from minute to minute.
+struct HardwareLimits {
+  double int8_macs_per_second;
+  double bytes_per_second;
 };
 
 class Executor {
@@ -84,6 +90,8 @@ class Executor {
                        const std::function<Status(bool is_state_new)>& work);
   // Refuses results that hold a NaN or an infinity, which come from damaged weights.
   Status check_finite(std::span<const float> results) const;
+  // Each is a median, as the speeds held against it are, and uses all threads. Bandwidth is that of
+  // reading the resident weights.
   HardwareLimits measure_limits();
 
   // ---- Memory ----

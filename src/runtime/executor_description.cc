@@ -1,10 +1,34 @@
-// What sedum_model_describe gives. Its keys are documented, so they can never change.
+// What an executor reports, for sedum_model_describe and sedum_model_measure_limits.
+#include <algorithm>
+#include <array>
+#include <chrono>
 #include <nlohmann/json.hpp>
 
 #include "runtime/executor.h"
 
 namespace sedum {
+namespace {
 
+// `work` takes a run of items, and returns how much it did.
+template <typename Work>
+double median_rate(ThreadPool& pool, std::size_t items, const Work& work) {
+  std::array<double, 11> rates{};
+  for (double& rate : rates) {
+    std::atomic<std::uint64_t> total = 0;
+    const auto start = std::chrono::steady_clock::now();
+    pool.for_runs(items, [&](std::size_t first, std::size_t end, std::size_t /*worker*/) {
+      total += work(first, end);
+    });
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    rate = static_cast<double>(total) / elapsed.count();
+  }
+  std::ranges::sort(rates);
+  return rates[rates.size() / 2];
+}
+
+}  // namespace
+
+// Its keys are documented, so they can never change.
 Json Executor::describe() const {
   Json description{
       {"family", spec().family},
@@ -53,6 +77,24 @@ Json Executor::describe() const {
   if (model_->image_processor() != nullptr)
     description["encoded_tiles"] = image_encoder_.encoded_tiles();
   return description;
+}
+
+HardwareLimits Executor::measure_limits() {
+  constexpr std::size_t kRounds = 50000;
+  constexpr std::size_t kPieceBytes = 1 << 20;
+  const FairLock::Guard guard(lock_, nullptr);
+  pause_.wait_out(nullptr);
+  const Bytes weights = pager_.resident();
+  const auto multiply = [&](std::size_t first, std::size_t end) {
+    return kernels_->spin_multipliers((end - first) * kRounds);
+  };
+  const auto read = [&](std::size_t first, std::size_t end) {
+    const std::size_t size = std::min(end * kPieceBytes, weights.size()) - first * kPieceBytes;
+    kernels_->read_bytes(weights.data() + first * kPieceBytes, size);
+    return size;
+  };
+  return {median_rate(*pool_, 32 * pool_->size(), multiply),
+          median_rate(*pool_, divide_up(weights.size(), kPieceBytes), read)};
 }
 
 }  // namespace sedum

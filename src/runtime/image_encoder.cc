@@ -48,7 +48,8 @@ void ImageEncoder::add_to_cache(const Image& image, const CacheScope& scope,
 std::size_t ImageEncoder::feature_bytes(const Image& image) const {
   const ImageProcessor* processor = executor_.model().image_processor();
   if (processor == nullptr) return 0;
-  return processor->rows_of(image) * executor_.model().spec().encoder()->result_width() * sizeof(float);
+  return processor->rows_of(image) * executor_.model().spec().encoder()->result_width() *
+         sizeof(float);
 }
 
 std::size_t ImageEncoder::patch_bytes() const {

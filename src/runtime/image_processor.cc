@@ -4,7 +4,7 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
-#include "nn/siglip.h"
+#include "base/json.h"
 
 namespace sedum {
 

@@ -1,4 +1,4 @@
-// Which files of a repository to fetch, and in what order.
+// Fetches the files of a repository that a model needs, resuming any part of one that is on disk.
 #pragma once
 
 #include <functional>

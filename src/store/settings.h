@@ -4,7 +4,6 @@
 #include <chrono>
 #include <string>
 
-#include "base/result.h"
 #include "http/transport.h"
 
 namespace sedum::store {

@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "base/checksum.h"
-#include "platform/file_version.h"
+#include "platform/file.h"
 #include "platform/folder.h"
 
 namespace sedum::store {

@@ -1,5 +1,4 @@
 target_sources(sedum_core PRIVATE
   added_tokens.cc bpe.cc byte_level.cc character_map.cc chat_messages.cc chat_template.cc
-  content_marks.cc long_text.cc output_stream.cc pipeline.cc table_writer.cc tables.cc
-  tokenizer.cc tokenizer_builder.cc tokenizer_models.cc tokenizer_stages.cc tokenizer_survey.cc
-  unigram.cc whitespace.cc word_piece.cc)
+  long_text.cc output_stream.cc pipeline.cc table_writer.cc tables.cc tokenizer.cc
+  tokenizer_builder.cc tokenizer_stages.cc tokenizer_survey.cc unigram.cc word_piece.cc)

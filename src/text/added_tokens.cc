@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "text/whitespace.h"
+#include "base/utf8.h"
 
 namespace sedum {
 

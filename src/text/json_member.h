@@ -7,8 +7,9 @@
 namespace sedum {
 
 // Null if `object` is not one, or lacks the key.
-inline const Json& member(const Json& object, const char* key) {
-  static const Json kNull;
+template <typename AnyJson>
+const AnyJson& member(const AnyJson& object, const char* key) {
+  static const AnyJson kNull;
   const auto found = object.find(key);
   return found == object.end() ? kNull : *found;
 }

@@ -20,8 +20,6 @@ struct Piece {
 
 class OutputStream {
  public:
-  using Piece = sedum::Piece;
-
   // All strings are valid UTF-8.
   struct Options {
     // The answer ends before the first of these to be completed. Empty ones never match.

@@ -2,20 +2,168 @@
 
 #include <algorithm>
 #include <functional>
-#include <nlohmann/json.hpp>
+#include <limits>
 #include <unordered_map>
+#include <utility>
 
-#include "base/json.h"
+#include "base/build.h"
+#include "base/utf8.h"
 #include "platform/memory_budget.h"
 #include "platform/memory_use.h"
+#include "text/json_member.h"
 #include "text/table_writer.h"
-#include "text/tokenizer_models.h"
 #include "text/tokenizer_stages.h"
 #include "text/tokenizer_survey.h"
-#include "text/whitespace.h"
 
 namespace sedum {
 namespace {
+
+// Sets the spelling of token `id`. Fails if the id already has a different one.
+Result<TokenSpec*> define_token(Token id, const std::string& spelling, TokenizerSpec& spec) {
+  if (static_cast<std::size_t>(id) >= spec.tokens.size()) spec.tokens.resize(id + 1);
+  TokenSpec& token = spec.tokens[id];
+  if (token.exists() && token.spelling != spelling) {
+    return fail(ErrorKind::kCorrupt, "{:?} and {:?} both have the id {}", token.spelling, spelling,
+                id);
+  }
+  token.spelling = spelling;
+  return &token;
+}
+
+// The keys point into the parsed file.
+using Vocabulary = std::unordered_map<std::string_view, Token>;
+
+Result<Token> look_up(const Vocabulary& vocabulary, std::string_view spelling) {
+  const auto found = vocabulary.find(spelling);
+  if (found != vocabulary.end()) return found->second;
+  return fail(ErrorKind::kCorrupt, "{:?} is not in the vocabulary", spelling);
+}
+
+Result<Vocabulary> read_vocabulary(const SortedJson& model, TokenizerSpec& spec) {
+  Vocabulary vocabulary;
+  for (const auto& [spelling, number] : model.at("vocab").get_ref<const SortedJson::object_t&>()) {
+    SEDUM_ASSIGN(const Token id, read_id(number));
+    SEDUM_ASSIGN(TokenSpec * token, define_token(id, spelling, spec));
+    token->flags = tables::kInModel;
+    vocabulary.emplace(spelling, id);
+  }
+  return vocabulary;
+}
+
+// A merge is a pair of strings or, in older files, one string with a space between the two.
+Result<MergeSpec> read_merge(const SortedJson& merge, const Vocabulary& vocabulary) {
+  std::string left;
+  std::string right;
+  if (merge.is_array() && merge.size() == 2) {
+    left = string_of(merge[0]);
+    right = string_of(merge[1]);
+  } else {
+    const std::string& both = string_of(merge);
+    const std::size_t space = both.find(' ');
+    if (space == std::string::npos) return fail(ErrorKind::kCorrupt, "{:?} is not a pair", both);
+    left = both.substr(0, space);
+    right = both.substr(space + 1);
+  }
+  MergeSpec result{};
+  SEDUM_ASSIGN(result.left, look_up(vocabulary, left));
+  SEDUM_ASSIGN(result.right, look_up(vocabulary, right));
+  SEDUM_ASSIGN(result.merged, look_up(vocabulary, left + right));
+  return result;
+}
+
+Status read_merges(const SortedJson& list, const Vocabulary& vocabulary, TokenizerSpec& spec) {
+  for (const SortedJson& merge : list.get_ref<const SortedJson::array_t&>()) {
+    if (merge.is_string() && string_of(merge).starts_with("#version")) continue;
+    const Result<MergeSpec> read = read_merge(merge, vocabulary);
+    if (!read.ok()) return about(formatted("merge {}", spec.merges.size()), read.error());
+    spec.merges.push_back(*read);
+  }
+  return {};
+}
+
+Status read_bpe(const SortedJson& model, std::span<const std::string_view> merge_batches,
+                TokenizerSpec& spec) {
+  for (const char* option : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
+    const SortedJson& value = member(model, option);
+    if (value.is_null() || value == 0 || (value.is_string() && string_of(value).empty())) continue;
+    return fail(ErrorKind::kUnsupported, "the option {} is not supported", option);
+  }
+  if (model.value("fuse_unk", false)) spec.flags |= tables::kFuseUnknown;
+  if (model.value("ignore_merges", false)) spec.flags |= tables::kIgnoreMerges;
+
+  SEDUM_ASSIGN(const Vocabulary vocabulary, read_vocabulary(model, spec));
+  if (const SortedJson& merges = model.at("merges"); merges.is_array() || merge_batches.empty()) {
+    SEDUM_TRY(read_merges(merges, vocabulary, spec));
+  } else {
+    for (const std::string_view batch : merge_batches) {
+      const std::string list = formatted("[{}]", batch);
+      SEDUM_TRY(read_merges(SortedJson::parse(std::string_view(list)), vocabulary, spec));
+    }
+  }
+
+  // Some byte-level files name an unknown token that they neither have nor need.
+  if (const SortedJson& unknown = member(model, "unk_token"); !unknown.is_null()) {
+    if (const auto id = look_up(vocabulary, string_of(unknown)); id.ok()) spec.unknown = *id;
+  }
+  return {};
+}
+
+[[maybe_unused]] Status read_word_piece(const SortedJson& model, TokenizerSpec& spec) {
+  spec.model = tables::Model::kWordPiece;
+  SEDUM_ASSIGN(const Vocabulary vocabulary, read_vocabulary(model, spec));
+  SEDUM_ASSIGN(spec.unknown, look_up(vocabulary, string_of(model.at("unk_token"))));
+  spec.continuation = string_of(model.at("continuing_subword_prefix"));
+  spec.longest_word =
+      std::min<std::uint64_t>(model.at("max_input_chars_per_word").get<std::uint64_t>(),
+                              std::numeric_limits<std::uint32_t>::max());
+  return {};
+}
+
+[[maybe_unused]] Status read_unigram(const SortedJson& model, TokenizerSpec& spec) {
+  spec.model = tables::Model::kUnigram;
+  Vocabulary vocabulary;
+  for (const SortedJson& pair : model.at("vocab").get_ref<const SortedJson::array_t&>()) {
+    SEDUM_ASSIGN(const Token id, read_id(spec.tokens.size()));
+    const std::string& spelling = string_of(pair.at(0));
+    // A spelling that is listed twice has its later id in `tokenizers`.
+    const auto [known, is_new] = vocabulary.emplace(spelling, id);
+    if (!is_new) spec.tokens[std::exchange(known->second, id)].flags = 0;
+    spec.tokens.push_back({.spelling = spelling, .flags = tables::kInModel, .score = pair.at(1)});
+  }
+
+  constexpr double kUnknownPenalty = 10;
+  spec.unknown_score = std::ranges::min_element(spec.tokens, {}, &TokenSpec::score)->score;
+  spec.unknown_score -= kUnknownPenalty;
+  if (const SortedJson& unknown = member(model, "unk_id"); !unknown.is_null()) {
+    SEDUM_ASSIGN(spec.unknown, read_known_id(unknown, spec));
+  }
+  return {};
+}
+
+// The oldest files name no type.
+std::string model_type(const SortedJson& model) {
+  if (model.contains("type")) return string_of(model["type"]);
+  if (model.contains("merges")) return "BPE";
+  if (model.contains("max_input_chars_per_word")) return "WordPiece";
+  return model.contains("unk_id") ? "Unigram" : "unnamed";
+}
+
+// A model's list of merges may have been cut out of its text, with a number left in its place. It
+// is then in `merge_batches`, each of which is some of the list's items, with commas between them.
+Status read_model(const SortedJson& model, std::span<const std::string_view> merge_batches,
+                  TokenizerSpec& spec) {
+  if (model.is_null()) return fail(ErrorKind::kCorrupt, "it is missing");
+  if (model.at("vocab").empty()) return fail(ErrorKind::kCorrupt, "the vocabulary is empty");
+  if (model.value("byte_fallback", false)) spec.flags |= tables::kByteFallback;
+
+  const std::string type = model_type(model);
+  if (type == "BPE") return read_bpe(model, merge_batches, spec);
+  if constexpr (!kChatOnly) {
+    if (type == "WordPiece") return read_word_piece(model, spec);
+    if (type == "Unigram") return read_unigram(model, spec);
+  }
+  return unsupported_type(type);
+}
 
 // Runs of spaces are added tokens in some vocabularies, where SentencePiece spells them "▁▁".
 bool is_blank(std::string_view spelling) {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "base/build.h"
 #include "text/byte_level.h"
 #include "text/character_map.h"
+#include "text/json_member.h"
 
 namespace sedum {
 namespace {
@@ -224,12 +224,6 @@ void decode_word_pieces(const SortedJson& stage, TokenizerSpec& spec) {
 }
 
 }  // namespace
-
-const SortedJson& member(const SortedJson& object, const char* key) {
-  static const SortedJson null;
-  const auto found = object.find(key);
-  return found == object.end() ? null : *found;
-}
 
 const std::string& string_of(const SortedJson& json) { return json.get_ref<const std::string&>(); }
 

@@ -4,7 +4,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/json.h"
 #include "base/result.h"
@@ -12,9 +11,6 @@
 #include "text/table_writer.h"
 
 namespace sedum {
-
-// Null if `object` lacks the key.
-const SortedJson& member(const SortedJson& object, const char* key);
 
 const std::string& string_of(const SortedJson& json);
 

@@ -7,7 +7,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Safetensors file("input");
   if (!file.add_bytes({data, size}, "input").ok()) return 0;
   for (const std::string& name : file.unused()) {
-    if (const Result<Tensor> tensor = file.tensor(name); tensor.ok()) read_ends(*tensor);
+    if (const auto stored = file.stored(name); stored.ok()) read_ends(stored->tensor);
   }
   return 0;
 }

@@ -52,7 +52,8 @@ TEST(Graph, DeclaresWhatAnEncoderLeavesForItsDecoder) {
 TEST(Graph, HasNoTowerInFrontOfAnotherEncoder) {
   const std::string config = formatted(
       R"({{"model_type": "smolvlm", "processor": {{}}, "vision_config": {{"image_size": 64}},
-      "text_config": {{"hidden_size": 32, {}}})", kWhisper.substr(1));
+      "text_config": {{"hidden_size": 32, {}}})",
+      kWhisper.substr(1));
   EXPECT_TRUE(fails_with(build_model_spec(config), ErrorKind::kUnsupported, "needs a chat model"));
 }
 

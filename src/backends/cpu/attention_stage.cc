@@ -23,7 +23,7 @@ class AttentionRun {
         spec_(pass.model.kv_caches[layer_]),
         cache_(pass.state().cache),
         format_(pass.weights.kv_caches[layer_]),
-        kernels_(*pass.layout.layers[layer_].kernels),
+        kernels_(*pass.context.layout.layers[layer_].kernels),
         head_dim_(spec_.head_dim),
         key_heads_(spec_.heads),
         sharing_(pass.graph.nodes[stage.node].columns / head_dim_ / key_heads_),
@@ -110,7 +110,7 @@ class AttentionRun {
   void clear_last_blocks() const {
     for (std::size_t head = 0; head < key_heads_; ++head) {
       std::fill_n(cache_.block(layer_, head, (pass_.rows() - 1) / kBlockPositions),
-                  pass_.layout.layers[layer_].head_bytes, 0);
+                  pass_.context.layout.layers[layer_].head_bytes, 0);
     }
   }
 

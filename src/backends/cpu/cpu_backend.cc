@@ -1,6 +1,5 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include "backends/costs.h"
 #include "backends/cpu/encoder.h"
 #include "backends/cpu/stages.h"
 #include "base/build.h"
@@ -42,38 +41,30 @@ Status check_head_dim(std::size_t head_dim) {
 
 class CpuBackend : public Backend {
  public:
-  CpuBackend(const ModelGraphs& model, const Weights& weights, const Kernels& kernels,
-             ThreadPool& pool, CpuOptions options)
-      : model_(model),
-        weights_(weights),
-        kernels_(kernels),
-        pool_(pool),
-        options_(std::move(options)),
-        layout_(model, weights, kernels, /*one_step=*/options_.observer != nullptr) {}
+  explicit CpuBackend(CpuContext context) : context_(std::move(context)) {}
 
   Status prepare() {
     if constexpr (!kChatOnly) {
       if (model_.encoder() != nullptr) {
-        SEDUM_ASSIGN(encoder_,
-                     Encoder::create(model_, weights_, layout_, kernels_, pool_, options_));
+        SEDUM_ASSIGN(encoder_, Encoder::create(context_));
       }
     }
     if (model_.decoder() == nullptr) return {};
     plan_ = make_plan(*model_.decoder(), weights_, /*fuse=*/!options_.observer);
-    SEDUM_ASSIGN(
-        space_, Workspace::create(model_, weights_, plan_, {max_rows(), max_rows(), pool_.size()}));
+    SEDUM_ASSIGN(space_, Workspace::create(model_, weights_, plan_,
+                                           {max_rows(), max_rows(), context_.pool.size()}));
     return {};
   }
 
   std::string_view name() const override { return "cpu"; }
   std::size_t max_rows() const override { return options_.max_rows; }
   std::unique_ptr<State> new_state() const override {
-    return std::make_unique<CpuState>(KvCache(layout_), RecurrentState(model_));
+    return std::make_unique<CpuState>(KvCache(context_.layout), RecurrentState(model_));
   }
 
   Costs costs() const override {
     Costs costs = graph_costs(model_, weights_);
-    for (const CacheLayout::Chain& chain : layout_.chains) {
+    for (const CacheLayout::Chain& chain : context_.layout.chains) {
       const std::size_t window = chain.first->window;
       if (window == 0 || window >= model_.context_length) {
         costs.state_bytes += chain.block_bytes / kBlockPositions;
@@ -83,7 +74,7 @@ class CpuBackend : public Backend {
       }
     }
     costs.scratch_bytes = space_.arena.bytes().size() + (encoder_ ? encoder_->lasting_bytes() : 0);
-    costs.fixed_state_bytes += layout_.encoder_bytes;
+    costs.fixed_state_bytes += context_.layout.encoder_bytes;
     if (plan_.graph == nullptr) return costs;
     for (const Node& node : std::span(plan_.graph->nodes).subspan(plan_.last_writer.value_or(0))) {
       if (const auto* attention = node.as<ops::Attention>()) {
@@ -136,7 +127,7 @@ class CpuBackend : public Backend {
       for (const Pass& part : parts) copy_hidden_states(stage, part);
     }
     const std::size_t width = model_.vocabulary_size;
-    pool_.for_each(parts.size(), [&](std::size_t index, std::size_t /*worker*/) {
+    context_.pool.for_each(parts.size(), [&](std::size_t index, std::size_t /*worker*/) {
       const Pass& part = parts[index];
       const std::size_t wanted = part.step.output.rows;
       std::copy_n(room + (part.base + part.end_row() - wanted) * width, wanted * width,
@@ -152,7 +143,7 @@ class CpuBackend : public Backend {
 
  private:
   Pass pass_over(const Step& step, std::size_t base = 0) const {
-    return {model_, weights_, plan_, layout_, kernels_, pool_, space_, options_.pager, step, base};
+    return {context_, plan_, context_.pool, space_, step, base};
   }
 
   static Status begin(const Pass& pass) {
@@ -168,13 +159,11 @@ class CpuBackend : public Backend {
     return {};
   }
 
-  const ModelGraphs& model_;
-  const Weights& weights_;
-  const Kernels& kernels_;
-  ThreadPool& pool_;
-  CpuOptions options_;
+  CpuContext context_;
+  const ModelGraphs& model_ = context_.model;
+  const Weights& weights_ = context_.weights;
+  const CpuOptions& options_ = context_.options;
   Plan plan_;  // The decoder's, if there is one.
-  CacheLayout layout_;
   Workspace space_{};
   std::unique_ptr<Encoder> encoder_;
 };
@@ -207,7 +196,8 @@ Result<std::unique_ptr<Backend>> make_cpu_backend(const ModelGraphs& model, cons
                                                   CpuOptions options) {
   SEDUM_TRY(check_cpu_support(model));
   options.max_rows = std::max(options.max_rows, model.least_step());
-  auto backend = std::make_unique<CpuBackend>(model, weights, kernels, pool, std::move(options));
+  auto backend =
+      std::make_unique<CpuBackend>(CpuContext{model, weights, kernels, pool, std::move(options)});
   SEDUM_TRY(backend->prepare());
   return std::unique_ptr<Backend>(std::move(backend));
 }

@@ -9,29 +9,16 @@ constexpr std::size_t kBundleTokens = 18 * kRowsPerPack;
 // With fewer, the wait for the last bundle would cost more than lanes save.
 constexpr std::size_t kLeastBundlesPerLane = 4;
 
-CpuState& state_of(const Step& step) { return *static_cast<CpuState*>(step.state); }
-
 }  // namespace
 
-Encoder::Encoder(const ModelGraphs& model, const Weights& weights, const CacheLayout& caches,
-                 const Kernels& kernels, ThreadPool& pool, const CpuOptions& options)
-    : model_(model),
-      weights_(weights),
-      caches_(caches),
-      kernels_(kernels),
-      pool_(pool),
-      options_(options),
-      plan_(make_plan(*model.encoder(), weights, /*fuse=*/!options.observer)) {}
-
-Result<std::unique_ptr<Encoder>> Encoder::create(const ModelGraphs& model, const Weights& weights,
-                                                 const CacheLayout& layout, const Kernels& kernels,
-                                                 ThreadPool& pool, const CpuOptions& options) {
-  std::unique_ptr<Encoder> encoder(new Encoder(model, weights, layout, kernels, pool, options));
-  const GraphInput& input = model.encoder()->input;
+Result<std::unique_ptr<Encoder>> Encoder::create(const CpuContext& context) {
+  std::unique_ptr<Encoder> encoder(new Encoder(context));
+  const GraphInput& input = context.model.encoder()->input;
   if (input.kind == InputKind::kSequence) {
-    SEDUM_ASSIGN(encoder->lasting_space_,
-                 Workspace::create(model, weights, encoder->plan_,
-                                   {options.max_rows, input.max_rows, pool.size()}));
+    SEDUM_ASSIGN(
+        encoder->lasting_space_,
+        Workspace::create(context.model, context.weights, encoder->plan_,
+                          {context.options.max_rows, input.max_rows, context.pool.size()}));
   } else if (input.kind == InputKind::kPackedTokens) {
     SEDUM_ASSIGN(encoder->alone_, ThreadPool::create(1));
   }
@@ -66,7 +53,8 @@ std::size_t Encoder::growth(const Step& step) const {
   if (step.graph->input.kind == InputKind::kSequence)
     return state_of(step).cache.growth_to_encode();
   const Layout layout = layout_for(step);
-  std::size_t bytes = layout.lanes * Workspace::bytes_for(model_, weights_, plan_, layout.sizes);
+  std::size_t bytes =
+      layout.lanes * Workspace::bytes_for(context_.model, context_.weights, plan_, layout.sizes);
   for (const Workspace& held : state_of(step).transient_spaces)
     bytes -= std::min(bytes, held.arena.bytes().size());
   return bytes;
@@ -76,7 +64,8 @@ Status Encoder::make_room(const Layout& layout, CpuState& state) const {
   if (layout.sizes != state.transient_sizes) state.transient_spaces.clear();
   state.transient_sizes = layout.sizes;
   while (state.transient_spaces.size() < layout.lanes) {
-    SEDUM_ASSIGN(Workspace space, Workspace::create(model_, weights_, plan_, layout.sizes));
+    SEDUM_ASSIGN(Workspace space,
+                 Workspace::create(context_.model, context_.weights, plan_, layout.sizes));
     state.transient_spaces.push_back(std::move(space));
   }
   return {};
@@ -172,9 +161,7 @@ Status Encoder::run_by_blocks(std::span<const Stage> stages, const Step& step, s
 }
 
 Pass Encoder::pass_over(const Step& part, std::size_t rows, Lane lane) const {
-  return {model_,    weights_,   plan_,          caches_, kernels_,
-          lane.pool, lane.space, options_.pager, part,    part.input.position,
-          rows};
+  return {context_, plan_, lane.pool, lane.space, part, part.input.position, rows};
 }
 
 }  // namespace sedum

@@ -11,10 +11,8 @@ namespace sedum {
 
 class Encoder {
  public:
-  // All of these must outlive it.
-  static Result<std::unique_ptr<Encoder>> create(const ModelGraphs& model, const Weights& weights,
-                                                 const CacheLayout& layout, const Kernels& kernels,
-                                                 ThreadPool& pool, const CpuOptions& options);
+  // The context must outlive it.
+  static Result<std::unique_ptr<Encoder>> create(const CpuContext& context);
 
   std::size_t lasting_bytes() const { return lasting_space_.arena.bytes().size(); }
   void release_scratch() const { lasting_space_.arena.release(lasting_space_.arena.bytes()); }
@@ -33,8 +31,7 @@ class Encoder {
     Workspace::Sizes sizes{};
   };
 
-  Encoder(const ModelGraphs& model, const Weights& weights, const CacheLayout& caches,
-          const Kernels& kernels, ThreadPool& pool, const CpuOptions& options);
+  explicit Encoder(const CpuContext& context) : context_(context) {}
 
   Layout layout_for(const Step& step) const;
   Status make_room(const Layout& layout, CpuState& state) const;
@@ -45,13 +42,10 @@ class Encoder {
                        Lane lane) const;
   Pass pass_over(const Step& part, std::size_t rows, Lane lane) const;
 
-  const ModelGraphs& model_;
-  const Weights& weights_;
-  const CacheLayout& caches_;
-  const Kernels& kernels_;
-  ThreadPool& pool_;
-  const CpuOptions& options_;
-  Plan plan_;
+  const CpuContext& context_;
+  const CpuOptions& options_ = context_.options;
+  ThreadPool& pool_ = context_.pool;
+  Plan plan_ = make_plan(*context_.model.encoder(), context_.weights, /*fuse=*/!options_.observer);
   Workspace lasting_space_{};          // Only for a sequence of floats, whose length has a bound.
   std::unique_ptr<ThreadPool> alone_;  // Its loops run on whichever thread calls them.
 };

@@ -9,6 +9,7 @@
 #include "backends/cpu/cpu_state.h"
 #include "backends/cpu/workspace.h"
 #include "backends/host_rows.h"
+#include "backends/positions.h"
 #include "platform/pager.h"
 #include "platform/thread_pool.h"
 
@@ -24,26 +25,36 @@ inline void prefetch(const void* start, std::size_t bytes) {
   __asm__ volatile("");
 }
 
-// One step on its way through the stages.
-struct Pass {
+// What the encoder and the decoder of one back end share.
+struct CpuContext {
   const ModelGraphs& model;
   const Weights& weights;
-  const Plan& plan;
-  const CacheLayout& layout;
   const Kernels& kernels;
   ThreadPool& pool;
+  CpuOptions options;
+  CacheLayout layout{model, weights, kernels, /*one_step=*/options.observer != nullptr};
+};
+
+// One step on its way through the stages.
+struct Pass {
+  const CpuContext& context;
+  const Plan& plan;
+  ThreadPool& pool;  // Not the context's, if it runs in a lane.
   const Workspace& space;
-  Pager* pager;  // Without one, every weight is read where it lies.
   const Step& step;
   std::size_t base = 0;  // Where its rows start in the buffers, if it is a block or in a batch.
   std::size_t row_count = step.input.tokens.size();
   std::size_t first_row = 0;  // Rows before it are no longer needed.
   const Graph& graph = *plan.graph;
+  const ModelGraphs& model = context.model;
+  const Weights& weights = context.weights;
+  const Kernels& kernels = context.kernels;
+  Pager* pager = context.options.pager;  // Without one, every weight is read where it lies.
 
   std::size_t end_row() const { return row_count; }
   std::size_t rows() const { return end_row() - first_row; }
   void keep_only_wanted_rows() { first_row = end_row() - step.output.rows; }
-  CpuState& state() const { return *static_cast<CpuState*>(step.state); }
+  CpuState& state() const { return state_of(step); }
   Buffer buffer(NodeId node) const {
     const std::size_t index = plan.buffer_of[node];
     const Buffer& whole = space.buffers[index];
@@ -113,16 +124,36 @@ struct Pass {
 };
 
 // Before the first stage: each row's angles, for every RoPE table.
-void compute_angles(const Pass& pass);
-// Before a stage, which is one node when there is an observer.
-Status show(const Observer& observer, const Stage& stage, const Pass& pass);
+inline void compute_angles(const Pass& pass) {
+  pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
+    const auto position = static_cast<float>(pass.step.input.position_of(row));
+    for (std::size_t index = 0; index < pass.model.rope_tables.size(); ++index) {
+      write_angles(pass.model.rope_tables[index], position, pass.step.input.context,
+                   pass.space.angles[index].row(pass.base + row));
+    }
+  });
+}
 
-void run_any(const Stage& stage, Pass& pass);
+// Before a stage, which is one node when there is an observer.
+inline Status show(const Observer& observer, const Stage& stage, const Pass& pass) {
+  const NodeId id = first_node(stage);
+  const std::size_t step_rows = pass.rows() / pass.graph.nodes[id].row_multiplier;
+  return observer(pass.graph, id, [&](NodeId input) -> FloatRows {
+    const Buffer buffer = pass.buffer(input);
+    const Node& value = pass.graph.nodes[input];
+    return {buffer.data, step_rows * value.row_multiplier, value.columns, buffer.stride};
+  });
+}
+
 void run_stage(const LinearStage& stage, Pass& pass);
 void run_stage(const AttentionStage& stage, Pass& pass);
 void run_stage(const RecurrentStage& stage, Pass& pass);
 void run_stage(const NeighbourStage& stage, Pass& pass);
 void run_stage(const RowStage& stage, Pass& pass);
 void run_transient_attention(const AttentionStage& stage, const Pass& pass);
+
+inline void run_any(const Stage& stage, Pass& pass) {
+  std::visit([&](const auto& kind) { run_stage(kind, pass); }, stage);
+}
 
 }  // namespace sedum

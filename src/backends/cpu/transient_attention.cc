@@ -21,7 +21,7 @@ class TransientAttention {
         op_(*stage.use.attention),
         spec_(pass.model.kv_caches[op_.cache]),
         format_(pass.weights.kv_caches[op_.cache]),
-        kernels_(*pass.layout.layers[op_.cache].kernels),
+        kernels_(*pass.context.layout.layers[op_.cache].kernels),
         head_dim_(round_up(op_.head_dim, kHeadDimUnit)),
         block_bytes_(cache_block_bytes(head_dim_, encoding_of(format_.precision).element_bytes)),
         sharing_(pass.graph.nodes[stage.node].columns / op_.head_dim / spec_.heads) {}

@@ -1,7 +1,5 @@
 target_sources(sedum_npu PRIVATE
   attention.cc
-  attention_net.cc
-  cache_checksum.cc
   compiler.cc
   formulas.cc
   gather.cc
@@ -17,7 +15,6 @@ target_sources(sedum_npu PRIVATE
   schedule.cc
   scratch.cc
   segment.cc
-  self_test.cc
   weight_reader.cc)
 target_link_libraries(sedum_npu PRIVATE sedum_onnxruntime)
 

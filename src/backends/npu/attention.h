@@ -1,14 +1,32 @@
-// Runs attention nodes. The host says in a mask what each query sees, so one net serves causal
-// layers, windows, bidirectional runs and packed sequences alike.
+// Attention as a net with no weights: a block of queries against a bucket of keys. The host says in
+// a mask what each query sees, so one net serves causal layers, windows, bidirectional runs and
+// packed sequences alike.
 //
 // A decoder's keys and values go into the CPU's cache first, and are read back from it. So the
 // prompt attends to just what the reply will.
 #pragma once
 
-#include "backends/npu/attention_net.h"
 #include "backends/npu/job.h"
 
 namespace sedum::npu {
+
+// The net's ports, with R for kBlockRows, are:
+//   queries           [heads][sharing x R][head_dim], already scaled
+//   keys, values      [heads][keys][head_dim]
+//   mask              [heads if it is biased, else 1][R][keys]
+//   distance queries  as the queries, and
+//   distance keys     [heads][R + keys][head_dim], the greatest distance first, if it is relative
+//   the result        [R][heads x sharing][head_dim]
+struct AttentionShape {
+  std::size_t heads;    // Key heads in one run.
+  std::size_t sharing;  // Query heads for each.
+  std::size_t head_dim;
+  std::size_t keys;
+  bool is_biased;
+  bool is_relative;
+
+  bool operator==(const AttentionShape&) const = default;
+};
 
 // The nets that were used last. The others are compiled again, or come from the cache on disk.
 class AttentionPrograms {
@@ -16,10 +34,8 @@ class AttentionPrograms {
   AttentionPrograms(const Device& device, NodeCounts& tally, std::size_t least_keys)
       : device_(device), tally_(tally), least_keys_(least_keys) {}
 
-  AttentionShape shape_for(const Node& node, std::size_t keys) const {
-    return AttentionShape::of(device_.context.model, node, std::max(keys, least_keys_));
-  }
-
+  // The one that serves a node whose queries see this many keys between them.
+  AttentionShape shape_for(const Node& node, std::size_t keys) const;
   // It lasts until the next call.
   Result<const Program*> find(const AttentionShape& shape);
   void release() { programs_.clear(); }

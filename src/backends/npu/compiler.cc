@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "platform/cpu.h"
 #include "platform/folder.h"
+#include "platform/mapping.h"
 
 namespace sedum::npu {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 constexpr int kLoweringVersion = 1;
 
 constexpr std::string_view kModelName = "model.onnx";
+constexpr std::string_view kChecksumName = "checksum";
 constexpr std::string_view kDraftPrefix = "draft-";
 
 void remove_others(const std::string& folder, std::string_view prefix, const std::string& kept) {
@@ -24,6 +26,51 @@ void remove_others(const std::string& folder, std::string_view prefix, const std
     const std::string path = formatted("{}/{}", folder, name);
     if (name.starts_with(prefix) && path != kept) std::ignore = remove_tree(path);
   }
+}
+
+// A folder of what a provider compiled has a checksum. Providers trust those bytes, so they get
+// none that have changed.
+struct ChecksumRecord {
+  NodeCounts nodes;
+  std::uint64_t checksum;  // Of those, and of all the other files.
+};
+
+Status add_files(const std::string& folder, RunningChecksum& sum) {
+  SEDUM_ASSIGN(const std::vector<std::string> names, list_folder(folder));
+  for (const std::string& name : names) {
+    if (name == kChecksumName) continue;
+    sum.add(bytes_of(name));
+    const std::string path = formatted("{}/{}", folder, name);
+    const PathStatus status = path_status(path);
+    if (status.kind == PathKind::kFolder) SEDUM_TRY(add_files(path, sum));
+    if (status.size == 0) continue;
+    SEDUM_ASSIGN(const Mapping file, Mapping::of_file(path));
+    sum.add(file.bytes());
+  }
+  return {};
+}
+
+Result<ChecksumRecord> record_for(const std::string& folder, NodeCounts nodes) {
+  RunningChecksum sum;
+  sum.add(bytes_of(std::span(&nodes, 1)));
+  SEDUM_TRY(add_files(folder, sum));
+  return ChecksumRecord{nodes, sum.value()};
+}
+
+Status write_checksum(const std::string& folder, NodeCounts nodes) {
+  SEDUM_ASSIGN(const ChecksumRecord record, record_for(folder, nodes));
+  return replace_file(formatted("{}/{}", folder, kChecksumName), bytes_of(std::span(&record, 1)));
+}
+
+Result<NodeCounts> verify_checksum(const std::string& folder) {
+  SEDUM_ASSIGN(const std::string text,
+               read_file(formatted("{}/{}", folder, kChecksumName), sizeof(ChecksumRecord)));
+  if (text.size() == sizeof(ChecksumRecord)) {
+    const auto stored = read_unaligned<ChecksumRecord>(bytes_of(text).data());
+    SEDUM_ASSIGN(const ChecksumRecord actual, record_for(folder, stored.nodes));
+    if (actual.checksum == stored.checksum) return stored.nodes;
+  }
+  return fail(ErrorKind::kCorrupt, "{} is damaged", folder);
 }
 
 }  // namespace

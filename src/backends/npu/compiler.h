@@ -3,10 +3,15 @@
 // The cache can be lost, damaged or unwritable at any time. That costs a compilation and no more.
 #pragma once
 
-#include "backends/npu/cache_checksum.h"
 #include "backends/npu/provider.h"
 
 namespace sedum::npu {
+
+// The checksum's file keeps these too, since a compiled graph no longer has its nodes.
+struct NodeCounts {
+  std::uint32_t accepted = 0;  // By the provider. The runtime runs the rest on the CPU.
+  std::uint32_t all = 0;
+};
 
 struct Compiled {
   Owned<OrtSession> session;

@@ -1,8 +1,8 @@
 // Sedum's operations as ONNX operators, in forms whose steps all stay within fp16.
 #pragma once
 
+#include "backends/accelerator.h"
 #include "backends/npu/net.h"
-#include "graph/weights.h"
 
 namespace sedum::npu {
 
@@ -30,5 +30,8 @@ Wire filtered(Wire window, const Tensor& taps);
 // but the last, a one for each of its rows that lies within the input, and a zero for the others.
 Wire subsampled(Wire window, std::span<const Wire> inside, const ops::Subsample& op,
                 const Weights& weights);
+
+// A linear layer without its bias. This is in matrices.cc.
+Wire multiplied(Wire x, const Graph& graph, NodeId layer, const AcceleratorContext& context);
 
 }  // namespace sedum::npu

@@ -1,6 +1,8 @@
-#include "backends/npu/gather.h"
-
+// The nodes that the host does, as it lays out the next net's input. They look rows up, move or
+// pool them, which costs no more than copying them to the device would. The tables stay in the
+// file.
 #include "backends/host_rows.h"
+#include "backends/npu/job.h"
 #include "backends/positions.h"
 
 namespace sedum::npu {
@@ -102,21 +104,6 @@ Status gather(NodeId id, Job& job) {
   };
   std::visit(compute, node.op);
   return check_weights_were_read(&job.device.context.pager);
-}
-
-Status gather_angles(NodeId id, Job& job) {
-  const std::size_t index = job.graph.nodes[id].as<ops::Rope>()->table;
-  if (job.angles[index]) return {};
-  const RopeTable& table = job.model.rope_tables[index];
-  const std::size_t pairs = table.pairs();
-  SEDUM_ASSIGN(job.angles[index], job.device.scratch.take(job.padded_rows(id) * 2 * pairs));
-  float* out = job.angles[index].get();
-  for (std::size_t row = 0; row < job.padded_rows(id); ++row, out += 2 * pairs) {
-    const auto position =
-        static_cast<float>(row < job.rows(id) ? job.step.input.position_of(row) : 0);
-    write_angles(table, position, job.step.input.context, out);
-  }
-  return {};
 }
 
 }  // namespace sedum::npu

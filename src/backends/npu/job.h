@@ -33,4 +33,7 @@ struct Job {
   }
 };
 
+// Makes the value of a node that is one of HostOps.
+Status gather(NodeId id, Job& job);
+
 }  // namespace sedum::npu

@@ -1,7 +1,6 @@
-#include "backends/npu/lowering.h"
-
+// Lowers a segment's nodes to a net.
 #include "backends/npu/formulas.h"
-#include "backends/npu/matrices.h"
+#include "backends/npu/segment.h"
 
 namespace sedum::npu {
 namespace {
@@ -163,9 +162,12 @@ class Lowering {
 
 }  // namespace
 
-std::vector<Port> lower(const Schedule& schedule, std::size_t stage,
-                        const AcceleratorContext& context, Net& net) {
-  return Lowering(schedule, stage, context, net).run();
+Result<Segment> Segment::compile(const Schedule& schedule, std::size_t stage, const Device& device,
+                                 NodeCounts& tally) {
+  Net net(device.kind().dialect);
+  std::vector<Port> ports = Lowering(schedule, stage, device.context, net).run();
+  SEDUM_ASSIGN(std::unique_ptr<Program> program, Program::compile(net, device, tally));
+  return Segment(schedule.stages[stage].nodes[0], std::move(ports), std::move(program));
 }
 
 }  // namespace sedum::npu

@@ -1,5 +1,8 @@
-#include "backends/npu/matrices.h"
-
+// Linear layers, with each weight in the smallest form that the provider takes.
+//
+// Weights go over with their very codes, so for Sedum's own encodings the input is smoothed and
+// transformed inside the net. Where a row can have only one scale, an int4 code times its sub-scale
+// is an int8 code, which loses nothing; GGUF's encodings are then rotated and rounded to int8.
 #include <bit>
 #include <cmath>
 

@@ -1,7 +1,6 @@
 #include "backends/npu/pipeline.h"
 
 #include "backends/bundles.h"
-#include "backends/npu/gather.h"
 
 namespace sedum::npu {
 namespace {

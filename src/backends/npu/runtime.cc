@@ -35,8 +35,7 @@ void drop_log_line(void* /*context*/, OrtLoggingLevel /*level*/, const char* /*c
 
 Result<Runtime> Runtime::load() {
   static const bool kIsSilenced = forbid_telemetry();
-  if (!kIsSilenced)
-    return fail(ErrorKind::kOutOfMemory, "its telemetry could not be with_rope off");
+  if (!kIsSilenced) return fail(ErrorKind::kOutOfMemory, "its telemetry could not be turned off");
 
   SEDUM_ASSIGN(SharedLibrary library,
                SharedLibrary::open("SEDUM_ONNXRUNTIME",

@@ -1,6 +1,6 @@
 #include "backends/npu/segment.h"
 
-#include "backends/npu/gather.h"
+#include "backends/positions.h"
 
 namespace sedum::npu {
 namespace {
@@ -71,15 +71,23 @@ Status collect(const Port& port, const float* values, std::size_t count, const J
   return {};
 }
 
-}  // namespace
-
-Result<Segment> Segment::compile(const Schedule& schedule, std::size_t stage, const Device& device,
-                                 NodeCounts& tally) {
-  Net net(device.kind().dialect);
-  std::vector<Port> ports = lower(schedule, stage, device.context, net);
-  SEDUM_ASSIGN(std::unique_ptr<Program> program, Program::compile(net, device, tally));
-  return Segment(schedule.stages[stage].nodes[0], std::move(ports), std::move(program));
+// Makes the job's angles for a RoPE node, unless it has them: cosines, then sines, for each row.
+Status gather_angles(NodeId id, Job& job) {
+  const std::size_t index = job.graph.nodes[id].as<ops::Rope>()->table;
+  if (job.angles[index]) return {};
+  const RopeTable& table = job.model.rope_tables[index];
+  const std::size_t pairs = table.pairs();
+  SEDUM_ASSIGN(job.angles[index], job.device.scratch.take(job.padded_rows(id) * 2 * pairs));
+  float* out = job.angles[index].get();
+  for (std::size_t row = 0; row < job.padded_rows(id); ++row, out += 2 * pairs) {
+    const auto position =
+        static_cast<float>(row < job.rows(id) ? job.step.input.position_of(row) : 0);
+    write_angles(table, position, job.step.input.context, out);
+  }
+  return {};
 }
+
+}  // namespace
 
 Status Segment::run(Job& job) const {
   std::vector<Floats> own(ports_.size());

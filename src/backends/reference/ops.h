@@ -15,7 +15,7 @@ inline float dot(const float* left, const float* right, std::size_t size) {
   return static_cast<float>(std::transform_reduce(left, left + size, right, 0.0));
 }
 
-// ---- recurrent_ops.cc ----
+// ---- Recurrences ----
 
 // `history` holds the last inputs, the oldest first.
 Rows causal_conv(Rows x, const Tensor& taps, const float* bias, std::span<float> history);
@@ -23,7 +23,7 @@ Rows causal_conv(Rows x, const Tensor& taps, const float* bias, std::span<float>
 Row delta_rule(const ops::DeltaRule& op, const Weights& weights, const Row& packed,
                const Row& decays, const Row& strengths, float* state);
 
-// ---- encoder_ops.cc ----
+// ---- Encoders ----
 
 Rows relative_positions(const RopeTable& table, std::size_t rows);
 Rows resized_positions(const Tensor& table, Grid grid, std::size_t side);

@@ -11,7 +11,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "backends/costs.h"
 #include "backends/positions.h"
 #include "backends/recurrent_state.h"
 #include "backends/reference/ops.h"

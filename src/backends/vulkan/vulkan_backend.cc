@@ -1,6 +1,5 @@
 // The GPU's back end. It takes a whole model, and keeps its states on the device.
 #include "backends/bundles.h"
-#include "backends/costs.h"
 #include "backends/vulkan/pass.h"
 
 namespace sedum::vulkan {
