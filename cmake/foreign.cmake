@@ -43,7 +43,10 @@ block()
   add_custom_target(sedum_foreign_build DEPENDS "${library}")
 
   add_library(sedum_foreign STATIC IMPORTED GLOBAL)
-  add_dependencies(sedum_foreign sedum_foreign_build)
+  # Ninja finds the command from the file's name, and so compiles the C++ while cargo runs.
+  if(NOT CMAKE_GENERATOR MATCHES Ninja)
+    add_dependencies(sedum_foreign sedum_foreign_build)
+  endif()
   set_target_properties(sedum_foreign PROPERTIES IMPORTED_LOCATION "${library}")
   target_include_directories(sedum_foreign INTERFACE "${source}/include")
   target_link_libraries(sedum_foreign INTERFACE Threads::Threads ${CMAKE_DL_LIBS})

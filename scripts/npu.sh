@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # The NPU back end's step, for scripts/test, which sets $root, $deps and $python.
+onnxruntime_version=1.32.0
 
 # A wheel is wanted only for its libraries, and two of them have the same files.
 install_wheel() {
@@ -33,7 +34,7 @@ test_npu() {
 
 step_npu() {
   local plain openvino qnn
-  plain=$(install_wheel onnxruntime 1.32.0)
+  plain=$(install_wheel onnxruntime "$onnxruntime_version")
   test_npu cpu "$plain"
   test_npu nnapi-on-cpu "$plain" -k test_agreement
   SEDUM_TEST_ARITHMETIC=f16 test_npu coreml-on-cpu "$plain" -k test_agreement

@@ -24,16 +24,19 @@ use_lavapipe() {
   export VK_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d
 }
 
-step_vulkan() {
+# test_vulkan PYTEST_ARGUMENTS
+test_vulkan() {
   use_lavapipe
   export SEDUM_TEST_BACKEND=vulkan SEDUM_TEST_SHIM=1
   export SEDUM_VULKAN_LIBRARY=$root/build/tests/libvulkan_shim.so
   export VK_KHRONOS_VALIDATION_VALIDATE_SYNC=true
   export VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC=true
-  "$python/pytest" --quiet tests/accelerators
+  "$python/pytest" --quiet "$@"
+}
+
+step_vulkan() {
+  test_vulkan tests/accelerators
   # Lavapipe's subgroups are as wide as its vectors: 8 so far, and now 4 and 16.
-  SEDUM_TEST_DEVICE=dots LP_NATIVE_VECTOR_WIDTH=128 \
-    "$python/pytest" --quiet tests/accelerators/test_agreement.py
-  SEDUM_TEST_DEVICE=least LP_NATIVE_VECTOR_WIDTH=512 \
-    "$python/pytest" --quiet tests/accelerators/test_agreement.py
+  SEDUM_TEST_DEVICE=dots LP_NATIVE_VECTOR_WIDTH=128 test_vulkan tests/accelerators/test_agreement.py
+  SEDUM_TEST_DEVICE=least LP_NATIVE_VECTOR_WIDTH=512 test_vulkan tests/accelerators/test_agreement.py
 }

@@ -12,6 +12,20 @@ target_include_directories(sedum_tests PRIVATE .)
 target_link_libraries(sedum_tests PRIVATE sedum_core GTest::gtest_main)
 # Tests spend their time in the engine, so optimising them would only slow the build.
 target_compile_options(sedum_tests PRIVATE -O0)
+# Each unit parses GoogleTest and the JSON library again, here and in clang-tidy, so neighbouring
+# folders share one. Names at namespace scope must differ within a unit.
+set_target_properties(sedum_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(folders base,foreign,text kernels,quant backends,convert,format,graph,platform http,store
+                capi,media,runtime,speech chat,constraints,router cli retrieval support)
+  string(REPLACE , _ unit ${folders})
+  string(REPLACE , | pattern ${folders})
+  set(unit_sources ${test_sources})
+  list(FILTER unit_sources INCLUDE REGEX "/(${pattern})/[^/]+$")
+  set_source_files_properties(${unit_sources} PROPERTIES UNITY_GROUP ${unit})
+endforeach()
+# These use the C++ SDK, which has types of the same names as the engine's.
+set_source_files_properties(runtime/threads_abi_test.cc store/abi_test.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME sedum_tests COMMAND sedum_tests)
 add_subdirectory(media)
 add_subdirectory(text)

@@ -64,6 +64,10 @@ Status check_json_depth(std::string_view text);
 // Accepts a leading byte-order mark. Errors are of kind kInvalidArgument.
 Result<Json> parse_json(std::string_view text);
 
+// For text that Sedum wrote, or has already checked. It throws if that is not JSON. Json::parse
+// would compile the parser again in each layer.
+Json parse_trusted_json(std::string_view text);
+
 // Compact text. Invalid UTF-8 in strings becomes U+FFFD.
 std::string dump_json(const Json& json);
 

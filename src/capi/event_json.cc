@@ -47,7 +47,7 @@ Json json_of(const Logprobs& logprobs) {
 }
 
 void add_extra_content(const std::string& extra_content, Json& call) {
-  if (!extra_content.empty()) call["extra_content"] = Json::parse(extra_content);
+  if (!extra_content.empty()) call["extra_content"] = parse_trusted_json(extra_content);
 }
 
 Json json_of(const ToolCallDelta& delta) {

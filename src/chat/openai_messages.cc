@@ -138,7 +138,8 @@ Message read_message(Json json) {
   }
   for (Json& call : take_value(json, "tool_calls"))
     message.tool_calls.push_back(read_call(std::move(call)));
-  if (const Json& given = member(json, "reasoning_content"); given.is_string() && given != "")
+  const auto* reasoning = member(json, "reasoning_content").get_ptr<const std::string*>();
+  if (reasoning != nullptr && !reasoning->empty())
     message.reasoning = take_string(take_value(json, "reasoning_content"));
   message.other_keys = share(std::move(json));
   return message;

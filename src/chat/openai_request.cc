@@ -214,7 +214,8 @@ RequestSize measure_request(std::string_view json) {
     const std::size_t start = at;
     const char byte = json[at];
     if (byte == '"') {
-      while (++at < json.size() && json[at] != '"') at += json[at] == '\\' ? 1 : 0;
+      ++at;
+      while (at < json.size() && json[at] != '"') at += json[at] == '\\' ? 2 : 1;
       const std::string_view text = json.substr(start + 1, at - start - 1);
       if (depth == 1) key = text;
       if (text.starts_with("data:")) continue;

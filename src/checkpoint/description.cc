@@ -188,7 +188,7 @@ Result<std::string> whole_config(const std::string& folder, std::string_view pro
   if (!config.ok() || !config->is_object()) return text;  // Building the graph says what is wrong.
   if constexpr (!kChatOnly) {
     SEDUM_ASSIGN(Json pipeline, read_pipeline(folder));
-    if (!prompts.empty()) pipeline["prompts"] = Json::parse(prompts);
+    if (!prompts.empty()) pipeline["prompts"] = parse_trusted_json(prompts);
     if (!pipeline.is_null()) (*config)[kPipelineKey] = std::move(pipeline);
     if (config->contains("vision_config")) {
       SEDUM_ASSIGN((*config)[kProcessorKey], read_processor(folder));

@@ -81,7 +81,7 @@ std::vector<Message> with_instructions(std::vector<Message> messages, const std:
 
 Result<ToolConvention> find_convention(const ChatTemplate& chat_template, const Json& variables,
                                        const Tokenizer& tokenizer) {
-  const Json tools = Json::parse(kProbeTools);
+  const Json tools = parse_trusted_json(kProbeTools);
   const ToolCall call{.id = "call12345", .name = "probe", .arguments = share({{"depth", 1}})};
   const std::vector<Message> messages{
       {.role = Role::kUser, .content = Content::of("Go.")},

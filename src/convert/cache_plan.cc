@@ -112,8 +112,7 @@ std::size_t CachePlanner::bytes_for(const ModelSpec& spec, std::size_t rows,
   constexpr std::size_t kRowOverhead = 128;  // A vector for the key, and its scores.
   std::size_t kept = 0;
   std::size_t one_head = 0;
-  for (std::size_t index = 0; index < spec.kv_caches.size(); ++index) {
-    const KvCacheSpec& cache = spec.kv_caches[index];
+  for (const KvCacheSpec& cache : spec.kv_caches) {
     const std::size_t keys = cache.is_bidirectional || cache.is_transient ? encoder_rows : rows;
     const std::size_t row_bytes = cache.heads * cache.head_dim * sizeof(float);
     // Its factors are copied twice.

@@ -49,7 +49,7 @@ Json Sampling::to_json() const {
   Json json{{"top_k", top_k}};
   for (const Ranged& ranged : kRanged) {
     // Through text, so that 0.6F is written as 0.6 and not as the double that it equals.
-    json[std::string(ranged.key)] = Json::parse(formatted("{}", this->*ranged.member));
+    json[std::string(ranged.key)] = parse_trusted_json(formatted("{}", this->*ranged.member));
   }
   return json;
 }

@@ -9,7 +9,7 @@ Config::Config(const Json& json) : json_(&json), error_(std::make_shared<std::op
 
 Config Config::with_defaults(std::string_view defaults) const {
   Config config = *this;
-  config.defaults_ = std::make_shared<const Json>(Json::parse(defaults));
+  config.defaults_ = std::make_shared<const Json>(parse_trusted_json(defaults));
   config.reads_defaults_ = true;
   return config;
 }

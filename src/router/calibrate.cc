@@ -190,7 +190,7 @@ Result<std::vector<std::string>> checked_requests(const std::vector<Example>& ex
   std::vector<std::string> requests;
   const std::size_t context = model.spec().default_context();
   for (const Example& example : examples) {
-    Json request = Json::parse(example.request);
+    Json request = parse_trusted_json(example.request);
     request["max_tokens"] = options.max_tokens;
     const std::string& text = requests.emplace_back(dump_json(request));
     const auto read = read_request(text, measure_request(text), model);

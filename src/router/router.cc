@@ -28,8 +28,8 @@ static_assert(kFeatures[kMeanSurprise] == "mean_surprise");
 
 // Those of one setting are together, so that it is computed once.
 std::vector<std::string> built_in_requests(std::vector<bool>& needs_cloud) {
-  const Json lists = Json::parse(kRequests);
-  const Json settings = Json::parse(kSettings);
+  const Json lists = parse_trusted_json(kRequests);
+  const Json settings = parse_trusted_json(kSettings);
   std::vector<std::string> requests;
   for (std::size_t setting = 0; setting < settings.size(); ++setting) {
     for (const auto& [place, prompts] : lists.items()) {

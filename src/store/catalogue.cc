@@ -39,7 +39,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }  // namespace
 
 const Json& catalogue() {
-  static const Json kEntries = Json::parse(kCatalogueText);
+  static const Json kEntries = parse_trusted_json(kCatalogueText);
   return kEntries;
 }
 

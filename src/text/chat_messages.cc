@@ -19,8 +19,11 @@ Json call_to_json(const ToolCall& call) {
                               : Json{{"id", call.id},
                                      {"type", "function"},
                                      {"function", {{"name", call.name.value_or("")}}}};
-  if (call.arguments)
-    function_of(json)["arguments"] = *call.arguments == "" ? Json::object() : *call.arguments;
+  if (call.arguments) {
+    const auto* text = call.arguments->get_ptr<const std::string*>();
+    const bool is_blank = text != nullptr && text->empty();
+    function_of(json)["arguments"] = is_blank ? Json::object() : *call.arguments;
+  }
   return json;
 }
 

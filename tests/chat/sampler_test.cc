@@ -9,6 +9,8 @@
 namespace sedum {
 namespace {
 
+using Tokens = std::vector<Token>;
+
 const Kernels& kernels() { return *available_kernels().back(); }
 
 std::vector<float> logits_of(std::vector<float> probabilities) {
@@ -91,7 +93,6 @@ TEST(Sampler, KeepsANucleusOfAnySize) {
 
 TEST(Sampler, AppliesEachPenalty) {
   const std::vector<float> logits{4, 3, -1};
-  using Tokens = std::vector<Token>;
   EXPECT_EQ(picks({}, logits, 3, 1, {0}), (Tokens{0, 0, 0}));
   EXPECT_EQ(picks({.repetition_penalty = 2}, logits, 3, 1, {0}), (Tokens{1, 0, 0}));
   EXPECT_EQ(picks({.repetition_penalty = 2}, {-1, -1.5}, 1, 1, {0}), (Tokens{1}));

@@ -7,7 +7,7 @@
 namespace sedum {
 namespace {
 
-struct Problem {
+struct MatmulProblem {
   Tensor weight;
   std::size_t rows;
   std::vector<float> inputs;
@@ -15,7 +15,7 @@ struct Problem {
   std::vector<float> addend;
 };
 
-std::vector<float> solve(const Kernels& kernels, const Problem& problem) {
+std::vector<float> solve(const Kernels& kernels, const MatmulProblem& problem) {
   const Tensor& weight = problem.weight;
   const std::size_t groups = weight.columns / kGroupSize;
   const Guarded inputs(problem.inputs);
@@ -47,7 +47,7 @@ std::vector<float> solve(const Kernels& kernels, const Problem& problem) {
 
 // Compares the result with a product in doubles, of the decoded weights and of the activations as
 // they are quantised.
-void expect_definition(const Problem& problem, const std::vector<float>& actual) {
+void expect_definition(const MatmulProblem& problem, const std::vector<float>& actual) {
   const Tensor& weight = problem.weight;
   std::vector<float> weights(padded_width(weight.columns));
   for (std::size_t output = 0; output < weight.rows; ++output) {
@@ -97,7 +97,7 @@ class ProductKernel : public OnEverySet {
     return bytes;
   }
 
-  Problem problem_for(const Tensor& weight, std::size_t rows) {
+  MatmulProblem problem_for(const Tensor& weight, std::size_t rows) {
     return {weight, rows, random_floats(rows * weight.columns, /*outliers=*/rows % 2 == 0),
             random_floats(weight.rows), random_floats(rows * weight.rows)};
   }
@@ -110,7 +110,7 @@ TEST_P(ProductKernel, MatchesTheScalarSetAndTheDefinitionOnPartialTiles) {
       Tensor weight{encoding, 1 + random_() % 70, kGroupSize * (1 + random_() % 5)};
       const Guarded bytes(random_tiles(weight, /*extreme=*/false));
       weight.data = bytes.data();
-      const Problem problem = problem_for(weight, rows);
+      const MatmulProblem problem = problem_for(weight, rows);
       const std::vector<float> actual = solve(kernels(), problem);
       ASSERT_EQ(actual, solve(kScalarKernels, problem)) << rows << " rows";
       expect_definition(problem, actual);
@@ -124,7 +124,7 @@ TEST_P(ProductKernel, DoesNotSaturateAtTheEndsOfEveryRange) {
       Tensor weight{encoding, 32, 8 * kGroupSize};
       const Guarded bytes(random_tiles(weight, /*extreme=*/true));
       weight.data = bytes.data();
-      Problem problem = problem_for(weight, rows);
+      MatmulProblem problem = problem_for(weight, rows);
       for (std::size_t index = 0; index < problem.inputs.size(); ++index) {
         const std::size_t row = index / weight.columns;
         const bool negative = row % 3 == 2 ? index / 2 % 2 == 0 : row % 3 == 1;
@@ -140,8 +140,8 @@ TEST_P(ProductKernel, GivesZeroForZerosAndPropagatesNaN) {
   Tensor weight{Encoding::kInt4Tiles, 16, kGroupSize};
   const Guarded bytes(random_tiles(weight, /*extreme=*/false));
   weight.data = bytes.data();
-  Problem problem{weight, 2, std::vector<float>(64), std::vector<float>(16),
-                  std::vector<float>(32)};
+  MatmulProblem problem{weight, 2, std::vector<float>(64), std::vector<float>(16),
+                        std::vector<float>(32)};
   problem.inputs[40] = NAN;
   const std::vector<float> actual = solve(kernels(), problem);
   EXPECT_EQ(actual[0], 0);
@@ -158,7 +158,7 @@ TEST_P(ProductKernel, GivesAFloatRowTheSameBitsAloneAndInABatch) {
         half = (random_() & 0xBFFF) | (encoding == Encoding::kF16 ? 0 : 0x3C00);
       const Guarded bytes(halves);
       weight.data = reinterpret_cast<const std::uint8_t*>(bytes.data());
-      Problem problem = problem_for(weight, rows);
+      MatmulProblem problem = problem_for(weight, rows);
       std::vector<float> actual = solve(kernels(), problem);
       expect_definition(problem, actual);
 
