@@ -230,6 +230,30 @@ TEST_P(FusedBackend, IsNotSpoiltByANaNThatItWasToldToForget) {
   }
 }
 
+TEST_P(FusedBackend, GivesAHiddenStateThatRowWiseOperationsFollow) {
+  Builder builder;
+  builder.begin_graph("decoder", {});
+  const Value embedded = embed(builder, {"table"}, 70, 32);
+  const Value x = embedded + linear(embedded, {"a"}, {32}) * 0.6F;
+  builder.end_layer(x);
+  logits(rms_norm(x, {"b"}, {.epsilon = 1e-5F}) * 0.5F, {"c"}, {70});
+  load(must(std::move(builder).finish()), Encoding::kF32, {});
+
+  const auto hidden_state = [&](Backend& backend) {
+    const std::size_t layers[] = {0};
+    std::vector<float> logits(70);
+    std::vector<float> hidden(32);
+    must(backend.run(step_of(backend.new_state().get(), std::vector<Token>{3, 1, 4}, 0,
+                             {1, logits.data(), {layers, hidden.data()}})));
+    return hidden;
+  };
+  const auto pool = must(ThreadPool::create(1));
+  const auto actual = hidden_state(*must(make_cpu_backend(model_, weights_, kernels(), *pool)));
+  const auto expected = hidden_state(*make_reference_backend(model_, weights_));
+  for (std::size_t column = 0; column < expected.size(); ++column)
+    EXPECT_NEAR(actual[column], expected[column], 1e-5);
+}
+
 TEST_P(FusedBackend, FusesALayerIntoFiveStages) {
   load(must(build_model_spec(kConfig)), Encoding::kInt4Tiles, {CachePrecision::kInt8});
   EXPECT_EQ(make_plan(*model_.decoder(), weights_, /*fuse=*/true).stages.size(), 1 + 2 * 5 + 1U);

@@ -173,6 +173,11 @@ std::vector<std::size_t> runs_of(const Graph& graph, const std::vector<Stage>& s
   return runs;
 }
 
+// A hidden state is copied out after its stage, by when a later node there may have overwritten it.
+bool ends_layer(const RowStage& stage, const Graph& graph) {
+  return graph.is_decoder() && std::ranges::count(graph.hidden_states, stage.nodes.back()) > 0;
+}
+
 // Rows are independent of each other, so neighbouring stages need no barrier between them.
 void join_row_stages(Plan& plan) {
   std::vector<Stage> joined;
@@ -181,7 +186,8 @@ void join_row_stages(Plan& plan) {
     Stage& stage = plan.stages[index];
     const bool goes_on = !runs.empty() && runs.back() == plan.run_of[index];
     auto* earlier = goes_on ? std::get_if<RowStage>(&joined.back()) : nullptr;
-    if (earlier != nullptr && std::holds_alternative<RowStage>(stage)) {
+    if (earlier != nullptr && std::holds_alternative<RowStage>(stage) &&
+        !ends_layer(*earlier, *plan.graph)) {
       earlier->nodes.push_back(first_node(stage));
     } else {
       joined.push_back(std::move(stage));
