@@ -8,7 +8,6 @@ void build_qwen3(ModelBuilder& builder, const Config& given) {
   const Config config =
       given.with_defaults(R"({"head_dim": 128, "max_position_embeddings": 32768})");
   if (config.flag("use_sliding_window", false)) config.refuse("`use_sliding_window`");
-  if (!config.flag("is_causal", true)) config.refuse("attention that is not causal");
   const DecoderShape shape = DecoderShape::read(config);
   const Linear hidden{.outputs = shape.mlp_width};
 

@@ -12,6 +12,7 @@ constexpr std::size_t kMaxLayers = 1024;
 }  // namespace
 
 DecoderShape DecoderShape::read_sizes(const Config& config) {
+  if (!config.flag("is_causal", true)) config.refuse("attention that is not causal");
   const std::size_t width = config.size("hidden_size");
   const std::size_t heads = config.size("num_attention_heads");
   const std::size_t head_dim = config.size(

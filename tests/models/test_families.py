@@ -173,12 +173,13 @@ def test_the_text_part_of_a_multimodal_checkpoint_loads_by_itself(family, tmp_pa
         ("gemma3", {"layer_types": [FULL, FULL, "chunked_attention"]}, "chunked_attention"),
         ("qwen2", {"rope_scaling": {"type": "yarn", "factor": 4.0}}, "yarn"),
         ("qwen2", {"use_sliding_window": True}, "use_sliding_window"),
+        *((family, {"is_causal": False}, "not causal") for family in FAMILIES),
     ],
 )
 def test_what_is_not_implemented_is_refused_by_name(family, change, named, tmp_path):
     text = SHAPE | FAMILIES[family]
     (tmp_path / "config.json").write_text(
-        json.dumps({"model_type": text["family"]} | text | change)
+        json.dumps({"model_type": text.get("family", "llama")} | text | change)
     )
     with pytest.raises(SedumError, match=named) as refusal:
         convert(tmp_path, tmp_path / "out.sedum")
