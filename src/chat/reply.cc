@@ -61,7 +61,9 @@ double per_second(std::size_t count, Duration duration) {
 Result<std::unique_ptr<Reply>> Reply::start(Session::Lease lease,
                                             std::shared_ptr<const ChatRequest> given,
                                             Evidence* evidence) {
-  if (given->route == RoutePolicy::kCloud && evidence == nullptr)
+  // A private request is refused as it is prepared, with the reason that no cloud would mend.
+  const bool lacks_cloud = given->route == RoutePolicy::kCloud && evidence == nullptr;
+  if (lacks_cloud && !given->is_private(lease->private_replies()))
     return fail(ErrorKind::kInvalidArgument, "`route` is \"cloud\", but no cloud is configured");
   const Clock::time_point started = given->received;
   const RequestSize size = given->size;

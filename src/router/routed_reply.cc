@@ -28,15 +28,15 @@ Result<std::unique_ptr<RoutedReply>> RoutedReply::start(
     std::shared_ptr<Router> router, const std::shared_ptr<Session>& session,
     std::shared_ptr<const ChatRequest> request) {
   const bool wants_cloud = request->route == RoutePolicy::kCloud;
-  if (wants_cloud && !suits_cloud(*request)) {
-    return fail(ErrorKind::kInvalidArgument,
-                "`route` is \"cloud\", which takes no raw prompt, regex, grammar, logit_bias, "
-                "ignore_eos or image handle");
-  }
   // Before privacy is judged, so that no private reply of this session can end unnoticed.
   SEDUM_ASSIGN(Session::Lease lease, Session::lease(session));
   std::unique_ptr<RoutedReply> reply(new RoutedReply(std::move(router), session));
   reply->is_private_ = request->is_private(session->private_replies());
+  if (wants_cloud && !reply->is_private_ && !suits_cloud(*request)) {
+    return fail(ErrorKind::kInvalidArgument,
+                "`route` is \"cloud\", which takes no raw prompt, regex, grammar, logit_bias, "
+                "ignore_eos or image handle");
+  }
   reply->may_restart_ = request->may_restart;
   const std::optional<Reason> stay = reply->reason_to_stay(*request);
   if (!stay) reply->request_ = request;

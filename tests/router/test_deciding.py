@@ -72,6 +72,11 @@ def test_confidence_is_the_models_own(routed, model):
     assert 1 - done["route"]["confidence"] == pytest.approx(1 / (1 + np.exp(-odds)), rel=0.02)
 
 
+def test_privacy_is_the_reason_given_even_without_a_cloud(model):
+    with pytest.raises(library.SedumError, match="private"):
+        library.Session(model).generate(**REQUEST, private=True, route="cloud")
+
+
 def test_rules_keep_a_request_on_the_device(routed, ask, own):
     router = routed()
     assert ask(router, private=True) == ([own], "device", "private")
@@ -88,8 +93,9 @@ def test_rules_keep_a_request_on_the_device(routed, ask, own):
     router.set_online(True)
     with pytest.raises(library.SedumError, match="image_url"):
         ask(router, messages=said(PHOTO), private=True)
-    with pytest.raises(library.SedumError, match="private"):
-        ask(router, private=True, route="cloud")
+    for keys in ({}, {"ignore_eos": True}):
+        with pytest.raises(library.SedumError, match="private"):
+            ask(router, private=True, route="cloud", **keys)
     with pytest.raises(library.SedumError, match="top_p"):
         ask(router, top_p=7)
     assert not router.requests
