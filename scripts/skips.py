@@ -40,7 +40,7 @@ EXPECTED = [
     Expected("sanitized_oracles", "only a release build is shipped|sanitizer"),
     # The accelerators share a folder of tests, which is run once for each device and provider.
     Expected("vulkan|npu", "another device is under test|it is for Vulkan alone"),
-    Expected("npu", "it is the same for every provider|the CPU provider compiles nothing"),
+    Expected("vulkan|npu", "it is the same for every provider|the CPU provider compiles nothing"),
     # Without micromamba, the system's shader compiler and Mesa may be too old.
     Expected("vulkan", "cooperative matrices"),
     # A release's exact logits are promised only under its own version, and its own C library.

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cli.harness import Sedum
+from cli.harness import Sedum, is_sanitized
 from speech import sound
 from support.downloads import download
 
@@ -41,7 +41,9 @@ def tiny_model(sedum_binary, tiny_checkpoint, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def smollm2_checkpoint():
+def smollm2_checkpoint(sedum_binary):
+    if is_sanitized(sedum_binary):
+        pytest.skip("a real model is too slow under the sanitizers")
     return download("HuggingFaceTB/SmolLM2-135M-Instruct")
 
 

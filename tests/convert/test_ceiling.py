@@ -8,13 +8,12 @@ from pathlib import Path
 import peft
 import pytest
 import torch
-from cli.harness import is_sanitized, named_ceiling
+from cli.harness import named_ceiling
 from cli.mock_hub import MockHub
 from speech import oracle
 from support.checkpoints import FAMILIES, write_checkpoint
 from support.embedders import write_embedder
 from support.gguf_files import PIECES, Type, add_pieces, random_tensors, write_gguf
-from support.library import BUILD
 from support.vision_models import write_vision_model
 
 
@@ -119,9 +118,6 @@ def test_a_ceiling_that_is_too_low_is_refused_before_the_weights_are_fetched(sed
         run_within(sedum, least, *arguments)
 
 
-@pytest.mark.skipif(
-    is_sanitized(BUILD / "sedum"), reason="a real model is too slow under the sanitizers"
-)
 def test_the_first_run_of_smollm2_keeps_to_60_mebibytes(
     sedum, smollm2_checkpoint, smol_model, tmp_path
 ):

@@ -1,6 +1,7 @@
 """The C ABI through ctypes, as a program in another language would use it."""
 
 import ctypes
+import functools
 import json
 import os
 from ctypes import POINTER, byref, c_char_p, c_int32, c_size_t, c_uint64, c_void_p
@@ -10,7 +11,6 @@ import numpy as np
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("SEDUM_BUILD_DIR", ROOT / "build")).resolve()
-LIBRARY = ctypes.CDLL(str(BUILD / "libsedum.so"))
 
 DONE, TEXT, REASONING, LOGPROBS, TOOL_CALL, RESTART, SEGMENT, PARTIAL, PROGRESS = range(9)
 INVALID_ARGUMENT, NOT_FOUND, CORRUPT, UNSUPPORTED = 1, 2, 3, 4
@@ -77,8 +77,14 @@ def options(kind, **fields):
     return byref(kind(size=ctypes.sizeof(kind), **fields))
 
 
+@functools.cache
+def loaded():
+    """Not on import, since a sanitized library ends a Python that has not preloaded its runtime."""
+    return ctypes.CDLL(str(BUILD / "libsedum.so"))
+
+
 def invoke(name, result_type, *arguments):
-    function = LIBRARY["sedum_" + name]
+    function = loaded()["sedum_" + name]
     function.restype = result_type
     return function(*arguments)
 
