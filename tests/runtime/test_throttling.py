@@ -1,5 +1,6 @@
 """Pausing a model and lowering its thread count, as an app does for heat or in the background."""
 
+import gc
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -106,9 +107,11 @@ def test_the_thread_count_changes_during_a_reply_and_the_reply_does_not(model):
 
 
 def test_workers_sleep_when_idle_and_are_not_woken_when_left_out(tiny_model):
+    gc.collect()  # All models share their workers, so one that lingers would have started these.
     before = threads()
     model = Model(tiny_model, threads=4)
     workers = threads() - before
+    assert len(workers) >= 2
     Session(model).feed(LONG_PROMPT)
     model.set_threads(2)
     Session(model).feed(LONG_PROMPT)
