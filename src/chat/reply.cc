@@ -61,7 +61,7 @@ double per_second(std::size_t count, Duration duration) {
 Result<std::unique_ptr<Reply>> Reply::start(Session::Lease lease,
                                             std::shared_ptr<const ChatRequest> given,
                                             Evidence* evidence) {
-  // A private request is refused as it is prepared, with the reason that no cloud would mend.
+  // prepare_request refuses a private one for being private, since adding a cloud would not help.
   const bool lacks_cloud = given->route == RoutePolicy::kCloud && evidence == nullptr;
   if (lacks_cloud && !given->is_private(lease->private_replies()))
     return fail(ErrorKind::kInvalidArgument, "`route` is \"cloud\", but no cloud is configured");
