@@ -1,8 +1,8 @@
 add_library(sedum_server STATIC
   access.cc api_error.cc audio.cc completion.cc completion_request.cc conversation.cc embeddings.cc
-  http.cc long_texts.cc model_registry.cc model_routes.cc openai_tokens.cc page.cc request_body.cc
-  request_keys.cc resources.cc response_store.cc response_writer.cc routes.cc server.cc
-  session_cache.cc slots.cc threads.cc
+  http.cc long_texts.cc model_registry.cc model_routes.cc openai_tokens.cc page.cc
+  private_history.cc request_body.cc request_keys.cc resources.cc response_store.cc
+  response_writer.cc routes.cc server.cc session_cache.cc slots.cc threads.cc
   dialects/anthropic_request.cc dialects/anthropic_response.cc dialects/message_list.cc
   dialects/ollama_chat.cc dialects/openai_chat.cc dialects/responses_request.cc
   dialects/responses_response.cc

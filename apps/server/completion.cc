@@ -36,7 +36,7 @@ CompletionJob::~CompletionJob() {
 
 void CompletionJob::read_body() {
   memory_.resize(body_.parsing_bytes());
-  request_ = dialect_->read(body_.parse(), bearer_token_);
+  request_ = dialect_->read(body_.parse(), {bearer_token_, resources_.private_history});
   has_request_ = true;
   if (request_.endpoint == Endpoint::kChat) {
     memory_.resize(request_.text.capacity() +
@@ -210,6 +210,7 @@ void CompletionJob::run_choice(ResponseWriter& response) {
     if (needs_origin || restarts || event.kind == EventKind::kDone)
       response.set_origin(parse<ReplyOrigin>(reply_->describe()));
     needs_origin = restarts;
+    if (options_.router && request_.conversation.is_private) private_reply_.add(event);
     if (event.kind == EventKind::kDone) return finish_choice(response, event);
     response.add(event);
     delivered_ = pulled;
@@ -301,6 +302,7 @@ void CompletionJob::stream(const std::function<bool(std::string_view)>& write) {
     retry_until_it_fits([&] { run_choices(*response); });
     last = response->finish().text;
   } catch (const std::exception& exception) {
+    private_reply_.finish();
     last = response->failure(ApiError::from(exception));
   }
   response.reset();

@@ -82,6 +82,7 @@ class CompletionJob {
   bool has_begun_ = false;         // Some attempt has given an event.
   bool may_fill_ceiling_ = false;  // It runs alone, in a context as long as the ceiling allows.
   Progress delivered_;
+  PrivateReplyRecorder private_reply_{resources_.private_history, bearer_token_};
 };
 
 }  // namespace sedum::server

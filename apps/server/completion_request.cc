@@ -126,7 +126,7 @@ std::string_view CompletionRequest::for_choice(std::size_t index, std::string_vi
   return text += '}';
 }
 
-CompletionRequest read_request(Endpoint endpoint, Json body, const std::string& bearer_token) {
+CompletionRequest read_request(Endpoint endpoint, Json body, const Sender& sender) {
   respell_keys(body);
   CompletionRequest request{.endpoint = endpoint, .model = take_text(body, "model")};
   request.keep_alive = take_keep_alive(body);
@@ -155,7 +155,7 @@ CompletionRequest read_request(Endpoint endpoint, Json body, const std::string& 
     request.max_tokens = most->get<std::size_t>();
   // A response that is sent whole can always be replaced before then.
   if (!request.streams && body["restart"].is_null()) body["restart"] = true;
-  request.conversation = take_conversation(body, request.prompts, bearer_token);
+  request.conversation = take_conversation(body, request.prompts, sender);
   body["prompt_cache_key"] = request.conversation.cache_key;
   request.ignored_keys = drop_foreign_keys(body);
   write_shared_text(std::move(body), request);

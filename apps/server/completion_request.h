@@ -42,7 +42,7 @@ struct CompletionRequest {
 };
 
 // These throw an ApiError.
-CompletionRequest read_request(Endpoint endpoint, Json body, const std::string& bearer_token);
+CompletionRequest read_request(Endpoint endpoint, Json body, const Sender& sender);
 // The server's "local" cannot be overridden. Its other routes are for requests that state none.
 std::string choose_route(const std::string& asked, const Options& options);
 

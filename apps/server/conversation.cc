@@ -11,14 +11,9 @@
 namespace sedum::server {
 namespace {
 
-std::string random_key() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
-}
-
 // The secret keeps a client from working out which identities would collide.
 std::string digest_of(const Json& identity) {
-  static const std::string kSecret = random_key();
+  static const std::string kSecret = random_id();
   return base64(httplib::detail::sha1(kSecret + dump(identity)));
 }
 
@@ -48,6 +43,11 @@ void hash_prompt(const Json& prompt, Conversation& conversation) {
 
 }  // namespace
 
+std::string random_id() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
+}
+
 std::size_t Conversation::continues(const Conversation& earlier) const {
   if (cache_key != earlier.cache_key) return 0;
   const std::size_t shared = std::ranges::mismatch(parts, earlier.parts).in1 - parts.begin();
@@ -58,9 +58,10 @@ std::size_t Conversation::continues(const Conversation& earlier) const {
   return shared == earlier.parts.size() || is_edit ? shared : 0;
 }
 
-Conversation take_conversation(Json& body, const std::vector<Json>& prompts,
-                               const std::string& bearer_token) {
+Conversation take_conversation(Json& body, const std::vector<Json>& prompts, const Sender& sender) {
   constexpr std::size_t kMaxNameBytes = 4096;
+  if (prompts.empty() && sender.private_history.is_in(body["messages"], sender.bearer_token))
+    body["private"] = true;
   Conversation conversation{.is_private = is_marked_private(body)};
   if (prompts.empty()) {
     hash_messages(body["messages"], conversation);
@@ -68,7 +69,7 @@ Conversation take_conversation(Json& body, const std::vector<Json>& prompts,
     hash_prompt(prompts.back(), conversation);
   }
 
-  Json identity = Json::array({base64(bearer_token)});
+  Json identity = Json::array({base64(sender.bearer_token)});
   bool names_user = false;
   for (const char* key : {"user", "safety_identifier", "prompt_cache_key"}) {
     const std::string name = take_text(body, key);
@@ -78,7 +79,7 @@ Conversation take_conversation(Json& body, const std::vector<Json>& prompts,
     names_user |= !name.empty();
   }
   conversation.is_single_use = conversation.is_private && !names_user;
-  conversation.cache_key = conversation.is_single_use ? random_key() : digest_of(identity);
+  conversation.cache_key = conversation.is_single_use ? random_id() : digest_of(identity);
   return conversation;
 }
 

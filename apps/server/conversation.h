@@ -7,9 +7,18 @@
 #include <string>
 #include <vector>
 
-#include "server/api_error.h"
+#include "server/private_history.h"
 
 namespace sedum::server {
+
+// Hexadecimal digits that nobody could guess.
+std::string random_id();
+
+// What the server knows of a request's sender, besides its body.
+struct Sender {
+  const std::string& bearer_token;
+  const PrivateHistory& private_history;
+};
 
 struct Conversation {
   // How many parts it shares with `earlier`, if it is that conversation's next turn, or an edit or
@@ -24,8 +33,8 @@ struct Conversation {
   std::size_t system_parts = 0;    // The first parts, which any conversation may have too.
 };
 
-// Takes the keys that identify the client out of the body, whose messages have been checked.
-Conversation take_conversation(Json& body, const std::vector<Json>& prompts,
-                               const std::string& bearer_token);
+// Takes the keys that identify the client out of the body, whose messages have been checked. If
+// those hold a private reply, it marks the body as private.
+Conversation take_conversation(Json& body, const std::vector<Json>& prompts, const Sender& sender);
 
 }  // namespace sedum::server

@@ -142,6 +142,15 @@ void respell_format(Json& body) {
   if (!outputs.empty()) body["structured_outputs"] = std::move(outputs);
 }
 
+// Some frameworks can add to a request only through its `metadata`, where OpenAI takes only
+// strings.
+void respell_private(Json& body) {
+  const Json& mark = field(field(body, "metadata"), "private");
+  if (mark.is_null() || mark == false || mark == "false") return;
+  if (mark != true && mark != "true") throw ApiError::must_be("metadata.private", "true or false");
+  body["private"] = true;
+}
+
 }  // namespace
 
 void rename_key(Json& body, const char* from, const char* to) {
@@ -188,6 +197,7 @@ void rename_keys(Json& body) {
 void respell_keys(Json& body) {
   rename_keys(body);
   respell_counts(body);
+  respell_private(body);
   if (take(body, "add_generation_prompt") == true) body.emplace("continue_final_message", false);
   respell_stop(body);
   respell_reasoning(body);

@@ -57,6 +57,7 @@ class Resources {
   ModelRegistry registry;
   SessionCache sessions;
   ResponseStore responses;
+  PrivateHistory private_history;  // It stays empty unless there is a cloud.
   Slots slots;
   std::atomic<std::size_t> pulls = 0;
   std::atomic<std::size_t> sessions_in_use = 0;  // Of those that will be kept.

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <random>
 
 namespace sedum::server {
 namespace {
@@ -13,11 +12,6 @@ Json logprob_json(const TokenLogprob& token) {
 }
 
 }  // namespace
-
-std::string random_id() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
-}
 
 std::string named_event(const Json& event) {
   return fmt::format("event: {}\ndata: {}\n\n", event["type"].get<std::string>(), dump(event));

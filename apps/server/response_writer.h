@@ -11,9 +11,6 @@
 
 namespace sedum::server {
 
-// Hexadecimal digits that nobody could guess.
-std::string random_id();
-
 // A server-sent event that is named for its `type`.
 std::string named_event(const Json& event);
 

@@ -63,7 +63,8 @@ Slots::Lease run_in_slot(const Call& call, Task task,
 void count_tokens(const Call& call, const std::unique_ptr<Dialect>& dialect) {
   std::size_t count = 0;
   run_in_slot(call, Task::kChat, [&](Json body, Slots::Slot& slot) {
-    CompletionRequest asked = dialect->read(std::move(body), bearer_token(call.request));
+    CompletionRequest asked = dialect->read(
+        std::move(body), {bearer_token(call.request), call.resources.private_history});
     slot.model = call.resources.open_model(
         asked.model, {.takes_messages = true, .takes_images = asked.has_images});
     count = parse<RenderedPrompt>(slot.model->model.render(asked.for_choice(0, ""))).tokens.size();

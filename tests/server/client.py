@@ -41,6 +41,7 @@ def refusal(response, status):
 class Server:
     def __init__(self, binary, home, *arguments, **variables):
         inherited = {k: v for k, v in os.environ.items() if not k.endswith("_API_KEY")}
+        inherited |= {"HF_HOME": f"{home}/huggingface"}  # Not the developer's token or cache.
         self.process = subprocess.Popen(
             [binary, "serve", *map(str, arguments), "--port", "0", "--json"],
             env=inherited | {"SEDUM_HOME": str(home), "HF_HUB_OFFLINE": "1"} | variables,

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 
 import pytest
 from router.hosting import END, event
@@ -84,6 +85,21 @@ def test_a_clouds_mixed_calls_come_out_whole(cloud_server, monkeypatch, dialect,
     assert said.calls == [("f", {"to": 3}), ("f", {"to": 5})]
 
 
+EARLIER_CALLS = {
+    "messages": {"content": [{"type": "tool_use", "id": "1", "name": "f", "input": {"to": 3}}]},
+    "ollama": {"tool_calls": [{"function": {"name": "f", "arguments": {"to": 3}}}]},
+}
+
+
+@pytest.mark.parametrize("name", EARLIER_CALLS)
+def test_an_earlier_call_keeps_its_arguments(cloud_server, mock_cloud, name):
+    request = DIALECTS[name].request("a", 5)
+    request["messages"] += [{"role": "assistant"} | EARLIER_CALLS[name], *request["messages"]]
+    said_by(cloud_server, DIALECTS[name], request)
+    [call] = json.loads(mock_cloud.bodies[0])["messages"][1]["tool_calls"]
+    assert json.loads(call["function"]["arguments"]) == {"to": 3}
+
+
 NEXT_TURNS = {
     "responses": lambda answer: [
         {"input": [*answer["output"], {"role": "user", "content": "and?"}]},
@@ -119,11 +135,75 @@ def test_a_private_reply_keeps_its_conversation_on_the_device(
     assert said_by(cloud_server, dialect, request | {"ignore_eos": None}).text
 
 
+def turns(dialect, *messages):
+    """A request whose history is only roles and texts, as a framework rebuilds it."""
+    history = [{"role": role, "content": text} for role, text in messages]
+    return dialect.request("", 5) | {
+        "input" if "responses" in dialect.path else "messages": history
+    }
+
+
+def stays(server, dialect, request, **headers):
+    answer = server.ask(request | {"stream": False}, dialect.path, **headers).json
+    assert answer["private"] == (answer["route"]["served_by"] == "device")
+    return answer["private"]
+
+
+@each_dialect
+@whole_and_streamed
+@pytest.mark.parametrize("tokens", [5, 120])
+def test_a_private_reply_is_known_without_its_mark(cloud_server, dialect, stream, tokens):
+    first = dialect.request("secret", tokens) | SAMPLED | {"private": True, "ignore_eos": True}
+    text = said_by(cloud_server, dialect, first, stream).text
+    history = [("user", "secret"), ("assistant", f"{text}\n"), ("user", "and?")]
+    for later in DIALECTS.values():
+        assert stays(cloud_server, later, turns(later, *history) | {"user": "ann"})
+    assert not stays(cloud_server, dialect, turns(dialect, *history), Authorization="Bearer bob")
+    history[1] = ("assistant", text[::-1] + "!")
+    assert not stays(cloud_server, dialect, turns(dialect, *history))
+    quoted = turns(dialect, ("user", f"Sum this up.\nAI: {text[:-1]}"))
+    assert stays(cloud_server, dialect, quoted) == (tokens > 64)
+
+
+@whole_and_streamed
+def test_a_private_call_is_known_by_its_id_or_its_content(cloud_server, stream):
+    chat, ollama = DIALECTS["chat"], DIALECTS["ollama"]
+    first = ollama.request("secret", 200, tool=COUNT) | SAMPLED | ONE_CALL | {"private": True}
+    said = said_by(cloud_server, ollama, first, stream)
+    [(name, arguments)] = said.calls
+    [identifier] = re.findall(r"call_\w+", said.raw)
+
+    def history(**call):
+        made = {"role": "assistant", "content": "", "tool_calls": [call]}
+        result = {"role": "tool", "content": "done"}
+        return {"messages": [{"role": "user", "content": "secret"}, made, result]}
+
+    same, other = {"name": name, "arguments": arguments}, {"name": name, "arguments": {"to": 4}}
+    assert stays(cloud_server, ollama, ollama.request("", 5) | history(function=same))
+    assert stays(
+        cloud_server, ollama, ollama.request("", 5) | history(id=identifier, function=other)
+    )
+    assert not stays(cloud_server, ollama, ollama.request("", 5) | history(function=other))
+    spaced = {"name": name, "arguments": json.dumps(arguments, indent=2)}
+    assert stays(cloud_server, chat, chat.request("", 5) | history(id="1", function=spaced))
+
+
+@each_dialect
+def test_a_mark_counts_in_metadata(cloud_server, dialect):
+    def marked(mark):
+        return dialect.request("a", 5) | {"metadata": {"private": mark, "user_id": "ann"}}
+
+    for mark in (True, "true", False, "false"):
+        assert stays(cloud_server, dialect, marked(mark)) == (mark in (True, "true"))
+    refused = cloud_server.ask(marked("yes"), dialect.path)
+    assert refused.status == 400 and b"metadata.private" in refused.body
+
+
 def test_a_mark_counts_on_a_reference_and_among_ollamas_options(tiny_server):
     short = {"max_output_tokens": 1, "stream": False}
     (item,) = tiny_server.ask(short | {"input": "a"}, "/v1/responses").json["output"]
-    turns = [{"id": item["id"], "private": True}, {"role": "user", "content": "a"}]
-    assert tiny_server.ask(short | {"input": turns}, "/v1/responses").json["private"]
+    items = [{"id": item["id"], "private": True}, {"role": "user", "content": "a"}]
+    assert tiny_server.ask(short | {"input": items}, "/v1/responses").json["private"]
     marks = {"prompt": "a", "private": False, "options": {"private": True}}
     assert tiny_server.ask(short | marks, "/api/generate").json["private"]
 

@@ -62,7 +62,7 @@ void read_turn(Json& message, const std::string& place, MessageList& messages) {
     const Json type = field(block, "type");
     messages.note(block);
     if (type == "tool_use") {
-      messages.add_call(take_text(block, "id"), take_text(block, "name"), field(block, "input"));
+      messages.add_call(take_text(block, "id"), take_text(block, "name"), take(block, "input"));
     } else if (type == "tool_result") {
       read_tool_result(block, inner, messages);
     } else if (type == "thinking") {
@@ -130,7 +130,7 @@ void anthropic_to_chat(Json& body) {
   // Anthropic's models think only when they are asked to.
   if (field(body, "thinking").is_null() && field(body, "reasoning_effort").is_null())
     set_reasoning(body, false);
-  if (Json user = field(take(body, "metadata"), "user_id"); user.is_string())
+  if (Json user = field(field(body, "metadata"), "user_id"); user.is_string())
     body["user"] = std::move(user);
 }
 

@@ -125,9 +125,9 @@ class MessageWriter : public ResponseWriter {
 
 class AnthropicDialect : public Dialect {
  public:
-  CompletionRequest read(Json body, const std::string& bearer_token) override {
+  CompletionRequest read(Json body, const Sender& sender) override {
     anthropic_to_chat(body);
-    return read_request(Endpoint::kChat, std::move(body), bearer_token);
+    return read_request(Endpoint::kChat, std::move(body), sender);
   }
 
   std::unique_ptr<ResponseWriter> respond(const ResponseWriter::Setting& setting) override {

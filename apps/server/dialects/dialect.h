@@ -16,7 +16,7 @@ class Dialect {
   virtual ~Dialect() = default;
 
   // It is called again for each attempt that the memory ceiling refuses. Throws an ApiError.
-  virtual CompletionRequest read(Json body, const std::string& bearer_token) = 0;
+  virtual CompletionRequest read(Json body, const Sender& sender) = 0;
   // Frees what read() has kept, while the request waits for memory.
   virtual void forget() {}
   virtual std::unique_ptr<ResponseWriter> respond(const ResponseWriter::Setting& setting) = 0;

@@ -41,6 +41,8 @@ Json function_tool(Json name, Json description, Json parameters) {
   return tool;
 }
 
+std::string made_up_call_id(std::size_t index) { return fmt::format("call{:05}", index); }
+
 ApiError unsupported_type(const std::string& place, const Json& type) {
   return {400, fmt::format("`{}` has the type {:.60}, which is not supported", place, dump(type)),
           "unsupported_value", place};
@@ -96,8 +98,7 @@ void MessageList::add_reasoning(const std::string& text) {
 }
 
 void MessageList::add_call(std::string id, const std::string& name, const Json& arguments) {
-  // It depends only on what came before, so that the next turn's prompt starts the same.
-  if (id.empty()) id = fmt::format("call{:05}", calls_);
+  if (id.empty()) id = made_up_call_id(calls_);
   ++calls_;
   const Json text = arguments.is_string() ? arguments
                     : arguments.is_null() ? Json("{}")

@@ -16,6 +16,10 @@ Json image_part_of_base64(std::string_view data);
 // Either of the last two may be null.
 Json function_tool(Json name, Json description, Json parameters);
 
+// The id of the call at `index` in a conversation, for a client that gives none. It depends only on
+// what came before, so that the next turn's prompt starts the same.
+std::string made_up_call_id(std::size_t index);
+
 // The error for a block, an item or a tool of a type that Sedum has nothing for.
 ApiError unsupported_type(const std::string& place, const Json& type);
 

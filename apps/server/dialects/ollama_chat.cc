@@ -36,7 +36,7 @@ void read_ollama_message(Json& message, MessageList& messages) {
   for (Json& call : take_objects(message, "tool_calls", "tool_calls")) {
     Json function = take(call, "function");
     messages.add_call(take_text(call, "id"), take_text(function, "name"),
-                      field(function, "arguments"));
+                      take(function, "arguments"));
   }
 }
 
@@ -130,7 +130,7 @@ class OllamaDialect : public Dialect {
  public:
   explicit OllamaDialect(Endpoint endpoint) : endpoint_(endpoint) {}
 
-  CompletionRequest read(Json body, const std::string& bearer_token) override {
+  CompletionRequest read(Json body, const Sender& sender) override {
     read_ollama_options(body);
     refuse_keys(body, {"context", "template"});
     refuse_choices_and_restarts(body);
@@ -148,7 +148,7 @@ class OllamaDialect : public Dialect {
       refuse_keys(body, {"system", "images"});
       if (take_flag(body, "logprobs"))
         body["logprobs"] = take_count(body, "top_logprobs", 0).value_or(0);
-      return read_request(Endpoint::kText, std::move(body), bearer_token);
+      return read_request(Endpoint::kText, std::move(body), sender);
     }
 
     MessageList messages;
@@ -164,7 +164,7 @@ class OllamaDialect : public Dialect {
     messages.move_into(body);
     // Ollama's clients count on the server to drop the oldest turns.
     if (may_truncate) body.emplace("truncation", "auto");
-    return read_request(Endpoint::kChat, std::move(body), bearer_token);
+    return read_request(Endpoint::kChat, std::move(body), sender);
   }
 
   std::unique_ptr<ResponseWriter> respond(const ResponseWriter::Setting& setting) override {

@@ -178,15 +178,14 @@ void functions_to_tools(Json& body, Json functions) {
 
 void function_messages_to_tools(Json& messages) {
   std::size_t calls = 0;
-  const auto id = [&] { return fmt::format("call{:05}", calls); };
   for (Json& message : messages) {
     if (field(message, "role") == "function")
-      message.update({{"role", "tool"}, {"tool_call_id", id()}});
+      message.update({{"role", "tool"}, {"tool_call_id", made_up_call_id(calls)}});
     Json call = take(message, "function_call");
     if (!call.is_object()) continue;
     ++calls;
-    message["tool_calls"] =
-        Json::array({{{"id", id()}, {"type", "function"}, {"function", std::move(call)}}});
+    message["tool_calls"] = Json::array(
+        {{{"id", made_up_call_id(calls)}, {"type", "function"}, {"function", std::move(call)}}});
   }
 }
 
@@ -194,7 +193,7 @@ class OpenAiDialect : public Dialect {
  public:
   explicit OpenAiDialect(Endpoint endpoint) : endpoint_(endpoint) {}
 
-  CompletionRequest read(Json body, const std::string& bearer_token) override {
+  CompletionRequest read(Json body, const Sender& sender) override {
     Json functions = take_objects(body, "functions", "functions");
     has_functions_ = !functions.empty();
     if (has_functions_ && !field(body, "tools").empty())
@@ -205,7 +204,7 @@ class OpenAiDialect : public Dialect {
     rename_keys(body);
     if (endpoint_ == Endpoint::kText && field(body, "max_tokens").is_null())
       body["max_tokens"] = kDefaultTextTokens;
-    return read_request(endpoint_, std::move(body), bearer_token);
+    return read_request(endpoint_, std::move(body), sender);
   }
 
   std::unique_ptr<ResponseWriter> respond(const ResponseWriter::Setting& setting) override {

@@ -216,9 +216,9 @@ class ResponsesDialect : public Dialect {
  public:
   explicit ResponsesDialect(ResponseStore& store) : store_(store) {}
 
-  CompletionRequest read(Json body, const std::string& bearer_token) override {
-    context_ = responses_to_chat(body, store_, bearer_token);
-    CompletionRequest request = read_request(Endpoint::kChat, std::move(body), bearer_token);
+  CompletionRequest read(Json body, const Sender& sender) override {
+    context_ = responses_to_chat(body, store_, sender.bearer_token);
+    CompletionRequest request = read_request(Endpoint::kChat, std::move(body), sender);
     context_.history_memory.resize(0);
     return request;
   }
