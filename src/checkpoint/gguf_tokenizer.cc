@@ -40,6 +40,8 @@ constexpr std::string_view kQwen2Words =
     SEDUM_SUFFIXES "|" SEDUM_LEAD R"(\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*)" SEDUM_SPACES;
 constexpr std::string_view kQwen35Words = SEDUM_SUFFIXES
     "|" SEDUM_LEAD R"([\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*)" SEDUM_SPACES;
+constexpr std::string_view kMiniCpm5Words =
+    SEDUM_SUFFIXES "|" SEDUM_LEAD R"(\p{L}+|\p{N}+| ?[^\s\p{L}\p{N}]+[\r\n]*)" SEDUM_SPACES;
 constexpr std::string_view kGpt4oWords =
     SEDUM_LEAD SEDUM_UPPER "*" SEDUM_LOWER "+" SEDUM_SUFFIXES "?|"  //
     SEDUM_LEAD SEDUM_UPPER "+" SEDUM_LOWER "*" SEDUM_SUFFIXES
@@ -52,7 +54,9 @@ constexpr std::string_view kTekkenWords =
 
 struct PreTokenizer {
   std::string_view name;
-  std::string_view pattern;  // Optional.
+  // Text is split by each of these two in turn. Both are optional.
+  std::string_view digits;
+  std::string_view pattern;
   bool then_as_gpt2 = false;
   bool composes = false;  // Text is put in NFC first.
   bool ignores_merges = false;
@@ -61,7 +65,16 @@ struct PreTokenizer {
 
 constexpr PreTokenizer kPreTokenizers[] = {
     {.name = "gpt-2", .then_as_gpt2 = true},
-    {.name = "smollm", .pattern = R"(\p{N})", .then_as_gpt2 = true},
+    {.name = "granite-docling", .then_as_gpt2 = true},
+    {.name = "smollm", .digits = R"(\p{N})", .then_as_gpt2 = true},
+    {.name = "refact", .digits = R"(\p{N})", .then_as_gpt2 = true},
+    {.name = "dbrx", .pattern = kLlama3Words},
+    {.name = "smaug-bpe", .pattern = kLlama3Words, .ignores_merges = true},
+    {.name = "falcon3", .pattern = kLlama3Words, .ignores_merges = true, .adds_bos = true},
+    {.name = "minicpm5",
+     .digits = R"(\p{N}{1,3})",
+     .pattern = kMiniCpm5Words,
+     .ignores_merges = true},
     {.name = "llama-bpe", .pattern = kLlama3Words, .ignores_merges = true, .adds_bos = true},
     {.name = "llama3", .pattern = kLlama3Words, .ignores_merges = true, .adds_bos = true},
     {.name = "lfm2", .pattern = kLlama3Words, .ignores_merges = true, .adds_bos = true},
@@ -69,6 +82,7 @@ constexpr PreTokenizer kPreTokenizers[] = {
     {.name = "deepseek-r1-qwen", .pattern = kQwen2Words, .composes = true},
     {.name = "qwen35", .pattern = kQwen35Words, .composes = true},
     {.name = "gpt-4o", .pattern = kGpt4oWords},
+    {.name = "pixtral", .pattern = kTekkenWords, .ignores_merges = true, .adds_bos = true},
     {.name = "tekken", .pattern = kTekkenWords, .ignores_merges = true, .adds_bos = true},
 };
 
@@ -163,9 +177,10 @@ Status add_vocabulary(const Json& metadata, const std::vector<std::string>& toke
 
 void use_byte_level(const PreTokenizer& pre_tokenizer, SortedJson& file) {
   SortedJson stages = SortedJson::array();
-  if (!pre_tokenizer.pattern.empty()) {
+  for (const std::string_view pattern : {pre_tokenizer.digits, pre_tokenizer.pattern}) {
+    if (pattern.empty()) continue;
     stages.push_back({{"type", "Split"},
-                      {"pattern", {{"Regex", pre_tokenizer.pattern}}},
+                      {"pattern", {{"Regex", pattern}}},
                       {"behavior", "Isolated"},
                       {"invert", false}});
   }

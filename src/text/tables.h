@@ -84,12 +84,12 @@ struct Lexicon {
 };
 
 // Entry::flags
-inline constexpr std::uint32_t kInModel = 1;       // In the model's own vocabulary.
-inline constexpr std::uint32_t kControl = 2;       // Added, and special.
-inline constexpr std::uint32_t kMarkup = 4;        // Added, and special or more than whitespace.
-inline constexpr std::uint32_t kNormalized = 8;    // Added, and looked for after normalizing.
-inline constexpr std::uint32_t kStripsLeft = 16;   // Added, and takes the whitespace before it.
-inline constexpr std::uint32_t kStripsRight = 32;  // Added, and takes the whitespace after it.
+inline constexpr std::uint32_t kInModel = 1;      // In the model's own vocabulary.
+inline constexpr std::uint32_t kControl = 2;      // Added, and special.
+inline constexpr std::uint32_t kMarkup = 4;       // Added, and special or neither space nor a word.
+inline constexpr std::uint32_t kNormalized = 8;   // Added, and looked for after normalizing.
+inline constexpr std::uint32_t kStripsLeft = 16;  // Added, and takes the whitespace before it.
+inline constexpr std::uint32_t kStripsRight = 32;      // Added, and takes the whitespace after it.
 inline constexpr std::uint32_t kPieceIsSpelling = 64;  // Otherwise the piece follows the spelling.
 
 struct Entry {

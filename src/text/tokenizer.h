@@ -59,8 +59,8 @@ class Tokenizer {
   bool is_control(Token token) const;
   // Looks a token up as tokenizer.json spells it, such as "<|im_end|>" or "Ġthe".
   std::optional<Token> find(std::string_view spelling) const;
-  // The ranges of `text` that spell added tokens other than whitespace. In a message's content,
-  // these must be encoded as ordinary text.
+  // The ranges of `text` that spell added tokens other than whitespace and plain words. In a
+  // message's content, these must be encoded as ordinary text.
   std::vector<TextRange> find_markup(std::string_view text) const;
 
   // Control tokens are kept. The bytes are not valid UTF-8 if the tokens cut a character.

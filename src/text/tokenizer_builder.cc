@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/build.h"
 #include "base/utf8.h"
 #include "platform/memory_budget.h"
@@ -172,6 +173,10 @@ bool is_blank(std::string_view spelling) {
   return leading_whitespace(spelling) == spelling.size();
 }
 
+// Some vocabularies add ordinary words, as LFM2's adds "python". A message must spell those with
+// their tokens, as the model's training text did.
+bool is_word(std::string_view spelling) { return std::ranges::all_of(spelling, is_alphanumeric); }
+
 Status read_added_tokens(const SortedJson& list, TokenizerSpec& spec) {
   std::unordered_map<std::string, Token> ids;
   for (std::size_t id = 0; id < spec.tokens.size(); ++id) {
@@ -192,7 +197,7 @@ Status read_added_tokens(const SortedJson& list, TokenizerSpec& spec) {
     const bool special = added.value("special", false);
     token->added = true;
     if (special) token->flags |= tables::kControl;
-    if (special || !is_blank(spelling)) token->flags |= tables::kMarkup;
+    if (special || (!is_blank(spelling) && !is_word(spelling))) token->flags |= tables::kMarkup;
     if (added.value("normalized", !special)) token->flags |= tables::kNormalized;
     if (added.value("lstrip", false)) token->flags |= tables::kStripsLeft;
     if (added.value("rstrip", false)) token->flags |= tables::kStripsRight;

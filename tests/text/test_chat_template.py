@@ -107,6 +107,16 @@ def test_content_cannot_forge_normalized_tokens(probe, family):
         assert ids[-1] == identifier
 
 
+def test_an_added_word_is_its_token_in_content(probe):
+    tokenizer = Tokenizer.from_str(families.tokenizer_json("qwen"))
+    tokenizer.add_tokens(["python"])
+    probe.load(tokenizer.to_str())
+    reference = PreTrainedTokenizerFast(tokenizer_object=tokenizer)
+    messages = [{"role": "user", "content": "Run python3 on it."}]
+    ours, theirs = render_both(probe, reference, read_template("chatml"), messages)
+    assert ours == theirs and tokenizer.token_to_id("python") in ours["ids"]
+
+
 def test_the_template_alone_adds_bos(probe):
     for name, count in (("headers", 1), ("chatml", 0)):
         bos = load(probe, "llama3").convert_tokens_to_ids("<s>")
