@@ -25,8 +25,7 @@ std::size_t further_rows(const PreparedRequest& request, bool is_constrained) {
 }
 
 OutputStream::Options stream_options(const PreparedRequest& request, const Settings& settings) {
-  OutputStream::Options options{.stop = request.options.stop};
-  options.stop.insert(options.stop.end(), request.markup.begin(), request.markup.end());
+  OutputStream::Options options{.stop = request.options.stop, .markup = request.markup};
   if (!request.is_chat || settings.reasoning_close.empty()) return options;
   std::string_view prompt = request.prompt.text;
   prompt = prompt.substr(0, prompt.find_last_not_of(" \n") + 1);

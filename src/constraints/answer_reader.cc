@@ -80,9 +80,8 @@ void AnswerReader::read(const Reading& from, char byte) {
       ++next_.back().line_breaks;
       return;
     case Place::kText:
-      if (!rules_.syntax->only_at_start) {
-        expect_decisive(from, byte, rules_.syntax->open, Place::kOpened);
-      }
+      // Inline code only quotes a marker, but small models put real calls in code blocks.
+      if (!rules_.syntax->only_at_start && !from.code.is_in_span()) read_opening(from, byte);
       return read_text(from, byte, Place::kText);
     case Place::kFormatted:
       return read_formatted(from, byte);
@@ -95,16 +94,25 @@ void AnswerReader::read(const Reading& from, char byte) {
 
 void AnswerReader::read_answer_start(const Reading& from, char byte) {
   if (rules_.allows_any_text()) {
-    expect_decisive(from, byte, rules_.syntax->open, Place::kOpened);
+    read_opening(from, byte);
     return read_text(from, byte, Place::kText);
   }
-  if (!rules_.tools.empty()) expect(from, byte, rules_.syntax->open, Place::kOpened);
+  if (!rules_.tools.empty()) {
+    expect(from, byte, rules_.syntax->open, Place::kOpened);
+    expect(from, byte, rules_.syntax->other_open, Place::kOpened);
+  }
   if (!rules_.needs_call) read_formatted(from, byte);
+}
+
+void AnswerReader::read_opening(const Reading& from, char byte) {
+  expect_decisive(from, byte, rules_.syntax->open, Place::kOpened);
+  expect_decisive(from, byte, rules_.syntax->other_open, Place::kOpened);
 }
 
 void AnswerReader::read_text(const Reading& from, char byte, Place place) {
   Reading& reading = next_.emplace_back(from);
   reading.place = place;
+  if (place == Place::kText) reading.code.add(byte);
   reading.add(Part::kText, {&byte, 1});
 }
 
@@ -132,25 +140,32 @@ void AnswerReader::read_arguments(const Reading& from, char byte) {
     if (!step.json.empty()) reading.add(Part::kArguments, step.json);
     if (!reading.arguments.is_done()) continue;
     reading.add(Part::kCallEnd, "");
-    reading.place = Place::kAfterArguments;
+    reading.place = rules_.syntax->close.empty() ? after_close() : Place::kAfterArguments;
+  }
+}
+
+AnswerReader::Place AnswerReader::after_close() const {
+  return rules_.allows_several_calls && rules_.syntax->repeats ? Place::kClosed : Place::kEnd;
+}
+
+void AnswerReader::read_name(const Reading& from, char byte) {
+  for (const Tool& tool : rules_.tools) {
+    // A name and what follows it are two bytes at least, so it has not arrived yet.
+    if (Reading* named = expect(from, byte, tool.opening, Place::kArguments)) named->tool = &tool;
   }
 }
 
 // The markers around and between calls.
 void AnswerReader::read_calls(const Reading& from, char byte) {
   const CallSyntax& syntax = *rules_.syntax;
-  const bool several = rules_.allows_several_calls;
-  if (from.place == Place::kOpened) {
+  if (from.place == Place::kName || (from.place == Place::kOpened && syntax.before_name.empty())) {
+    read_name(from, byte);
+  } else if (from.place == Place::kOpened) {
     expect(from, byte, syntax.before_name, Place::kName);
     if (rules_.allows_any_text()) expect(from, byte, syntax.none, Place::kText);
-  } else if (from.place == Place::kName) {
-    for (const Tool& tool : rules_.tools) {
-      // A name and what follows it are two bytes at least, so it has not arrived yet.
-      if (Reading* named = expect(from, byte, tool.opening, Place::kArguments)) named->tool = &tool;
-    }
   } else if (from.place == Place::kAfterArguments) {
-    if (several) expect(from, byte, syntax.between, Place::kName);
-    expect(from, byte, syntax.close, several && syntax.repeats ? Place::kClosed : Place::kEnd);
+    if (rules_.allows_several_calls) expect(from, byte, syntax.between, Place::kName);
+    expect(from, byte, syntax.close, after_close());
   } else if (from.place == Place::kClosed && !syntax.gap.empty()) {
     expect(from, byte, syntax.gap, Place::kAfterGap);
   } else if (from.place != Place::kEnd) {

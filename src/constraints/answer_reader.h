@@ -65,6 +65,7 @@ class AnswerReader {
     std::string_view expected;  // The rest of a marker, after which it is at that place.
     bool is_decisive = false;   // Finishing the marker rules out every other reading.
     std::size_t line_breaks = 0;
+    MarkdownCode code;  // Of the answer's text.
     const Tool* tool = nullptr;
     ArgumentReader arguments;
     std::vector<AnswerPart> parts;  // Not yet settled.
@@ -76,14 +77,17 @@ class AnswerReader {
   void try_out(std::string_view bytes);
   void read(const Reading& from, char byte);
   void read_answer_start(const Reading& from, char byte);
+  void read_opening(const Reading& from, char byte);
   void read_text(const Reading& from, char byte, Place place);
   void read_formatted(const Reading& from, char byte);
   void read_arguments(const Reading& from, char byte);
+  void read_name(const Reading& from, char byte);
   void read_calls(const Reading& from, char byte);
   Reading* expect(const Reading& from, char byte, std::string_view marker, Place place);
   void expect_decisive(const Reading& from, char byte, std::string_view marker, Place place);
   void arrive(Reading& reading);
   bool may_end(const Reading& reading) const;
+  Place after_close() const;
   Status settle(std::vector<AnswerPart>& settled);
 
   Rules rules_;

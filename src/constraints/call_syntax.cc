@@ -24,6 +24,16 @@ constexpr CallSyntax kPhi{.name = "phi",
                           .between = kPlain.between,
                           .close = "}]<|/tool_call|>"};
 
+// Granite 3.1's template asks for the first marker, but the model writes the other.
+constexpr CallSyntax kGranite{.name = "granite",
+                              .open = kPhi.open,
+                              .other_open = kPlain.open,
+                              .before_name = kPlain.before_name,
+                              .after_name = kPlain.after_name,
+                              .notation = kJsonNotation,
+                              .between = kPlain.between,
+                              .close = "}]"};
+
 constexpr std::array kNative{
     CallSyntax{.name = "python",
                .open = "<|tool_call_start|>",
@@ -69,7 +79,13 @@ constexpr std::array kNative{
                .notation = kJsonNotation,
                .close = "}",
                .only_at_start = true},
+    CallSyntax{.name = "mistral",
+               .open = "[TOOL_CALLS]",
+               .after_name = "[ARGS]{",
+               .notation = kJsonNotation,
+               .repeats = true},
     kPhi,
+    kGranite,  // After Phi's, which only adds a closing marker to it.
 };
 
 std::string write_value(const Notation& notation, const Json& value) {
@@ -113,20 +129,25 @@ std::string write_arguments(const Notation& notation, const Json& arguments) {
 }  // namespace
 
 std::string CallSyntax::markup() const {
-  return formatted("{} {} {}", open, close, notation.quotes[0]);
+  return formatted("{} {} {} {}", open, after_name, close, notation.quotes[0]);
 }
 
 std::vector<std::string> CallSyntax::stray_markers() const {
   std::vector<std::string> markers;
-  if (open == kPlain.open) markers = {"<tool_response>", "</tool_response>", "</tool_call>"};
+  if (open == kPlain.open || other_open == kPlain.open)
+    markers = {"<tool_response>", "</tool_response>", "</tool_call>"};
   if (!only_at_start) markers.emplace_back(open);
-  if (!yields.empty()) markers.emplace_back(yields);
+  for (const std::string_view optional : {other_open, yields}) {
+    if (!optional.empty()) markers.emplace_back(optional);
+  }
   return markers;
 }
 
 std::span<const CallSyntax> native_syntaxes() { return kNative; }
 const CallSyntax& python_syntax() { return kNative[0]; }
-const CallSyntax& phi_syntax() { return kNative.back(); }
+const CallSyntax& hermes_syntax() { return kNative[1]; }
+const CallSyntax& granite_syntax() { return kGranite; }
+const CallSyntax& phi_syntax() { return kPhi; }
 const CallSyntax& plain_syntax() { return kPlain; }
 
 std::string write_calls(const CallSyntax& syntax, std::span<const ToolCall> calls) {

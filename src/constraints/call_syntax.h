@@ -34,6 +34,7 @@ inline constexpr std::string_view kParameterClose = "\n</parameter>";
 struct CallSyntax {
   std::string_view name;
   std::string_view open;
+  std::string_view other_open;  // Some models write this in its place.
   std::string_view before_name;
   std::string_view after_name;
   Notation notation;
@@ -54,6 +55,8 @@ struct CallSyntax {
 // Those that templates have of their own.
 std::span<const CallSyntax> native_syntaxes();
 const CallSyntax& python_syntax();
+const CallSyntax& hermes_syntax();
+const CallSyntax& granite_syntax();
 const CallSyntax& phi_syntax();
 // For a model that Sedum itself tells about the tools.
 const CallSyntax& plain_syntax();

@@ -145,6 +145,10 @@ std::vector<Token> Constraint::spell(std::string_view before, std::string_view t
 void Constraint::plan_forced_tokens(std::string_view before) {
   const std::string_view text = whole_characters(forced_bytes_);
   if (text.empty()) return;
+  // What two markers share, as "[THINK]" and "[TOOL_CALLS]" do, must not be spelled out in pieces,
+  // or the model could choose neither marker's own token.
+  const bool starts_marker = (' ' + markup_).find(formatted(" {}", text)) != std::string::npos;
+  if (starts_marker && !is_complete_ && tokenizer_.find_markup(text).empty()) return;
   std::vector<Token> tokens = spell(before, text);
   // A SentencePiece tokenizer would put a space before the text alone.
   if (tokens.empty()) tokens = spell(tokenizer_.strips_leading_space() ? "\n" : "", text);

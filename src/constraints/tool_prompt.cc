@@ -157,7 +157,9 @@ Result<ToolConvention> find_convention(const ChatTemplate& chat_template, const 
   const auto shows = [&](std::string_view part) { return text.find(part) != std::string::npos; };
   using enum ToolConvention::Offer;
   if (!shows("Sounds the depth.")) {
-    if (shows("named SmolLM")) return ToolConvention{.offer = kSmolLm2Words};
+    // SmolLM3 has the same name, and tokens for calls.
+    if (shows("named SmolLM") && !tokenizer.find(hermes_syntax().open))
+      return ToolConvention{.offer = kSmolLm2Words};
     if (!tokenizer.find(phi_syntax().open)) return ToolConvention();
     const std::vector<Message> keyed = with_tools_in_system_key({messages.front()}, tools);
     SEDUM_ASSIGN(
@@ -170,9 +172,17 @@ Result<ToolConvention> find_convention(const ChatTemplate& chat_template, const 
     if (!shows(write_calls(syntax, {&call, 1}))) continue;
     return ToolConvention{.syntax = &syntax, .offer = kByTemplate, .template_shows_calls = true};
   }
-  // LFM2's templates leave calls to the message's content.
-  if (!tokenizer.find(python_syntax().open)) return ToolConvention();
-  return ToolConvention{.syntax = &python_syntax(), .offer = kByTemplate};
+  // The rest leave calls to the message's content. SmolLM3's and Granite 3's tell the model how to
+  // write them, and LFM2 has tokens for them.
+  const auto in_content = [](const CallSyntax& syntax) {
+    return ToolConvention{.syntax = &syntax, .offer = kByTemplate};
+  };
+  if (tokenizer.find(python_syntax().open)) return in_content(python_syntax());
+  if (shows(formatted("{}\n{{\"name\": ", hermes_syntax().open)))
+    return in_content(hermes_syntax());
+  if (shows(formatted("{} followed by a JSON list", granite_syntax().open)))
+    return in_content(granite_syntax());
+  return ToolConvention();
 }
 
 bool has_calls_or_results(std::span<const Message> messages) {

@@ -251,7 +251,8 @@ struct ChatTemplate::Shared {
   explicit Shared(JinjaTemplate compiled) : jinja(std::move(compiled)) {}
 
   JinjaTemplate jinja;
-  bool needs_parts = false;  // It shows no content that is a plain string.
+  bool needs_parts = false;      // It shows no content that is a plain string.
+  bool takes_xml_tools = false;  // SmolLM3's first template knows the tools only by that name.
   std::mutex mutex;
   std::vector<std::pair<std::string, std::string>> examples;  // Variables, and what they gave.
 };
@@ -263,6 +264,7 @@ Result<ChatTemplate> ChatTemplate::compile(std::string_view source) {
   auto shared = std::make_shared<Shared>(*std::move(jinja));
   shared->needs_parts = !shows_content(shared->jinja, R"("Probe")") &&
                         shows_content(shared->jinja, R"([{"type": "text", "text": "Probe"}])");
+  shared->takes_xml_tools = source.find("xml_tools") != source.npos;
   return ChatTemplate(std::move(shared));
 }
 
@@ -283,6 +285,7 @@ Result<Prompt> ChatTemplate::render(const ChatInput& input, const Tokenizer& tok
   for (const char* name : {"tools", "documents"}) {
     SEDUM_ASSIGN(variables[name], protector.protect(variables[name]));
   }
+  if (shared_->takes_xml_tools) variables.emplace("xml_tools", Json(variables["tools"]));
 
   SEDUM_TRY(room.grow_to(kCopiesToRender * held_bytes(variables)));  // Marks make text longer.
 

@@ -34,8 +34,10 @@ bool OutputStream::Matcher::feed(char byte) {
 OutputStream::OutputStream(Options options)
     : open_(std::move(options.reasoning_open)),
       close_(options.reasoning_close),
+      markup_count_(options.markup.size()),
       starts_in_reasoning_(options.starts_in_reasoning),
       phase_(options.reasoning_close.empty() ? Phase::kAnswer : Phase::kStart) {
+  for (std::string& marker : options.markup) stops_.emplace_back(std::move(marker));
   for (std::string& stop : options.stop) stops_.emplace_back(std::move(stop));
 }
 
@@ -124,8 +126,14 @@ void OutputStream::take_reasoning(char byte, std::vector<Piece>& out) {
 void OutputStream::take_answer(char byte, std::vector<Piece>& out) {
   held_ += byte;
   std::size_t longest = 0;
-  for (Matcher& stop : stops_) {
-    if (stop.feed(byte)) longest = std::max(longest, stop.matched());
+  code_.add(byte);
+  for (std::size_t index = 0; index < stops_.size(); ++index) {
+    Matcher& stop = stops_[index];
+    if (index < markup_count_ && code_.is_in_code()) {
+      stop.reset();
+    } else if (stop.feed(byte)) {
+      longest = std::max(longest, stop.matched());
+    }
   }
   if (longest == 0) return;
   release(Piece::kText, held_.size() - longest, out);

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "text/markdown_code.h"
+
 namespace sedum {
 
 struct Piece {
@@ -24,6 +26,8 @@ class OutputStream {
   struct Options {
     // The answer ends before the first of these to be completed. Empty ones never match.
     std::vector<std::string> stop;
+    // These are like `stop`, except that Markdown's code may quote them.
+    std::vector<std::string> markup;
     std::string reasoning_open;        // Counts only at the start of a reply.
     std::string reasoning_close;       // Empty for a model that does not reason.
     bool starts_in_reasoning = false;  // The prompt ended with the opening marker.
@@ -69,7 +73,9 @@ class OutputStream {
 
   std::string open_;
   Matcher close_;
-  std::vector<Matcher> stops_;
+  std::vector<Matcher> stops_;  // Those of `markup` come first.
+  std::size_t markup_count_;
+  MarkdownCode code_;
   std::string stop_string_;  // The one that was met.
   bool starts_in_reasoning_;
   Phase phase_;

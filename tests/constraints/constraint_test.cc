@@ -153,6 +153,16 @@ TEST(ToolCalls, AreReadInEachFamilysSyntax) {
       R"(<tool_call>[{"name": "note", "arguments": {"text": "\u00e9 \"a\"", "urgent": true}}, )"
       R"({"name": "note_all", "arguments": {}}]</tool_call>)",
       kCalls);
+  expect_calls("mistral",
+               R"([TOOL_CALLS]note[ARGS]{"text": "é \"a\"", "urgent": true})"
+               "[TOOL_CALLS]note_all[ARGS]{}",
+               kCalls);
+  for (const std::string open : {"<|tool_call|>", "<tool_call>"}) {
+    expect_calls("granite",
+                 open + R"([{"name": "note", "arguments": {"text": "é \"a\"", "urgent": true}}, )"
+                        R"({"name": "note_all", "arguments": {}}])",
+                 kCalls);
+  }
   expect_calls("plain", "<tool_call>[]</tool_call>None fits.", "[]");
   expect_calls("llama", R"({"name": "note_all", "parameters": {}})", R"([["note_all", {}]])");
   expect_calls("llama", R"(Like {"name": "Ann"})", "[]");
@@ -194,7 +204,8 @@ Json random_value(std::mt19937& random, int depth) {
 
 TEST(ToolCalls, WhatIsWrittenIsReadBack) {
   std::mt19937 random = seeded(8);
-  for (const char* name : {"hermes", "tags", "python", "gemma", "llama", "plain"}) {
+  for (const char* name :
+       {"hermes", "tags", "python", "gemma", "llama", "mistral", "granite", "plain"}) {
     for (int round = 0; round < 25; ++round) {
       const Json extra = Json::array({random_value(random, 3)});
       const Json text = dump_json(random_value(random, 1));
@@ -246,6 +257,14 @@ TEST(ToolCalls, OneThatIsOnlyThoughtOfIsNoCall) {
   EXPECT_EQ(done["tool_calls"].size(), 1);
 }
 
+TEST(ToolCalls, InlineCodeQuotesAMarkerButACodeBlockCanHoldACall) {
+  const std::string call = "<tool_call>\n{\"name\": \"note_all\", \"arguments\": {}}\n</tool_call>";
+  const std::string quote = "Calls start with `<tool_call>`, or ``a ` <tool_call>``.";
+  EXPECT_EQ(reply_to({}, quote)["text"], quote);
+  for (const std::string& before : {quote, std::string("```xml\n"), std::string("Don`t wait.\n")})
+    EXPECT_EQ(reply_to({}, before + call)["tool_calls"].size(), 1) << before;
+}
+
 TEST(ToolCalls, OneThatIsCutOffIsLeftOut) {
   Script script({.syntax = "python"});
   EXPECT_TRUE(script.say("<|tool_call_start|>[note_all(), note(text='a"));
@@ -254,6 +273,13 @@ TEST(ToolCalls, OneThatIsCutOffIsLeftOut) {
   Script marker({});
   EXPECT_TRUE(marker.spell("See <tool_"));
   EXPECT_EQ(marker.finish()["text"], "See <tool_");
+}
+
+TEST(ToolCalls, TheStartThatTwoMarkersShareIsNotForcedInPieces) {
+  // Both "<think>" and "<tool_call>" may come first.
+  Script script({.choice = "required"});
+  EXPECT_EQ(script->forced(), std::nullopt);
+  EXPECT_TRUE(script.take(tokenizer().ids({"<tool_call>"})[0]));
 }
 
 TEST(ToolCalls, FollowTheChoice) {

@@ -10,6 +10,7 @@ CALLS = {
     "{{ key }}={{ call.arguments[key] }}{% endfor %})]<|tool_call_end|>",
     "gemma": "<|tool_call>call:{{ call.name }}{{ '{' }}{% for key in call.arguments %}"
     "{{ key }}:{{ call.arguments[key] }}{% endfor %}}<tool_call|>",
+    "mistral": "[TOOL_CALLS]{{ call.name }}[ARGS]{{ call.arguments | tojson }}",
     "llama": '{"name": "{{ call.name }}", "parameters": {{ call.arguments | tojson }}}',
 }
 

@@ -149,5 +149,22 @@ TEST(OutputStream, GivesTheSameReplyForEverySplit) {
   }
 }
 
+TEST(OutputStream, MarkupEndsTheAnswerUnlessCodeQuotesIt) {
+  const auto answer_in = [](std::string_view text) {
+    OutputStream stream({.stop = {"END"}, .markup = {"</call>"}});
+    std::vector<Piece> pieces;
+    for (const char byte : text) stream.push({&byte, 1}, pieces);
+    stream.finish(pieces);
+    std::string answer;
+    for (const Piece& piece : pieces) answer += piece.text;
+    return answer;
+  };
+  for (const std::string kept : {"Write `</call>` last. ", "So:\n```xml\n`\n</call>\n```\n",
+                                 "````\n```\n</call>\n````", "A stray ` here.\n"}) {
+    EXPECT_EQ(answer_in(kept + "</call>more"), kept);
+  }
+  EXPECT_EQ(answer_in("`a END`"), "`a ");
+}
+
 }  // namespace
 }  // namespace sedum
