@@ -8,4 +8,5 @@ target_sources(sedum_core PRIVATE
   gguf_tokenizer.cc
   safetensors.cc
   side_files.cc
-  source_weights.cc)
+  source_weights.cc
+  unsupported.cc)

@@ -9,12 +9,13 @@
 #include "checkpoint/gguf_config.h"
 #include "checkpoint/gguf_tokenizer.h"
 #include "checkpoint/side_files.h"
+#include "checkpoint/unsupported.h"
 #include "format/schema.h"
 #include "media/tiling.h"
 #include "models/families.h"
 #include "nn/pooling.h"
 #include "nn/vision_config.h"
-#include "platform/file.h"
+#include "platform/folder.h"
 #include "platform/memory_budget.h"
 #include "text/chat_messages.h"
 #include "text/chat_template.h"
@@ -211,13 +212,18 @@ Status read_config(const std::string& source, const std::string& text, ModelMeta
 }
 
 void find_reasoning_marks(const Tokenizer& tokenizer, ModelMetadata& model) {
-  const auto closes_thought = [](const auto& named) {
-    return named.second.find("</think>") != std::string::npos;
+  const auto is_in_template = [&](std::string_view mark) {
+    return std::ranges::any_of(model.templates, [&](const auto& named) {
+      return named.second.find(mark) != std::string::npos;
+    });
   };
   if (tokenizer.find("<channel|>")) {
     model.settings.reasoning_open = "<|channel>thought";
     model.settings.reasoning_close = "<channel|>";
-  } else if (tokenizer.find("</think>") || std::ranges::any_of(model.templates, closes_thought)) {
+  } else if (is_in_template("[/THINK]")) {
+    model.settings.reasoning_open = "[THINK]";
+    model.settings.reasoning_close = "[/THINK]";
+  } else if (tokenizer.find("</think>") || is_in_template("</think>")) {
     model.settings.reasoning_open = "<think>";
     model.settings.reasoning_close = "</think>";
   }
@@ -281,6 +287,9 @@ Result<ModelMetadata> read_architecture(const std::string& folder, std::string_v
                    folder, {"config.json", "modules.json", "sentence_bert_config.json",
                             "config_sentence_transformers.json", "preprocessor_config.json",
                             "processor_config.json"})));
+  SEDUM_TRY(with_path(folder, check_checkpoint_kind(folder)));
+  if (const Result<std::vector<std::string>> names = list_folder(folder); names.ok())
+    SEDUM_TRY(with_path(folder, check_published_format(*names)));
   ModelMetadata model;
   const std::string config_path = folder + "/config.json";
   SEDUM_ASSIGN(const std::string config, whole_config(folder, prompts));
@@ -332,6 +341,7 @@ Status read_tokenizer_and_settings(const std::string& folder, ModelMetadata& mod
 Result<ModelMetadata> read_architecture(const GgufFile& file) {
   ModelMetadata model;
   const std::string& path = file.path();
+  SEDUM_TRY(with_path(path, check_gguf_kind(file.metadata())));
   SEDUM_ASSIGN(const Json config, with_path(path, gguf_config(file)));
   SEDUM_TRY(read_config(path, dump_json(config), model));
   const GgufTokenizerSize size = gguf_tokenizer_size(file);

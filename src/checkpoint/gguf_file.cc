@@ -12,6 +12,7 @@ namespace sedum {
 namespace {
 
 constexpr std::string_view kGgufMagic = "GGUF";
+constexpr std::string_view kCutHeader = "its header is truncated";
 constexpr std::uint64_t kMaxKeys = 4096;
 constexpr std::uint64_t kMaxTensors = 1 << 16;
 constexpr std::uint64_t kMaxArrayItems = 1 << 23;  // In all.
@@ -53,7 +54,7 @@ class Cursor {
   // The bytes last until the next call.
   Bytes take(std::uint64_t size) {
     const std::optional<Bytes> taken = slice(bytes_, offset_, size);
-    if (!require(taken.has_value(), "its header is truncated")) return {};
+    if (!require(taken.has_value(), kCutHeader)) return {};
     if (file_ != nullptr && offset_ / kReleaseBytes != (offset_ + size) / kReleaseBytes)
       file_->release(bytes_.first(offset_));
     offset_ += size;
@@ -236,20 +237,34 @@ std::vector<std::string> gguf_parts(const std::string& path) {
 
 Result<GgufFile> GgufFile::open(const std::string& path) {
   GgufFile file;
+  SEDUM_TRY(file.add_parts(path));
+  return file;
+}
+
+Result<std::optional<GgufFile>> GgufFile::open_headers(const std::string& path) {
+  GgufFile file;
+  file.stand_in_row_.assign(kMaxColumns, 1);
+  const Status status = file.add_parts(path);
+  if (file.has_cut_header_) return std::optional<GgufFile>();
+  SEDUM_TRY(status);
+  return std::optional(std::move(file));
+}
+
+Status GgufFile::add_parts(const std::string& path) {
   const std::vector<std::string> parts = gguf_parts(path);
   for (const std::string& part : parts) {
     SEDUM_ASSIGN(Mapping mapping, Mapping::of_file(part));
-    const Mapping& mapped = file.files_.emplace_back(std::move(mapping));
-    SEDUM_TRY(file.add_part(mapped.bytes(), part));
+    const Mapping& mapped = files_.emplace_back(std::move(mapping));
+    SEDUM_TRY(add_part(mapped.bytes(), part));
     mapped.release(mapped.bytes());
   }
-  if (const Json count = file.metadata().value("split.count", Json()); count > parts.size()) {
+  if (const Json count = metadata().value("split.count", Json()); count > parts.size()) {
     return fail(ErrorKind::kInvalidArgument,
                 "{} is one of {:.20} parts; keep them together, with names that end as in "
                 "-00001-of-00002.gguf",
                 path, dump_json(count));
   }
-  return file;
+  return {};
 }
 
 Status GgufFile::add_part(Bytes bytes, const std::string& path) {
@@ -280,6 +295,7 @@ Status GgufFile::add_part(Bytes bytes, const std::string& path) {
   cursor.require(alignment.is_number_unsigned() && alignment <= 1U << 30 &&
                      std::has_single_bit(alignment.get<std::uint64_t>()),
                  "its alignment is not a power of two");
+  has_cut_header_ = cursor.problem() == kCutHeader;
   if (!cursor.problem().empty()) return damaged_gguf(path, cursor.problem());
 
   const Bytes body = bytes.subspan(std::min(bytes.size(), round_up(cursor.offset(), alignment)));
@@ -287,7 +303,10 @@ Status GgufFile::add_part(Bytes bytes, const std::string& path) {
     const Result<Encoding> encoding = encoding_of(record);
     if (!encoding.ok()) return about(path, encoding.error());
     Tensor tensor{*encoding, saturated_size(record.rows), saturated_size(record.columns)};
-    const std::optional<Bytes> data = slice(body, record.offset, tensor.bytes());
+    const std::optional<Bytes> data =
+        stand_in_row_.empty() ? slice(body, record.offset, tensor.bytes())
+                              : Bytes(reinterpret_cast<const std::uint8_t*>(stand_in_row_.data()),
+                                      stand_in_row_.size() * sizeof(float));
     if (!data) return damaged_gguf(path, formatted("it is truncated inside `{:.80}`", record.name));
     tensor.data = data->data();
     if (!fits_blocks(*encoding, record.columns) || !tensors_.emplace(record.name, tensor).second) {

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,6 +24,10 @@ std::vector<std::string> gguf_parts(const std::string& path);
 class GgufFile {
  public:
   static Result<GgufFile> open(const std::string& path);
+  // For judging a model of which only the start of each part has been downloaded. It gives nothing
+  // if a header is not whole yet. Each tensor has its true shape and type, but only a first row,
+  // which holds f32 ones.
+  static Result<std::optional<GgufFile>> open_headers(const std::string& path);
   // The bytes must outlive this. Only the first part's metadata is kept.
   Status add_part(Bytes bytes, const std::string& path);
 
@@ -40,6 +45,10 @@ class GgufFile {
   const std::map<std::string, Tensor>& tensors() const { return tensors_; }
 
  private:
+  Status add_parts(const std::string& path);
+
+  std::vector<float> stand_in_row_;  // Empty unless only the headers are read.
+  bool has_cut_header_ = false;
   std::string path_;
   std::vector<Mapping> files_;
   std::shared_ptr<const Json> metadata_;
