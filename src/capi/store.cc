@@ -5,6 +5,7 @@
 
 #include "capi/support.h"
 #include "convert/convert.h"
+#include "convert/preparation.h"
 #include "format/reader.h"
 #include "platform/memory_use.h"
 #include "store/catalogue.h"
@@ -37,6 +38,11 @@ Result<store::Settings> read_settings(const sedum_store_options* given) {
   SEDUM_ASSIGN(settings.token, read_text(options.token, "token"));
   settings.transport = read_transport(options.transport, options.transport_context);
   return store::with_environment(std::move(settings));
+}
+
+Status check_importable(const GgufFile& headers, const ConvertOptions& options) {
+  SEDUM_TRY(prepare_gguf(headers, options));
+  return {};
 }
 
 Result<std::string> read_required_path(sedum_string given, std::string_view name) {
@@ -78,6 +84,7 @@ sedum_error* sedum_store_open(const sedum_store_options* options, sedum_store** 
     store::Converter converter{.canonical_quant = canonical_quant,
                                .default_quant = default_quant,
                                .check = check_convertible,
+                               .check_gguf = check_importable,
                                .convert = convert,
                                .verify = verify_model_file};
     *store = new sedum_store{{std::move(settings), std::move(converter)}};

@@ -1,5 +1,6 @@
 #include "http/client.h"
 
+#include <charconv>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -11,6 +12,8 @@ namespace {
 
 constexpr int kMaxRedirects = 10;
 constexpr int kMaxRetries = 4;
+// The Hub counts requests over five minutes.
+constexpr std::chrono::minutes kLongestWait(10);
 
 bool is_redirect(int status) {
   return status == 301 || status == 302 || status == 303 || status == 307 || status == 308;
@@ -69,6 +72,26 @@ class Exchange final : public HttpResponse {
   std::optional<std::string> location_;
 };
 
+// The number that `text` starts with. There is none in a date, which Retry-After may also be.
+std::optional<std::uint32_t> leading_number(std::string_view text) {
+  std::uint32_t number = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc())
+    return std::nullopt;
+  return number;
+}
+
+// A RateLimit header is a list such as `"api";r=0;t=55`: how many requests remain of each quota,
+// and the seconds until it is renewed. Those are rounded down, so this adds one.
+std::chrono::seconds wait_for_quota(std::string_view limits) {
+  std::string text(limits);
+  std::erase(text, ' ');
+  const std::size_t spent = text.find(";r=0;t=");
+  if (spent == text.npos) return {};
+  const auto seconds = leading_number(std::string_view(text).substr(text.find("t=", spent) + 2));
+  return seconds ? std::chrono::seconds(*seconds) + std::chrono::seconds(1)
+                 : std::chrono::seconds();
+}
+
 Result<Url> follow(const Url& from, std::string_view location) {
   const std::optional<Url> to = from.resolve(location);
   if (!to || (from.scheme == "https" && to->scheme != "https")) {
@@ -117,9 +140,24 @@ Status sleep_unless_cancelled(std::chrono::milliseconds duration,
   return check();
 }
 
+void Retries::heed(const HttpHead& head) {
+  if (head.status != 429 && head.status != 503) return;
+  asked_wait_ =
+      std::max(wait_for_quota(head.header("ratelimit")),
+               std::chrono::seconds(leading_number(head.header("retry-after")).value_or(0)));
+}
+
 Status Retries::wait_after(const Error& error) {
+  const std::chrono::seconds asked = std::exchange(asked_wait_, {});
   if (error.kind != ErrorKind::kNetwork || failures_ == kMaxRetries) return error;
-  return sleep_unless_cancelled(first_delay_ * (1 << failures_++), check_);
+  if (asked > kLongestWait)
+    return fail(error.kind, "{} (it asks for a wait of {} s)", error.message, asked.count());
+  if (asked.count() > 0) {
+    const std::string note = formatted("The server asks for a wait of {} s.", asked.count());
+    SEDUM_TRY(report(progress_, "note", note, 0, 0));
+  }
+  const std::chrono::milliseconds backoff = first_delay_ * (1 << failures_++);
+  return sleep_unless_cancelled(std::max<std::chrono::milliseconds>(backoff, asked), check_);
 }
 
 }  // namespace sedum

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/progress.h"
 #include "base/result.h"
 #include "http/transport.h"
 #include "http/url.h"
@@ -35,12 +36,15 @@ struct HttpClient {
 Status sleep_unless_cancelled(std::chrono::milliseconds duration,
                               const std::function<Status()>& check);
 
-// Retries with exponential backoff.
+// Retries with exponential backoff, or after the wait that the server asks for.
 class Retries {
  public:
-  Retries(std::chrono::milliseconds first_delay, std::function<Status()> check)
-      : first_delay_(first_delay), check_(std::move(check)) {}
+  // Such a wait is announced to `progress` in a note.
+  Retries(std::chrono::milliseconds first_delay, std::function<Status()> check, Progress progress)
+      : first_delay_(first_delay), check_(std::move(check)), progress_(std::move(progress)) {}
 
+  // Notes any wait that a response asks for, in `RateLimit` or `Retry-After`.
+  void heed(const HttpHead& head);
   // Sleeps and succeeds if there should be another attempt. Only kNetwork errors are retried.
   Status wait_after(const Error& error);
   // Starts counting again, for a download that is making progress between failures.
@@ -49,6 +53,8 @@ class Retries {
  private:
   std::chrono::milliseconds first_delay_;
   std::function<Status()> check_;
+  Progress progress_;
+  std::chrono::seconds asked_wait_{0};
   int failures_ = 0;
 };
 

@@ -1,5 +1,6 @@
-target_sources(sedum_core PRIVATE catalogue.cc digest.cc download.cc entry.cc hub.cc settings.cc
-                                  source.cc store.cc url_download.cc verified_files.cc)
+target_sources(sedum_core PRIVATE catalogue.cc digest.cc download.cc entry.cc gguf_choice.cc hub.cc
+                                  hub_cache.cc settings.cc source.cc store.cc transfer.cc
+                                  url_download.cc verified_files.cc)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalogue.json)
 file(READ catalogue.json catalogue)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <optional>
 #include <set>
 #include <vector>
 
@@ -11,7 +10,10 @@
 #include "base/json.h"
 #include "checkpoint/gguf_file.h"
 #include "checkpoint/side_files.h"
+#include "checkpoint/unsupported.h"
 #include "platform/folder.h"
+#include "store/gguf_choice.h"
+#include "store/transfer.h"
 
 namespace sedum::store {
 namespace {
@@ -25,139 +27,37 @@ constexpr const char* kSmallFiles[] = {
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kShardIndex = "model.safetensors.index.json";
 constexpr std::uint64_t kMaxIndexBytes = 64 << 20;
-constexpr std::size_t kHashChunkBytes = 1 << 18;
-
-// Makes the file at `path` equal to `file`, fetching only what it lacks. Nothing marks a file as
-// complete: whatever is there is hashed again, so it does not matter how the last attempt ended.
-// After a failure, a partial file is kept for resuming unless it is known to be wrong.
-class Transfer {
- public:
-  Transfer(const Repository& repository, const RemoteFile& file, const std::string& path)
-      : repository_(repository), file_(file), path_(path), hasher_(file.digest_kind, file.size) {}
-
-  Status run() {
-    SEDUM_TRY(hash_existing_part());
-    SEDUM_TRY(fetch_rest());
-    if (hasher_.digest() != file_.digest) {
-      // The Hub hashes only whole files, so there is no telling which part is wrong.
-      SEDUM_TRY(restart());
-      SEDUM_TRY(fetch_rest());
-    }
-    if (hasher_.digest() == file_.digest) return output_->sync();
-    return discard("does not match its checksum");
-  }
-
- private:
-  Status hash_existing_part() {
-    const std::uint64_t present = path_status(path_).size;
-    if (present == 0 || present > file_.size) return restart();
-
-    // It is read and not mapped, since mapped pages would count against a memory ceiling.
-    SEDUM_ASSIGN(const File input, File::open(path_));
-    std::vector<std::uint8_t> piece(kHashChunkBytes);
-    while (size_ < present) {
-      piece.resize(std::min<std::uint64_t>(kHashChunkBytes, present - size_));
-      const std::ptrdiff_t count = input.read_at(size_, piece);
-      if (count <= 0) return restart();
-      hasher_.update(Bytes(piece).first(count));
-      size_ += count;
-      SEDUM_TRY(report(repository_.progress(), "verify", file_.path, size_, present));
-    }
-    SEDUM_ASSIGN(output_, open_for_update(path_));
-    return {};
-  }
-
-  Status restart() {
-    output_.reset();  // On Windows, a file that is open may keep its name until it is closed.
-    SEDUM_TRY(remove_tree(path_));
-    SEDUM_ASSIGN(output_, open_for_update(path_));
-    hasher_ = Hasher(file_.digest_kind, file_.size);
-    size_ = 0;
-    return {};
-  }
-
-  Status fetch_rest() {
-    Retries retries(repository_.retry_delay(), [this] { return report_download(); });
-    std::uint64_t furthest = size_;
-    while (size_ < file_.size) {
-      const Status status = attempt();
-      if (status.ok()) break;
-      // Only bytes beyond the furthest point count as progress. Otherwise a server that ignores
-      // ranges and always drops the connection would be retried forever.
-      if (size_ > furthest) retries.reset();
-      furthest = std::max(furthest, size_);
-      SEDUM_TRY(retries.wait_after(status.error()));
-    }
-    return {};
-  }
-
-  Status attempt() {
-    std::vector<HttpHeader> headers;
-    if (size_ > 0) headers.push_back({"Range", formatted("bytes={}-", size_)});
-    SEDUM_TRY(repository_.get(file_, headers,
-                              {.head = [this](const HttpHead& head) { return begin(head); },
-                               .body = [this](Bytes bytes) { return append(bytes); }}));
-    if (size_ == file_.size) return {};
-    return fail(ErrorKind::kNetwork, "{} of {} ended after {} of {} bytes; try again to resume",
-                file_.path, repository_.name(), size_, file_.size);
-  }
-
-  Status begin(const HttpHead& head) {
-    // A server that ignores the range sends the file from its start.
-    if (head.status == 200) return size_ == 0 ? Status() : restart();
-    if (head.status != 206 && head.status != 416) return repository_.status_error(head);
-    if (head.status == 206 &&
-        head.header("content-range").starts_with(formatted("bytes {}-", size_))) {
-      return {};
-    }
-    SEDUM_TRY(restart());
-    return fail(ErrorKind::kNetwork, "the server sent the wrong part of {} of {}; try again later",
-                file_.path, repository_.name());
-  }
-
-  Status append(Bytes bytes) {
-    if (bytes.size() > file_.size - size_) return discard("is longer than its listed size");
-    SEDUM_TRY(output_->write_at(size_, bytes));
-    hasher_.update(bytes);
-    size_ += bytes.size();
-    return report_download();
-  }
-
-  Status discard(std::string_view fault) {
-    output_.reset();
-    SEDUM_TRY(remove_tree(path_));
-    return fail(ErrorKind::kCorrupt,
-                "the download of {} from {} {}, and was deleted; try again, or from another "
-                "network or HF_ENDPOINT",
-                file_.path, repository_.name(), fault);
-  }
-
-  Status report_download() const {
-    return report(repository_.progress(), "download", file_.path, size_, file_.size);
-  }
-
-  const Repository& repository_;
-  const RemoteFile& file_;
-  const std::string& path_;
-  std::optional<File> output_;
-  Hasher hasher_;           // Of the first `size_` bytes.
-  std::uint64_t size_ = 0;  // How much of the file is on disk.
-};
 
 std::string local_path_of(const RemoteFile& file, const std::string& folder) {
   return formatted("{}/{}", folder, file.path.substr(file.path.rfind('/') + 1));
 }
 
-Status download_all(const Repository& repository, const std::vector<RemoteFile>& files,
-                    const std::string& folder) {
+Status make_room_for(const std::vector<RemoteFile>& files, const std::string& folder) {
   SEDUM_TRY(make_folders(folder));
   double needed = 0;
   for (const RemoteFile& file : files)
     needed += file.size - std::min(file.size, path_status(local_path_of(file, folder)).size);
-  SEDUM_TRY(check_space(needed, folder));
+  return check_space(needed, folder);
+}
+
+Status download_all(const Repository& repository, const std::vector<RemoteFile>& files,
+                    const std::string& folder) {
+  SEDUM_TRY(make_room_for(files, folder));
   for (const RemoteFile& file : files)
-    SEDUM_TRY(Transfer(repository, file, local_path_of(file, folder)).run());
+    SEDUM_TRY(transfer(repository, file, local_path_of(file, folder)));
   return {};
+}
+
+// Whether the cache's snapshot has all of them intact, and so can be converted where it is.
+Result<bool> are_in_snapshot(const Repository& repository, const std::vector<RemoteFile>& files) {
+  const HubCache& cache = repository.cache();
+  const auto is_there = [&](const RemoteFile& file) { return cache.is_in_snapshot(file); };
+  if (!std::ranges::all_of(files, is_there)) return false;
+  for (const RemoteFile& file : files) {
+    SEDUM_ASSIGN(const bool is_usable, is_intact(repository, file, cache.find(file)));
+    if (!is_usable) return false;
+  }
+  return true;
 }
 
 Result<std::vector<RemoteFile>> shards_of(const Listing& listing, const std::string& folder) {
@@ -183,9 +83,10 @@ Result<std::vector<RemoteFile>> shards_of(const Listing& listing, const std::str
   return shards;
 }
 
-// An embedding model keeps its pooling and its dense layers in folders of their own.
+// An embedding model keeps its pooling and its dense layers in folders of their own. Their files
+// are added to `all`.
 Status download_modules(const Repository& repository, const std::string& commit,
-                        const std::string& folder) {
+                        const std::string& folder, std::vector<RemoteFile>& all) {
   // Checking the checkpoint will say what is wrong with a list that cannot be read.
   const Result<std::vector<Module>> modules = read_modules(folder);
   for (const Module& module : modules.ok() ? *modules : std::vector<Module>()) {
@@ -197,19 +98,43 @@ Status download_modules(const Repository& repository, const std::string& commit,
       if (found != listing.end()) files.push_back(found->second);
     }
     SEDUM_TRY(download_all(repository, files, formatted("{}/{}", folder, module.folder)));
+    all.insert(all.end(), files.begin(), files.end());
   }
   return {};
 }
 
-// The file to name in an error, as an example. Empty if there is none.
-std::string suggested_gguf_file(const Listing& listing) {
-  for (const char* wanted : {"q4_k_m", "q4_0", ""}) {
-    for (const auto& [path, file] : listing) {
-      const std::string name = lower_case(path);
-      if (name.ends_with(".gguf") && name.find(wanted) != name.npos) return path;
-    }
+Error no_checkpoint(const Repository& repository, const Listing& listing) {
+  if (const std::string file = gguf_file_tagged(listing, kDefaultTag); !file.empty()) {
+    return fail(ErrorKind::kInvalidArgument, "{0} holds GGUF files; name one, such as {0}/{1}",
+                repository.name(), file);
   }
-  return "";
+  std::vector<std::string> names;
+  for (const auto& [path, file] : listing) names.push_back(path);
+  if (const Status format = check_published_format(names); !format.ok())
+    return about(repository.name(), format.error());
+  const char* missing = listing.contains("config.json") ? kWeights : "config.json";
+  return repository.lacks(
+      missing, fail(ErrorKind::kUnsupported,
+                    "{} has no {}; give a repository with a Transformers checkpoint in safetensors "
+                    "(PyTorch files are not supported)",
+                    repository.name(), missing));
+}
+
+// The file itself, or all the parts of a split GGUF file.
+Result<std::vector<RemoteFile>> parts_of(const Repository& repository, const std::string& commit,
+                                         const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  SEDUM_ASSIGN(const Listing listing,
+               repository.list(commit, slash == path.npos ? "" : path.substr(0, slash)));
+  std::vector<RemoteFile> files;
+  for (const std::string& part : gguf_parts(path)) {
+    if (!listing.contains(part)) {
+      return repository.lacks(part, fail(ErrorKind::kNotFound, "{} has no file {}; check the name",
+                                         repository.name(), part));
+    }
+    files.push_back(listing.at(part));
+  }
+  return files;
 }
 
 }  // namespace
@@ -225,52 +150,58 @@ Status check_space(double needed, const std::string& folder) {
                      : "free some disk space, or set SEDUM_HOME to a folder on another disk");
 }
 
-Status download_checkpoint(const Repository& repository, const std::string& commit,
-                           const std::string& folder,
-                           const std::function<Status(const std::string&)>& check) {
+Result<std::string> download_checkpoint(const Repository& repository, const std::string& commit,
+                                        const std::string& folder,
+                                        const std::function<Status(const std::string&)>& check) {
   SEDUM_ASSIGN(const Listing listing, repository.list(commit, ""));
   const bool is_sharded = !listing.contains(kWeights);
-  if (!listing.contains("config.json") || (is_sharded && !listing.contains(kShardIndex))) {
-    if (const std::string file = suggested_gguf_file(listing); !file.empty()) {
-      return fail(ErrorKind::kInvalidArgument, "{0} holds GGUF files; name one, such as {0}/{1}",
-                  repository.name(), file);
-    }
-    return fail(ErrorKind::kUnsupported,
-                "{} has no {}; give a repository with a Transformers checkpoint in safetensors "
-                "(PyTorch files are not supported)",
-                repository.name(), listing.contains("config.json") ? kWeights : "config.json");
-  }
+  if (!listing.contains("config.json") || (is_sharded && !listing.contains(kShardIndex)))
+    return no_checkpoint(repository, listing);
 
-  std::vector<RemoteFile> small_files;
+  std::vector<RemoteFile> files;
   for (const char* name : kSmallFiles) {
-    if (listing.contains(name)) small_files.push_back(listing.at(name));
+    if (listing.contains(name)) files.push_back(listing.at(name));
   }
-  if (is_sharded) small_files.push_back(listing.at(kShardIndex));
-  SEDUM_TRY(download_all(repository, small_files, folder));
-  if constexpr (kHasEmbeddings) SEDUM_TRY(download_modules(repository, commit, folder));
+  if (is_sharded) files.push_back(listing.at(kShardIndex));
+  SEDUM_TRY(download_all(repository, files, folder));
+  if constexpr (kHasEmbeddings) SEDUM_TRY(download_modules(repository, commit, folder, files));
   SEDUM_TRY(check(folder));
 
-  if (!is_sharded) return download_all(repository, {listing.at(kWeights)}, folder);
-  const Result<std::vector<RemoteFile>> shards = shards_of(listing, folder);
-  if (!shards.ok()) return about(repository.name(), shards.error());
-  return download_all(repository, *shards, folder);
+  const Result<std::vector<RemoteFile>> weights =
+      is_sharded ? shards_of(listing, folder) : std::vector{listing.at(kWeights)};
+  if (!weights.ok()) return about(repository.name(), weights.error());
+  files.insert(files.end(), weights->begin(), weights->end());
+  SEDUM_ASSIGN(const bool is_cached, are_in_snapshot(repository, files));
+  if (is_cached) return repository.cache().snapshot(commit);
+  SEDUM_TRY(download_all(repository, *weights, folder));
+  return folder;
 }
 
 Result<std::string> download_file(const Repository& repository, const std::string& commit,
                                   const std::string& path, const std::string& folder) {
-  const std::size_t slash = path.rfind('/');
-  SEDUM_ASSIGN(const Listing listing,
-               repository.list(commit, slash == path.npos ? "" : path.substr(0, slash)));
-  std::vector<RemoteFile> files;
-  for (const std::string& part : gguf_parts(path)) {
-    if (!listing.contains(part)) {
-      return fail(ErrorKind::kNotFound, "{} has no file {}; check the name", repository.name(),
-                  part);
-    }
-    files.push_back(listing.at(part));
-  }
+  SEDUM_ASSIGN(const std::vector<RemoteFile> files, parts_of(repository, commit, path));
   SEDUM_TRY(download_all(repository, files, folder));
-  return local_path_of(listing.at(path), folder);
+  return local_path_of(files[0], folder);
+}
+
+Result<std::string> download_gguf(const Repository& repository, const std::string& commit,
+                                  const std::string& path, const std::string& folder,
+                                  const HeaderCheck& check) {
+  SEDUM_ASSIGN(const std::vector<RemoteFile> parts, parts_of(repository, commit, path));
+  SEDUM_ASSIGN(const bool is_cached, are_in_snapshot(repository, parts));
+  if (is_cached) return repository.cache().find(parts[0]);
+
+  SEDUM_TRY(make_room_for(parts, folder));
+  std::string first = local_path_of(parts[0], folder);
+  const std::uint64_t largest = std::ranges::max(parts, {}, &RemoteFile::size).size;
+  for (std::uint64_t bytes = kFirstHeaderBytes; bytes < largest; bytes *= 2) {
+    for (const RemoteFile& part : parts)
+      SEDUM_TRY(transfer_start(repository, part, local_path_of(part, folder), bytes));
+    SEDUM_ASSIGN(const bool is_judged, check(first));
+    if (is_judged) break;
+  }
+  SEDUM_TRY(download_all(repository, parts, folder));
+  return first;
 }
 
 }  // namespace sedum::store

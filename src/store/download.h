@@ -15,13 +15,26 @@ Status check_space(double needed, const std::string& folder);
 
 // Downloads into `folder` what conversion needs of a checkpoint, and nothing else. `check` is given
 // the folder when all but the weights are in it, and can reject the model before they are fetched.
-Status download_checkpoint(const Repository& repository, const std::string& commit,
-                           const std::string& folder,
-                           const std::function<Status(const std::string&)>& check);
+// It returns where the whole checkpoint is, which may be in the Hugging Face cache instead.
+Result<std::string> download_checkpoint(const Repository& repository, const std::string& commit,
+                                        const std::string& folder,
+                                        const std::function<Status(const std::string&)>& check);
 
-// Downloads one file, with the other shards if it is a split GGUF file, into `folder`, and returns
-// where it is. Each part of `path` must pass is_plain_name.
+// Downloads one file into `folder`, and returns where it is. Each part of `path` must pass
+// is_plain_name.
 Result<std::string> download_file(const Repository& repository, const std::string& commit,
                                   const std::string& path, const std::string& folder);
+
+// Is given the path of a GGUF file of which only the start has come, and can reject the model. It
+// gives false if the header is not whole yet, and is then called again with twice as much.
+using HeaderCheck = std::function<Result<bool>(const std::string& path)>;
+// A header holds the vocabulary, which takes from one to about fifteen megabytes.
+inline constexpr std::uint64_t kFirstHeaderBytes = 1 << 20;
+
+// As download_file, for a GGUF file or for the first part of a split one, with the other parts. The
+// path that it returns may be in the Hugging Face cache.
+Result<std::string> download_gguf(const Repository& repository, const std::string& commit,
+                                  const std::string& path, const std::string& folder,
+                                  const HeaderCheck& check);
 
 }  // namespace sedum::store

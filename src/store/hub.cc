@@ -42,10 +42,15 @@ struct Repository::Page {
   std::string next;
 };
 
-bool is_commit(std::string_view text) { return is_hex(text, 40); }
-
 Result<Repository> Repository::open(const Settings& settings, std::string name, Progress progress) {
-  SEDUM_TRY(check_may_download(settings, name));
+  Repository repository;
+  repository.cache_ = HubCache(settings.hub_cache, name);
+  if (const Status allowed = check_may_download(settings, name); !allowed.ok()) {
+    const Error& refusal = allowed.error();
+    if (refusal.kind != ErrorKind::kNotFound || repository.cache_.main_commit().empty())
+      return refusal;
+    repository.offline_ = refusal;
+  }
   const std::optional<Url> endpoint = Url::parse(settings.endpoint);
   if (!endpoint) {
     return fail(ErrorKind::kInvalidArgument,
@@ -53,23 +58,33 @@ Result<Repository> Repository::open(const Settings& settings, std::string name, 
                 settings.endpoint);
   }
 
-  Repository repository;
-  repository.client_ = {settings.transport, settings.token, endpoint->origin()};
+  repository.settings_ = settings;
   repository.endpoint_ = *endpoint;
   repository.name_ = std::move(name);
   repository.progress_ = std::move(progress);
-  repository.retry_delay_ = settings.retry_delay;
   return repository;
 }
 
-Result<std::string> Repository::latest_commit() const {
-  SEDUM_ASSIGN(const Page page, get_page(url_of(formatted("api/models/{}/revision/main", name_))));
-  std::string commit = text_at(page.json, "sha");
+Result<std::string> Repository::latest_commit() {
+  if (offline_) return cache_.main_commit();
+  const Result<Page> page = get_page(url_of(formatted("api/models/{}/revision/main", name_)));
+  if (!page.ok()) {
+    std::string cached = cache_.main_commit();
+    if (page.error().kind != ErrorKind::kNetwork || cached.empty()) return page.error();
+    offline_ = page.error();
+    return cached;
+  }
+  std::string commit = text_at(page->json, "sha");
   if (!is_commit(commit)) return malformed("names no commit");
   return commit;
 }
 
 Result<Listing> Repository::list(const std::string& commit, const std::string& folder) const {
+  if (offline_) {
+    Listing cached = cache_.list(commit, folder);
+    if (cached.empty()) return *offline_;
+    return cached;
+  }
   Listing listing;
   std::optional<Url> url = url_of(
       formatted("api/models/{}/tree/{}{}{}", name_, commit, folder.empty() ? "" : "/", folder));
@@ -77,7 +92,9 @@ Result<Listing> Repository::list(const std::string& commit, const std::string& f
     SEDUM_ASSIGN(const Page page, get_page(*url));
     if (!page.json.is_array()) return malformed("is not a list of files");
     for (const Json& entry : page.json) {
-      if (text_at(entry, "type") != "file") continue;
+      const std::string type = text_at(entry, "type");
+      if (type == "directory") listing.emplace(text_at(entry, "path") + "/", RemoteFile());
+      if (type != "file") continue;
       const std::optional<RemoteFile> file = read_file_entry(entry, commit);
       if (!file) return malformed("lists a file without its size");
       listing.emplace(file->path, *file);
@@ -93,15 +110,29 @@ Result<Listing> Repository::list(const std::string& commit, const std::string& f
 
 Status Repository::get(const RemoteFile& file, const std::vector<HttpHeader>& headers,
                        const HttpReceiver& receiver) const {
-  return client_.get(url_of(formatted("{}/resolve/{}/{}", name_, file.commit, file.path)), headers,
-                     receiver);
+  if (offline_) return not_cached(file.path);
+  return get_with_token(settings_,
+                        url_of(formatted("{}/resolve/{}/{}", name_, file.commit, file.path)),
+                        headers, receiver);
+}
+
+Error Repository::not_cached(std::string_view path) const {
+  return fail(ErrorKind::kNotFound, "{} (the Hugging Face cache has no intact {})",
+              offline_->message, path);
+}
+
+Error Repository::lacks(std::string_view path, Error otherwise) const {
+  return offline_ ? not_cached(path) : std::move(otherwise);
 }
 
 Error Repository::status_error(const HttpHead& head) const {
   const std::string host = endpoint_.host();
   const std::string_view code = head.header("x-error-code");
   const std::string_view token_advice =
-      client_.token.empty() ? "set HF_TOKEN" : "check that HF_TOKEN is valid and can read it";
+      settings_.token.empty() ? "set HF_TOKEN or run `hf auth login`"
+      : settings_.is_saved_token
+          ? "run `hf auth login` again, or set HF_TOKEN to a token that can read it"
+          : "check that HF_TOKEN is valid and can read it";
 
   if (code == "GatedRepo") {
     return fail(ErrorKind::kNotFound, "{} is gated; accept its terms at {}://{}/{}, and {}", name_,
@@ -136,10 +167,12 @@ Url Repository::url_of(const std::string& path) const {
 
 Result<Repository::Page> Repository::get_page(const Url& url) const {
   const auto check = [&] { return report(progress_, "download", name_, 0, 0); };
+  Retries retries(settings_.retry_delay, check, progress_);
   std::string body;
   std::string next;
   const HttpReceiver receiver{
       .head = [&](const HttpHead& head) -> Status {
+        retries.heed(head);
         if (head.status != 200) return status_error(head);
         body.clear();
         next = next_link(head.header("link"));
@@ -152,8 +185,8 @@ Result<Repository::Page> Repository::get_page(const Url& url) const {
       },
   };
 
-  for (Retries retries(retry_delay_, check);;) {
-    const Status status = client_.get(url, {}, receiver);
+  while (true) {
+    const Status status = get_with_token(settings_, url, {}, receiver);
     if (status.ok()) break;
     SEDUM_TRY(retries.wait_after(status.error()));
   }

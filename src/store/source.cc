@@ -8,9 +8,11 @@
 #include "base/checksum.h"
 #include "checkpoint/gguf_file.h"
 #include "checkpoint/side_files.h"
+#include "checkpoint/unsupported.h"
 #include "platform/folder.h"
 #include "platform/path.h"
 #include "store/catalogue.h"
+#include "store/gguf_choice.h"
 
 namespace sedum::store {
 namespace {
@@ -30,6 +32,9 @@ bool is_checkpoint_file(std::string_view name) {
 
 Result<Source> identify_folder(const std::string& name) {
   if (path_status(name + "/config.json").kind == PathKind::kMissing) {
+    SEDUM_ASSIGN(const std::vector<std::string> names, list_folder(name));
+    if (const Status format = check_published_format(names); !format.ok())
+      return about(name, format.error());
     return fail(ErrorKind::kNotFound,
                 "{} has no config.json; give the folder of a Hugging Face checkpoint", name);
   }
@@ -39,10 +44,56 @@ Result<Source> identify_folder(const std::string& name) {
 
 bool has_gguf_extension(std::string_view name) { return lower_case(name).ends_with(".gguf"); }
 
+// What follows the host in an address of the Hub, with or without a scheme. Empty for any other
+// text.
+std::string_view path_on_hub(std::string_view text) {
+  const std::string lower = lower_case(text);
+  std::string_view rest = lower;
+  for (const std::string_view optional : {"https://", "http://", "www."}) {
+    if (rest.starts_with(optional)) rest.remove_prefix(optional.size());
+  }
+  if (!rest.starts_with("hf.co/") && !rest.starts_with("huggingface.co/")) return {};
+  text.remove_prefix(text.size() - rest.size() + rest.find('/') + 1);
+  text = text.substr(0, text.find_first_of("?#"));
+  return text.substr(0, text.find_last_not_of('/') + 1);
+}
+
+// The name of what a page of the Hub shows: a repository, or a file in it.
+Result<std::string> name_of_page(std::string_view path) {
+  const std::vector<std::string_view> parts = split_path(path);
+  if (parts.size() < 2) return std::string(path);
+  std::string name = formatted("{}/{}", parts[0], parts[1]);
+  const bool has_revision =
+      parts.size() > 3 && (parts[2] == "tree" || parts[2] == "blob" || parts[2] == "resolve");
+  if (has_revision && parts[3] != "main") {
+    return fail(ErrorKind::kInvalidArgument,
+                "only the main branch of {} can be pulled; for {:.80}, give the URL that downloads "
+                "a GGUF file, or download the checkpoint and give its folder",
+                name, parts[3]);
+  }
+  for (std::size_t index = has_revision ? 4 : 2; index < parts.size(); ++index)
+    name += formatted("/{}", parts[index]);
+  // Ollama and llama.cpp choose a file when they are given such a repository.
+  const bool is_untagged = name.find(':') == name.npos && name.find('/') == name.rfind('/');
+  if (is_untagged && lower_case(name).ends_with("-gguf")) name += formatted(":{}", kDefaultTag);
+  return name;
+}
+
 Result<Source> identify_on_hub(const std::string& name) {
-  if (const Json* entry = catalogue_entry_named(name)) {
-    const std::string repository = entry->at("repository");
-    return Source{Source::Kind::kHubCheckpoint, repository, repository};
+  if (const Json* entry = catalogue_entry_named(name))
+    return identify_on_hub(entry->at("repository"));
+  if (const std::size_t colon = name.find(':'); colon != name.npos) {
+    const std::string repository = name.substr(0, colon);
+    std::string tag = name.substr(colon + 1);
+    const std::vector<std::string_view> names = split_path(repository);
+    if (names.size() == 2 && std::ranges::all_of(names, is_plain_name) && is_plain_name(tag)) {
+      if (has_gguf_extension(tag)) return identify_on_hub(formatted("{}/{}", repository, tag));
+      if (lower_case(tag) == "latest" || lower_case(tag) == kDefaultTag) tag = kDefaultTag;
+      return Source{.kind = Source::Kind::kHubGgufFile,
+                    .name = formatted("{}:{}", repository, tag),
+                    .repository = repository,
+                    .tag = tag};
+    }
   }
   const std::vector<std::string_view> parts = split_path(name);
   const bool is_file = name.ends_with(".sedum") || has_gguf_extension(name);
@@ -81,8 +132,16 @@ std::string name_of_url(const std::string& text) {
 }
 
 Result<Source> identify(const std::string& name) {
-  if (const std::string start = lower_case(name);
-      start.starts_with("http://") || start.starts_with("https://")) {
+  const std::string lower = lower_case(name);
+  const bool is_url = lower.starts_with("http://") || lower.starts_with("https://");
+  // A URL that downloads a file is fetched as it is, whatever its revision.
+  if (const std::string_view page = path_on_hub(name);
+      !page.empty() && (is_url ? page.find("/resolve/") == page.npos
+                               : path_status(name).kind == PathKind::kMissing)) {
+    SEDUM_ASSIGN(const std::string shown, name_of_page(page));
+    return identify_on_hub(shown);
+  }
+  if (is_url) {
     if (const std::optional<Url> url = Url::parse(name))
       return Source{.kind = Source::Kind::kUrl, .name = name_of_url(name), .url = *url};
     return fail(ErrorKind::kInvalidArgument, "the model's URL is malformed; a space must be %20");

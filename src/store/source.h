@@ -16,7 +16,7 @@ struct Source {
     kGgufFile,       // Or the first part of one.
     kHubCheckpoint,  // owner/name, or a name from the catalogue
     kHubModelFile,   // owner/name/file.sedum
-    kHubGgufFile,    // owner/name/file.gguf
+    kHubGgufFile,    // owner/name/file.gguf, or owner/name:Q4_K_M
     kUrl,            // Of a .sedum or GGUF file. Only its content tells which.
   };
   Kind kind;
@@ -24,6 +24,7 @@ struct Source {
       name;  // A canonical path, name_of_url, or a name on the Hub; for kModelFile, as given.
   std::string repository;  // owner/name, for the Hub's kinds. Each part passes is_plain_name.
   std::string file;        // The path inside the repository, for its files. Likewise.
+  std::string tag;         // In place of `file`, the quantisation to look for among its GGUF files.
   Url url;
 
   bool is_local() const { return repository.empty() && kind != Kind::kUrl; }

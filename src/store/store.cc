@@ -9,6 +9,7 @@
 #include "platform/folder.h"
 #include "store/catalogue.h"
 #include "store/download.h"
+#include "store/gguf_choice.h"
 #include "store/hub.h"
 #include "store/url_download.h"
 #include "store/verified_files.h"
@@ -38,7 +39,7 @@ Result<FolderLock> wait_for_lock(const Entry& entry, const std::string& name,
 }
 
 // Every precision of a model comes from one commit, so that they can be compared.
-Result<std::string> choose_commit(const Entry& entry, const Repository& repository) {
+Result<std::string> choose_commit(const Entry& entry, Repository& repository) {
   SEDUM_ASSIGN(const std::vector<StoredModel> contents, entry.contents());
   const bool has_model =
       std::ranges::any_of(contents, [](const StoredModel& model) { return !model.quant.empty(); });
@@ -159,6 +160,21 @@ Status Store::verify_stored(const std::string& path, const std::string& name,
   return fail(ErrorKind::kCorrupt, "{} (run `sedum rm {}` first)", status.error().message, name);
 }
 
+HeaderCheck Store::header_check(const std::string& folder, const std::string& name,
+                                const ConvertOptions& options) const {
+  // The file is unmapped by the time that a refusal removes it.
+  const auto check = [=, this](const std::string& path) -> Result<bool> {
+    SEDUM_ASSIGN(const std::optional<GgufFile> headers, GgufFile::open_headers(path));
+    if (headers) SEDUM_TRY(converter_.check_gguf(*headers, options));
+    return headers.has_value();
+  };
+  return [=](const std::string& path) -> Result<bool> {
+    Result<bool> is_judged = check(path);
+    if (is_judged.ok()) return is_judged;
+    return judge_download(is_judged.error(), folder, path, name).error();
+  };
+}
+
 Result<std::string> Store::add_from_disk(const Source& source, const Entry& entry,
                                          const std::string& fingerprint,
                                          const ConvertOptions& options) const {
@@ -172,7 +188,7 @@ Result<std::string> Store::add_from_disk(const Source& source, const Entry& entr
 
 Result<std::string> Store::add_from_hub(const Source& source, const Entry& entry,
                                         const ConvertOptions& options) const {
-  SEDUM_ASSIGN(const Repository repository,
+  SEDUM_ASSIGN(Repository repository,
                Repository::open(settings_, source.repository, options.progress));
   SEDUM_ASSIGN(const std::string commit, choose_commit(entry, repository));
   SEDUM_TRY(entry.write_record({source.name, commit, entry.record().default_quant}));
@@ -188,14 +204,20 @@ Result<std::string> Store::add_from_hub(const Source& source, const Entry& entry
     SEDUM_TRY(clean_up_after(converter_.verify(file, options.progress), file));
     SEDUM_TRY(move_file(file, path));
   } else if (source.kind == Source::Kind::kHubGgufFile) {
-    SEDUM_ASSIGN(const std::string file, download_file(repository, commit, source.file, folder));
+    SEDUM_ASSIGN(const std::string chosen, source.tag.empty()
+                                               ? source.file
+                                               : choose_gguf_file(repository, commit, source.tag));
+    SEDUM_ASSIGN(const std::string file, download_gguf(repository, commit, chosen, folder,
+                                                       header_check(folder, source.name, options)));
     SEDUM_TRY(clean_up_after(converter_.convert(file, path, options), file));
   } else {
-    SEDUM_TRY(download_checkpoint(repository, commit, folder, [&](const std::string& partial) {
+    const auto check = [&](const std::string& partial) {
       return clean_up_after(converter_.check(partial, options), folder);
-    }));
-    const Result<std::string> converted = convert_folder(folder, entry, "", options);
-    if (!converted.ok()) return clean_up_after(converted.error(), folder).error();
+    };
+    SEDUM_ASSIGN(const std::string checkpoint,
+                 download_checkpoint(repository, commit, folder, check));
+    const Result<std::string> converted = convert_folder(checkpoint, entry, "", options);
+    if (!converted.ok()) return clean_up_after(converted.error(), checkpoint).error();
     path = *converted;
   }
   SEDUM_TRY(remove_tree(folder));
@@ -209,7 +231,8 @@ Result<std::string> Store::add_from_url(const Source& source, const Entry& entry
   SEDUM_TRY(entry.remove_downloads_except(kRevision));
   const std::string folder = entry.download_folder(kRevision);
   SEDUM_ASSIGN(const std::string file,
-               download_url(settings_, source.url, folder, options.progress));
+               download_url(settings_, source.url, folder, options.progress,
+                            header_check(folder, source.url.label(), options)));
 
   const bool is_gguf = is_gguf_file(file);
   std::string path = entry.model_path(is_gguf ? options.quant : kPublishedQuant, "");

@@ -13,7 +13,9 @@
 #include <vector>
 
 #include "base/result.h"
+#include "checkpoint/gguf_file.h"
 #include "convert/convert.h"
+#include "store/download.h"
 #include "store/entry.h"
 #include "store/settings.h"
 #include "store/source.h"
@@ -25,6 +27,7 @@ struct Converter {
   std::function<Result<std::string>(std::string_view quant, bool from_gguf)> canonical_quant;
   std::function<Result<std::string>(const std::string& folder_or_model_file)> default_quant;
   std::function<Status(const std::string& folder, const ConvertOptions& options)> check;
+  std::function<Status(const GgufFile& headers, const ConvertOptions& options)> check_gguf;
   std::function<Status(const std::string& source, const std::string& destination,
                        const ConvertOptions& options)>
       convert;
@@ -53,6 +56,10 @@ class Store {
   Status verify(const std::string& path, const Progress& progress) const;
   Status verify_stored(const std::string& path, const std::string& name,
                        const Progress& progress) const;
+
+  // A refusal names the model `name`, and removes the download's `folder` if it is final.
+  HeaderCheck header_check(const std::string& folder, const std::string& name,
+                           const ConvertOptions& options) const;
 
   // These create a model file and return its path. The caller holds the entry's lock.
   Result<std::string> add_from_disk(const Source& source, const Entry& entry,

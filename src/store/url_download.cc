@@ -3,9 +3,8 @@
 #include <charconv>
 #include <optional>
 
-#include "http/client.h"
+#include "checkpoint/gguf_file.h"
 #include "platform/folder.h"
-#include "store/download.h"
 
 namespace sedum::store {
 namespace {
@@ -31,8 +30,8 @@ std::string version_of(const HttpHead& head) {
 class UrlTransfer {
  public:
   UrlTransfer(const Settings& settings, const Url& url, const std::string& folder,
-              const Progress& progress)
-      : settings_(settings), url_(url), folder_(folder), progress_(progress) {}
+              const Progress& progress, const HeaderCheck& check)
+      : settings_(settings), url_(url), folder_(folder), progress_(progress), check_(check) {}
 
   Result<std::string> run() {
     constexpr std::size_t kMaxVersionBytes = 1 << 16;
@@ -43,12 +42,11 @@ class UrlTransfer {
     size_ = path_status(path_).size;
     if (size_ > 0 && size_ == whole_size_) return path_;
 
-    Retries retries(settings_.retry_delay, [this] { return report_download(); });
     for (std::uint64_t furthest = size_;; furthest = std::max(furthest, size_)) {
       const Status status = attempt();
       if (status.ok()) break;
-      if (size_ > furthest) retries.reset();
-      SEDUM_TRY(retries.wait_after(status.error()));
+      if (size_ > furthest) retries_.reset();
+      SEDUM_TRY(retries_.wait_after(status.error()));
     }
     SEDUM_TRY(output_->sync());
     return path_;
@@ -58,11 +56,9 @@ class UrlTransfer {
   Status attempt() {
     std::vector<HttpHeader> headers;
     if (size_ > 0 && !version_.empty()) headers.push_back({"Range", formatted("bytes={}-", size_)});
-    const std::optional<Url> hub = Url::parse(settings_.endpoint);
-    const HttpClient client{settings_.transport, settings_.token, hub ? hub->origin() : ""};
-    SEDUM_TRY(client.get(url_, headers,
-                         {.head = [this](const HttpHead& head) { return begin(head); },
-                          .body = [this](Bytes bytes) { return append(bytes); }}));
+    SEDUM_TRY(get_with_token(settings_, url_, headers,
+                             {.head = [this](const HttpHead& head) { return begin(head); },
+                              .body = [this](Bytes bytes) { return append(bytes); }}));
     // A browser undoes compression, and then gives more than the length that was stated.
     if (size_ >= whole_size_) return {};
     return fail(ErrorKind::kNetwork, "{} ended after {} of {} bytes; try again to resume", label_,
@@ -70,6 +66,7 @@ class UrlTransfer {
   }
 
   Status begin(const HttpHead& head) {
+    retries_.heed(head);
     if (head.status != 200 && head.status != 206 && head.status != 416) return refusal(head.status);
     const bool continues = head.status == 206 && version_of(head) == version_ &&
                            head.header("content-range").starts_with(formatted("bytes {}-", size_));
@@ -92,7 +89,17 @@ class UrlTransfer {
   Status append(Bytes bytes) {
     if (!bytes.empty()) SEDUM_TRY(output_->write_at(size_, bytes));
     size_ += bytes.size();
+    if (!bytes.empty() && size_ >= next_check_ && size_ != whole_size_) SEDUM_TRY(check_header());
     return report_download();
+  }
+
+  // The file is closed meanwhile, since a refusal removes it.
+  Status check_header() {
+    output_.reset();
+    SEDUM_ASSIGN(const bool is_judged, is_gguf_file(path_) ? check_(path_) : Result<bool>(true));
+    next_check_ = is_judged ? UINT64_MAX : 2 * size_;
+    SEDUM_ASSIGN(output_, open_for_update(path_));
+    return {};
   }
 
   Error refusal(int status) const {
@@ -110,6 +117,7 @@ class UrlTransfer {
   const Url& url_;
   const std::string& folder_;
   const Progress& progress_;
+  const HeaderCheck& check_;
   const std::string label_ = url_.label();
   const std::string path_ = folder_ + "/file";
   const std::string version_path_ = folder_ + "/version";
@@ -117,14 +125,17 @@ class UrlTransfer {
   std::optional<File> output_;
   std::uint64_t size_ = 0;  // How much of the file is on disk.
   std::uint64_t whole_size_ = 0;
+  std::uint64_t next_check_ = kFirstHeaderBytes;
+  Retries retries_{settings_.retry_delay, [this] { return report_download(); }, progress_};
 };
 
 }  // namespace
 
 Result<std::string> download_url(const Settings& settings, const Url& url,
-                                 const std::string& folder, const Progress& progress) {
+                                 const std::string& folder, const Progress& progress,
+                                 const HeaderCheck& check) {
   SEDUM_TRY(check_may_download(settings, url.label()));
-  return UrlTransfer(settings, url, folder, progress).run();
+  return UrlTransfer(settings, url, folder, progress, check).run();
 }
 
 }  // namespace sedum::store

@@ -23,6 +23,7 @@ class Response:
 class MockHub:
     def __init__(self, folder):
         self.files = {path.name: path.read_bytes() for path in folder.iterdir()}
+        self.commit = COMMIT
         self.requests = []
         self.on_weights = lambda response: response
         self.closing = threading.Event()
@@ -47,20 +48,30 @@ class MockHub:
         content = self.files[name]
         blob = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
         entry = {"type": "file", "path": name, "size": len(content), "oid": blob}
-        if name.endswith((".safetensors", ".sedum")):
-            entry["lfs"] = {"size": len(content), "oid": hashlib.sha256(content).hexdigest()}
+        if name.endswith((".safetensors", ".sedum", ".gguf")):
+            digest = hashlib.sha256(content).hexdigest()
+            entry["lfs"] = {"size": len(content), "oid": digest, "pointerSize": 130}
         return entry
+
+    def listing(self, folder):
+        names = [name.removeprefix(folder) for name in self.files if name.startswith(folder)]
+        folders = sorted({name.split("/")[0] for name in names if "/" in name})
+        return [self.entry(folder + name) for name in names if "/" not in name] + [
+            {"type": "directory", "path": folder + name, "oid": COMMIT} for name in folders
+        ]
 
     def answer(self, path, headers):
         self.requests.append((path, headers))
         if path.startswith("/api/models/missing/"):
             return Response(status=401, headers={"X-Error-Code": "RepoNotFound"})
+        path = path.partition("?")[0]
         if path.endswith("/revision/main"):
-            return Response(json.dumps({"sha": COMMIT}).encode())
-        if path.endswith(f"/tree/{COMMIT}"):
-            return Response(json.dumps([self.entry(name) for name in self.files]).encode())
+            return Response(json.dumps({"id": "owner/tiny", "sha": self.commit}).encode())
+        if f"/tree/{self.commit}" in path:
+            folder = path.partition(f"/tree/{self.commit}")[2][1:]
+            return Response(json.dumps(self.listing(folder and f"{folder}/")).encode())
 
-        name = path.partition(f"/resolve/{COMMIT}/")[2]
+        name = path.replace("/main/", f"/{self.commit}/").partition(f"/resolve/{self.commit}/")[2]
         content = self.files[name]
         response = Response(content)
         if headers["Range"]:
@@ -105,3 +116,13 @@ class Handler(QuietHandler):
         self.close_connection = response.cut_at is not None
         if response.stalls:
             self.server.hub.closing.wait()
+
+    def do_HEAD(self):
+        """As huggingface_hub asks for a file's commit and digest."""
+        hub = self.server.hub
+        entry = hub.entry(self.path.partition("/resolve/")[2].partition("/")[2])
+        self.send_response(200)
+        self.send_header("X-Repo-Commit", hub.commit)
+        self.send_header("ETag", f'"{entry.get("lfs", entry)["oid"]}"')
+        self.send_header("Content-Length", entry["size"])
+        self.end_headers()

@@ -19,12 +19,14 @@ def test_the_catalogue_says_what_fits(sedum):
     for entry, line in zip(entries, lines, strict=True):
         assert entry["fits"] == (entry["memory_bytes"] <= memory / 2)
         assert line.startswith(entry["name"]) and entry["licence"] in line
+        assert line.split()[7] == ("yes" if entry["run_on_real_weights"] else "no")
         assert entry["sampling"].keys() <= {
             "temperature",
             "top_k",
             "top_p",
             "min_p",
             "repetition_penalty",
+            "presence_penalty",
         }
 
 
@@ -37,10 +39,23 @@ def test_a_short_name_is_pulled_with_its_recommended_settings_and_removed(sedum,
     assert sedum.json("list") == []
 
 
+def test_a_presence_penalty_is_a_default_too(sedum, hub):
+    assert sedum.json("info", "qwen3.5:4b")["model"]["sampling"]["presence_penalty"] == 1.5
+
+
+def test_a_short_name_can_stand_for_a_gguf_file(sedum, hub, tmp_path):
+    file = write_gguf(tmp_path / "gemma-3-1b-it-q4_0.gguf", random_tensors(Type.Q4_0))
+    hub.files = {file.name: file.read_bytes()}
+    model = sedum.json("info", "gemma3:1b-qat")["model"]
+    assert (model["quant"], model["sampling"]["top_k"]) == ("original", 64)
+    sedum.run("rm", "gemma3:1b-qat")
+
+
 def test_the_catalogue_gives_its_sizes_at_the_default_precision(sedum):
     for entry in sedum.json("models"):
         is_int8 = entry["task"] == "embed" or entry["name"].startswith("whisper:")
-        assert entry.get("quant", "int4") == ("int8" if is_int8 else "int4")
+        usual = "original" if ":" in entry["repository"] else "int4"
+        assert entry.get("quant", "int4") == ("int8" if is_int8 else usual)
 
 
 def test_a_mistyped_name_gets_the_nearest(sedum):

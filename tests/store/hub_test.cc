@@ -41,6 +41,27 @@ TEST_F(HubTest, AServerErrorIsRetriedAFewTimes) {
   EXPECT_EQ(read(must(pull())), "int4" + weights);
 }
 
+TEST_F(HubTest, TheWaitThatALimitAsksForIsAnnouncedOrRefused) {
+  const auto outcome = [&](const HttpHeader& header) {
+    hub.tamper_with("model.safetensors", [&](Served& served) { served = {429, {header}}; });
+    std::string note;
+    const Progress cancel_at_note = [&](auto stage, auto item, auto...) {
+      if (stage == "note") note = item;
+      return note.empty();
+    };
+    const Result<std::string> path = store().pull(kName, {.progress = cancel_at_note});
+    return note.empty() ? path.error().message : note;
+  };
+  EXPECT_EQ(outcome({"RateLimit", R"("api";r=9;t=5, "resolvers"; r=0; t=55)"}),
+            "The server asks for a wait of 56 s.");
+  EXPECT_EQ(outcome({"Retry-After", "120"}), "The server asks for a wait of 120 s.");
+  EXPECT_TRUE(outcome({"Retry-After", "86400"}).ends_with("(it asks for a wait of 86400 s)"));
+  for (const HttpHeader& no_wait : {HttpHeader{"RateLimit", R"("api";r=3;t=55)"},
+                                    HttpHeader{"Retry-After", "Wed, 21 Oct 2015 07:28:00 GMT"}}) {
+    EXPECT_TRUE(outcome(no_wait).ends_with("try again later"));
+  }
+}
+
 TEST_F(HubTest, AnswersThatAreNotTheHubsAreRefused) {
   for (const char* body : {"<html>Sign in</html>", "[]", R"({"sha": "../../outside"})"}) {
     hub.tamper_with("/revision/main", [&](Served& served) { served.body = body; });

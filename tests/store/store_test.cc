@@ -85,6 +85,10 @@ TEST_F(StoreTest, AShardCannotBeNamedOutsideTheDownload) {
 
 TEST_F(StoreTest, ARepositoryWithoutSafetensorsIsRefused) {
   hub.files.erase("model.safetensors");
+  EXPECT_TRUE(fails_with(pull(), ErrorKind::kUnsupported, "has weights for ONNX"));
+  hub.tamper_with(hub.commit, [](Served& served) {
+    served.body = R"([{"type": "file", "path": "config.json", "size": 2}])";
+  });
   EXPECT_TRUE(fails_with(pull(), ErrorKind::kUnsupported, "has no model.safetensors"));
   EXPECT_EQ(entries(), 0);
 }

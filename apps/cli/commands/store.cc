@@ -45,18 +45,22 @@ void models(const ListOptions& options) {
   if (options.json) return print_json(entries);
 
   const auto print_line = [](const auto&... cells) {
-    print(fmt::format("{:<22}{:<7}{:>10}{:>11}  {:<6}{}\n", cells...));
+    print(fmt::format("{:<22}{:<7}{:>10}{:>11}  {:<6}{:<8}{}\n", cells...));
   };
-  print_line("NAME", "TASK", "SIZE", "MEMORY", "FITS", "LICENCE");
-  for (const CatalogueEntry& entry : read_as<std::vector<CatalogueEntry>>(entries)) {
+  print_line("NAME", "TASK", "SIZE", "MEMORY", "FITS", "TESTED", "LICENCE");
+  for (const auto& entry : read_as<std::vector<WithJson<CatalogueEntry>>>(entries)) {
     print_line(entry.name, entry.takes_images.value_or(false) ? "vision" : entry.task.name,
                format_bytes(entry.file_bytes), format_bytes(entry.memory_bytes),
-               entry.fits ? "yes" : "no", entry.licence + (entry.gated ? " (gated)" : ""));
+               entry.fits ? "yes" : "no",
+               entry.json.at("run_on_real_weights") == true ? "yes" : "no",
+               entry.licence + (entry.gated ? " (gated)" : ""));
   }
   print_note(
       fmt::format("\nSizes are at the default precision, and for a chat of 4,096 tokens.\nA model "
                   "fits in half of this device's {}.\n"
-                  "For a gated model, accept its terms on Hugging Face and set HF_TOKEN.\n",
+                  "A tested model has been run with its real weights.\n"
+                  "For a gated model, accept its terms on Hugging Face, and set HF_TOKEN or run "
+                  "`hf auth login`.\n",
                   format_bytes(parse<DeviceInfo>(describe_device()).memory.device_bytes)));
 }
 
