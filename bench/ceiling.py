@@ -14,6 +14,7 @@ from workspace import BenchError, Json, Workspace, run, say
 MIB = 1 << 20
 CEILINGS = (80, 140, 260, 380, 500, 620)  # In MiB.
 PROMPT_TOKENS = 512
+DIGITS = "".join(str(index * index % 10) for index in range(PROMPT_TOKENS))  # Each is a token.
 # A cgroup counts the page cache too, so it needs room for what is being read.
 CGROUP_MARGIN = 52 * MIB
 
@@ -42,16 +43,22 @@ def evict(file: Path) -> None:
 
 
 def answer(
-    workspace: Workspace, file: Path, ceiling: int, tokens: int, group: Path | None = None
+    workspace: Workspace,
+    file: Path,
+    ceiling: int,
+    tokens: int,
+    group: Path | None = None,
+    *,
+    prompt: str = DIGITS,
+    flags: Sequence[str] = ("--raw",),
 ) -> Json:
-    """A ceiling of zero means no limit. Each digit of the prompt is a token."""
-    command = [workspace.sedum, "run", file, "--raw", "--json", "--ignore-eos", "--no-speculate"]
+    """A ceiling of zero means no limit."""
+    command = [workspace.sedum, "run", file, *flags, "--json", "--ignore-eos", "--no-speculate"]
     command += [f"--max-tokens={tokens}", f"--threads={workspace.threads}", "--logprobs=0"]
     command += [f"--memory={ceiling}M"] if ceiling else []
     cgroup_prefix: list[str | Path] = (
         ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', group] if group else []
     )
-    prompt = "".join(str(index * index % 10) for index in range(PROMPT_TOKENS))
     done = subprocess.run(
         [*cgroup_prefix, *map(str, command)], input=prompt, text=True, capture_output=True
     )
@@ -59,7 +66,8 @@ def answer(
         raise BenchError(f"with a ceiling of {ceiling} MiB: {done.stderr or done.returncode}")
     reply = json.loads(done.stdout)
     said = [(token["id"], token["logprob"]) for token in reply["logprobs"]]
-    return dict(reply["timings"] | {"peak": reply["memory"]["peak_bytes"], "said": said})
+    figures = {"peak": reply["memory"]["peak_bytes"], "said": said, "experts": reply.get("experts")}
+    return dict(reply["timings"] | figures)
 
 
 def predicted_peak(workspace: Workspace, file: Path, ceiling: int, context: int) -> int:

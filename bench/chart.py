@@ -75,12 +75,15 @@ def ceiling_elements(rows: Sequence[Json], height: int) -> Iterator[str]:
     yield box(0, 0, WIDTH, height, "white")
     yield text(12, 22, "Decode, tokens a second. Green: from the page cache. Amber: from the disk.")
     yield text(WIDTH / 2, height - 8, "Ceiling, MiB", "middle")
-    for speed in range(0, fastest + 1, 10):
+    for speed in range(0, fastest + 1, 10 if fastest <= 100 else 20):
         left, y = place(0, speed)
         yield box(left, y, WIDTH - 100, 1, GRID)
         yield text(left - 8, y + 4, str(speed), "end")
     for size, row in zip(sizes, rows, strict=True):
         yield text(place(size, 0)[0], height - 26, str(row["ceiling"] or "none"), "middle")
+        if "hit_rate" in row:
+            x, y = place(size, row["decode_tps"])
+            yield text(x, y - 10, f"{row['hit_rate']:.0%} hits", "middle")
     for key, colour in (("decode_tps", GREEN), ("cold_decode_tps", AMBER)):
         points = [
             place(size, row[key]) for size, row in zip(sizes, rows, strict=True) if key in row

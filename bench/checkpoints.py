@@ -9,6 +9,12 @@ import shapes
 from workspace import ROOT, BenchError, Json, Workspace, cached
 
 REAL_MODELS = ("135M", "360M", "1.7B")
+# Real weights from other training runs than SmolLM2's.
+GRANITE = "granite-3.1-1b-a400m"
+OTHER_CHAT_MODELS = {
+    GRANITE: "ibm-granite/granite-3.1-1b-a400m-instruct",
+    "SmolLM3-3B": "HuggingFaceTB/SmolLM3-3B",
+}
 SPEECH_MODELS = {
     "whisper-tiny": "openai/whisper-tiny",
     "whisper-base": "openai/whisper-base",
@@ -23,8 +29,9 @@ EMBEDDING_MODELS = {
     ),
 }
 HUB_NAMES = SPEECH_MODELS | EMBEDDING_MODELS | {VISION_MODEL: f"HuggingFaceTB/{VISION_MODEL}"}
+HUB_NAMES |= OTHER_CHAT_MODELS
 DEEP_PARAKEET = "parakeet-ctc-1.1b-shape"
-FILES = ["*.json", "model.safetensors"]
+FILES = ["*.json", "*.jinja", "model.safetensors", "model-*.safetensors"]
 
 
 def title(model: str) -> str:

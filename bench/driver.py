@@ -71,7 +71,10 @@ def peer_launch(
     )
     libraries = [programs.peer_libraries(workspace, avx2=True)] if avx2 else []
     libraries.append(programs.peer_libraries(workspace))
-    return Launch(command, {"LD_LIBRARY_PATH": ":".join(map(str, libraries))})
+    # A backtrace would go to standard output, among the answers.
+    return Launch(
+        command, {"LD_LIBRARY_PATH": ":".join(map(str, libraries)), "GGML_NO_BACKTRACE": "1"}
+    )
 
 
 class Driver:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from workspace import Json
 
 Bits = NDArray[np.uint16]
+INTERLEAVED = ("llama", "smollm3", "granitemoe")
 
 
 def read_tensors(path: Path) -> Iterator[tuple[str, str, Bits]]:
@@ -54,6 +55,13 @@ def add_shape(writer: Any, config: Json) -> None:
         writer.add_shortconv_l_cache(config["conv_L_cache"])
     if config["model_type"] == "gemma3_text":
         writer.add_sliding_window(config["sliding_window"])
+    if config["model_type"] == "granitemoe":
+        writer.add_expert_count(config["num_local_experts"])
+        writer.add_expert_used_count(config["num_experts_per_tok"])
+        writer.add_attention_scale(config["attention_multiplier"])
+        writer.add_embedding_scale(config["embedding_multiplier"])
+        writer.add_residual_scale(config["residual_multiplier"])
+        writer.add_logit_scale(config["logits_scaling"])
     writer.add_head_count_kv(heads)
     writer.add_key_length(config["head_dim"])
     writer.add_value_length(config["head_dim"])
@@ -63,10 +71,11 @@ def add_shape(writer: Any, config: Json) -> None:
     writer.add_vocab_size(config["vocab_size"])
 
 
-def add_tokenizer(gguf: Any, writer: Any, folder: Path) -> None:
+def add_tokenizer(gguf: Any, writer: Any, folder: Path, size: int) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
     vocabulary = tokenizer["model"]["vocab"]
-    tokens = sorted(vocabulary, key=vocabulary.get)
+    vocabulary |= {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    tokens = sorted(vocabulary, key=vocabulary.get)[:size]
     control = {token["content"] for token in tokenizer["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
@@ -78,6 +87,17 @@ def add_tokenizer(gguf: Any, writer: Any, folder: Path) -> None:
     writer.add_add_bos_token(False)
 
 
+def all_tensors(folder: Path) -> Iterator[tuple[str, str, Bits]]:
+    """Granite stacks each expert's gate above its up, and llama.cpp wants them apart."""
+    for path in sorted(folder.glob("model*.safetensors")):
+        for name, kind, values in read_tensors(path):
+            if "input_linear" not in name:
+                yield name, kind, values
+                continue
+            for part, half in zip(("gate", "up"), np.split(values, 2, axis=1), strict=True):
+                yield f"blk.{name.split('.')[2]}.ffn_{part}_exps.weight", kind, half
+
+
 def write_gguf(folder: Path, destination: Path, peer_source: Path, layers: int | None) -> None:
     """With `layers`, only that many of the first layers are kept."""
     sys.path.insert(0, str(peer_source / "gguf-py"))
@@ -85,19 +105,20 @@ def write_gguf(folder: Path, destination: Path, peer_source: Path, layers: int |
     config = read_config(folder)
     config["num_hidden_layers"] = layers or config["num_hidden_layers"]
     family = config["model_type"].removesuffix("_text")
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], config["num_hidden_layers"])
+    [architecture] = [key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == family]
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
 
     writer = gguf.GGUFWriter(destination, family)
     add_shape(writer, config)
-    add_tokenizer(gguf, writer, folder)
-    for name, kind, values in read_tensors(folder / "model.safetensors"):
-        if name.startswith("model.layers.") and layers and int(name.split(".")[2]) >= layers:
-            continue
+    add_tokenizer(gguf, writer, folder, config["vocab_size"])
+    for name, kind, values in all_tensors(folder):
         renamed = names.get_name(name, try_suffixes=(".weight",))
-        if values.ndim != 2:
+        if renamed.startswith("blk.") and layers and int(renamed.split(".")[1]) >= layers:
+            continue
+        if values.ndim == 1 or renamed.endswith(("conv.weight", "gate_inp.weight")):
             writer.add_tensor(renamed, widened(values, kind).squeeze() + (family == "gemma3"))
             continue
-        rotated = family == "llama" and name.endswith(("q_proj.weight", "k_proj.weight"))
+        rotated = family in INTERLEAVED and name.endswith(("q_proj.weight", "k_proj.weight"))
         rows = interleaved(values, config["head_dim"]) if rotated else values
         writer.add_tensor(renamed, rows, raw_dtype=gguf.GGMLQuantizationType[kind])
     writer.write_header_to_file()

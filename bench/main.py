@@ -6,8 +6,10 @@ sections (default: speed, speculation and, given --text, quality):
   speculation  decode with speculation on and off, on 360M
   openvino     prefill and decode beside OpenVINO GenAI, on 360M
   gguf         imported files beside llama.cpp: speed on qwen3-0.6b; given --text, KL on 135M
-  large        the memory that converting takes, on llama-2-7b (needs 21 GB of disk)
+  large        the memory that converting takes, on two shapes (needs 35 GB of disk)
   ceiling      speed and peak memory under --memory, on llama-3.2-1b (makes a memory cgroup)
+  experts      the same for a mixture of experts, with its cache's hit rate, on Granite
+  variants     speed with a LoRA adapter, and of a 4-bit grid, on 360M and qwen3-0.6b
   sessions     restoring, decoding together, trimming and 1,000 requests
   tools        accuracy of tool calls with and without constraints, on 1.7B (needs --data)
   agents       how many two-step tasks end with an answer that uses the result, on 1.7B
@@ -40,6 +42,7 @@ import ceiling
 import chart
 import constraints
 import embedding
+import experts
 import footprint
 import imported
 import large
@@ -55,18 +58,29 @@ import speculation
 import speed
 import tools
 import transcription
+import variants
 import vision
-from checkpoints import DEEP_PARAKEET, EMBEDDING_MODELS, REAL_MODELS, SPEECH_MODELS, VISION_MODEL
+from checkpoints import (
+    DEEP_PARAKEET,
+    EMBEDDING_MODELS,
+    GRANITE,
+    OTHER_CHAT_MODELS,
+    REAL_MODELS,
+    SPEECH_MODELS,
+    VISION_MODEL,
+)
 from rows import load_rows
 from tuning import Comparison
 from workspace import ROOT, BenchError, Workspace, run
 
 DEFAULT_MODELS = {
-    "speed": ("135M", "qwen3-0.6b", "llama-3.2-1b", "gemma-3-1b", "lfm2-1.2b"),
+    "speed": ("135M", "qwen3-0.6b", "llama-3.2-1b", "gemma-3-1b", "lfm2-1.2b", GRANITE),
     "gguf": ("135M", "qwen3-0.6b"),
     "ceiling": ("llama-3.2-1b",),
     "sessions": ("135M", "qwen3-0.6b", "llama-3.2-1b"),
-    "large": ("llama-2-7b",),
+    "experts": (GRANITE,),
+    "variants": ("360M", "qwen3-0.6b"),
+    "large": ("llama-2-7b", "qwen3-30b-a3b"),
     "quality": REAL_MODELS,
     "speculation": ("360M",),
     "openvino": ("360M",),
@@ -83,7 +97,7 @@ DEFAULT_MODELS = {
     "report": (),
 }
 TRANSCRIPTION_MODELS = (*SPEECH_MODELS, DEEP_PARAKEET)
-CHAT_MODELS = (*REAL_MODELS, *shapes.SHAPES)
+CHAT_MODELS = (*REAL_MODELS, *OTHER_CHAT_MODELS, *shapes.SHAPES)
 MODELS = (*CHAT_MODELS, *TRANSCRIPTION_MODELS, VISION_MODEL, *EMBEDDING_MODELS)
 OTHER_THAN_CHAT = {"transcribe": TRANSCRIPTION_MODELS, "listen": TRANSCRIPTION_MODELS}
 OTHER_THAN_CHAT |= {section: DEFAULT_MODELS[section] for section in ("vision", "embed", "browser")}
@@ -137,7 +151,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--windows", type=positive, default=3, help="512-token windows of it (default: 3)")
     add("--calibration", type=absolute, help="more text for the peer's importance matrix")
     add("--only", choices=("sedum", "peer"), help="measure the quality of one engine")
-    add("--chart", type=absolute, help="write speed.svg and ceiling.svg into this folder")
+    add("--chart", type=absolute, help="write the charts into this folder")
     options = parser.parse_args()
 
     default = ["speed", *(["quality"] if options.text else []), "speculation"]
@@ -199,6 +213,10 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
             )
     elif section == "ceiling":
         ceiling.measure(workspace, model, options.rounds)
+    elif section == "experts":
+        experts.measure(workspace, model, options.rounds)
+    elif section == "variants":
+        variants.measure(workspace, model, options.rounds)
     elif section == "sessions":
         sessions.measure(workspace, model, options.rounds)
     elif section == "agents":
@@ -252,8 +270,9 @@ def main() -> None:
     print(report.markdown(workspace), end="")
     if options.chart and (rows := load_rows(workspace)):
         (options.chart / "speed.svg").write_text(chart.svg(rows))
-    if options.chart and (ceilings := workspace.load("ceiling").get(DEFAULT_MODELS["ceiling"][0])):
-        (options.chart / "ceiling.svg").write_text(chart.ceiling_svg(ceilings))
+    for section in ("ceiling", "experts"):
+        if options.chart and (ceilings := workspace.load(section).get(DEFAULT_MODELS[section][0])):
+            (options.chart / f"{section}.svg").write_text(chart.ceiling_svg(ceilings))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from checkpoints import REAL_MODELS, title
+from checkpoints import OTHER_CHAT_MODELS, REAL_MODELS, title
 from quality import CACHE_MODEL, IMPORTANCE, PEER_FILES
 from rows import KINDS, Row, load_rows
 from workspace import Json, Workspace
@@ -65,7 +65,7 @@ def speed_cells(row: Row) -> Cells:
 
 
 def quality_rows(results: Json) -> Iterator[Cells]:
-    for model in REAL_MODELS:
+    for model in (*REAL_MODELS, *OTHER_CHAT_MODELS):
         for name in (*SEDUM_FILES, *PEER_FILES):
             if result := results.get(f"{model} {name}"):
                 sizes = [f"{result[key] / 1e6:,.1f}" for key in ("file_bytes", "read_bytes")]
@@ -126,8 +126,33 @@ def large_cells(result: Json) -> Cells:
         title(result["model"]),
         *figures,
         f"{result['file_bytes'] / 2**30:.2f}",
-        f"{result['decode']:.1f}",
+        *(f"{result[key]:.1f}" for key in ("decode", "bounded_decode")),
+        f"{result['bounded_peak'] / 2**20:.0f}",
+        verdict(result["identical"]),
     ]
+
+
+def expert_rows(results: Json) -> Iterator[Cells]:
+    for model, rows in results.items():
+        for row in rows:
+            yield [
+                *(title(model), str(row["ceiling"] or "None"), f"{row['peak'] / 2**20:.0f}"),
+                f"{row['hit_rate']:.0%}" if row["ceiling"] else "",
+                *(
+                    f"{figure([row[key]])}, {ratio_with_spread(row[f'{key}_share'])}"
+                    for key in ("prefill_tps", "decode_tps")
+                ),
+                *(
+                    figure([row[key]]) if key in row else ""
+                    for key in ("cold_prefill_tps", "cold_decode_tps")
+                ),
+                verdict(row["identical"]),
+            ]
+
+
+def variant_cells(result: Json) -> Cells:
+    ratios = (ratio_with_spread(result[key]) for key in ("prefill", "decode"))
+    return [result["title"], title(result["model"]), *ratios]
 
 
 def ceiling_rows(results: Json) -> Iterator[Cells]:
@@ -271,6 +296,17 @@ def markdown(workspace: Workspace) -> str:
             ceiling_rows(workspace.load("ceiling")),
         ),
         table(
+            "Experts under a ceiling",
+            "Model | Ceiling, MiB | Peak, MiB | Hits | Prefill, and over no ceiling | Decode "
+            "| Prefill from disk | Decode from disk | Same output",
+            expert_rows(workspace.load("experts")),
+        ),
+        table(
+            "Adapters and grids",
+            "Measure | Model | Prefill | Decode",
+            map(variant_cells, workspace.load("variants").values()),
+        ),
+        table(
             "Sessions",
             "Model | Four at once, over one | 4,000 tokens: compute, s | Save | Restore | File, MB "
             "| Trim, ms | Private MB after 100 and 1,000 requests",
@@ -327,7 +363,8 @@ def markdown(workspace: Workspace) -> str:
         ),
         table(
             "Large models",
-            "Model | Converting: peak private MB | Seconds | File, GiB | Decode, tokens/s",
+            "Model | Converting: peak private MB | Seconds | File, GiB | Decode, tokens/s "
+            "| Under a quarter of the file | Peak there, MiB | Same output",
             map(large_cells, workspace.load("large").values()),
         ),
     ]

@@ -13,11 +13,12 @@ from typing import Any, BinaryIO
 
 import huggingface_hub
 import numpy as np
+from numpy.typing import NDArray
 
 TOKENIZER_SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TITLES = {"qwen3-0.6b": "Qwen3-0.6B", "llama-3.2-1b": "Llama-3.2-1B"}
 TITLES |= {"gemma-3-1b": "Gemma-3-1B", "lfm2-1.2b": "LFM2-1.2B", "llama-2-7b": "Llama-2-7B"}
-TITLES |= {"gemma-3-4b": "Gemma-3-4B"}
+TITLES |= {"gemma-3-4b": "Gemma-3-4B", "qwen3-30b-a3b": "Qwen3-30B-A3B (8 of 48 layers)"}
 
 SHAPES: dict[str, dict[str, Any]] = {
     "qwen3-0.6b": {
@@ -104,6 +105,24 @@ SHAPES: dict[str, dict[str, Any]] = {
         "rms_norm_eps": 1e-5,
         "tie_word_embeddings": False,
     },
+    "qwen3-30b-a3b": {
+        "model_type": "qwen3_moe",
+        "vocab_size": 151936,
+        "hidden_size": 2048,
+        "intermediate_size": 6144,
+        "moe_intermediate_size": 768,
+        "num_experts": 128,
+        "num_experts_per_tok": 8,
+        "norm_topk_prob": True,
+        "num_hidden_layers": 8,  # All 48 would take 78 GB of disk.
+        "num_attention_heads": 32,
+        "num_key_value_heads": 4,
+        "head_dim": 128,
+        "max_position_embeddings": 40960,
+        "rope_theta": 1000000,
+        "rms_norm_eps": 1e-6,
+        "tie_word_embeddings": False,
+    },
 }
 
 Shapes = dict[str, tuple[int, ...]]
@@ -137,10 +156,15 @@ def layer_shapes(config: dict[str, Any], index: int) -> Shapes:
         "input_layernorm": (width,),
         "post_attention_layernorm": (width,),
         "self_attn.o_proj": (width, queries),
-        "mlp.gate_proj": (hidden, width),
-        "mlp.up_proj": (hidden, width),
-        "mlp.down_proj": (width, hidden),
     }
+    mlps = ["mlp"]
+    if experts := config.get("num_experts"):
+        layer["mlp.gate"] = (experts, width)
+        mlps = [f"mlp.experts.{expert}" for expert in range(experts)]
+        hidden = config["moe_intermediate_size"]
+    for mlp in mlps:
+        layer |= {f"{mlp}.gate_proj": (hidden, width), f"{mlp}.up_proj": (hidden, width)}
+        layer[f"{mlp}.down_proj"] = (width, hidden)
     if family != "llama":
         layer |= {"self_attn.q_norm": (head,), "self_attn.k_norm": (head,)}
     if family == "gemma3_text":
@@ -166,17 +190,17 @@ def write_header(header: dict[str, Any], file: BinaryIO) -> None:
     file.write(len(text).to_bytes(8, "little") + text)
 
 
-def write_weights(config: dict[str, Any], path: Path) -> None:
-    """A tensor at a time, since the largest shape would not fit in memory."""
-    shapes, header, size = dict(tensor_shapes(config)), {}, 0
+def write_tensors(shapes: Shapes, pool: NDArray[np.float16], path: Path, neutral: int = 1) -> None:
+    """A tensor at a time, since the largest shape would not fit in memory.
+
+    Drawing every weight afresh would take minutes, so rows are runs of the pool.
+    """
+    header, size = {}, 0
     for name, shape in shapes.items():
         start, size = size, size + 2 * math.prod(shape)
         header[name] = {"dtype": "F16", "shape": shape, "data_offsets": [start, size]}
 
     random = np.random.default_rng(0)
-    # Drawing every weight afresh would take minutes, so rows are runs of one pool.
-    pool = (0.02 * random.standard_normal(1 << 22, np.float32)).astype(np.float16)
-    neutral = 0 if config["model_type"] == "gemma3_text" else 1
     with path.open("wb") as file:
         write_header(header, file)
         for shape in shapes.values():
@@ -185,6 +209,14 @@ def write_weights(config: dict[str, Any], path: Path) -> None:
                 continue
             runs = np.lib.stride_tricks.sliding_window_view(pool, shape[-1])
             file.write(runs[random.integers(len(runs), size=shape[0])].tobytes())
+
+
+def write_weights(config: dict[str, Any], path: Path, is_on_grid: bool) -> None:
+    pool = 0.02 * np.random.default_rng(0).standard_normal(1 << 22, np.float32)
+    if is_on_grid:
+        pool = np.clip(np.round(pool * 128), -8, 7) / 128
+    neutral = 0 if config["model_type"] == "gemma3_text" else 1
+    write_tensors(dict(tensor_shapes(config)), pool.astype(np.float16), path, neutral)
 
 
 def grown_tokenizer(tokenizer: dict[str, Any], size: int) -> dict[str, Any]:
@@ -200,7 +232,9 @@ def grown_tokenizer(tokenizer: dict[str, Any], size: int) -> dict[str, Any]:
     return tokenizer
 
 
-def write_shape(name: str, folder: Path, tokenizer_folder: Path | None = None) -> None:
+def write_shape(
+    name: str, folder: Path, tokenizer_folder: Path | None = None, *, is_on_grid: bool = False
+) -> None:
     config = {"tie_word_embeddings": True, "bos_token_id": 1, "eos_token_id": 2} | SHAPES[name]
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -214,7 +248,7 @@ def write_shape(name: str, folder: Path, tokenizer_folder: Path | None = None) -
     tokenizer = grown_tokenizer(fetched("tokenizer.json"), config["vocab_size"])
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     (folder / "tokenizer_config.json").write_text(json.dumps(fetched("tokenizer_config.json")))
-    write_weights(config, folder / "model.safetensors")
+    write_weights(config, folder / "model.safetensors", is_on_grid)
     (folder / "config.json").write_text(json.dumps(config, indent=2))
 
 

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, replace
 import programs
 from driver import CONTEXT, Driver, Launch, PeerSettings, peer_launch
 from model_files import peer_file
-from workspace import Json, Workspace, say
+from workspace import BenchError, Json, Workspace, say
 
 PEER_QUANTS = {"int4": ("Q4_0", "Q4_K_M"), "int8": ("Q8_0",)}
 # A quantised V cache needs flash attention.
@@ -78,8 +78,12 @@ def fastest(
     winners = []
     with ExitStack() as stack:
         drivers = {key: stack.enter_context(Driver(launch)) for key, launch in launches.items()}
-        for driver in drivers.values():
-            driver.warm_up()
+        for settings in rivals:
+            try:
+                drivers[settings].warm_up()
+            except BenchError:
+                say(f"  llama.cpp cannot run this model with {settings}")
+                del drivers[settings]
         for probe, rounds in probes:
             best = dict.fromkeys(drivers, 0.0)
             for _ in range(rounds):

@@ -106,4 +106,5 @@ def sedum(sedum_binary, tmp_path):
         if not name.startswith("HF_") and not name.lower().endswith("_proxy")
     }
     environment |= {"SEDUM_HOME": str(tmp_path / "store 模型"), "HF_HUB_OFFLINE": "1"}
+    environment["HF_HOME"] = str(tmp_path / "huggingface")  # Not the developer's token and cache.
     return Sedum(sedum_binary, environment)

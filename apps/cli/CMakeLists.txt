@@ -1,5 +1,5 @@
 add_executable(sedum_cli
-  arguments.cc images.cc input.cc line_editor.cc loading.cc main.cc microphone.cc network.cc
+  arguments.cc attachments.cc input.cc line_editor.cc loading.cc main.cc microphone.cc network.cc
   output.cc progress.cc
   commands/bench.cc commands/calibrate.cc commands/embed.cc commands/eval.cc commands/index.cc
   commands/info.cc commands/run.cc commands/run_chat.cc commands/run_conversation.cc

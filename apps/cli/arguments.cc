@@ -161,6 +161,11 @@ void add_run(CLI::App& parent) {
   add_repeated(app, "--image", options->image_paths, "A picture to ask about; can be repeated")
       ->type_name("FILE")
       ->excludes(raw);
+  add_repeated(app, "--audio", options->sound_paths, "A sound to ask about; can be repeated")
+      ->type_name("FILE")
+      ->excludes(raw);
+  add_text(app, "--lora", options->adapter_folder, "A LoRA adapter, as PEFT saves it")
+      ->type_name("FOLDER");
   app.add_flag("--no-think", options->sampling.no_think, "Ask the model not to reason first")
       ->excludes(raw);
   add_count(app, "--context", options->context, "Most tokens to hold (default: the model's limit)",
@@ -190,6 +195,9 @@ void add_serve(CLI::App& parent) {
   add_running(app, options->model);
   add_count(app, "--context", server.context, "Most tokens to hold (default: the model's limit)",
             whole_number(1));
+  add_repeated(app, "--lora", options->adapter_folders,
+               "A LoRA adapter for MODEL, served under its folder's name; can be repeated")
+      ->type_name("FOLDER");
   add_repeated(app, "--alias", server.aliases, "Another name for the first model")
       ->type_name("NAME");
   app.add_option("--api-key", server.api_key, "What clients must send (default: $SEDUM_API_KEY)")

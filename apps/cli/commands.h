@@ -82,6 +82,8 @@ struct RunOptions {
   std::optional<std::string> messages_path;
   std::optional<std::string> session_path;
   std::vector<std::string> image_paths;
+  std::vector<std::string> sound_paths;
+  std::optional<std::string> adapter_folder;
   Grounding grounding;
   bool raw = false;
   bool truncate = false;
@@ -98,6 +100,7 @@ void run(const RunOptions& options);
 struct ServeOptions {
   std::vector<std::string> names;
   ModelChoice model;  // Without a name.
+  std::vector<std::string> adapter_folders;
   server::Options server;
   CloudChoice cloud;
   bool json = false;

@@ -70,6 +70,7 @@ void refresh(LoadedModel& loaded) {
 void add_process_figures(const LoadedModel& loaded, Json& result) {
   result["timings"]["load_ms"] = loaded.load_ms;
   result["memory"] = parse<DeviceInfo>(describe_device()).memory.json;
+  if (loaded.info.experts) result["experts"] = loaded.info.json["experts"];
 }
 
 LoadedModel open_model(const ModelChoice& choice, const std::string& path, Checking checking) {

@@ -38,6 +38,10 @@ void CompletionJob::read_body() {
   memory_.resize(body_.parsing_bytes());
   request_ = dialect_->read(body_.parse(), {bearer_token_, resources_.private_history});
   has_request_ = true;
+  for (const NamedAdapter& adapter : options_.adapters) {
+    if (adapter.id == request_.model || adapter.id == without_latest(request_.model))
+      request_.adapter = adapter.id;
+  }
   if (request_.endpoint == Endpoint::kChat) {
     memory_.resize(request_.text.capacity() +
                    2 * request_.conversation.parts.capacity() * sizeof(std::size_t));
@@ -47,7 +51,8 @@ void CompletionJob::read_body() {
 Capabilities CompletionJob::needs() const {
   return {.task = Task::kChat,
           .takes_messages = request_.endpoint == Endpoint::kChat,
-          .takes_images = request_.has_images};
+          .takes_images = request_.has_images,
+          .takes_sound = request_.has_sound};
 }
 
 void CompletionJob::start() {
@@ -136,7 +141,9 @@ void CompletionJob::set_reply(std::optional<Reply> reply) {
 }
 
 Reply CompletionJob::generate() {
-  const std::string route = choose_route(request_.route, options_);
+  // The server's own route must not send a request to a cloud that lacks its adapter.
+  const bool stays = !request_.adapter.empty() && request_.route.empty();
+  const std::string route = stays ? "local" : choose_route(request_.route, options_);
   // A cloud is not sent a seed that the client did not give, since some refuse one.
   const bool may_leave = options_.router && route != "local" && !request_.conversation.is_private;
   if (!request_.seed && !may_leave) request_.seed = own_seed_;

@@ -37,11 +37,12 @@ bool is_data_url(const Json& url) {
 
 // The library would also take the handle of an image that another client sent, and a cloud would
 // fetch an address.
-void read_images(const Json& message, std::size_t message_index, CompletionRequest& request) {
+void read_attachments(const Json& message, std::size_t message_index, CompletionRequest& request) {
   const auto content = message.find("content");
   if (content == message.end() || !content->is_array()) return;
   for (std::size_t index = 0; index < content->size(); ++index) {
     const Json& part = (*content)[index];
+    request.has_sound |= part.contains("type") && part["type"] == "input_audio";
     if (!part.contains("type") || part["type"] != "image_url") continue;
     request.has_images = true;
     const Json& image = part.contains("image_url") ? part["image_url"] : part;
@@ -65,7 +66,7 @@ void read_messages(const Json& body, CompletionRequest& request) {
       throw ApiError::must_be(fmt::format("messages[{}].role", index),
                               "system, developer, user, assistant or tool");
     }
-    read_images(message, index++, request);
+    read_attachments(message, index++, request);
   }
 }
 
@@ -99,7 +100,7 @@ void read_text(Json& body, CompletionRequest& request) {
 
 // Leaves room to append each choice's own keys without moving the text.
 void write_shared_text(Json body, CompletionRequest& request) {
-  constexpr std::size_t kRoomForKeys = 256;
+  constexpr std::size_t kRoomForKeys = 1024;
   std::size_t longest_prompt = 0;
   for (const Json& prompt : request.prompts)
     longest_prompt = std::max(longest_prompt, dump(prompt).size());
@@ -122,6 +123,7 @@ std::string_view CompletionRequest::for_choice(std::size_t index, std::string_vi
   text.resize(shared_bytes);
   if (!prompts.empty()) text.append(R"(,"prompt":)").append(dump(prompts[index / samples]));
   if (seed) text += fmt::format(R"(,"seed":{})", *seed + index % samples);
+  if (!adapter.empty()) text.append(R"(,"adapter":)").append(dump(adapter));
   if (!chosen_route.empty()) text += fmt::format(R"(,"route":"{}")", chosen_route);
   return text += '}';
 }
@@ -129,6 +131,7 @@ std::string_view CompletionRequest::for_choice(std::size_t index, std::string_vi
 CompletionRequest read_request(Endpoint endpoint, Json body, const Sender& sender) {
   respell_keys(body);
   CompletionRequest request{.endpoint = endpoint, .model = take_text(body, "model")};
+  request.adapter = take_text(body, "adapter");
   request.keep_alive = take_keep_alive(body);
   request.streams = take_flag(body, "stream");
   if (Json options = take(body, "stream_options"); !options.is_null()) {

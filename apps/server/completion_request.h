@@ -18,11 +18,13 @@ enum class Endpoint { kChat, kText };
 struct CompletionRequest {
   Endpoint endpoint;
   std::string model;
+  std::string adapter;
   bool only_opens_model = false;  // It asks for no reply, as an empty one does of Ollama.
   bool streams = false;
   bool streams_usage = false;
   bool echoes = false;
   bool has_images = false;
+  bool has_sound = false;
   std::size_t samples = 1;    // For each prompt.
   std::size_t choices = 1;    // In all.
   std::vector<Json> prompts;  // Of a text completion.

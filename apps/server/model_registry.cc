@@ -50,14 +50,15 @@ Capabilities Capabilities::of(const ModelInfo& model) {
   return {.task = model.task.value,
           .takes_messages = model.has_chat_template,
           .takes_images = model.takes_images,
+          .takes_sound = model.takes_sound,
           .times_words = !is_whisper,
           .translates = is_whisper};
 }
 
 bool Capabilities::covers(const Capabilities& needs) const {
   return task == needs.task && (takes_messages || !needs.takes_messages) &&
-         (takes_images || !needs.takes_images) && (times_words || !needs.times_words) &&
-         (translates || !needs.translates);
+         (takes_images || !needs.takes_images) && (takes_sound || !needs.takes_sound) &&
+         (times_words || !needs.times_words) && (translates || !needs.translates);
 }
 
 ModelRegistry::ModelRegistry(const Options& options, std::vector<NamedModel> models)
@@ -107,13 +108,19 @@ std::vector<ModelRegistry::ServedModel> ModelRegistry::served_models() const {
     }
   }
   for (ServedModel& served : served_models) served.info = info_at(served.path);
+  for (const NamedAdapter& adapter : options_.adapters) {
+    const auto base = std::ranges::find(served_models, adapter.model, &ServedModel::id);
+    if (base != served_models.end())
+      served_models.push_back({adapter.id, base->path, base->info, adapter.model});
+  }
   return served_models;
 }
 
 std::vector<ModelInfo> ModelRegistry::models_for(Task task) const {
   std::vector<ModelInfo> models;
   for (const ServedModel& served : served_models()) {
-    if (served.info && served.info->task == task) models.push_back(*served.info);
+    if (served.base.empty() && served.info && served.info->task == task)
+      models.push_back(*served.info);
   }
   return models;
 }
@@ -175,7 +182,11 @@ std::shared_ptr<const OpenModel> ModelRegistry::open_file(const ServedModel& ser
   try {
     // Pulling a file verifies it, if it has changed since it last passed.
     const std::string path = Store().pull(served.path);
-    return std::make_shared<OpenModel>(NamedModel{served.id, path}, options_.model);
+    const auto opened = std::make_shared<OpenModel>(NamedModel{served.id, path}, options_.model);
+    for (const NamedAdapter& adapter : options_.adapters) {
+      if (adapter.model == served.id) opened->model.add_adapter(adapter.id, adapter.folder);
+    }
+    return opened;
   } catch (const Exception& error) {
     if (error.kind() == SEDUM_ERROR_OUT_OF_MEMORY) throw;
     // The file may be in the middle of being copied, and in any case the client is not at fault.
@@ -186,7 +197,8 @@ std::shared_ptr<const OpenModel> ModelRegistry::open_file(const ServedModel& ser
 
 std::shared_ptr<const OpenModel> ModelRegistry::open(const std::string& name,
                                                      const Capabilities& needs) {
-  const ServedModel served = find(name, needs);
+  ServedModel served = find(name, needs);
+  served.id = served.id_when_open();
   if (auto known = use_if_open(served.id)) return known;
   // Preparing a router can take a minute, which must not hold up the models that are open.
   const std::lock_guard one_at_a_time(opening_);
@@ -279,7 +291,7 @@ Json ModelRegistry::dashboard() const {
   for (const ServedModel& served : served_models()) {
     // Under the lock, since a model that is held cannot be closed for a request that needs room.
     const std::lock_guard lock(mutex_);
-    const auto opened = open_.find(served.id);
+    const auto opened = open_.find(served.id_when_open());
     models.push_back({{"id", served.id},
                       {"task", task_of(served.info).name},
                       {"takes_images", served.info && served.info->takes_images},

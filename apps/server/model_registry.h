@@ -41,6 +41,7 @@ struct Capabilities {
   Task task = Task::kChat;
   bool takes_messages = false;
   bool takes_images = false;
+  bool takes_sound = false;
   bool times_words = false;
   bool translates = false;
 };
@@ -54,6 +55,9 @@ class ModelRegistry {
     std::string id;
     std::string path;
     std::shared_ptr<const ModelInfo> info;  // Null while its file cannot be opened.
+    std::string base;  // For an adapter, the id of its model, whose path and info these are.
+
+    const std::string& id_when_open() const { return base.empty() ? id : base; }
   };
 
   ModelRegistry(const Options& options, std::vector<NamedModel> models);

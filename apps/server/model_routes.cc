@@ -91,7 +91,7 @@ Json list_models_as_ollama(const ModelRegistry& registry, bool only_open) {
   const auto catalogue = parse<std::vector<CatalogueEntry>>(describe_catalogue());
   Json models = Json::array();
   for (const ModelRegistry::ServedModel& served : registry.served_models()) {
-    const std::optional<Clock::time_point> expiry = registry.expiry_of(served.id);
+    const std::optional<Clock::time_point> expiry = registry.expiry_of(served.id_when_open());
     if (!served.info || (only_open && !expiry)) continue;
     // Clients look in this list for the name that they pulled.
     const auto entry = std::ranges::find(catalogue, served.id, &CatalogueEntry::repository);
@@ -125,6 +125,7 @@ Json show_model(const ModelRegistry& registry, Json body) {
   if (info.task == Task::kChat) capabilities.push_back("completion");
   if (info.task == Task::kChat && info.has_chat_template) capabilities.push_back("tools");
   if (info.takes_images) capabilities.push_back("vision");
+  if (info.takes_sound) capabilities.push_back("audio");
   Json facts{{"general.architecture", info.family},
              {"general.basename", served.id},
              {"general.parameter_count", info.parameters},

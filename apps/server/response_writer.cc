@@ -20,8 +20,8 @@ std::string named_event(const Json& event) {
 ResponseWriter::ResponseWriter(const Setting& setting)
     : request_(setting.request),
       write_(setting.write),
-      model_(setting.model.id),
-      local_model_(setting.model.id),
+      model_(setting.request.adapter.empty() ? setting.model.id : setting.request.adapter),
+      local_model_(model_),
       stop_tokens_(setting.model.info.stop_tokens) {}
 
 void ResponseWriter::start_choice(std::size_t index, const Model& model) {

@@ -66,7 +66,8 @@ void count_tokens(const Call& call, const std::unique_ptr<Dialect>& dialect) {
     CompletionRequest asked = dialect->read(
         std::move(body), {bearer_token(call.request), call.resources.private_history});
     slot.model = call.resources.open_model(
-        asked.model, {.takes_messages = true, .takes_images = asked.has_images});
+        asked.model,
+        {.takes_messages = true, .takes_images = asked.has_images, .takes_sound = asked.has_sound});
     count = parse<RenderedPrompt>(slot.model->model.render(asked.for_choice(0, ""))).tokens.size();
   });
   send_json(call.response, {{"object", "response.input_tokens"}, {"input_tokens", count}});

@@ -19,13 +19,20 @@
 
 namespace sedum::server {
 
+struct NamedAdapter {
+  std::string id;
+  std::string folder;
+  std::string model;  // The id of its base.
+};
+
 struct Options {
   std::string host = "127.0.0.1";
   int port = 8080;  // Zero takes any that is free.
   std::string api_key;
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> allowed_origins;
-  std::vector<std::string> aliases;  // Of the first model.
+  std::vector<std::string> aliases;    // Of the first model.
+  std::vector<NamedAdapter> adapters;  // Each is served as if it were a model.
   std::size_t parallel = 4;
   std::size_t queue = 64;
   std::size_t context = 0;

@@ -28,13 +28,23 @@ inline llama_context_params context_options(std::span<char*> arguments) {
   return options;
 }
 
-// Every tensor is read for each token, except embeddings that are not also the head.
+// Every tensor is read for each token, except embeddings that are not also the head, and the
+// experts that it does not choose.
 inline std::size_t weight_bytes_per_token(const std::string& path) {
   const std::unique_ptr<gguf_context, void (*)(gguf_context*)> file(
       gguf_init_from_file(path.c_str(), {.no_alloc = true}), gguf_free);
+  const std::string architecture =
+      gguf_get_val_str(file.get(), gguf_find_key(file.get(), "general.architecture"));
+  const auto number = [&](const char* key) {
+    return gguf_get_val_u32(file.get(), gguf_find_key(file.get(), (architecture + key).c_str()));
+  };
   std::size_t bytes = 0;
   for (std::int64_t tensor = 0; tensor < gguf_get_n_tensors(file.get()); ++tensor) {
-    bytes += gguf_get_tensor_size(file.get(), tensor);
+    const std::size_t size = gguf_get_tensor_size(file.get(), tensor);
+    const std::string_view name = gguf_get_tensor_name(file.get(), tensor);
+    bytes += name.ends_with("_exps.weight")
+                 ? size / number(".expert_count") * number(".expert_used_count")
+                 : size;
   }
   if (gguf_find_tensor(file.get(), "output.weight") >= 0) {
     bytes -= gguf_get_tensor_size(file.get(), gguf_find_tensor(file.get(), "token_embd.weight"));

@@ -3,7 +3,8 @@
 // Its own commands are `describe`, `limits`, `device`, `trim`, `render REQUEST`, `save FILE`,
 // `restore FILE`, `together SESSIONS TOKENS` and `serve REQUEST`, which answers in a new session.
 // `prepare FOLDER` fits a default router afresh there; its cloud is never given consent. `route
-// REQUEST` times a reply through it, and `reply REQUEST` one without.
+// REQUEST` times a reply through it, and `reply REQUEST` one without. `add_adapter FOLDER` adds one
+// named "bench", and `set_adapter NAME` chooses it, or none.
 #include <filesystem>
 #include <optional>
 #include <thread>
@@ -49,6 +50,8 @@ class SedumEngine final : public Engine {
     if (command == "trim") return timed(sedum::trim_memory);
     if (command == "save") return timed([&] { session_.save(argument); });
     if (command == "restore") return timed([&] { session_.restore(argument); });
+    if (command == "add_adapter") return timed([&] { model_.add_adapter("bench", argument); });
+    if (command == "set_adapter") return timed([&] { session_.set_adapter(argument); });
     if (command == "together") return decode_together(argument);
     throw std::invalid_argument("there is no command named " + command);
   }

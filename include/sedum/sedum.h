@@ -180,7 +180,7 @@ typedef struct sedum_store_options {
   size_t size;
   sedum_string folder;       /* Default: $SEDUM_HOME, else sedum/ in the XDG cache. */
   sedum_string endpoint;     /* Default: $HF_ENDPOINT, else https://huggingface.co */
-  sedum_string token;        /* Default: $HF_TOKEN */
+  sedum_string token;        /* Default: $HF_TOKEN, else that of `hf auth login`. */
   sedum_transport transport; /* Without one, or under $HF_HUB_OFFLINE, nothing is downloaded. */
   void* transport_context;
 } sedum_store_options;
@@ -227,6 +227,13 @@ SEDUM_API sedum_error* sedum_model_open_range(int32_t descriptor, uint64_t offse
                                               const sedum_model_options* options,
                                               sedum_model** model);
 SEDUM_API void sedum_model_release(sedum_model* model);
+
+/* Reads a LoRA adapter from a folder that PEFT saved, in the place of any other with that name. A
+ * request chooses it with `"adapter": name`. The model's weights are neither copied nor changed.
+ * Both functions are safe during replies, which finish with the adapter that they began with. */
+SEDUM_API sedum_error* sedum_model_add_adapter(sedum_model* model, sedum_string name,
+                                               sedum_string folder);
+SEDUM_API sedum_error* sedum_model_remove_adapter(sedum_model* model, sedum_string name);
 
 /* For heat, or for going to the background. All three return at once, take effect in the middle of
  * a step, and change no result. While a model is paused, calls that compute with it sleep, and its
@@ -283,6 +290,9 @@ SEDUM_API sedum_error* sedum_session_feed(sedum_session* session, const sedum_to
 /* Forgets all but the first `length` tokens. A model with windows or recurrent layers may have to
  * compute some of those again, which the next feed does, even one of no tokens. */
 SEDUM_API sedum_error* sedum_session_truncate(sedum_session* session, size_t length);
+/* Chooses the adapter for sedum_session_feed, or with an empty name none. Each request chooses
+ * anew. After a change, the next feed computes the session's tokens again. */
+SEDUM_API sedum_error* sedum_session_set_adapter(sedum_session* session, sedum_string name);
 SEDUM_API size_t sedum_session_length(const sedum_session* session);
 SEDUM_API size_t sedum_session_context(const sedum_session* session);
 

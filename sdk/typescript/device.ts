@@ -25,6 +25,7 @@ export type CatalogueEntry = Open<{
   memory_bytes: number;
   licence: string;
   gated: boolean;
+  run_on_real_weights: boolean;
   fits: boolean;
 }>;
 

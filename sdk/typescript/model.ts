@@ -20,6 +20,7 @@ export interface ModelOptions extends TaskOptions {
 export type ModelDescription = Open<{
   task: Known<"chat" | "speech" | "embed">;
   takes_images: boolean;
+  takes_sound: boolean;
   family: string;
   parameters: number;
   context_length: number;
@@ -80,6 +81,16 @@ export class Model extends Resource {
 
   resume(): void {
     platform.act("model.resume", { model: handleOf(this) });
+  }
+
+  /** A LoRA adapter as PEFT saves it. A request chooses it by this name, as its `adapter`. */
+  async addAdapter(name: string, folder: string): Promise<void> {
+    const given = { model: handleOf(this), name, folder: platform.pathOf(folder) };
+    await call("model.add_adapter", given);
+  }
+
+  async removeAdapter(name: string): Promise<void> {
+    await call("model.remove_adapter", { model: handleOf(this), name });
   }
 
   /** Uses fewer threads than it was opened with. Zero goes back to all. */

@@ -51,6 +51,8 @@ export interface ChatSettings extends Routed {
   parallel_tool_calls?: boolean;
   restart?: boolean;
   prompt_cache_key?: string;
+  /** The name of a LoRA adapter that was added to the model. */
+  adapter?: string;
   reasoning_effort?: string;
   chat_template_kwargs?: Readonly<Record<string, unknown>>;
   truncation?: "auto" | "disabled";

@@ -4,8 +4,10 @@ target_sources(sedum_core PRIVATE
   cpu/cache_access.cc
   cpu/cpu_backend.cc
   cpu/encoder.cc
+  cpu/expert_stage.cc
   cpu/kv_cache.cc
   cpu/linear_stage.cc
+  cpu/matmul.cc
   cpu/transient_attention.cc
   cpu/plan.cc
   cpu/recurrent_stage.cc
@@ -16,4 +18,6 @@ target_sources(sedum_core PRIVATE
   positions.cc
   recurrent_state.cc
   reference/ops.cc
-  reference/reference.cc)
+  reference/reference.cc
+  routing.cc
+  sound_tower.cc)

@@ -51,12 +51,22 @@ class Accelerator : public Backend {
   virtual WorkReport report(Work work) const = 0;
 };
 
-// Fails if the graph has any of the operations in `Declined`, which is an OpList.
+// Fails if the graph has any of the operations in `Declined`, which is an OpList, or a form of
+// another that only the CPU has.
 template <typename Declined>
-Status check_none_declined(const Graph& graph) {
+Status check_none_declined(const ModelGraphs& model, const Graph& graph) {
+  const auto decline = [](std::string_view what) {
+    return fail(ErrorKind::kUnsupported, "it does not implement the {}", what);
+  };
   for (const Node& node : graph.nodes) {
-    if (Declined::has(node.op))
-      return fail(ErrorKind::kUnsupported, "it does not implement the {}", node.traits().name);
+    if (Declined::has(node.op)) return decline(node.traits().name);
+    if (const auto* conv = node.as<ops::DepthwiseConv>(); conv != nullptr && conv->is_causal)
+      return decline("causal convolution in an encoder");
+    const auto* attention = node.as<ops::Attention>();
+    if (attention == nullptr) continue;
+    if (attention->soft_cap > 0) return decline("soft cap on attention scores");
+    if (!graph.is_decoder() && model.kv_caches[attention->cache].window > 0)
+      return decline("sliding window in an encoder");
   }
   return {};
 }

@@ -73,11 +73,28 @@ struct StepInput {
   std::size_t position = 0;  // Of the first. The state holds everything before it.
   std::size_t context = 0;   // The session's, which LongRoPE depends on.
   const float* const* injected_rows = nullptr;  // By token, for the placeholders.
+  const Coordinates* coordinates = nullptr;     // By token, if pictures have shifted them.
   std::span<const Sequence> sequences;          // Of packed tokens.
   std::span<const float> values;                // The rows of a sequence or a grid.
   Grid grid;
+  const AdapterWeights* adapter = nullptr;  // Only for a decoder on the CPU or the reference.
 
+  // Null if the layer with this weight has none.
+  const LowRankUpdate* update_of(WeightId weight) const {
+    return adapter != nullptr && adapter->updates[weight] ? &*adapter->updates[weight] : nullptr;
+  }
   bool is_placeholder(std::size_t row) const { return tokens[row] < 0; }
+  // The row of a table that stands for this one, if any does.
+  std::optional<std::size_t> row_in(const ops::TokenEmbedding& table, std::size_t row) const {
+    return is_placeholder(row) ? table.placeholder_token : tokens[row];
+  }
+  // For RoPE.
+  Coordinates coordinates_of(std::size_t row) const {
+    if (coordinates != nullptr) return coordinates[row];
+    const std::size_t place = position_of(row);
+    if (grid.size() > 0) return {place, place / grid.width, place % grid.width};
+    return {place, place, place};
+  }
   // Counted from the start of the row's own sequence.
   std::size_t position_of(std::size_t row) const {
     row += position;
@@ -153,6 +170,8 @@ struct Costs {
   std::size_t scratch_bytes = 0;  // In all, for a step of max_rows().
 };
 
+// Those of one row with the node's weights.
+std::uint64_t multiply_adds(const Node& node, const Weights& weights);
 // The weight bytes and multiply-adds of the graphs that take tokens, whatever runs them.
 Costs graph_costs(const ModelGraphs& model, const Weights& weights);
 
@@ -174,9 +193,9 @@ class Backend {
   // After a failure, the state still holds everything before the step.
   virtual Status run(const Step& step) = 0;
 
-  // Decoder steps of different states, with up to max_rows() tokens in all, in one pass over the
-  // weights if it can. It is neither paused nor cancelled. `room` takes a row of logits for every
-  // token.
+  // Decoder steps of different states and one adapter, with up to max_rows() tokens in all, in one
+  // pass over the weights if it can. It is neither paused nor cancelled. `room` takes a row of
+  // logits for every token.
   virtual Status run_together(std::span<const Step> steps, float* /*room*/) {
     for (const Step& step : steps) SEDUM_TRY(run(step));
     return {};

@@ -6,6 +6,15 @@
 
 namespace sedum {
 
+std::uint64_t multiply_adds(const Node& node, const Weights& weights) {
+  const auto size_of = [&](WeightId id) {
+    return std::uint64_t{weights.tensors[id].rows} * weights.tensors[id].columns;
+  };
+  if (const auto* experts = node.as<ops::Experts>())
+    return 3 * size_of(experts->gate) / experts->routing.experts * experts->routing.chosen;
+  return node.matmul() == nullptr ? 0 : size_of(node.matmul()->weight);
+}
+
 Costs graph_costs(const ModelGraphs& model, const Weights& weights) {
   Costs costs{.fixed_state_bytes = RecurrentState(model).bytes()};
   const Graph& graph = model.graphs.back();
@@ -16,10 +25,14 @@ Costs graph_costs(const ModelGraphs& model, const Weights& weights) {
       (window == 0 ? costs.attention_macs : costs.window_macs) += 2 * node.columns;
       costs.window = std::max(costs.window, window);
     } else if (const ops::Linear* layer = node.matmul()) {
-      const Tensor& weight = weights.tensors[layer->weight];
-      costs.weight_bytes += weight.bytes();
-      (node.is<ops::Logits>() ? costs.head_macs : costs.body_macs) +=
-          std::uint64_t{weight.rows} * weight.columns;
+      costs.weight_bytes += weights.tensors[layer->weight].bytes();
+      (node.is<ops::Logits>() ? costs.head_macs : costs.body_macs) += multiply_adds(node, weights);
+    } else if (const auto* experts = node.as<ops::Experts>()) {
+      for (const WeightId id : experts->matrices()) {
+        const Tensor one = weights.tensors[id].of_stack(0, experts->routing.experts);
+        costs.weight_bytes += one.bytes() * experts->routing.chosen;
+      }
+      costs.body_macs += multiply_adds(node, weights);
     }
   }
   return costs;

@@ -28,16 +28,36 @@ std::vector<Term> resized_along(std::size_t place, std::size_t size, std::size_t
   return terms;
 }
 
-}  // namespace
+// The two neighbours of a place, when the first and the last of `size` fall on those of `side`.
+std::vector<Term> interpolated_along(std::size_t place, std::size_t size, std::size_t side) {
+  const float source = static_cast<float>(place * (side - 1)) /
+                       static_cast<float>(std::max<std::size_t>(size - 1, 1));
+  const auto before = static_cast<std::size_t>(source);
+  const float past = source - static_cast<float>(before);
+  return {{before, 1 - past}, {std::min(before + 1, side - 1), past}};
+}
 
-std::vector<Term> resized_position(std::size_t patch, Grid grid, std::size_t side) {
-  const std::vector<Term> across = resized_along(patch % grid.width, grid.width, side);
+std::vector<Term> along_both_axes(decltype(resized_along) along_one, std::size_t patch, Grid grid,
+                                  std::size_t side) {
+  const std::vector<Term> across = along_one(patch % grid.width, grid.width, side);
   std::vector<Term> terms;
-  for (const Term& down : resized_along(patch / grid.width, grid.height, side)) {
+  for (const Term& down : along_one(patch / grid.width, grid.height, side)) {
     for (const Term& along : across)
       terms.push_back({down.row * side + along.row, down.weight * along.weight});
   }
   return terms;
+}
+
+}  // namespace
+
+std::vector<Term> resized_position(std::size_t patch, Grid grid, std::size_t side) {
+  return along_both_axes(resized_along, patch, grid, side);
+}
+
+std::vector<Term> grid_position(const ops::GridPositionEmbedding& op, std::size_t cell, Grid grid) {
+  if (op.kind == ops::GridPositionEmbedding::Kind::kInterpolated)
+    return along_both_axes(interpolated_along, cell, grid, op.side);
+  return {{cell % grid.width, 1}, {op.side + cell / grid.width, 1}};
 }
 
 std::size_t patch_in_square(std::size_t square, std::size_t member, Grid grid, std::size_t side) {
@@ -46,12 +66,14 @@ std::size_t patch_in_square(std::size_t square, std::size_t member, Grid grid, s
          member % side;
 }
 
-void write_angles(const RopeTable& table, float position, std::size_t context, float* out) {
+void write_angles(const RopeTable& table, const Coordinates& place, std::size_t context,
+                  float* out) {
   const std::vector<float>& frequencies = table.frequencies_for(context);
+  const float magnitude = table.magnitude_at(place);
   for (std::size_t pair = 0; pair < table.pairs(); ++pair) {
-    const float angle = position * frequencies[pair];
-    out[pair] = portable::cos(angle) * table.magnitude;
-    out[table.pairs() + pair] = portable::sin(angle) * table.magnitude;
+    const float angle = table.position_for(pair, place) * frequencies[pair];
+    out[pair] = portable::cos(angle) * magnitude;
+    out[table.pairs() + pair] = portable::sin(angle) * magnitude;
   }
 }
 

@@ -17,11 +17,15 @@ struct Term {
 // `grid`. The filter is a triangle, widened when shrinking.
 std::vector<Term> resized_position(std::size_t patch, Grid grid, std::size_t side);
 
+// The rows of the table that make up one cell's.
+std::vector<Term> grid_position(const ops::GridPositionEmbedding& op, std::size_t cell, Grid grid);
+
 // The `member`th patch, in reading order, of the `square`th square of patches with this side.
 std::size_t patch_in_square(std::size_t square, std::size_t member, Grid grid, std::size_t side);
 
 // Each pair's cosine, and then each pair's sine, in a conversation with this context.
-void write_angles(const RopeTable& table, float position, std::size_t context, float* out);
+void write_angles(const RopeTable& table, const Coordinates& place, std::size_t context,
+                  float* out);
 
 // A row of ops::RelativePositions.
 void write_relative_position(float distance, const std::vector<float>& frequencies, float* out);

@@ -89,6 +89,21 @@ void sedum_model_release(sedum_model* model) {
   delete model;
 }
 
+sedum_error* sedum_model_add_adapter(sedum_model* model, sedum_string name, sedum_string folder) {
+  return with_model(model, [&](const Model& /*open*/) -> Status {
+    SEDUM_ASSIGN(const std::string_view given, read_text(name, "name"));
+    SEDUM_ASSIGN(const std::string path, read_path(folder, "folder"));
+    return model->executor->add_adapter(std::string(given), path);
+  });
+}
+
+sedum_error* sedum_model_remove_adapter(sedum_model* model, sedum_string name) {
+  return with_model(model, [&](const Model& /*open*/) -> Status {
+    SEDUM_ASSIGN(const std::string_view given, read_text(name, "name"));
+    return model->executor->adapters().remove(given);
+  });
+}
+
 void sedum_model_pause(sedum_model* model) {
   if (model != nullptr) model->executor->set_paused(true);
 }

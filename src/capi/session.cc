@@ -79,6 +79,14 @@ sedum_error* sedum_session_truncate(sedum_session* session, size_t length) {
   });
 }
 
+sedum_error* sedum_session_set_adapter(sedum_session* session, sedum_string name) {
+  return guarded([&]() -> Status {
+    SEDUM_ASSIGN(const Session::Lease held, lease(session));
+    SEDUM_ASSIGN(const std::string_view given, read_text(name, "name"));
+    return held->set_adapter(given);
+  });
+}
+
 size_t sedum_session_length(const sedum_session* session) {
   return session == nullptr ? 0 : session->session->length();
 }
@@ -193,8 +201,10 @@ sedum_error* sedum_model_render(const sedum_model* model, sedum_string request,
     // The result is held as JSON, as text that grows, and in the caller's buffer.
     SEDUM_ASSIGN(const Reservation room,
                  Reservation::of(4 * prompt.text.size() + 48 * prompt.tokens.size()));
-    if (const ImageProcessor* vision = open.image_processor())
-      std::ranges::replace_if(prompt.tokens, is_image_token, vision->image_token());
+    for (const PlacedTile& tile : prompt.tiles) {
+      std::fill_n(&prompt.tokens[tile.position], tile.rows,
+                  open.attachment_processor()->token_of(*tile.attachment));
+    }
     return give_json(
         {{"text", prompt.text}, {"tokens", prompt.tokens}, {"least_ceiling_bytes", least}}, json);
   });

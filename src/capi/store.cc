@@ -40,8 +40,9 @@ Result<store::Settings> read_settings(const sedum_store_options* given) {
   return store::with_environment(std::move(settings));
 }
 
-Status check_importable(const GgufFile& headers, const ConvertOptions& options) {
-  SEDUM_TRY(prepare_gguf(headers, options));
+Status check_importable(const GgufFile& headers, const ConvertOptions& options,
+                        const GgufFile* towers) {
+  SEDUM_TRY(prepare_gguf(headers, options, towers));
   return {};
 }
 

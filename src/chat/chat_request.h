@@ -48,6 +48,7 @@ struct GenerationOptions {
   bool speculate = true;
   std::optional<std::size_t> top_logprobs;  // Set if log-probabilities are wanted.
   std::string cache_key;
+  std::string adapter;  // Its name, or empty.
 };
 
 struct ChatRequest {

@@ -90,6 +90,11 @@ ContentPart read_part(Json& part) {
     return {.has_type = !type.is_null(), .text = take_string(take_value(part, "text"))};
   if (type == "refusal" && member(part, "refusal").is_string())
     return {.kind = kRefusal, .text = take_string(take_value(part, "refusal"))};
+  if (type == "input_audio") {
+    // Its `format` is not needed, since a file's own bytes say what it is.
+    Json given = take_value(part, "input_audio");
+    return {.kind = kSound, .text = take_string(take_value(given, "data"))};
+  }
   if (type != "image_url") return {.kind = kOther, .text = dump_json(type)};
 
   // OpenAI's is an object, but some clients send the URL alone.

@@ -118,6 +118,9 @@ Status read_option(const std::string& key, const Json& value, const Model& model
       return must_be(key, formatted("a string of up to {} bytes", kMaxCacheKeyBytes));
     }
     options.cache_key = value;
+  } else if (key == "adapter") {
+    if (!value.is_string()) return must_be(key, "the name of an adapter");
+    options.adapter = value;
   } else if (key == "route") {
     if (value != "local" && value != "auto" && value != "cloud") {
       return must_be(key, R"("local", "auto" or "cloud")");
@@ -148,6 +151,9 @@ Status read_options(const Json& json, const Model& model, ChatRequest& request) 
   for (const auto& [key, value] : json.items()) {
     if (!value.is_null()) SEDUM_TRY(read_option(key, value, model, request));
   }
+  // A cloud has no such adapter, and would not answer as it was trained to.
+  if (!options.adapter.empty() && request.route == RoutePolicy::kAuto)
+    request.route = RoutePolicy::kLocal;
   // A cut-off would do nothing to a model that is greedy by default, so it asks for sampling.
   const auto has = [&](const char* key) { return !member(json, key).is_null(); };
   const bool has_cut_off = has("top_k") || has("top_p") || has("min_p");

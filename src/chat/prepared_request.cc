@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "chat/request_images.h"
+#include "chat/request_attachments.h"
 #include "constraints/tool_prompt.h"
 #include "runtime/prefix_cache.h"
 #include "text/long_text.h"
@@ -61,13 +61,13 @@ struct Selection {
 class Renderer {
  public:
   Renderer(const ChatRequest& request, const Model& model, const PrepareOptions& options,
-           RequestImages images)
+           RequestAttachments attachments)
       : messages_(request.messages),
         opening_(std::ranges::find_if_not(messages_, &Message::is_instruction) - messages_.begin()),
         continues_(request.continues_last_message()),
         model_(model),
         options_(options),
-        images_(std::move(images)),
+        attachments_(std::move(attachments)),
         variables_(Json::object()),
         tools_(request.answer.hides_tools ? Json::array() : tools_to_json(request.answer.tools)) {
     for (const auto& [key, value] : model.settings().template_variables) variables_[key] = value;
@@ -121,7 +121,7 @@ class Renderer {
     if (continues) {
       SEDUM_ASSIGN(prompt, cut_to_continue(prompt));
     }
-    if (kHasImages && !images_.empty()) return images_.encode(prompt, chosen);
+    if (kHasImages && !attachments_.empty()) return attachments_.encode(prompt, chosen);
     const std::string_view text = prompt.text();
     SEDUM_ASSIGN(estimate, tokens_if_far_too_long({&text, 1}, model_, options_));
     if (estimate > 0) return EncodedPrompt{.estimated_tokens = estimate};
@@ -153,13 +153,14 @@ class Renderer {
     for (const Message* message : chosen) {
       bytes += held_bytes(*message);
       for (const ContentPart& part : message->content.parts)
-        bytes -= part.kind == ContentPart::Kind::kImage ? part.text.size() : 0;
+        bytes -= part.is_attachment() ? part.text.size() : 0;
     }
     // For this copy of the messages, and the one that is told of tools or of a format.
     SEDUM_ASSIGN(const Reservation room, Reservation::of(2 * bytes));
     std::vector<Message> messages;
     messages.reserve(chosen.size() + further.size());
-    for (const Message* message : chosen) messages.push_back(message->flattened(images_.mark()));
+    for (const Message* message : chosen)
+      messages.push_back(message->flattened(attachments_.mark()));
     for (const Role role : further) messages.push_back({.role = role, .content = Content::of("~")});
     if (continues) {
       Content& last = messages.back().content;
@@ -184,7 +185,7 @@ class Renderer {
                           .tools = &tools_,
                           .variables = &variables_,
                           .add_generation_prompt = !continues,
-                          .image_mark = images_.mark()};
+                          .attachment_mark = attachments_.mark()};
     return convention_ ? render_with_tools(chat_template, input, *convention_, model_.tokenizer())
                        : render_any_turns(chat_template, input, model_.tokenizer());
   }
@@ -194,7 +195,7 @@ class Renderer {
   bool continues_;
   const Model& model_;
   const PrepareOptions& options_;
-  RequestImages images_;
+  RequestAttachments attachments_;
   Json variables_;
   Json tools_;
   std::string format_;
@@ -211,7 +212,7 @@ struct Cut {
 // apart, and at the last. They depend only on what is before them, so that one cut serves for
 // several turns, and so does what has been computed after it.
 std::vector<Cut> cuts_in(const Renderer& renderer, std::size_t context) {
-  constexpr std::size_t kBytesForImages = 1024;  // Their data says nothing of their tokens.
+  constexpr std::size_t kBytesForAttachments = 1024;  // Their data says nothing of their tokens.
   const std::vector<Message>& messages = renderer.messages();
   std::vector<Cut> cuts{{renderer.opening()}};
   Cut last_turn = cuts.front();
@@ -231,9 +232,9 @@ std::vector<Cut> cuts_in(const Renderer& renderer, std::size_t context) {
         since_cut = 0;
       }
     }
-    const bool has_image = message.content.has_image();
-    since_cut += has_image ? context : message.json_bytes;
-    turn_bytes += has_image ? kBytesForImages : message.json_bytes;
+    const bool has_attachment = message.content.has_attachment();
+    since_cut += has_attachment ? context : message.json_bytes;
+    turn_bytes += has_attachment ? kBytesForAttachments : message.json_bytes;
   }
   if (cuts.back().first != last_turn.first) cuts.push_back(last_turn);
   // So far, each has the bytes that it drops.
@@ -345,9 +346,10 @@ Status prepare_conversation(const ChatRequest& request, const Model& model,
     return fail(ErrorKind::kUnsupported,
                 "the model has no chat template; give it a raw prompt, or use an instruct model");
   }
-  SEDUM_TRY(check_parts(request.messages, model.image_processor() != nullptr));
-  SEDUM_ASSIGN(RequestImages images, RequestImages::open(request.messages, model));
-  Renderer renderer(request, model, options, std::move(images));
+  SEDUM_TRY(check_parts(request.messages, {.images = model.attachment_processor() != nullptr,
+                                           .sound = model.takes_sound()}));
+  SEDUM_ASSIGN(RequestAttachments attachments, RequestAttachments::open(request.messages, model));
+  Renderer renderer(request, model, options, std::move(attachments));
   SEDUM_ASSIGN(const CallSyntax* syntax, renderer.find_syntax());
   AnswerSpec answer = request.answer;
   prepared.follows_result = request.messages.back().role == Role::kTool;

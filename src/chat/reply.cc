@@ -76,6 +76,7 @@ Result<std::unique_ptr<Reply>> Reply::start(Session::Lease lease,
   if (!prepared.ok()) return with_ceiling_for_all_stages(prepared.error(), *lease, size);
   PreparedRequest& request = *prepared;
   if (request.prompt.length() == 0) return fail(ErrorKind::kInvalidArgument, "the prompt is empty");
+  SEDUM_TRY(lease->set_adapter(request.options.adapter));
   lease->set_cache_scope(request.options.cache_key, request.is_private);
   if (const Status fits = check_request_fits(*lease, request); !fits.ok()) {
     // A higher ceiling would lengthen the context, and so the part of the conversation that is
@@ -207,7 +208,7 @@ Status Reply::prefill() {
   if (status.ok()) {
     prefill_time_ += Clock::now() - start;
   } else if (!request_.prompt.tiles.empty()) {
-    session_->truncate(session_->length());  // Drops the images that it did not reach.
+    session_->truncate(session_->length());  // Drops the attachments that it did not reach.
   }
   return status;
 }

@@ -19,14 +19,14 @@ std::uint64_t with_grammar_in_use(std::uint64_t bytes) {
   return bytes + bytes / 16 + 3 * kMebibyte;
 }
 
-// Images are encoded one at a time, and only where their tokens are still to be computed.
-std::size_t bytes_for_images(const Executor& executor, const PreparedRequest& request,
-                             std::size_t computed) {
+// Attachments are encoded one at a time, and only where their tokens are still to be computed.
+std::size_t bytes_for_attachments(const Executor& executor, const PreparedRequest& request,
+                                  std::size_t computed) {
   std::size_t most = 0;
-  if (executor.model().image_processor() == nullptr) return most;
+  if (executor.model().attachment_processor() == nullptr) return most;
   for (const PlacedTile& tile : request.prompt.tiles) {
     if (tile.end() > computed)
-      most = std::max(most, executor.image_encoder().peak_bytes(*tile.image));
+      most = std::max(most, executor.attachment_encoder().peak_bytes(*tile.attachment));
   }
   return most;
 }
@@ -38,7 +38,7 @@ std::uint64_t bytes_from(std::size_t computed, const Executor& executor,
                executor.model().spec().context_length);
   const std::uint64_t held = computed == 0 ? 0 : executor.state_bytes(computed);
   const bool has_grammar = kHasConstraints && request.rules.constrains();
-  return executor.state_bytes(length) - held + bytes_for_images(executor, request, computed) +
+  return executor.state_bytes(length) - held + bytes_for_attachments(executor, request, computed) +
          (has_grammar ? GrammarMatcher::step_bytes() : 0);
 }
 
@@ -142,7 +142,7 @@ Status check_request_fits(Session& session, const PreparedRequest& request) {
   // Room is short, so what the session can reuse decides.
   session.start_from(std::span(request.prompt.tokens).first(request.prompt.tokens.size() - 1),
                      request.prompt.tiles);
-  session.truncate(session.length());  // Drops the images that lie further on.
+  session.truncate(session.length());  // Drops the attachments that lie further on.
   if (MemoryBudget::shared().check(bytes_from(session.computed(), executor, request, 0)).ok())
     return {};
   return MemoryBudget::shared().check(bytes_to_answer(executor, request, session.computed()));

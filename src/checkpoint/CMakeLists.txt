@@ -6,6 +6,7 @@ target_sources(sedum_core PRIVATE
   gguf_config.cc
   gguf_file.cc
   gguf_tokenizer.cc
+  gguf_towers.cc
   safetensors.cc
   side_files.cc
   source_weights.cc

@@ -97,16 +97,30 @@ Result<std::optional<LoraUpdate>> Adapter::update(const std::string& name,
   return std::optional(std::move(update));
 }
 
-Status Adapter::check_all_used(const ModelSpec& model_spec) const {
+Status Adapter::check_all_used(const ModelSpec& model_spec, Use use) const {
   std::vector<std::string> names = tensors_.unused();
   std::erase_if(names, [&](const std::string& name) {
     return model_spec.ignores(name.substr(0, name.find(".lora_")) + ".weight") &&
            !name.starts_with("lm_head");
   });
   if (names.empty()) return {};
+  const std::string& name = names[0];
+  const std::size_t lora = name.find(".lora_");
+  const char* part = nullptr;
+  if (lora == name.npos) part = "whole layers or biases";
+  if (name.starts_with("vision_tower.") || name.starts_with("multi_modal") ||
+      name.starts_with("audio_tower."))
+    part = "a tower";
+  if (use == Use::kAtRunTime && part != nullptr) {
+    return fail(ErrorKind::kUnsupported,
+                "{} changes {}, such as `{}`, so it must be merged with `sedum convert --lora`",
+                folder_, part, name);
+  }
+  if (name.find(".experts.") != name.npos)
+    return fail(ErrorKind::kUnsupported, "{} changes experts, which is not supported", folder_);
   return fail(ErrorKind::kUnsupported,
-              "{} has `{}`, which cannot be merged into this model; is the adapter for another?",
-              folder_, names[0]);
+              "{} has `{}`, which cannot be applied to this model; is the adapter for another?",
+              folder_, name);
 }
 
 }  // namespace sedum

@@ -26,8 +26,9 @@ class Adapter {
   Result<std::optional<LoraUpdate>> update(const std::string& name, const Tensor& weight) const;
   // What merging holds in memory throughout: each update's `down`, as floats.
   std::size_t held_bytes() const { return tensors_.count_values(".lora_A.weight") * sizeof(float); }
-  // Fails if any of the adapter's tensors went unused, since the merged model would then be wrong.
-  Status check_all_used(const ModelSpec& model_spec) const;
+  // Fails if any of the adapter's tensors went unused, since the model would then be wrong.
+  enum class Use { kMerged, kAtRunTime };
+  Status check_all_used(const ModelSpec& model_spec, Use use) const;
 
  private:
   explicit Adapter(const std::string& folder) : folder_(folder), tensors_(folder) {}

@@ -8,6 +8,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "nn/model_spec.h"
 #include "platform/mapping.h"
@@ -39,12 +40,26 @@ inline bool is_lfs_pointer(Bytes bytes, const Mapping* file) {
   return file == nullptr ? text_of(bytes).starts_with(kStart) : file->starts_with(kStart);
 }
 
+// The matrices that are stacked in a tensor, or the `part`th of each if it has several `parts`.
+// Rows that are left over go to the last, so that its shape is refused.
+inline std::vector<StoredTensor> unstack(const StoredTensor& stack, std::size_t count,
+                                         std::size_t parts = 1, std::size_t part = 0) {
+  std::vector<StoredTensor> matrices(count, stack);
+  for (std::size_t index = 0; index < count; ++index)
+    matrices[index].tensor = stack.tensor.of_stack(index * parts + part, count * parts);
+  matrices.back().tensor.rows += stack.tensor.rows % (count * parts);
+  return matrices;
+}
+
 class Checkpoint {
  public:
   virtual ~Checkpoint() = default;
 
   // `outputs` is the expected rows, or a vector's length. It locates a fused tensor's part.
   virtual Result<StoredTensor> find(const std::string& name, std::size_t outputs) const = 0;
+  // One layer of each expert. Its name has no expert's number, as in `experts.up_proj.weight`.
+  virtual Result<std::vector<StoredTensor>> find_experts(const std::string& name,
+                                                         std::size_t count) const = 0;
   // Refuses a tensor that has not been asked for, since the config must then be wrong.
   virtual Status check_all_used(const ModelSpec& model_spec) const = 0;
 };

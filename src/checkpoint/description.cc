@@ -8,6 +8,7 @@
 #include "checkpoint/calibration_text.h"
 #include "checkpoint/gguf_config.h"
 #include "checkpoint/gguf_tokenizer.h"
+#include "checkpoint/gguf_towers.h"
 #include "checkpoint/side_files.h"
 #include "checkpoint/unsupported.h"
 #include "format/schema.h"
@@ -182,7 +183,8 @@ Result<TokenizerSize> survey_file(const std::string& path) {
 }
 
 // The text of config.json, with what the files beside it add.
-Result<std::string> whole_config(const std::string& folder, std::string_view prompts) {
+Result<std::string> whole_config(const std::string& folder, std::string_view prompts,
+                                 const Safetensors* weights) {
   const std::string path = folder + "/config.json";
   SEDUM_ASSIGN(std::string text, read_file(path, kMaxSettingsBytes));
   Result<Json> config = parse_json(text);
@@ -192,8 +194,13 @@ Result<std::string> whole_config(const std::string& folder, std::string_view pro
     if (!prompts.empty()) pipeline["prompts"] = parse_trusted_json(prompts);
     if (!pipeline.is_null()) (*config)[kPipelineKey] = std::move(pipeline);
   }
-  if (kHasImages && config->contains("vision_config")) {
+  const auto lacks = [&](const char* tower) {
+    return weights != nullptr && !weights->has_any_under(tower);
+  };
+  if (lacks("audio_tower.")) config->erase("audio_config");
+  if (kHasImages && config->contains("vision_config") && !lacks("vision_tower.")) {
     SEDUM_ASSIGN((*config)[kProcessorKey], read_processor(folder));
+    (*config)[kHasTowersKey] = true;
   }
   return dump_json(*config);
 }
@@ -281,7 +288,8 @@ std::size_t most_calibration_tokens() {
   return count;
 }
 
-Result<ModelMetadata> read_architecture(const std::string& folder, std::string_view prompts) {
+Result<ModelMetadata> read_architecture(const std::string& folder, std::string_view prompts,
+                                        const Safetensors* weights) {
   SEDUM_ASSIGN(const Reservation room,
                reserve_for_json(settings_bytes(
                    folder, {"config.json", "modules.json", "sentence_bert_config.json",
@@ -292,7 +300,7 @@ Result<ModelMetadata> read_architecture(const std::string& folder, std::string_v
     SEDUM_TRY(with_path(folder, check_published_format(*names)));
   ModelMetadata model;
   const std::string config_path = folder + "/config.json";
-  SEDUM_ASSIGN(const std::string config, whole_config(folder, prompts));
+  SEDUM_ASSIGN(const std::string config, whole_config(folder, prompts, weights));
   SEDUM_TRY(read_config(config_path, config, model));
   if (MemoryBudget::shared().ceiling() == 0) return model;
 
@@ -338,11 +346,14 @@ Status read_tokenizer_and_settings(const std::string& folder, ModelMetadata& mod
   return finish(folder, std::move(variables), model);
 }
 
-Result<ModelMetadata> read_architecture(const GgufFile& file) {
+Result<ModelMetadata> read_architecture(const GgufFile& file, const GgufFile* towers) {
   ModelMetadata model;
   const std::string& path = file.path();
   SEDUM_TRY(with_path(path, check_gguf_kind(file.metadata())));
-  SEDUM_ASSIGN(const Json config, with_path(path, gguf_config(file)));
+  SEDUM_ASSIGN(Json config, with_path(path, gguf_config(file)));
+  if (kHasImages && towers != nullptr) {
+    SEDUM_ASSIGN(config, with_path(towers->path(), config_with_towers(std::move(config), *towers)));
+  }
   SEDUM_TRY(read_config(path, dump_json(config), model));
   const GgufTokenizerSize size = gguf_tokenizer_size(file);
   model.table_bytes = size.translated.table_bytes();
@@ -359,7 +370,9 @@ Status read_tokenizer_and_settings(const GgufFile& file, ModelMetadata& model) {
   {
     std::string json;
     {
-      const Json metadata = file.whole_metadata();
+      Json metadata = file.whole_metadata();
+      // Gemma 3's vocabulary in GGUF may end just before the token that stands for a picture.
+      if (model.spec.family == "gemma3") add_control_token(metadata, "<image_soft_token>");
       SEDUM_ASSIGN(json, with_path(path, gguf_tokenizer(metadata)));
       chat = gguf_chat_settings(metadata);
     }

@@ -7,6 +7,7 @@
 
 #include "backends/backend.h"
 #include "checkpoint/gguf_file.h"
+#include "checkpoint/safetensors.h"
 #include "format/settings.h"
 #include "nn/model_spec.h"
 
@@ -30,9 +31,11 @@ struct ModelMetadata {
 
 // A description is read in two steps, so that the whole conversion's memory can be estimated
 // between them. The first takes little memory, and gives the config, the graph and the two bounds.
-// `prompts` is a JSON object that replaces an embedding model's own, or is empty.
-Result<ModelMetadata> read_architecture(const std::string& folder, std::string_view prompts = {});
-Result<ModelMetadata> read_architecture(const GgufFile& file);
+// `prompts` is a JSON object that replaces an embedding model's own, or is empty. If the `weights`
+// are given, any tower that they lack is left out, since a fine-tune may keep only its settings.
+Result<ModelMetadata> read_architecture(const std::string& folder, std::string_view prompts = {},
+                                        const Safetensors* weights = nullptr);
+Result<ModelMetadata> read_architecture(const GgufFile& file, const GgufFile* towers = nullptr);
 // The second gives the rest: the tokenizer, the templates, the settings and the calibration text.
 Status read_tokenizer_and_settings(const std::string& folder, ModelMetadata& model);
 Status read_tokenizer_and_settings(const GgufFile& file, ModelMetadata& model);

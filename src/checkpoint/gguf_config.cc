@@ -1,6 +1,7 @@
 #include "checkpoint/gguf_config.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "checkpoint/checkpoint.h"
@@ -33,7 +34,7 @@ class ConfigTranslator {
         {"num_hidden_layers", layers_},
         {"max_position_embeddings", size("context_length")},
         {"hidden_size", width},
-        {"intermediate_size", by_layer("feed_forward_length", 0)[0]},
+        {"intermediate_size", by_layer("feed_forward_length", has_experts() ? 1 : 0)[0]},
         {"num_attention_heads", heads},
         {"num_key_value_heads", std::ranges::max(by_layer("attention.head_count_kv", heads))},
         {"head_dim", head_dim_},
@@ -43,12 +44,55 @@ class ConfigTranslator {
     if (const std::string cap = key("final_logit_softcapping"); keys_.has(cap)) {
       config_["final_logit_softcapping"] = keys_.number(cap);
     }
-    if (count("expert_count") > 0) keys_.refuse("a mixture of experts");
+    if (has_experts()) read_experts(model_type);
     if (!keys_.flag(key("attention.causal"), true)) keys_.refuse("attention that is not causal");
     if (keys_.has("prism.hadamard.version")) keys_.refuse("`prism.hadamard`");
   }
 
   void read_llama() { config_["mlp_bias"] = has_tensor("blk.0.ffn_up.bias"); }
+
+  void read_granite() {
+    read_llama();
+    if (!keys_.flag(key("rope.scaling.finetuned"), true)) keys_.refuse("a Granite without RoPE");
+    const float usual = 1 / std::sqrt(static_cast<float>(head_dim_));
+    config_.update({{"attention_multiplier", keys_.number(key("attention.scale"), usual)},
+                    {"embedding_multiplier", keys_.number(key("embedding_scale"), 1)},
+                    {"residual_multiplier", keys_.number(key("residual_scale"), 1)},
+                    {"logits_scaling", keys_.number(key("logit_scale"))}});
+  }
+
+  void read_ministral3() {
+    if (const std::string beta = key("attention.temperature_scale"); keys_.has(beta))
+      config_["rope_parameters"]["llama_4_scaling_beta"] = keys_.number_or_zero(beta);
+  }
+
+  void read_qwen3_moe() {
+    config_["norm_topk_prob"] = true;
+    for (std::size_t layer = 0; layer < layers_; ++layer) {
+      if (!has_tensor(formatted("blk.{}.ffn_gate_inp.weight", layer)))
+        config_["mlp_only_layers"].push_back(layer);
+    }
+  }
+
+  void read_gemma2() {
+    // The file does not say, and only the 27B, which has 46 layers, differs.
+    config_.update(
+        {{"query_pre_attn_scalar",
+          layers_ == 46 ? size("embedding_length") / size("attention.head_count") : head_dim_},
+         {"sliding_window", size("attention.sliding_window", 4096)},
+         {"attn_logit_softcapping", keys_.number(key("attn_logit_softcapping"), 50)}});
+  }
+
+  void read_lfm3() {
+    read_windows();
+    const std::vector<std::size_t> heads = by_layer("attention.head_count_kv", 0);
+    for (std::size_t layer = 0; layer < layers_; ++layer) {
+      if (heads[layer] == 0) config_["layer_types"][layer] = "conv";
+    }
+    config_.update({{"norm_eps", config_["rms_norm_eps"]},
+                    {"conv_L_cache", size("shortconv.l_cache")},
+                    {"use_sandwich_norm", has_tensor("blk.0.post_ffw_norm.weight")}});
+  }
 
   void read_phi3() {
     const std::size_t window = count("attention.sliding_window");
@@ -93,6 +137,11 @@ class ConfigTranslator {
     config_.update({{"norm_eps", config_["rms_norm_eps"]},
                     {"block_auto_adjust_ff_dim", false},
                     {"conv_L_cache", size("shortconv.l_cache")}});
+    if (!has_experts()) return;
+    config_.update(
+        {{"num_dense_layers", count("leading_dense_block_count")},
+         {"routed_scaling_factor", keys_.number(key("expert_weights_scale"), 1)},
+         {"use_expert_bias", has_tensor(formatted("blk.{}.exp_probs_b.bias", layers_ - 1))}});
   }
 
   void read_qwen3_5() {
@@ -108,11 +157,24 @@ class ConfigTranslator {
                     {"linear_value_head_dim", size("ssm.inner_size") / value_heads},
                     // Putting them back in order would cut across the blocks of `ssm_out`.
                     {"linear_value_heads_interleaved", true}});
+    config_["rope_parameters"]["mrope_section"] = keys_.numbers(key("rope.dimension_sections"));
   }
 
  private:
   std::string key(std::string_view name) const { return formatted("{}.{}", architecture_, name); }
   bool has_tensor(const std::string& name) const { return file_.tensors().contains(name); }
+
+  bool has_experts() const { return count("expert_count") > 0; }
+
+  void read_experts(std::string_view model_type) {
+    if (model_type.find("moe") == model_type.npos)
+      keys_.refuse(formatted("a mixture of experts in the architecture `{}`", architecture_));
+    config_.update(
+        {{"num_experts", size("expert_count")},
+         {"num_experts_per_tok", size("expert_used_count")},
+         {"moe_intermediate_size", by_layer("expert_feed_forward_length", 1).back()},
+         {"shared_expert_intermediate_size", count("expert_shared_feed_forward_length")}});
+  }
 
   std::size_t size(std::string_view name, std::optional<std::size_t> fallback = {}) const {
     return keys_.size(key(name), {.fallback = fallback});
@@ -164,10 +226,29 @@ class ConfigTranslator {
     return keys_.number(key(name), keys_.number(key(ollamas_name), fallback));
   }
 
+  Json yarn(float factor) const {
+    const auto scaling = [&](std::string_view name) {
+      return key(formatted("rope.scaling.{}", name));
+    };
+    Json settings{{"rope_type", "yarn"},
+                  {"factor", factor},
+                  {"original_max_position_embeddings",
+                   size("rope.scaling.original_context_length", size("context_length"))},
+                  {"beta_fast", keys_.number(scaling("yarn_beta_fast"), 32)},
+                  {"beta_slow", keys_.number(scaling("yarn_beta_slow"), 1)},
+                  {"truncate", keys_.flag(scaling("yarn_truncate"), true)},
+                  {"mscale", 1},
+                  {"mscale_all_dim", keys_.number_or_zero(scaling("yarn_log_multiplier"))}};
+    if (keys_.has(scaling("yarn_attn_factor")))
+      settings["attention_factor"] = keys_.number(scaling("yarn_attn_factor"));
+    return settings;
+  }
+
   Json rope() const {
     const auto rope_dim = static_cast<double>(size("rope.dimension_count", head_dim_));
-    Json rope{{"rope_theta", base("rope.global.freq_base", "rope.freq_base",
-                                  architecture_.starts_with("gemma") ? 1e6F : 1e4F)},
+    Json rope{{"rope_theta",
+               base("rope.global.freq_base", "rope.freq_base",
+                    architecture_.starts_with("gemma") && architecture_ != "gemma2" ? 1e6F : 1e4F)},
               {"partial_rotary_factor", rope_dim / static_cast<double>(head_dim_)}};
     const std::string type = keys_.text(key("rope.scaling.type"), "none");
     const std::string factor =
@@ -181,6 +262,8 @@ class ConfigTranslator {
            {"original_max_position_embeddings", size("rope.scaling.original_context_length")}});
     } else if (has_tensor("rope_freqs.weight")) {
       rope.update({{"rope_type", "per_pair"}, {"factors", factors("rope_freqs.weight")}});
+    } else if (type == "yarn") {
+      rope.update(yarn(keys_.number(factor, 1)));
     } else if (type != "none" || (keys_.has(factor) && !keys_.has(key("rope.scaling.type")))) {
       rope.update(
           {{"rope_type", type == "none" ? "linear" : type}, {"factor", keys_.number(factor, 1)}});
@@ -220,14 +303,23 @@ struct Architecture {
 };
 
 constexpr Architecture kArchitectures[] = {
+    {"gemma2", "gemma2", &ConfigTranslator::read_gemma2},
     {"gemma3", "gemma3_text", &ConfigTranslator::read_gemma3},
     {"gemma4", "gemma4_text", &ConfigTranslator::read_gemma4},
+    {"granite", "granite", &ConfigTranslator::read_granite},
+    {"granitemoe", "granitemoe", &ConfigTranslator::read_granite},
     {"lfm2", "lfm2", &ConfigTranslator::read_lfm2},
+    {"lfm2moe", "lfm2_moe", &ConfigTranslator::read_lfm2},
+    {"lfm3", "lfm3", &ConfigTranslator::read_lfm3},
     {"llama", "llama", &ConfigTranslator::read_llama},
+    {"mistral3", "ministral3", &ConfigTranslator::read_ministral3},
     {"phi3", "phi3", &ConfigTranslator::read_phi3},
     {"qwen2", "qwen2", nullptr},
     {"qwen3", "qwen3", nullptr},
     {"qwen35", "qwen3_5_text", &ConfigTranslator::read_qwen3_5},
+    {"qwen35moe", "qwen3_5_moe_text", &ConfigTranslator::read_qwen3_5},
+    {"qwen3moe", "qwen3_moe", &ConfigTranslator::read_qwen3_moe},
+    {"smollm3", "smollm3", &ConfigTranslator::read_llama},
 };
 
 }  // namespace

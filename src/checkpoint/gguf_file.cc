@@ -174,8 +174,10 @@ Record read_record(Cursor& cursor) {
   cursor.require(dimensions <= kMaxDimensions, "a tensor has too many dimensions");
   for (std::uint32_t index = 0; index < std::min(dimensions, kMaxDimensions); ++index) {
     const auto size = cursor.number<std::uint64_t>();
-    std::uint64_t& extent = index == 0 ? record.columns : record.rows;
-    const std::uint64_t most = index == 0 ? kMaxColumns : kMaxRows;
+    // Only a convolution has four dimensions, and it has a row for each output channel.
+    const bool is_along_row = index == 0 || (dimensions == 4 && index < 3);
+    std::uint64_t& extent = is_along_row ? record.columns : record.rows;
+    const std::uint64_t most = is_along_row ? kMaxColumns : kMaxRows;
     if (cursor.require(size > 0 && size <= most / extent, "a tensor is empty or too large"))
       extent *= size;
   }
@@ -194,8 +196,7 @@ Result<Encoding> encoding_of(const Record& record) {
   constexpr std::pair<std::uint32_t, std::string_view> kOthers[] = {
       {9, "Q8_1"},   {15, "Q8_K"},  {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"},
       {21, "IQ3_S"}, {22, "IQ2_S"}, {24, "I8"},      {25, "I16"},    {26, "I32"},     {27, "I64"},
-      {28, "F64"},   {29, "IQ1_M"}, {34, "TQ1_0"},   {35, "TQ2_0"},  {39, "MXFP4"},   {40, "NVFP4"},
-      {41, "Q1_0"},  {42, "Q2_0"},  {43, "F8_E4M3"}};
+      {28, "F64"},   {29, "IQ1_M"}, {40, "NVFP4"},   {43, "F8_E4M3"}};
   std::string name = formatted("number {}", record.type);
   for (const auto& [id, known] : kOthers) {
     if (id == record.type) name = known;

@@ -268,6 +268,16 @@ GgufTokenizerSize gguf_tokenizer_size(const GgufFile& file) {
            .long_string_bytes = long_string_bytes}};
 }
 
+void add_control_token(Json& metadata, std::string_view token) {
+  const Json& tokens = entry(metadata, "tokens");
+  if (!tokens.is_array() || std::find(tokens.begin(), tokens.end(), token) != tokens.end()) return;
+  for (const auto& [key, value] :
+       {std::pair<const char*, Json>("tokens", token), {"token_type", kControl}, {"scores", 0.0}}) {
+    if (entry(metadata, key).is_array())
+      metadata[formatted("tokenizer.ggml.{}", key)].push_back(value);
+  }
+}
+
 Result<std::string> gguf_tokenizer(const Json& metadata) {
   const Config keys(metadata);
   const std::string kind = keys.text("tokenizer.ggml.model");

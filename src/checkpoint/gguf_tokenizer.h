@@ -18,6 +18,9 @@ struct GgufTokenizerSize {
 };
 GgufTokenizerSize gguf_tokenizer_size(const GgufFile& file);
 
+// Appends it to the vocabulary in a file's whole metadata, unless that has it.
+void add_control_token(Json& metadata, std::string_view token);
+
 // The text of tokenizer.json, from a file's whole metadata.
 Result<std::string> gguf_tokenizer(const Json& metadata);
 

@@ -63,6 +63,11 @@ std::optional<std::string> canonical_name(std::string_view name) {
       {"model.vision_tower.vision_model.", "vision_tower."},
       {"model.vision_tower.", "vision_tower."},
       {"vision_tower.vision_model.", "vision_tower."},
+      {"model.visual.", "vision_tower."},
+      {"visual.", "vision_tower."},
+      {"model.audio_tower.", "audio_tower."},
+      {"model.embed_audio.", "audio_tower."},
+      {"model.embed_vision.", "multi_modal_projector."},
       {"model.connector.", "multi_modal_projector."},
       {"model.multi_modal_projector.", "multi_modal_projector."},
       {"bert.", ""},
@@ -72,10 +77,7 @@ std::optional<std::string> canonical_name(std::string_view name) {
   for (const auto& [from, to] : kRenamed) {
     if (name.starts_with(from)) return formatted("{}{}", to, name.substr(from.size()));
   }
-  const std::string_view part = name.starts_with("model.") ? name.substr(6) : name;
-  for (const char* other : {"visual.", "audio_tower.", "embed_vision.", "embed_audio.", "mtp."}) {
-    if (part.starts_with(other)) return std::nullopt;
-  }
+  if (name.starts_with("mtp.") || name.starts_with("model.mtp.")) return std::nullopt;
   return std::string(name);
 }
 
@@ -167,7 +169,30 @@ Status Safetensors::check_all_used(const ModelSpec& model_spec) const {
 }
 
 Result<StoredTensor> Safetensors::find(const std::string& name, std::size_t /*outputs*/) const {
-  return stored(name);
+  // Gemma 4's has a table for each axis.
+  return name.ends_with(".position_embedding_table") ? flattened(name, 2) : stored(name);
+}
+
+// Older checkpoints have a tensor for each expert. Newer ones stack them, with each expert's gate
+// above its up, and Granite's have names of their own for those stacks.
+Result<std::vector<StoredTensor>> Safetensors::find_experts(const std::string& name,
+                                                            std::size_t count) const {
+  constexpr std::string_view kList = "experts.";
+  const std::string block = name.substr(0, name.rfind(kList));
+  const std::string layer = name.substr(block.size() + kList.size());
+  const bool is_down = layer.starts_with("down_proj") || layer.starts_with("w2");
+  const bool is_up = layer.starts_with("up_proj") || layer.starts_with("w3");
+  for (const char* stack : {is_down ? "experts.down_proj" : "experts.gate_up_proj",
+                            is_down ? "output_linear.weight" : "input_linear.weight"}) {
+    if (!contains(block + stack)) continue;
+    SEDUM_ASSIGN(const StoredTensor whole, flattened(block + stack, 2));
+    return unstack(whole, count, is_down ? 1 : 2, is_up ? 1 : 0);
+  }
+  std::vector<StoredTensor> matrices(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    SEDUM_ASSIGN(matrices[index], stored(formatted("{}{}{}.{}", block, kList, index, layer)));
+  }
+  return matrices;
 }
 
 std::size_t Safetensors::count_values(std::string_view suffix) const {
@@ -178,7 +203,12 @@ std::size_t Safetensors::count_values(std::string_view suffix) const {
   return count;
 }
 
+// A convolution's weights are flattened to one row for each output channel.
 Result<StoredTensor> Safetensors::stored(const std::string& name) const {
+  return flattened(name, 1);
+}
+
+Result<StoredTensor> Safetensors::flattened(const std::string& name, std::size_t row_axes) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
     return fail(ErrorKind::kCorrupt, "{} has no tensor `{}`, which its config needs", label_, name);
@@ -191,15 +221,13 @@ Result<StoredTensor> Safetensors::stored(const std::string& name) const {
                 "tensor `{}` has the type {:.20}; Sedum reads F32, F16 and BF16", name, entry.type);
   }
   const std::size_t rank = entry.shape.size();
-  // A convolution's weights are flattened to one row for each output channel.
-  std::size_t columns = 1;
-  for (std::size_t axis = rank >= 2 ? 1 : 0; axis < rank; ++axis) {
-    columns = std::min<std::uint64_t>(
-        columns * std::min<std::uint64_t>(entry.shape[axis], kMaxRows), kMaxRows);
+  constexpr std::uint64_t kTooMany = kMaxRows + 1;
+  Tensor tensor{*encoding, 1, 1, entry.data.data()};
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    std::size_t& extent = axis < row_axes && rank > row_axes ? tensor.rows : tensor.columns;
+    extent = std::min(extent * std::min(entry.shape[axis], kTooMany), kTooMany);
   }
-  const Tensor tensor{*encoding, rank >= 2 ? saturated_size(entry.shape[0]) : 1, columns,
-                      entry.data.data()};
-  if (rank > 4 || tensor.rows > kMaxRows || tensor.columns > kMaxColumns || tensor.bytes() == 0 ||
+  if (rank > 5 || tensor.rows > kMaxRows || tensor.columns > kMaxColumns || tensor.bytes() == 0 ||
       tensor.bytes() != entry.data.size()) {
     return fail(ErrorKind::kCorrupt,
                 "the shape of tensor `{}` does not fit its use or its {} bytes", name,

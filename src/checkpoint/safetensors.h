@@ -23,12 +23,18 @@ class Safetensors : public Checkpoint {
   Status add_bytes(Bytes bytes, const std::string& path, std::string_view prefix = {});
 
   bool contains(const std::string& name) const { return entries_.contains(name); }
+  bool has_any_under(const std::string& prefix) const {
+    const auto first = entries_.lower_bound(prefix);
+    return first != entries_.end() && first->first.starts_with(prefix);
+  }
   Result<StoredTensor> stored(const std::string& name) const;
   // The number of elements in all tensors whose names end with `suffix`.
   std::size_t count_values(std::string_view suffix) const;
   std::vector<std::string> unused() const;
 
   Result<StoredTensor> find(const std::string& name, std::size_t outputs) const override;
+  Result<std::vector<StoredTensor>> find_experts(const std::string& name,
+                                                 std::size_t count) const override;
   Status check_all_used(const ModelSpec& model_spec) const override;
 
  private:
@@ -38,6 +44,9 @@ class Safetensors : public Checkpoint {
     Bytes data;
     mutable bool used = false;
   };
+
+  // `row_axes` of its axes become rows, and the rest columns.
+  Result<StoredTensor> flattened(const std::string& name, std::size_t row_axes) const;
 
   std::string label_;
   std::vector<Mapping> files_;

@@ -11,6 +11,7 @@ namespace sedum {
 namespace {
 
 constexpr float kBatchNormEpsilon = 1e-5F;
+constexpr float kNoBound = 1e20F;
 
 // Rows and columns of the checkpoint's tensor.
 std::pair<std::size_t, std::size_t> origin_shape(const WeightSpec& spec) {
@@ -20,12 +21,35 @@ std::pair<std::size_t, std::size_t> origin_shape(const WeightSpec& spec) {
   return {spec.rows / part.size * part.period, spec.columns};
 }
 
+Status check_shape(const std::string& name, const Tensor& found, std::size_t rows,
+                   std::size_t columns) {
+  if (found.rows == rows && found.columns == columns) return {};
+  return fail(ErrorKind::kCorrupt, "tensor `{}` is {} x {}, but the model's config needs {} x {}",
+              name, found.rows, found.columns, rows, columns);
+}
+
 }  // namespace
+
+Result<std::unique_ptr<SourceWeight>> SourceWeight::stack_experts(const WeightSpec& spec,
+                                                                  const Checkpoint& checkpoint,
+                                                                  SourceAccess access) {
+  const std::size_t count = spec.origin.experts;
+  SEDUM_ASSIGN(std::vector<StoredTensor> experts, checkpoint.find_experts(spec.origin.name, count));
+  for (const StoredTensor& expert : experts) {
+    SEDUM_TRY(check_shape(spec.origin.name, expert.tensor, spec.rows / count, spec.columns));
+    if (expert.tensor.encoding == experts[0].tensor.encoding) continue;
+    return fail(ErrorKind::kUnsupported, "the experts of `{}` differ in type", spec.origin.name);
+  }
+  std::unique_ptr<SourceWeight> weight(new SourceWeight(spec, experts[0], access));
+  weight->experts_ = std::move(experts);
+  return weight;
+}
 
 Result<std::unique_ptr<SourceWeight>> SourceWeight::make(const WeightSpec& spec,
                                                          const Checkpoint& checkpoint,
                                                          const Adapter* adapter,
                                                          SourceAccess access) {
+  if (spec.origin.experts > 0) return stack_experts(spec, checkpoint, access);
   const std::string& name = spec.origin.name;
   const auto [rows, columns] = origin_shape(spec);
   SEDUM_ASSIGN(StoredTensor stored, checkpoint.find(name, spec.is_vector() ? columns : rows));
@@ -37,10 +61,7 @@ Result<std::unique_ptr<SourceWeight>> SourceWeight::make(const WeightSpec& spec,
   if (spec.origin.change == Origin::Change::kFlattened) {
     stored.tensor.columns *= std::exchange(stored.tensor.rows, 1);
   }
-  if (stored.tensor.rows != rows || stored.tensor.columns != columns) {
-    return fail(ErrorKind::kCorrupt, "tensor `{}` is {} x {}, but the model's config needs {} x {}",
-                name, stored.tensor.rows, stored.tensor.columns, rows, columns);
-  }
+  SEDUM_TRY(check_shape(name, stored.tensor, rows, columns));
 
   std::unique_ptr<SourceWeight> weight(new SourceWeight(spec, std::move(stored), access));
   if (weight->is_held()) weight->read_whole();
@@ -54,6 +75,11 @@ Result<std::unique_ptr<SourceWeight>> SourceWeight::make(const WeightSpec& spec,
 std::size_t SourceWeight::stored_index(std::size_t output) const {
   const std::size_t place = spec_.origin.part.source_row(output);
   return stored_.stored_index ? stored_.stored_index(place) : place;
+}
+
+std::pair<const StoredTensor&, std::size_t> SourceWeight::place_of(std::size_t row) const {
+  if (experts_.empty()) return {stored_, stored_index(row)};
+  return {experts_[row / stored_.tensor.rows], row % stored_.tensor.rows};
 }
 
 const std::uint8_t* SourceWeight::fetch(const StoredTensor& from, std::size_t row,
@@ -97,6 +123,8 @@ void SourceWeight::read_whole() {
                 : values[stored_index(index)];
     if (change == Origin::Change::kPlusOne && !stored_.changed) value += 1;
     if (change == Origin::Change::kNegativeExp && !stored_.changed) value = -portable::exp(value);
+    if (change == Origin::Change::kSoftplus && !stored_.changed) value = portable::softplus(value);
+    if (change == Origin::Change::kFinite) value = std::clamp(value, -kNoBound, kNoBound);
     if (change == Origin::Change::kNegated) value = -value;
     if (change == Origin::Change::kInverseDeviation)
       value = 1 / std::sqrt(value + kBatchNormEpsilon);
@@ -109,15 +137,16 @@ Encoding SourceWeight::stored_encoding() const {
 
 const std::uint8_t* SourceWeight::stored_row(std::size_t row,
                                              std::vector<std::uint8_t>& scratch) const {
-  return fetch(stored_, stored_index(row), scratch);
+  const auto [tensor, index] = place_of(row);
+  return fetch(tensor, index, scratch);
 }
 
 Tensor SourceWeight::tensor() const {
   if (is_held()) {
     return {Encoding::kF32, spec_.rows, spec_.columns, bytes_of(std::span(floats_)).data()};
   }
-  const bool in_order =
-      !stored_.stored_index && stored_index(spec_.rows - 1) - stored_index(0) + 1 == spec_.rows;
+  const bool in_order = experts_.empty() && !stored_.stored_index &&
+                        stored_index(spec_.rows - 1) - stored_index(0) + 1 == spec_.rows;
   if (in_order && !update_ && access_ == SourceAccess::kMapped) {
     const Encoding encoding = stored_.tensor.encoding;
     return {encoding, spec_.rows, spec_.columns,
@@ -132,10 +161,11 @@ Tensor SourceWeight::tensor() const {
 void SourceWeight::write_row(std::size_t row, float* out) const {
   const std::size_t columns = spec_.columns;
   if (is_held()) return decode_row(tensor(), row, out);
-  decode(stored_, stored_index(row), out);
+  const auto [from, stored_row] = place_of(row);
+  decode(from, stored_row, out);
   if (!update_) return;
   std::vector<float> mixture(update_->up.tensor.columns);
-  decode(update_->up, stored_index(row), mixture.data());
+  decode(update_->up, stored_row, mixture.data());
   for (std::size_t index = 0; index < mixture.size(); ++index) {
     const float factor = mixture[index] * update_->scale;
     const float* direction = &floats_[index * columns];
@@ -152,7 +182,7 @@ Result<SourceWeights> SourceWeights::make(const ModelSpec& model_spec, const Che
                  SourceWeight::make(spec, checkpoint, adapter, access));
   }
   SEDUM_TRY(checkpoint.check_all_used(model_spec));
-  if (adapter != nullptr) SEDUM_TRY(adapter->check_all_used(model_spec));
+  if (adapter != nullptr) SEDUM_TRY(adapter->check_all_used(model_spec, Adapter::Use::kMerged));
   return weights;
 }
 

@@ -41,7 +41,13 @@ class SourceWeight : public RowSource {
   SourceWeight(WeightSpec spec, StoredTensor stored, SourceAccess access)
       : spec_(std::move(spec)), stored_(std::move(stored)), access_(access) {}
 
+  static Result<std::unique_ptr<SourceWeight>> stack_experts(const WeightSpec& spec,
+                                                             const Checkpoint& checkpoint,
+                                                             SourceAccess access);
+
   std::size_t stored_index(std::size_t output) const;
+  // The tensor that holds one of its rows, and which row of that it is.
+  std::pair<const StoredTensor&, std::size_t> place_of(std::size_t row) const;
   bool is_held() const { return is_held(spec_); }
   const std::uint8_t* fetch(const StoredTensor& from, std::size_t row,
                             std::vector<std::uint8_t>& scratch) const;
@@ -50,7 +56,8 @@ class SourceWeight : public RowSource {
   void read_whole();
 
   WeightSpec spec_;
-  StoredTensor stored_;
+  StoredTensor stored_;  // Or the first of the experts.
+  std::vector<StoredTensor> experts_;
   SourceAccess access_;
   mutable std::atomic<bool> has_failed_ = false;
   std::optional<LoraUpdate> update_;

@@ -79,8 +79,8 @@ Error other_task(std::string_view kind) {
 
 Error adapter_alone() {
   return fail(ErrorKind::kUnsupported,
-              "it is only a LoRA adapter; merge its PEFT folder into the base model with `sedum "
-              "convert BASE --lora ADAPTER`");
+              "it is only a LoRA adapter; give its PEFT folder with its base model, as in `sedum "
+              "run BASE --lora ADAPTER`");
 }
 
 Status check_model_type(const std::string& type) {

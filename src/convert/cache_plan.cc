@@ -72,7 +72,7 @@ double mean_divergence(const ops::Attention& attention, const FloatRows& queries
       const auto rough_query = through_int8(query, factors.subspan(keys.columns + start, head_dim));
       std::vector<double> exact;
       std::vector<double> rough;
-      const std::size_t end = cache.is_bidirectional ? keys.rows : row + 1;
+      const std::size_t end = cache.end_visible(row, keys.rows);
       for (std::size_t earlier = cache.first_visible(row); earlier < end; ++earlier) {
         exact.push_back(score(query, key(earlier)));
         rough.push_back(score(rough_query.data(), rough_keys[earlier].data()));

@@ -8,6 +8,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "base/build.h"
 #include "convert/calibration_image.h"
+#include "convert/experts.h"
 #include "convert/smoothing.h"
 
 namespace sedum {
@@ -22,11 +23,14 @@ Siblings siblings_of(const Original& model, const Graph& graph, NodeId input,
   Siblings siblings;
   std::vector<double> weight_squares(input_squares.size());
   for (const NodeId reader : graph.nodes[input].readers) {
-    const ops::Linear* layer = graph.nodes[reader].matmul();
-    if (layer == nullptr) continue;
-    siblings.weights.push_back(layer->weight);
+    if (const ops::Linear* layer = graph.nodes[reader].matmul())
+      siblings.weights.push_back(layer->weight);
+    if (const auto* experts = graph.nodes[reader].as<ops::Experts>())
+      siblings.weights.insert(siblings.weights.end(), {experts->gate, experts->up});
+  }
+  for (const WeightId id : siblings.weights) {
     // Each counts alike. By size, queries and keys would drown the values, which matter more.
-    const std::vector<double>& own = model.column_squares[layer->weight];
+    const std::vector<double>& own = model.column_squares[id];
     const double total = std::max(std::reduce(own.begin(), own.end()), 1e-60);
     for (std::size_t column = 0; column < own.size(); ++column)
       weight_squares[column] += own[column] / total;
@@ -53,17 +57,32 @@ std::size_t step_rows(const ModelSpec& spec, std::size_t tokens) {
   return tokens + (spec.encoder() != nullptr ? kMaxImageTokens : 0);
 }
 
-// Some of the tower's rows go into the text, so that the decoder is measured on both.
-Status run_with_image(Backend& backend, const ModelSpec& spec, std::span<const Token> text) {
-  const VisionConfig& vision = *spec.vision;
-  const Grid grid = calibration_grid(vision);
-  const std::size_t rows = vision.tokens_for(grid.size());
-  std::vector<float> features(rows * spec.encoder()->result_width());
-  SEDUM_TRY(backend.run({.graph = spec.encoder(),
-                         .state = backend.new_state().get(),
-                         .input = {.values = calibration_image(vision, grid), .grid = grid},
-                         .output = {.rows = rows, .values = features.data()}}));
+// Adds its rows to `features`.
+Status run_tower(Backend& backend, const Graph& tower, const StepInput& input,
+                 std::vector<float>& features) {
+  const std::size_t rows = input.grid.size() / tower.input.row_multiplier;
+  const std::size_t start = features.size();
+  features.resize(start + rows * tower.result_width());
+  return backend.run({.graph = &tower,
+                      .state = backend.new_state().get(),
+                      .input = input,
+                      .output = {.rows = rows, .values = &features[start]}});
+}
 
+// Some of the towers' rows go into the text, so that the decoder is measured on them too.
+Status run_with_towers(Backend& backend, const Original& model, std::span<const Token> text) {
+  const ModelSpec& spec = model.spec;
+  const Grid grid = calibration_grid(*spec.vision);
+  std::vector<float> features;
+  SEDUM_TRY(run_tower(backend, *spec.encoder(),
+                      {.values = calibration_image(*spec.vision, grid), .grid = grid}, features));
+  if (spec.sound) {
+    const Grid frames = spec.sound->grid_for(model.frames.size() / spec.sound->bins);
+    SEDUM_TRY(
+        run_tower(backend, spec.sound_tower(), {.values = model.frames, .grid = frames}, features));
+  }
+
+  const std::size_t rows = features.size() / spec.encoder()->result_width();
   const std::size_t start = text.size() / 2;
   const std::size_t count = std::min(rows, kMaxImageTokens);
   std::vector<Token> tokens(text.begin(), text.end());
@@ -79,7 +98,7 @@ Status run_with_image(Backend& backend, const ModelSpec& spec, std::span<const T
 Status run_model(Backend& backend, const Original& model, std::span<const Token> tokens) {
   const ModelSpec& spec = model.spec;
   const std::unique_ptr<State> state = backend.new_state();
-  if (kHasImages && spec.vision) return run_with_image(backend, spec, tokens);
+  if (kHasImages && spec.vision) return run_with_towers(backend, model, tokens);
   if (kHasEmbeddings && spec.embedding) {
     std::vector<float> features(model.texts.size() * spec.encoder()->result_width());
     return backend.run({.graph = spec.encoder(),
@@ -130,6 +149,14 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
   const auto observe = [&](const Graph& graph, NodeId id, const ValueReader& value_of) -> Status {
     ++done_nodes;
     if (const auto use = graph.nodes[id].kv_cache_use()) planner.observe(graph, *use, value_of);
+    const auto* experts = graph.nodes[id].as<ops::Experts>();
+    if (experts != nullptr && learning == Learning::kEverything) {
+      calibration.groups.push_back(
+          {{experts->down}, shared_signs(spec.weights[experts->down].columns)});
+      SEDUM_ASSIGN(calibration.experts.emplace_back(),
+                   measure_experts(model, *experts, value_of(experts->input),
+                                   value_of(experts->router_logits), {kernels, pool}));
+    }
     const ops::Linear* layer = graph.nodes[id].matmul();
     if (layer == nullptr || !measured.insert(&graph.nodes[layer->input]).second) return {};
     const std::string& name = spec.weights[layer->weight].name;
@@ -158,6 +185,7 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
 
 // Padding is part of such a model's input, so some is left.
 std::size_t calibration_samples(const AudioConfig& audio) {
+  if (audio.decoding == SpeechDecoding::kChat) return audio.most_samples() / 3;
   return audio.most_samples() / (audio.is_padded ? 4 : 3) * 3;
 }
 
@@ -184,9 +212,15 @@ Result<std::size_t> calibration_bytes(const ModelSpec& spec, const Weights& weig
     encoder_rows = spec.vision->tokens_for(grid.size());
     // The picture is drawn, and then cut into a growing list of patches. The tower's scratch is
     // freed before the decoder runs.
-    const std::size_t tower = 3 * floats * sizeof(float) + growth_for({.grid = grid});
-    running =
-        std::max(running, tower) + encoder_rows * spec.encoder()->result_width() * sizeof(float);
+    std::size_t tower = 3 * floats * sizeof(float) + growth_for({.grid = grid});
+    if (spec.sound) {
+      const Grid frames = spec.sound->grid_for(calibration_samples(*spec.sound) / kFrameSamples);
+      const Step step{&spec.sound_tower(), state.get(), {.grid = frames}};
+      tower = std::max(tower, backend->growth(step));
+      encoder_rows += step.rows();
+    }
+    running = std::max(running, tower) +
+              2 * encoder_rows * spec.encoder()->result_width() * sizeof(float);
   } else if (kHasEmbeddings && spec.embedding && !texts.empty()) {
     encoder_rows = texts.back().end;
     const std::vector<Token> unread(encoder_rows);
@@ -200,7 +234,10 @@ Result<std::size_t> calibration_bytes(const ModelSpec& spec, const Weights& weig
     for (const Node& node : graph.nodes) {
       const std::size_t own = graph.is_decoder() ? rows : encoder_rows * node.row_multiplier;
       if (node.is<ops::Attention>() && !graph.is_decoder()) attended = std::max(attended, own);
-      if (node.matmul() == nullptr || learning != Learning::kEverything) continue;
+      if (learning != Learning::kEverything) continue;
+      if (const auto* experts = node.as<ops::Experts>())
+        directions = std::max(directions, measuring_bytes(spec, *experts, own, {kernels, pool}));
+      if (node.matmul() == nullptr) continue;
       const std::size_t columns = spec.weights[node.matmul()->weight].columns;
       directions = std::max(directions, find_directions_bytes(std::min(own, kMaxTokens), columns));
     }

@@ -1,6 +1,7 @@
 // Runs the unconverted model on a short text, to learn what its layers' inputs look like.
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -46,8 +47,16 @@ struct Siblings {
   DirectionsFile::Entry inputs;
 };
 
+// What one layer's experts' down projections read. See experts.h.
+struct ExpertInputs {
+  ops::Experts op;
+  std::vector<std::vector<float>> smoothing;  // These two are by expert.
+  std::vector<DirectionsFile::Entry> inputs;
+};
+
 struct Calibration {
   std::vector<Siblings> groups;  // In order of use.
+  std::vector<ExpertInputs> experts;
   std::vector<CachePlan> caches;
 };
 
@@ -60,6 +69,7 @@ struct Original {
   std::span<const Sequence> texts;                  // Within those, for an embedding model.
   std::vector<float> frames;                        // For an audio encoder.
   DirectionsFile& directions;
+  std::set<WeightId> on_grid;  // Those that are stored as they are, and so need no rounding.
 };
 
 enum class Learning { kCaches, kEverything };

@@ -106,7 +106,7 @@ std::vector<float> calibration_image(const VisionConfig& vision, Grid grid) {
       const std::size_t pixel = is_planar ? index % (side * side) : index / 3;
       const Colour& colour = canvas.at(static_cast<int>(patch % grid.width * side + pixel % side),
                                        static_cast<int>(patch / grid.width * side + pixel / side));
-      patches.push_back(colour[is_planar ? index / (side * side) : index % 3]);
+      patches.push_back(colour[is_planar ? index / (vision.frames * side * side) : index % 3]);
     }
   }
   return patches;

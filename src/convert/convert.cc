@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/build.h"
 #include "checkpoint/description.h"
 #include "checkpoint/gguf_checkpoint.h"
+#include "checkpoint/gguf_towers.h"
 #include "convert/calibration.h"
+#include "convert/experts.h"
+#include "convert/grid.h"
 #include "convert/keep.h"
 #include "convert/preparation.h"
 #include "convert/probe.h"
@@ -55,7 +59,7 @@ class Conversion {
     model_.settings.quant = recipe_.name;
     const bool measured = recipe_.rounds() || options.cache == "int8" ||
                           (recipe_.keeps_blocks && stored_bits() < kMostBitsForInt8Cache);
-    if (const std::optional<AudioConfig>& audio = spec().audio; audio && kHasSpeech) {
+    if (const auto& audio = spec().sound ? spec().sound : spec().audio; audio && kHasSpeech) {
       const std::size_t samples = calibration_samples(*audio);
       original_.frames = LogMel(*audio, quantiser_.kernels).of(synthetic_speech(samples));
     }
@@ -66,6 +70,7 @@ class Conversion {
                     recipe_.rounds() ? Learning::kEverything : Learning::kCaches, progress_));
     }
     if (recipe_.rounds()) group_gathered_tables();
+    if (recipe_.keeps_grids) find_grids();
     for (std::size_t index = 0; index < spec().kv_caches.size(); ++index) {
       const CachePrecision own =
           measured ? calibration_.caches[index].precision : recipe_.unmeasured_cache;
@@ -77,12 +82,21 @@ class Conversion {
 
   Status write(const std::string& destination) const { return writer_.write(destination); }
 
-  // For each weight that is multiplied by.
+  // Of all its parameters.
+  double share_on_grid() const {
+    double count = 0;
+    for (const WeightId id : original_.on_grid)
+      count += static_cast<double>(spec().weights[id].rows) *
+               static_cast<double>(spec().weights[id].columns);
+    return count / static_cast<double>(spec().parameters());
+  }
+
+  // For each weight that the decoder multiplies by.
   double stored_bits() const {
     std::uint64_t bytes = 0;
     std::uint64_t count = 0;
     for (const WeightSpec& weight_spec : spec().weights) {
-      if (!weight_spec.multiplied) continue;
+      if (!weight_spec.multiplied || weight_spec.graph + 1 < spec().graphs.size()) continue;
       bytes += encoded_bytes(source_.at(weight_spec.name).stored_encoding(), weight_spec.rows,
                              weight_spec.columns);
       count += std::uint64_t{weight_spec.rows} * weight_spec.columns;
@@ -103,6 +117,19 @@ class Conversion {
       calibration_.groups.push_back({{id},
                                      smoothing_scales(even, original_.column_squares[id],
                                                       padded_width(weight_spec.columns))});
+    }
+  }
+
+  void find_grids() {
+    std::set<WeightId>& found = original_.on_grid;
+    for (WeightId id = 0; id < spec().weights.size(); ++id) {
+      if (lies_on_grid(source_.at(spec().weights[id].name))) found.insert(id);
+    }
+    // The three matrices of an expert are rounded together, or not at all.
+    for (const ExpertInputs& experts : calibration_.experts) {
+      const auto matrices = experts.op.matrices();
+      if (std::ranges::all_of(matrices, [&](WeightId id) { return found.contains(id); })) continue;
+      for (const WeightId id : matrices) found.erase(id);
     }
   }
 
@@ -143,7 +170,8 @@ class Conversion {
     }
     for (const Siblings& siblings : calibration_.groups) {
       writer_.add_vector(scales_name(siblings), siblings.smoothing);
-      for (const WeightId id : siblings.weights) add_encoded(id, encoding_of(id), siblings);
+      for (const WeightId id : siblings.weights)
+        original_.on_grid.contains(id) ? add_grid(id) : add_encoded(id, encoding_of(id), siblings);
     }
   }
 
@@ -172,6 +200,24 @@ class Conversion {
         });
   }
 
+  void add_grid(WeightId id) {
+    const WeightSpec& weight_spec = spec().weights[id];
+    const Encoding encoding = grid_encoding(weight_spec);
+    add({.name = weight_spec.name, .encoding = encoding, .section = section_of(spec(), id)}, id,
+        [=, this, &weight_spec](const ModelWriter::Sink& sink) {
+          return write_grid(source_.at(weight_spec.name), encoding, quantiser_.pool, sink);
+        });
+  }
+
+  Status encode(WeightId id, const Quantiser::Target& target, const ModelWriter::Sink& sink) const {
+    for (const ExpertInputs& experts : calibration_.experts) {
+      if (id == experts.op.up) return encode_ups(original_, experts, target, quantiser_, sink);
+      if (id == experts.op.down)
+        return encode_downs(original_, experts, target.encoding, quantiser_, sink);
+    }
+    return quantiser_.encode(weights_.tensors[id], target, sink);
+  }
+
   std::string scales_name(const Siblings& siblings) const {
     return spec().weights[siblings.weights[0]].name + ":balance";
   }
@@ -180,8 +226,7 @@ class Conversion {
     const auto encoder = [&](bool residual) {
       return [=, this, &siblings](const ModelWriter::Sink& sink) -> Status {
         SEDUM_ASSIGN(const InputDirections inputs, directions_.read(siblings.inputs));
-        return quantiser_.encode(weights_.tensors[id],
-                                 {encoding, siblings.smoothing, inputs, residual}, sink);
+        return encode(id, {encoding, siblings.smoothing, inputs, residual}, sink);
       };
     };
     ModelWriter::TensorEntry entry{.name = spec().weights[id].name,
@@ -265,6 +310,14 @@ Status convert_weights(Prepared& job, const Checkpoint& checkpoint, const Adapte
   SEDUM_TRY(source.status());
   SEDUM_TRY(conversion.write(destination));
 
+  // The file is in place, so it is too late for a note to cancel anything.
+  if (const double share = conversion.share_on_grid(); share > 0 && options.progress) {
+    options.progress("note",
+                     formatted("{:.0f}% of the weights lie on a 4-bit grid, as quantisation-aware "
+                               "training leaves them, and are stored as they are.",
+                               100 * share),
+                     0, 0);
+  }
   const auto has_blocks = [&](const WeightSpec& weight_spec) {
     return info_of(source.at(weight_spec.name).stored_encoding()).blocks != nullptr;
   };
@@ -274,7 +327,6 @@ Status convert_weights(Prepared& job, const Checkpoint& checkpoint, const Adapte
   SEDUM_ASSIGN(
       const std::optional<double> added,
       divergence_of_file(destination, model.spec, weights, model.evaluation_tokens, quantiser));
-  // The file is in place, so it is too late to cancel.
   options.progress(
       "note",
       formatted("Requantising {:.1f}-bit weights to {} adds {}to what the GGUF file had lost "
@@ -283,6 +335,46 @@ Status convert_weights(Prepared& job, const Checkpoint& checkpoint, const Adapte
                 added ? formatted("about {:.2g} of KL divergence ", *added) : ""),
       0, 0);
   return {};
+}
+
+// A model is of use without its towers, so a companion that cannot be imported is only noted.
+Status import_gguf(const std::string& source, const std::string& destination,
+                   const ConvertOptions& options) {
+  SEDUM_ASSIGN(const GgufFile file, GgufFile::open(source));
+  const auto import_with = [&](const GgufFile* towers) -> Status {
+    SEDUM_ASSIGN(Prepared job, prepare_gguf(file, options, towers));
+    return convert_weights(job, GgufCheckpoint(file, job.model.spec, towers), nullptr, destination);
+  };
+  const auto note = [&](const std::string& text) {
+    if (options.progress) options.progress("note", text, 0, 0);
+    return Status();
+  };
+
+  std::string problem;
+  std::multimap<Kinship, GgufFile> candidates;
+  for (const std::string& path :
+       kHasImages ? companions_beside(source) : std::vector<std::string>()) {
+    Result<GgufFile> towers = GgufFile::open(path);
+    if (!towers.ok()) {
+      problem = towers.error().message;
+    } else if (const Kinship kinship = kinship_of(*towers, file); kinship != Kinship::kUnrelated) {
+      candidates.emplace(kinship, *std::move(towers));
+    } else if (problem.empty()) {
+      problem = formatted("{} is for another model or architecture", path);
+    }
+  }
+  for (const auto& [kinship, towers] : candidates) {
+    Status status = import_with(&towers);
+    if (status.ok() && kinship == Kinship::kAlike)
+      return note(formatted("The towers are from {}, which names a related model.", towers.path()));
+    if (status.ok() || (status.error().kind != ErrorKind::kUnsupported &&
+                        status.error().kind != ErrorKind::kCorrupt)) {
+      return status;
+    }
+    problem = status.error().message;
+  }
+  SEDUM_TRY(import_with(nullptr));
+  return problem.empty() ? Status() : note(formatted("The model takes text alone: {}.", problem));
 }
 
 }  // namespace
@@ -323,20 +415,19 @@ Status convert(const std::string& source, const std::string& destination,
   }
   // Tried now, so that a destination that cannot be written costs no waiting.
   SEDUM_TRY(AtomicFile::create(destination));
-  if (from_gguf) {
-    SEDUM_ASSIGN(const GgufFile file, GgufFile::open(source));
-    SEDUM_ASSIGN(Prepared job, prepare_gguf(file, wanted));
-    return convert_weights(job, GgufCheckpoint(file, job.model.spec), nullptr, destination);
-  }
+  if (from_gguf) return import_gguf(source, destination, wanted);
 
   std::optional<Adapter> adapter;
   if (!wanted.lora.empty()) {
     SEDUM_ASSIGN(adapter, Adapter::open(wanted.lora));
   }
   const Adapter* merged = adapter ? &*adapter : nullptr;
-  SEDUM_ASSIGN(Prepared job, prepare_folder(source, wanted, merged));
-  SEDUM_ASSIGN(const Safetensors checkpoint, Safetensors::open(source));
-  return convert_weights(job, checkpoint, merged, destination);
+  // What is wrong with a config says more than that the weights are missing, so it comes first.
+  const Result<Safetensors> checkpoint = Safetensors::open(source);
+  SEDUM_ASSIGN(Prepared job,
+               prepare_folder(source, wanted, merged, checkpoint.ok() ? &*checkpoint : nullptr));
+  if (!checkpoint.ok()) return checkpoint.error();
+  return convert_weights(job, *checkpoint, merged, destination);
 }
 
 }  // namespace sedum

@@ -28,31 +28,36 @@ Encoding kept_encoding(const SourceWeight& weight, const WeightSpec& weight_spec
   return is_float(stored) ? stored : Encoding::kF32;
 }
 
-Status write_kept(const SourceWeight& weight, Encoding encoding, ThreadPool& pool,
-                  const ModelWriter::Sink& sink) {
-  const Tensor tensor = weight.tensor();
-  const std::size_t unit = unit_bytes(encoding, tensor.columns);
-  for (std::size_t start = 0; start < tensor.rows; start += kKeptBatchRows) {
-    const std::size_t rows = std::min(kKeptBatchRows, tensor.rows - start);
-    std::vector<std::uint8_t> batch(encoded_bytes(encoding, rows, tensor.columns));
+Status write_by_rows(const Tensor& shape, Encoding encoding, ThreadPool& pool,
+                     const ModelWriter::Sink& sink,
+                     const std::function<void(std::size_t row, std::uint8_t* unit)>& write_row) {
+  const std::size_t unit = unit_bytes(encoding, shape.columns);
+  for (std::size_t start = 0; start < shape.rows; start += kKeptBatchRows) {
+    const std::size_t rows = std::min(kKeptBatchRows, shape.rows - start);
+    std::vector<std::uint8_t> batch(encoded_bytes(encoding, rows, shape.columns));
     pool.for_each(divide_up(rows, kTileRows), [&](std::size_t tile, std::size_t /*worker*/) {
-      std::vector<std::uint8_t> scratch;
-      for (std::size_t row = tile * kTileRows; row < std::min(rows, (tile + 1) * kTileRows);
-           ++row) {
-        std::uint8_t* out = &batch[row / unit_rows(encoding) * unit];
-        if (is_tiled(encoding)) {
-          add_to_tile(*info_of(encoding).blocks, weight.stored_row(start + row, scratch),
-                      tensor.columns, row % kTileRows, out);
-        } else if (encoding == weight.stored_encoding()) {
-          std::copy_n(weight.stored_row(start + row, scratch), unit, out);
-        } else {
-          decode_row(tensor, start + row, reinterpret_cast<float*>(out));
-        }
-      }
+      for (std::size_t row = tile * kTileRows; row < std::min(rows, (tile + 1) * kTileRows); ++row)
+        write_row(start + row, &batch[row / unit_rows(encoding) * unit]);
     });
     SEDUM_TRY(sink(batch));
   }
   return {};
+}
+
+Status write_kept(const SourceWeight& weight, Encoding encoding, ThreadPool& pool,
+                  const ModelWriter::Sink& sink) {
+  const Tensor tensor = weight.tensor();
+  return write_by_rows(tensor, encoding, pool, sink, [&](std::size_t row, std::uint8_t* unit) {
+    std::vector<std::uint8_t> scratch;
+    if (is_tiled(encoding)) {
+      add_to_tile(*info_of(encoding).blocks, weight.stored_row(row, scratch), tensor.columns,
+                  row % kTileRows, unit);
+    } else if (encoding == weight.stored_encoding()) {
+      std::copy_n(weight.stored_row(row, scratch), unit_bytes(encoding, tensor.columns), unit);
+    } else {
+      decode_row(tensor, row, reinterpret_cast<float*>(unit));
+    }
+  });
 }
 
 }  // namespace sedum

@@ -15,6 +15,11 @@ inline constexpr std::size_t kKeptBatchRows = 16 * kTileRows;
 Encoding kept_encoding(const SourceWeight& weight, const WeightSpec& weight_spec,
                        bool keeps_blocks);
 
+// Calls write_row(row, unit) on all threads, with the tile or row that it belongs in, as zeros.
+Status write_by_rows(const Tensor& shape, Encoding encoding, ThreadPool& pool,
+                     const ModelWriter::Sink& sink,
+                     const std::function<void(std::size_t row, std::uint8_t* unit)>& write_row);
+
 Status write_kept(const SourceWeight& weight, Encoding encoding, ThreadPool& pool,
                   const ModelWriter::Sink& sink);
 

@@ -82,6 +82,9 @@ Result<std::uint64_t> conversion_bytes(const ModelMetadata& model, const Convers
     // Its columns' sums of squares, and smoothing scales and the writer's copy of them.
     lasting +=
         kRecordBytes + padded_width(weight_spec.columns) * (sizeof(double) + 2 * sizeof(float));
+    // Each expert has records too, and smoothing scales of its own.
+    lasting += std::uint64_t{weight_spec.origin.experts} *
+               (kRecordBytes / 4 + padded_width(weight_spec.columns) * sizeof(float));
     const std::size_t whole = encoded_bytes(Encoding::kF32, weight_spec.rows, weight_spec.columns);
     if (SourceWeight::is_held(weight_spec)) lasting += whole;
     const std::size_t kept_rows = weight_spec.is_vector() || !rounds ? kKeptBatchRows : 0;
@@ -90,7 +93,8 @@ Result<std::uint64_t> conversion_bytes(const ModelMetadata& model, const Convers
                                quantiser.working_bytes(weight_spec.rows, weight_spec.columns)});
   }
   // The sound, and its samples and frames in each form that they pass through.
-  if (spec.audio) lasting += 4 * calibration_samples(*spec.audio) * sizeof(float);
+  if (const auto& audio = spec.sound ? spec.sound : spec.audio)
+    lasting += 4 * calibration_samples(*audio) * sizeof(float);
 
   // The writer has its own copy of the tables.
   std::size_t stage = tables + ModelWriter::kBufferBytes + one_weight;
@@ -153,15 +157,16 @@ Result<Prepared> prepare(ModelMetadata architecture, const ConvertOptions& optio
 }  // namespace
 
 Result<Prepared> prepare_folder(const std::string& folder, const ConvertOptions& options,
-                                const Adapter* adapter) {
-  SEDUM_ASSIGN(ModelMetadata model, read_architecture(folder, options.prompts));
+                                const Adapter* adapter, const Safetensors* weights) {
+  SEDUM_ASSIGN(ModelMetadata model, read_architecture(folder, options.prompts, weights));
   return prepare(std::move(model), options,
                  {.adapter_bytes = adapter == nullptr ? 0 : adapter->held_bytes()},
                  [&](ModelMetadata& to) { return read_tokenizer_and_settings(folder, to); });
 }
 
-Result<Prepared> prepare_gguf(const GgufFile& file, const ConvertOptions& options) {
-  SEDUM_ASSIGN(ModelMetadata model, read_architecture(file));
+Result<Prepared> prepare_gguf(const GgufFile& file, const ConvertOptions& options,
+                              const GgufFile* towers) {
+  SEDUM_ASSIGN(ModelMetadata model, read_architecture(file, towers));
   ConversionStages stages;
   if (options.quant == "original" && has_rough_weights(file))
     stages.calibration = Learning::kCaches;

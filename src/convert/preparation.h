@@ -28,9 +28,10 @@ struct Prepared {
   std::unique_ptr<ThreadPool> pool;
 };
 
-// These fail with the least ceiling that would do for every stage. The adapter is optional.
+// These fail with the least ceiling that would do for every stage. The pointers may be null.
 Result<Prepared> prepare_folder(const std::string& folder, const ConvertOptions& options,
-                                const Adapter* adapter);
-Result<Prepared> prepare_gguf(const GgufFile& file, const ConvertOptions& options);
+                                const Adapter* adapter, const Safetensors* weights = nullptr);
+Result<Prepared> prepare_gguf(const GgufFile& file, const ConvertOptions& options,
+                              const GgufFile* towers = nullptr);
 
 }  // namespace sedum

@@ -104,6 +104,8 @@ Result<std::set<WeightId>> choose_int8_weights(const Original& model,
       const WeightSpec& weight_spec = model.spec.weights[id];
       // The head's second plane already does for it what 8 bits would.
       if (!weight_spec.multiplied || is_output_head(model.spec, id)) continue;
+      // A few tokens tell little about experts, most of which they never reach.
+      if (weight_spec.origin.experts > 0 || model.on_grid.contains(id)) continue;
       // Text tells nothing about a tower's weights.
       if (weight_spec.graph != model.spec.decoder()->index) continue;
       SEDUM_TRY(report(progress, "calibrate", weight_spec.name, id, model.spec.weights.size()));
@@ -132,7 +134,8 @@ Result<std::size_t> choosing_bytes(const ModelSpec& spec, const Weights& weights
   std::size_t rounded = 0;
   for (WeightId id = 0; id < spec.weights.size(); ++id) {
     const WeightSpec& weight_spec = spec.weights[id];
-    if (!weight_spec.multiplied || is_output_head(spec, id)) continue;
+    if (!weight_spec.multiplied || is_output_head(spec, id) || weight_spec.origin.experts > 0)
+      continue;
     rounded = std::max(rounded,
                        encoded_bytes(Encoding::kInt4Tiles, weight_spec.rows, weight_spec.columns) +
                            quantiser.working_bytes(weight_spec.rows, weight_spec.columns));
@@ -153,7 +156,7 @@ Result<std::optional<double>> divergence_of_file(const std::string& path, const 
   SEDUM_ASSIGN(const Reservation room, Reservation::of(2 * each));
   SEDUM_ASSIGN(Mapping mapping, Mapping::of_file(path));
   SEDUM_ASSIGN(const ModelFile file, ModelFile::open(std::move(mapping), path));
-  Pager pager(file.mapping(), file.section(Section::kStreamed));
+  Pager pager(file.mapping(), file.section(Section::kStreamed), file.section(Section::kExperts));
   if (MemoryBudget::shared().ceiling() != 0) pager.keep_at_most(0);
   const std::vector precisions(spec.kv_caches.size(), CachePrecision::kF32);
   SEDUM_ASSIGN(const Weights written, bind_weights(spec, file, precisions));

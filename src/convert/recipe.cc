@@ -4,7 +4,7 @@ namespace sedum {
 namespace {
 
 constexpr std::array kRecipes = {
-    Recipe{.name = "int4", .matrices = Encoding::kInt4Tiles},
+    Recipe{.name = "int4", .matrices = Encoding::kInt4Tiles, .keeps_grids = true},
     Recipe{.name = "int8", .matrices = Encoding::kInt8Tiles},
     Recipe{.name = "f32", .unmeasured_cache = CachePrecision::kF32},
     Recipe{.name = "original", .keeps_blocks = true},
@@ -13,17 +13,21 @@ constexpr std::array kRecipes = {
 // Whether rounding the weight of this layer to four bits would do much harm and save little.
 bool is_sensitive(const Graph& graph, NodeId id) {
   const Node& layer = graph.nodes[id];
-  // A recurrence's gates are tiny, and their errors would build up from token to token.
-  const auto is_delta_rule = [&](NodeId reader) {
-    return graph.nodes[reader].is<ops::DeltaRule>();
+  // A recurrence's gates are tiny, and their errors would build up from token to token. A router
+  // is tiny too, and its errors would send a token to the wrong expert.
+  const auto is_steered = [&](NodeId reader) {
+    return OpList<ops::DeltaRule, ops::Experts>::has(graph.nodes[reader].op);
   };
-  if (graph.is_decoder()) return std::ranges::any_of(layer.readers, is_delta_rule);
+  if (graph.is_decoder()) return std::ranges::any_of(layer.readers, is_steered);
 
   // The layers that an encoder is entered and left by have no residual path around them.
   const Node& input = graph.nodes[layer.matmul()->input];
   const bool follows_pooling =
       std::ranges::count(std::span(graph.nodes).first(id), OpKind::kPooling, &Node::kind) > 0;
-  return input.is<ops::FloatInput>() || input.reads_other_rows() || follows_pooling ||
+  const bool ends_tower =
+      graph.input.kind == InputKind::kGrid &&
+      std::ranges::none_of(std::span(graph.nodes).subspan(id), &Node::is<ops::Add>);
+  return ends_tower || input.is<ops::FloatInput>() || input.reads_other_rows() || follows_pooling ||
          layer.is<ops::Logits>();
 }
 
@@ -51,11 +55,12 @@ const Recipe& default_recipe(const ModelSpec& model) {
   return *recipe_named(model.embedding || model.family == "whisper" ? "int8" : "int4");
 }
 
-// A vision tower is needed only now and then, so it lies with what is never kept in memory.
+// A tower is needed only now and then, so it lies with what is never kept in memory.
 Section section_of(const ModelSpec& model, WeightId id) {
   const WeightSpec& weight = model.weights[id];
   if (weight.is_vector()) return Section::kSmall;
-  const bool in_tower = model.vision && weight.graph == model.encoder()->index;
+  if (weight.origin.experts > 0) return Section::kExperts;
+  const bool in_tower = model.vision && weight.graph != model.decoder()->index;
   return weight.multiplied && !in_tower ? Section::kStreamed : Section::kGathered;
 }
 

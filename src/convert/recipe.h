@@ -13,6 +13,7 @@ struct Recipe {
   std::string_view name;             // As `--quant` takes it.
   std::optional<Encoding> matrices;  // What ordinary matrices are rounded to, if they are.
   bool keeps_blocks = false;         // Of a GGUF file, which otherwise become f32.
+  bool keeps_grids = false;          // Of quantisation-aware training.
   CachePrecision unmeasured_cache = CachePrecision::kInt16;
 
   bool rounds() const { return matrices.has_value(); }

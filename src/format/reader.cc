@@ -27,6 +27,7 @@ Result<ModelFile> ModelFile::open(Mapping mapping, const std::string& name, File
   SEDUM_TRY(file.read_directory());
   SEDUM_TRY(file.view_small_entries());
   file.mapping_.expect(file.section(Section::kStreamed), Mapping::Access::kStreamed);
+  file.mapping_.expect(file.section(Section::kExperts), Mapping::Access::kStreamed);
   file.mapping_.expect(file.section(Section::kGathered), Mapping::Access::kScattered);
   for (const Entry& entry : file.entries_) {
     if (entry.section == Section::kSmall)

@@ -49,6 +49,7 @@ enum class Section : std::uint32_t {
   kSmall = 0,     // Checksummed at every open.
   kStreamed = 1,  // Read whole for every token, in order of use.
   kGathered = 2,  // Read a row at a time, as a token embedding table is.
+  kExperts = 3,   // Stacks of experts, of which each token reads a few.
 };
 
 // Followed by the entries, sorted by name, and then their names.

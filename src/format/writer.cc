@@ -98,7 +98,7 @@ void ModelWriter::add_tensor(TensorEntry tensor) {
 }
 
 std::uint64_t ModelWriter::size_bound() const {
-  std::uint64_t size = sizeof(FileHeader) + kEntryAlignment + 2 * kSectionAlignment;
+  std::uint64_t size = sizeof(FileHeader) + kEntryAlignment + 3 * kSectionAlignment;
   for (const Planned& planned : planned_) {
     size +=
         sizeof(FileEntry) + planned.tensor.name.size() + round_up_64(planned.size, kEntryAlignment);
@@ -126,7 +126,8 @@ Status ModelWriter::write(const std::string& path, const FileKind& kind) const {
   SEDUM_ASSIGN(AtomicFile file, AtomicFile::create(path, readers));
   PagedOutput output(file);
   SEDUM_TRY(output.pad_to(directory_of(kind, entries, names, 0).size()));
-  for (const Section section : {Section::kSmall, Section::kStreamed, Section::kGathered}) {
+  for (const Section section :
+       {Section::kSmall, Section::kStreamed, Section::kGathered, Section::kExperts}) {
     std::size_t alignment = section == Section::kSmall ? kEntryAlignment : kSectionAlignment;
     for (const auto& [tensor, encoding, size] : planned_) {
       if (tensor.section != section) continue;

@@ -53,6 +53,11 @@ void Builder::declare_effects(NodeId id) {
   if (const auto* lookup = added.as<ops::TokenEmbedding>(); lookup && model_.vocabulary_size == 0)
     model_.vocabulary_size = model_.weights[lookup->table].rows;
 
+  if (const auto* rope = added.as<ops::Rope>();
+      rope != nullptr && std::ranges::count(open.rope_tables, rope->table) == 0) {
+    open.rope_tables.push_back(rope->table);
+  }
+
   if (added.writes_state() && open.is_decoder()) open.last_state_writer = id;
   if (const std::optional<KvCacheUse> use = added.kv_cache_use()) {
     KvCacheSpec& cache = model_.kv_caches[use->cache];

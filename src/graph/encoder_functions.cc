@@ -3,6 +3,8 @@
 #include <bit>
 #include <cmath>
 
+#include "base/portable_math.h"
+
 namespace sedum {
 namespace {
 
@@ -18,6 +20,7 @@ std::size_t bidirectional_cache(Value keys, const Scope& place, const Heads& hea
   return keys.builder->kv_cache({.name = place.path,
                                  .heads = fits ? keys.columns / heads.head_dim : 1,
                                  .head_dim = heads.head_dim,
+                                 .window = heads.window,
                                  .is_bidirectional = true});
 }
 
@@ -48,6 +51,41 @@ Value plus_grid_positions(Value x, Scope weights, std::size_t side) {
   const Op lookup =
       fits ? Op(ops::PositionEmbedding{table}) : Op(ops::ResizedPositionEmbedding{table, side});
   return x + builder.add(lookup, x.columns, row_multiplier_of(x));
+}
+
+Value plus_gathered_positions(Value x, Scope table, std::size_t side,
+                              ops::GridPositionEmbedding::Kind kind) {
+  const bool is_square = kind == ops::GridPositionEmbedding::Kind::kInterpolated;
+  const WeightId id = x.builder->weight({.name = table.path,
+                                         .rows = side * (is_square ? side : 2),
+                                         .columns = x.columns,
+                                         .gathered = true});
+  return x + x.builder->add(ops::GridPositionEmbedding{id, side, kind}, x.columns,
+                            row_multiplier_of(x));
+}
+
+RopeTable axial_rope(std::size_t head_dim, float theta, Axis first) {
+  const std::size_t each = head_dim / 4;
+  RopeTable table;
+  for (const Axis axis : {first, first == kRowAxis ? kColumnAxis : kRowAxis}) {
+    for (std::size_t pair = 0; pair < each; ++pair) {
+      table.frequencies.push_back(
+          1 / portable::pow(theta, static_cast<float>(pair) / static_cast<float>(each)));
+      table.axes.push_back(axis);
+    }
+  }
+  return table;
+}
+
+Value clipped_linear(Value x, Scope weights, std::size_t outputs, bool is_clipped) {
+  const auto clamped = [&](Value y, const std::string& side) {
+    if (!is_clipped) return y;
+    const auto bound = [&](const char* end) {
+      return y.builder->vector(weights / (side + end), 1, Origin::Change::kFinite);
+    };
+    return y.builder->add(ops::Clamp{y.node, bound("_min"), bound("_max")}, y.columns);
+  };
+  return clamped(linear(clamped(x, "input"), weights / "linear", {outputs}), "output");
 }
 
 Value batch_norm(Value x, Scope weights) {
@@ -87,12 +125,13 @@ Value unfold(Value x, Window window) {
                         row_multiplier_of(x) / window.stride);
 }
 
-Value depthwise_conv(Value x, Scope weights, Convolution shape) {
+Value depthwise_conv(Value x, Scope weights, Convolution shape, bool is_causal) {
   Builder& builder = *x.builder;
   builder.require(
       shape.taps % 2 == 1 && shape.taps <= kMaxDepthwiseTaps,
       formatted("`{}` must have an odd number of taps, up to {}", weights.path, kMaxDepthwiseTaps));
   ops::DepthwiseConv op{x.node, shape.taps, builder.taps(weights, shape.taps, x.columns)};
+  op.is_causal = is_causal;
   if (shape.bias) op.bias = builder.vector(weights / "bias", x.columns);
   return builder.add(op, x.columns);
 }
@@ -119,11 +158,15 @@ Value subsample(Value x, Scope layers, std::size_t channels) {
 Value bidirectional_attention(Value queries, Value keys, Value values, Scope place, Heads heads,
                               const PositionBias& bias) {
   Builder& builder = *queries.builder;
+  builder.require(
+      divides(keys.columns, queries.columns),
+      formatted("`{}`: the number of key heads must divide that of query heads", place.path));
   ops::Attention op{.queries = queries.node,
                     .added = ops::KeysAndValues{keys.node, values.node},
                     .cache = bidirectional_cache(keys, place, heads),
                     .head_dim = heads.head_dim,
                     .scale = heads.scale,
+                    .soft_cap = heads.soft_cap,
                     .relative = bias.relative};
   if (bias.bucket_table) {
     op.distance_bias = builder.weight({.name = (*bias.bucket_table / "weight").path,

@@ -16,9 +16,17 @@ Value relative_positions(Builder& builder, std::size_t width);
 // step has just that grid, the table is resized.
 Value plus_grid_positions(Value x, Scope weights, std::size_t side);
 
+// The same from a table that is too large to keep in memory, and so is gathered from.
+Value plus_gathered_positions(Value x, Scope table, std::size_t side,
+                              ops::GridPositionEmbedding::Kind kind);
+// RoPE by a cell's row and column: half of the pairs go to `first`, and half to the other axis.
+RopeTable axial_rope(std::size_t head_dim, float theta, Axis first);
+
 // ---- Arithmetic with weights that checkpoints store in odd shapes ----
 
 Value batch_norm(Value x, Scope weights);
+// Gemma 4's layers may clamp their input and their output to bounds that they were trained with.
+Value clipped_linear(Value x, Scope weights, std::size_t outputs, bool is_clipped);
 // Adds a vector that the checkpoint has as a row for each head.
 Value plus_heads(Value x, Scope name);
 // Adds the first row of a table that has `rows`.
@@ -35,7 +43,7 @@ struct Window {
 
 // A linear layer on the result is a convolution.
 Value unfold(Value x, Window window);
-Value depthwise_conv(Value x, Scope weights, Convolution shape);
+Value depthwise_conv(Value x, Scope weights, Convolution shape, bool is_causal = false);
 // From the input's rows to the step's. `layers` is a torch Sequential, with a ReLU after each
 // stage.
 Value subsample(Value x, Scope layers, std::size_t channels);
@@ -48,7 +56,7 @@ struct PositionBias {
   std::optional<Scope> bucket_table;  // As in T5 and MPNet.
 };
 
-// Each row sees all the rows of its own sequence or grid.
+// Each row sees all the rows of its own sequence or grid, or those within a window either way.
 Value bidirectional_attention(Value queries, Value keys, Value values, Scope place, Heads heads,
                               const PositionBias& bias = {});
 // Gives the KV cache, for a decoder's cross-attention.

@@ -1,5 +1,7 @@
 #include "graph/functions.h"
 
+#include "quant/layout.h"
+
 namespace sedum {
 namespace {
 
@@ -54,8 +56,13 @@ WeightId table(Builder& builder, const Scope& weights, std::size_t rows, std::si
 
 }  // namespace
 
-Value embed(Builder& builder, Scope weights, std::size_t vocabulary_size, std::size_t width) {
-  return builder.add(ops::TokenEmbedding{table(builder, weights, vocabulary_size, width)}, width);
+Value embed(Builder& builder, Scope weights, std::size_t vocabulary_size, std::size_t width,
+            std::optional<std::size_t> placeholder_token) {
+  builder.require(placeholder_token < vocabulary_size,
+                  "the padding token is not in the vocabulary");
+  return builder.add(
+      ops::TokenEmbedding{table(builder, weights, vocabulary_size, width), placeholder_token},
+      width);
 }
 
 Value embed_positions(Builder& builder, Scope weights, std::size_t positions, std::size_t width,
@@ -109,6 +116,12 @@ Value columns_of(Value x, std::size_t first, std::size_t count) {
   return x.builder->add(ops::Slice{x.node, first}, count);
 }
 
+Value repeat_columns(Value x, std::size_t width) {
+  x.builder->require(divides(x.columns, width),
+                     formatted("{} gates do not fit a width of {}", x.columns, width));
+  return x.builder->add(ops::RepeatColumns{x.node}, width);
+}
+
 Value scaled_by(Value x, Scope number) {
   return x.builder->add(ops::Scale{.input = x.node, .weight = x.builder->vector(number, 1)},
                         x.columns);
@@ -118,6 +131,33 @@ Value operator+(Value left, Value right) { return elementwise<ops::Add>(left, ri
 Value operator*(Value left, Value right) { return elementwise<ops::Multiply>(left, right); }
 Value operator*(Value x, float scale) {
   return x.builder->add(ops::Scale{x.node, scale}, x.columns);
+}
+
+Value mixture_of_experts(Value x, Value router_logits, Scope weights, Experts shape,
+                         std::optional<Scope> score_bias) {
+  Builder& builder = *x.builder;
+  const std::size_t count = shape.routing.experts;
+  builder.require(shape.routing.chosen <= count,
+                  formatted("each token is to use {} of {} experts", shape.routing.chosen, count));
+  // No tile of a stack may hold rows of two experts.
+  builder.require(divides(kTileRows, x.columns) && divides(kTileRows, shape.hidden_width),
+                  formatted("the widths of experts must be multiples of {}", kTileRows));
+  const auto stack = [&](const char* layer, std::size_t rows, std::size_t columns) {
+    return builder.weight({.name = (weights / layer / "weight").path,
+                           .rows = saturated_product(count, rows),
+                           .columns = columns,
+                           .multiplied = true,
+                           .origin = {.experts = count}});
+  };
+  ops::Experts op{.input = x.node,
+                  .router_logits = router_logits.node,
+                  .routing = shape.routing,
+                  .gate = stack(shape.names.gate, shape.hidden_width, x.columns),
+                  .up = stack(shape.names.up, shape.hidden_width, x.columns),
+                  .down = stack(shape.names.down, x.columns, shape.hidden_width),
+                  .activation = shape.activation};
+  if (score_bias) op.score_bias = builder.vector(*score_bias, count);
+  return builder.add(op, x.columns);
 }
 
 Attended causal_attention(Value queries, Value keys, Value values, Scope place, Heads heads) {
@@ -134,7 +174,8 @@ Attended causal_attention(Value queries, Value keys, Value values, Scope place, 
                           .added = ops::KeysAndValues{keys.node, values.node},
                           .cache = cache,
                           .head_dim = heads.head_dim,
-                          .scale = heads.scale};
+                          .scale = heads.scale,
+                          .soft_cap = heads.soft_cap};
   return {builder.add(op, queries.columns), cache};
 }
 
@@ -148,7 +189,8 @@ Value cross_attention(Value queries, std::size_t cache, Heads heads) {
   return queries.builder->add(ops::Attention{.queries = queries.node,
                                              .cache = cache,
                                              .head_dim = heads.head_dim,
-                                             .scale = heads.scale},
+                                             .scale = heads.scale,
+                                             .soft_cap = heads.soft_cap},
                               queries.columns);
 }
 

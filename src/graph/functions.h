@@ -24,6 +24,21 @@ struct Heads {
   std::size_t head_dim;
   float scale;
   std::size_t window = 0;
+  float soft_cap = 0;
+};
+
+// The names of a gated MLP's layers.
+struct MlpNames {
+  const char* gate = "gate_proj";
+  const char* up = "up_proj";
+  const char* down = "down_proj";
+};
+
+struct Experts {
+  Routing routing;
+  std::size_t hidden_width;  // Of each.
+  MlpNames names;
+  Activation activation = Activation::kSilu;
 };
 
 // With its KV cache, which later layers may attend to as well.
@@ -44,7 +59,8 @@ struct DeltaInputs {
   Value strengths;
 };
 
-Value embed(Builder& builder, Scope weights, std::size_t vocabulary_size, std::size_t width);
+Value embed(Builder& builder, Scope weights, std::size_t vocabulary_size, std::size_t width,
+            std::optional<std::size_t> placeholder_token = {});
 Value embed_positions(Builder& builder, Scope weights, std::size_t positions, std::size_t width,
                       std::size_t first = 0);
 // `x`, but with an encoder's rows where placeholder tokens stand for them.
@@ -57,10 +73,16 @@ Value linear(Value x, Scope weights, Linear shape);
 Value rope(Value x, std::size_t head_dim, const RopeTable& table);
 Value activate(Value x, Activation activation);
 Value columns_of(Value x, std::size_t first, std::size_t count);
+// Each column is repeated, so that there are `width` in all.
+Value repeat_columns(Value x, std::size_t width);
 Value scaled_by(Value x, Scope number);
 Value operator+(Value left, Value right);
 Value operator*(Value left, Value right);
 Value operator*(Value x, float scale);
+
+// `weights` is the list of experts, and `score_bias` names a vector with a number for each.
+Value mixture_of_experts(Value x, Value router_logits, Scope weights, Experts shape,
+                         std::optional<Scope> score_bias = {});
 
 // Appends the keys and values to a KV cache named by `place`, and attends to it.
 Attended causal_attention(Value queries, Value keys, Value values, Scope place, Heads heads);

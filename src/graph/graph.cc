@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "base/portable_math.h"
+
 namespace sedum {
 
 const ops::Linear* Node::matmul() const {
@@ -21,7 +23,9 @@ bool Node::writes_state() const {
 }
 
 bool Graph::is_read_only_by_matmuls(NodeId id) const {
-  const auto multiplies = [&](NodeId reader) { return nodes[reader].kind() == OpKind::kMatmul; };
+  const auto multiplies = [&](NodeId reader) {
+    return nodes[reader].kind() == OpKind::kMatmul || nodes[reader].kind() == OpKind::kExperts;
+  };
   return !nodes[id].readers.empty() && std::ranges::all_of(nodes[id].readers, multiplies);
 }
 
@@ -32,6 +36,12 @@ std::vector<std::optional<std::size_t>> last_uses(const Graph& graph,
     for (const NodeId read : reads[stage]) last[read] = stage;
   }
   return last;
+}
+
+float RopeTable::magnitude_at(const Coordinates& place) const {
+  if (growth == 0) return magnitude;
+  const std::size_t periods = place[kSequenceAxis] / growth_period;
+  return magnitude * (1 + growth * portable::log(static_cast<float>(1 + periods)));
 }
 
 bool ModelGraphs::ignores(std::string_view tensor) const {

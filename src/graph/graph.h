@@ -101,6 +101,8 @@ struct Graph {
   std::optional<NodeId> result;
   NodeIds hidden_states;
 
+  std::vector<std::size_t> rope_tables;  // Those that its RoPEs use.
+
   // The state that it leaves for later steps, whether its own or another graph's.
   std::vector<std::size_t> written_kv_caches;
   std::vector<std::size_t> written_recurrent_states;
@@ -116,6 +118,7 @@ struct Graph {
     if (readers.size() != 1 || !nodes[readers[0]].is<T>()) return std::nullopt;
     return readers[0];
   }
+  // Those of experts included.
   bool is_read_only_by_matmuls(NodeId id) const;
 };
 
@@ -145,11 +148,14 @@ struct Origin {
     kNegated,
     kInverseDeviation,  // From a batch norm's variance.
     kFlattened,         // From a matrix.
+    kSoftplus,
+    kFinite,  // From a bound, which is an infinity if there is none.
   };
 
   std::string name;
   RowPart part;
   Change change = Change::kNone;
+  std::size_t experts = 0;  // If so many matrices are stacked in it, however they are stored.
 };
 
 // A weight that is neither gathered from nor multiplied by is a vector, or a few of them.
@@ -181,7 +187,17 @@ struct KvCacheSpec {
   std::size_t first_visible(std::size_t position) const {
     return window == 0 || position < window ? 0 : position + 1 - window;
   }
+  // The end of those that it sees in a whole sequence. A window may reach as far ahead as back.
+  std::size_t end_visible(std::size_t position, std::size_t length) const {
+    if (!is_bidirectional) return position + 1;
+    return window == 0 ? length : std::min(position + window, length);
+  }
 };
+
+// Where a row is: its place in the sequence, and its row and column in a picture. In text, all
+// three are the same.
+enum Axis : std::uint8_t { kSequenceAxis, kRowAxis, kColumnAxis };
+using Coordinates = std::array<std::size_t, 3>;
 
 // Radians per position, for each pair of a head's channels (i, i + pairs). Channels past the pairs
 // are left alone.
@@ -191,8 +207,21 @@ struct RopeTable {
   // LongRoPE: sessions whose context is longer than `short_context` use these instead.
   std::vector<float> long_frequencies;
   std::size_t short_context = 0;
+  // Llama 4's attention temperature: the magnitude grows with the logarithm of the number of whole
+  // periods that have gone before.
+  float growth = 0;
+  std::size_t growth_period = 1;
+
+  // For each pair, the coordinate that turns it. Empty means the place in the sequence.
+  std::vector<Axis> axes;
+  // The head is cut into this many parts, each with its own pairs (i, i + pairs / sections).
+  std::size_t sections = 1;
 
   std::size_t pairs() const { return frequencies.size(); }
+  float position_for(std::size_t pair, const Coordinates& place) const {
+    return static_cast<float>(place[axes.empty() ? kSequenceAxis : axes[pair]]);
+  }
+  float magnitude_at(const Coordinates& place) const;
   const std::vector<float>& frequencies_for(std::size_t context) const {
     return long_frequencies.empty() || context <= short_context ? frequencies : long_frequencies;
   }
@@ -211,7 +240,8 @@ struct ModelGraphs {
   std::size_t vocabulary_size = 0;
   std::size_t context_length = 0;
 
-  // Each is null if there is none.
+  // Each is null if there is none. A model with towers for both pictures and sound has a second
+  // encoder too.
   const Graph* decoder() const { return graphs.back().is_decoder() ? &graphs.back() : nullptr; }
   const Graph* encoder() const { return graphs[0].is_decoder() ? nullptr : graphs.data(); }
 

@@ -28,6 +28,7 @@ using NodeIds = std::vector<NodeId>;
 enum class OpKind {
   kRowWise,     // Its own row, or none.
   kMatmul,      // Its own row, and a whole matrix of weights.
+  kExperts,     // Its own row, and the weights that the row is routed to.
   kAttention,   // Any row, through a KV cache.
   kRecurrent,   // The earlier rows, through a state of fixed size.
   kNeighbours,  // The rows on either side.
@@ -61,15 +62,27 @@ struct DeltaHeads {
   }
 };
 
+// How a router's logits choose experts for a token, and weigh them.
+struct Routing {
+  enum class Scores { kSoftmax, kSigmoid };
+
+  std::size_t experts;
+  std::size_t chosen;  // For each token.
+  Scores scores = Scores::kSoftmax;
+  bool normalises = true;  // The weights of those that are chosen are made to sum to one,
+  float scale = 1;         // and are then multiplied by this.
+};
+
 // An operation reads the node that its `input` names, or else those that its inputs() lists.
 namespace ops {
 
 // ---- Where values come from, and where they go ----
 
-// The table's row for each token, and zeros for a placeholder.
+// The table's row for each token. A placeholder gets that of `placeholder_token`, or else zeros.
 struct TokenEmbedding {
   static constexpr OpTraits kTraits{"token embedding", OpKind::kRowWise};
   WeightId table;
+  std::optional<std::size_t> placeholder_token;
 };
 
 // The table's row for each position.
@@ -84,6 +97,24 @@ struct ResizedPositionEmbedding {
   static constexpr OpTraits kTraits{"resized position embedding", OpKind::kRowWise, true};
   WeightId table;
   std::size_t side;
+};
+
+// A few rows of a large table for each cell of the step's grid.
+struct GridPositionEmbedding {
+  static constexpr OpTraits kTraits{"grid position embedding", OpKind::kRowWise, true};
+  enum class Kind {
+    kColumnPlusRow,  // The table has `side` rows for the columns, and then as many for the rows.
+    kInterpolated,   // It is a square grid, which is stretched so that the corners meet.
+  };
+  WeightId table;
+  std::size_t side;
+  Kind kind;
+};
+
+// Row d has the sines and then the cosines of the distance d, and is zeros from `count` on.
+struct DistanceSinusoids {
+  static constexpr OpTraits kTraits{"distance sinusoids", OpKind::kRowWise, true};
+  std::size_t count;
 };
 
 // For each distance from one row to another, the greatest first: its sines and cosines in turn, at
@@ -162,10 +193,24 @@ struct Scale {
   std::optional<WeightId> weight;  // One number, which is used in the factor's place.
 };
 
+// Each bound is one number.
+struct Clamp {
+  static constexpr OpTraits kTraits{"clamp", OpKind::kRowWise};
+  NodeId input;
+  WeightId least;
+  WeightId greatest;
+};
+
 struct Slice {
   static constexpr OpTraits kTraits{"slice", OpKind::kRowWise};
   NodeId input;
   std::size_t first_column;
+};
+
+// Each column several times over, to fill the node's width. It broadcasts a gate over a head.
+struct RepeatColumns {
+  static constexpr OpTraits kTraits{"repetition of columns", OpKind::kRowWise};
+  NodeId input;
 };
 
 struct Activate {
@@ -193,6 +238,23 @@ struct Logits {
   NodeIds inputs() const { return {linear.input}; }
 };
 
+// A mixture of experts. Each row goes through the gated MLPs that its router's logits choose, and
+// their results are weighed and summed. Each weight is the experts' matrices, one below another.
+struct Experts {
+  static constexpr OpTraits kTraits{"mixture of experts", OpKind::kExperts};
+  NodeId input;
+  NodeId router_logits;
+  Routing routing;
+  std::optional<WeightId> score_bias;  // It counts in choosing the experts, but not in weighing.
+  WeightId gate;
+  WeightId up;
+  WeightId down;
+  Activation activation;
+
+  NodeIds inputs() const { return {input, router_logits}; }
+  std::array<WeightId, 3> matrices() const { return {gate, up, down}; }
+};
+
 // ---- Attention ----
 
 struct KeysAndValues {
@@ -215,6 +277,7 @@ struct Attention {
   std::size_t cache;
   std::size_t head_dim;
   float scale;
+  float soft_cap = 0;  // Of the scores. Zero means none.
   std::optional<RelativeTerms> relative;
   // Each score gains this table's entry for the bucket of its distance, and for its head.
   std::optional<WeightId> distance_bias;
@@ -288,6 +351,9 @@ struct DepthwiseConv {
   std::size_t taps;
   WeightId weight;  // A row for each tap.
   std::optional<WeightId> bias;
+  bool is_causal = false;  // Its taps end at the row, and are not centred on it.
+
+  std::size_t rows_behind() const { return is_causal ? taps - 1 : taps / 2; }
 };
 
 // FastConformer's stack of 3 x 3 convolutions, each of which halves both rows and columns. All but
@@ -301,6 +367,36 @@ struct Subsample {
   NodeId input;
   std::size_t channels;
   std::vector<Layer> layers;
+};
+
+// The same as Gemma 4 has it: two full convolutions, each followed by a layer norm over its
+// channels and a ReLU. A row of the result is [column][channel].
+struct DenseSubsample {
+  static constexpr OpTraits kTraits{"dense subsampling", OpKind::kNeighbours};
+  struct Layer {
+    WeightId weight;  // A row for each tap of each input channel.
+    WeightId norm_weight;
+  };
+  NodeId input;
+  std::array<Layer, 2> layers;
+  float epsilon;
+};
+
+// Attention to the last few rows, which are too few to be worth a KV cache. A score is
+// cap x tanh(query . (key_scale x key + the key for its distance) / cap).
+struct LocalAttention {
+  static constexpr OpTraits kTraits{"local attention", OpKind::kNeighbours};
+  NodeId queries;
+  NodeId keys;
+  NodeId values;
+  NodeId distance_keys;    // Row d is for the distance d.
+  WeightId query_factors;  // For each channel of a head. They multiply the query, with the scale.
+  std::size_t window;      // Its own row included.
+  float query_scale;
+  float key_scale;
+  float soft_cap;
+
+  NodeIds inputs() const { return {queries, keys, values, distance_keys}; }
 };
 
 // ---- Pooling ----
@@ -323,11 +419,13 @@ struct PoolSequences {
 }  // namespace ops
 
 using Op = std::variant<ops::TokenEmbedding, ops::PositionEmbedding, ops::ResizedPositionEmbedding,
-                        ops::RelativePositions, ops::FloatInput, ops::InjectRows, ops::Output,
-                        ops::Norm, ops::Rope, ops::Affine, ops::Add, ops::Multiply, ops::Scale,
-                        ops::Slice, ops::Activate, ops::Linear, ops::Logits, ops::Attention,
-                        ops::WriteKvCache, ops::CausalConv, ops::DeltaRule, ops::Unfold,
-                        ops::DepthwiseConv, ops::Subsample, ops::PoolSquares, ops::PoolSequences>;
+                        ops::GridPositionEmbedding, ops::DistanceSinusoids, ops::RelativePositions,
+                        ops::FloatInput, ops::InjectRows, ops::Output, ops::Norm, ops::Rope,
+                        ops::Affine, ops::Add, ops::Multiply, ops::Scale, ops::Clamp, ops::Slice,
+                        ops::RepeatColumns, ops::Activate, ops::Linear, ops::Logits, ops::Experts,
+                        ops::Attention, ops::WriteKvCache, ops::CausalConv, ops::DeltaRule,
+                        ops::Unfold, ops::DepthwiseConv, ops::Subsample, ops::DenseSubsample,
+                        ops::LocalAttention, ops::PoolSquares, ops::PoolSequences>;
 
 // By Op::index().
 inline constexpr auto kOpTraits = []<typename... Ops>(const std::variant<Ops...>* /*op*/) {

@@ -39,6 +39,19 @@ struct Weights {
   }
 };
 
+// LoRA: a linear layer gains up x down x its input. `down` takes that input in the same form as
+// the layer's own weight does, so that it is prepared once for both.
+struct LowRankUpdate {
+  Tensor down;
+  Tensor up;  // With the adapter's scale in it.
+};
+
+// An adapter that is applied as a model runs. Its tensors are in memory, not in the model's file.
+struct AdapterWeights {
+  std::vector<std::optional<LowRankUpdate>> updates;  // By WeightId.
+  std::uint8_t* scratch = nullptr;  // For the back end, of adapter_scratch_bytes().
+};
+
 // There is a precision for each of the model's KV caches.
 Result<Weights> bind_weights(const ModelGraphs& model, const TensorSource& source,
                              std::span<const CachePrecision> precisions);

@@ -44,6 +44,15 @@ Result<JobEvent> describe_model(Call& call) {
 
 Result<JobEvent> verify_model(Call& call) { return nothing_from(sedum_model_verify(call.model())); }
 
+Result<JobEvent> add_adapter(Call& call) {
+  return nothing_from(
+      sedum_model_add_adapter(call.model(), call.text("name"), call.text("folder")));
+}
+
+Result<JobEvent> remove_adapter(Call& call) {
+  return nothing_from(sedum_model_remove_adapter(call.model(), call.text("name")));
+}
+
 Result<JobEvent> pause_model(Call& call) {
   sedum_model_pause(call.model());
   // Another thread may have released it meanwhile, and then nothing could resume it.
@@ -161,6 +170,8 @@ std::vector<Operation> model_operations() {
         {"cache_folder"}}},
       {"model.describe", describe_model, {kModel}},
       {"model.verify", verify_model, {kModel}},
+      {"model.add_adapter", add_adapter, {kModel}, {{"name"}, {"folder"}}},
+      {"model.remove_adapter", remove_adapter, {kModel}, {{"name"}}},
       {"model.pause", pause_model, {kModel}, {}, Duration::kInstant},
       {"model.resume", resume_model, {kModel}, {}, Duration::kInstant},
       {"model.set_threads", set_threads, {kModel}, {{"threads", kCount}}, Duration::kInstant},

@@ -187,6 +187,7 @@ struct AttentionChunk {
   const std::uint8_t* next_blocks[kChunkBlocks];  // Those that will be read next, to prefetch.
   const float* biases;  // Optional, and added to each query's scores. Scale them by log2(e).
   std::ptrdiff_t bias_stride;
+  float soft_cap;  // Zero, or each score becomes cap x tanh(score / cap), before any bias.
 };
 
 // The kernels for one CacheEncoding. `slot` is a position within a block.
@@ -238,6 +239,7 @@ struct Kernels {
   void (*filter)(const float* const* rows, const float* weights, std::size_t taps,
                  const float* bias, std::size_t size, float* out);
   void (*add)(const float* left, const float* right, std::size_t size, float* out);
+  void (*clamp)(const float* values, float least, float greatest, std::size_t size, float* out);
   // out = activation(values) x factors. The factors are optional.
   void (*activate)(Activation activation, const float* values, const float* factors,
                    std::size_t size, float* out);

@@ -64,12 +64,8 @@ ImageSize fit_within(ImageSize size, std::size_t side) {
 }  // namespace
 
 Image::Image(std::string bytes, Reservation reserved, const ImageHeader& header)
-    : reserved_(std::move(reserved)), bytes_(std::move(bytes)), header_(header), url_(kScheme) {
-  sedum_foreign_hasher* hasher = sedum_foreign_hasher_new(8 * sizeof digest_);
-  sedum_foreign_hasher_update(hasher, bytes_of(bytes_).data(), bytes_.size());
-  sedum_foreign_hasher_digest(hasher, digest_.data());
-  sedum_foreign_hasher_free(hasher);
-  for (const std::uint8_t byte : digest_) url_ += formatted("{:02x}", byte);
+    : Attachment(std::move(bytes), std::move(reserved)), header_(header), url_(kScheme) {
+  for (const std::uint8_t byte : digest()) url_ += formatted("{:02x}", byte);
 }
 
 Image::~Image() {

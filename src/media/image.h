@@ -2,7 +2,6 @@
 // it, since a conversation sends all of its images with every turn.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,6 +10,7 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "media/attachment.h"
 #include "media/image_file.h"
 #include "media/pixels.h"
 #include "platform/reservation.h"
@@ -28,11 +28,10 @@ struct RawPixels {
   PixelFormat format = PixelFormat::kRgb;
 };
 
-// Safe from any thread. Images with the same bytes are one object, which counts those bytes
-// against the memory ceiling for as long as it lives.
-class Image {
+// Safe from any thread. Images with the same bytes are one object. Raw pixels are stored as binary
+// PPM.
+class Image : public Attachment {
  public:
-  using Digest = std::array<std::uint8_t, 32>;
   static constexpr std::string_view kScheme = "sedum-image:";
 
   // Sniffs the format, reads the header and checks the limits. No pixel is decoded. `reserved` is
@@ -43,17 +42,11 @@ class Image {
   // the library never fetches an address or reads a path that a request names.
   static Result<std::shared_ptr<const Image>> of_url(std::string_view url);
 
-  Image(const Image&) = delete;
-  Image& operator=(const Image&) = delete;
-  ~Image();
+  ~Image() override;
 
-  // SHA-256 of stored().
-  const Digest& digest() const { return digest_; }
+  const Image* as_image() const override { return this; }
   // "sedum-image:<hex digest>"
   const std::string& url() const { return url_; }
-  // What a saved session keeps, and of_file() reads back in every later release. Raw pixels are
-  // kept as binary PPM.
-  std::string_view stored() const { return bytes_; }
   // The size after its EXIF orientation is applied.
   ImageSize size() const { return header_.layout.upright_size(); }
   // How its rows are stored.
@@ -61,7 +54,7 @@ class Image {
   // The most that decode() allocates, which its caller reserves.
   std::size_t decoding_bytes() const { return header_.decoding_bytes; }
   // Gives `sink`, which must not throw, each stored row, composited on white.
-  Status decode(const RowSink& sink) const { return decode_rows(bytes_, header_, sink); }
+  Status decode(const RowSink& sink) const { return decode_rows(stored(), header_, sink); }
 
   // A data: URL of under 5 MB that holds nothing but the upright picture, at up to 2,000 pixels a
   // side. The pixels are encoded afresh, so nothing else that a file can hold comes with them. The
@@ -71,10 +64,7 @@ class Image {
  private:
   Image(std::string bytes, Reservation reserved, const ImageHeader& header);
 
-  Reservation reserved_;
-  std::string bytes_;
   ImageHeader header_;
-  Digest digest_{};
   std::string url_;
 };
 

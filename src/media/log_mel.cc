@@ -10,7 +10,6 @@
 namespace sedum {
 namespace {
 
-constexpr std::size_t kWindow = 400;
 constexpr std::size_t kLeastFrames = 16;
 constexpr std::size_t kFramesAtOnce = 48;
 constexpr float kPreemphasis = 0.97F;
@@ -23,6 +22,12 @@ double hertz_of(double mel) {
   return 1000 * (mel < kMelsAtKilohertz ? mel / kMelsAtKilohertz
                                         : std::exp(mel_step() * (mel - kMelsAtKilohertz)));
 }
+
+// The edges of the filters, which are evenly spaced in mels up to half the sample rate.
+double slaney_edge(double share) {
+  return hertz_of(share * (kMelsAtKilohertz + std::log(kSampleRate / 2000.0) / mel_step()));
+}
+double htk_edge(double share) { return 700 * (std::pow(1 + kSampleRate / 1400.0, share) - 1); }
 
 void clamp_to_peak(std::vector<float>& frames) {
   constexpr float kLeastPower = 1e-10F;
@@ -53,17 +58,20 @@ void standardise(std::vector<float>& frames, std::size_t bins) {
 }  // namespace
 
 LogMel::LogMel(const AudioConfig& audio, const Kernels& kernels)
-    : audio_(audio), kernels_(kernels) {
+    : audio_(audio),
+      kernels_(kernels),
+      window_(audio.spectrum == Spectrum::kMagnitudes ? 320 : 400) {
   const bool is_whisper = audio.spectrum == Spectrum::kClamped;
-  const std::size_t fft_size = is_whisper ? kWindow : 512;
-  const double window_period = is_whisper ? kWindow : kWindow - 1;
+  const std::size_t fft_size = is_whisper ? window_ : 512;
+  const auto window_period =
+      static_cast<double>(audio.spectrum == Spectrum::kStandardised ? window_ - 1 : window_);
   std::vector<double> cosines(fft_size);
   for (std::size_t step = 0; step < fft_size; ++step) {
     cosines[step] = std::cos(kTwoPi * static_cast<double>(step) / static_cast<double>(fft_size));
   }
   frequencies_ = round_up(fft_size / 2 + 1, 8);
-  dft_basis_.reserve(kWindow * 2 * frequencies_);
-  for (std::size_t sample = 0; sample < kWindow; ++sample) {
+  dft_basis_.reserve(window_ * 2 * frequencies_);
+  for (std::size_t sample = 0; sample < window_; ++sample) {
     const double hann = 0.5 - 0.5 * std::cos(kTwoPi * static_cast<double>(sample) / window_period);
     for (const std::size_t phase : {std::size_t{0}, fft_size / 4}) {
       for (std::size_t frequency = 0; frequency < frequencies_; ++frequency) {
@@ -75,11 +83,12 @@ LogMel::LogMel(const AudioConfig& audio, const Kernels& kernels)
   add_filters(fft_size);
 }
 
-// The mel filter bank: triangles of equal area, up to half the sample rate.
+// The mel filter bank: triangles of equal area, or for Gemma of equal height.
 void LogMel::add_filters(std::size_t fft_size) {
-  const double top = kMelsAtKilohertz + std::log(kSampleRate / 2000.0) / mel_step();
+  const bool is_htk = audio_.spectrum == Spectrum::kMagnitudes;
   const auto edge = [&](std::size_t index) {
-    return hertz_of(top * static_cast<double>(index) / static_cast<double>(audio_.bins + 1));
+    const double share = static_cast<double>(index) / static_cast<double>(audio_.bins + 1);
+    return is_htk ? htk_edge(share) : slaney_edge(share);
   };
   const double spacing = kSampleRate / static_cast<double>(fft_size);
   for (std::size_t bin = 0; bin < audio_.bins; ++bin) {
@@ -93,27 +102,28 @@ void LogMel::add_filters(std::size_t fft_size) {
       const double hertz = static_cast<double>(frequency) * spacing;
       const double height =
           std::min((hertz - low) / (middle - low), (high - hertz) / (high - middle));
-      filter.weights.push_back(static_cast<float>(height * 2 / (high - low)));
+      filter.weights.push_back(static_cast<float>(is_htk ? height : height * 2 / (high - low)));
     }
   }
 }
 
 // Pads each end by half a window, so that frames are centred as in torch.stft. Whisper pads by
-// reflection. Parakeet pads with zeros, and has its pre-emphasis applied here.
+// reflection. The others pad with zeros, and Parakeet has its pre-emphasis applied here.
 std::vector<float> LogMel::pad_for_frames(std::span<const float> samples,
                                           std::size_t frames) const {
-  constexpr std::size_t kHalf = kWindow / 2;
+  const std::size_t half = window_ / 2;
   const std::size_t length = std::max(frames * kFrameSamples, samples.size());
-  std::vector<float> padded(length + kWindow);
-  std::ranges::copy(samples, padded.begin() + kHalf);
+  std::vector<float> padded(length + window_);
+  std::ranges::copy(samples, padded.begin() + half);
+  if (audio_.spectrum == Spectrum::kMagnitudes) return padded;
   if (audio_.spectrum == Spectrum::kStandardised) {
     for (std::size_t index = 1; index < samples.size(); ++index)
-      padded[kHalf + index] -= kPreemphasis * samples[index - 1];
+      padded[half + index] -= kPreemphasis * samples[index - 1];
     return padded;
   }
-  for (std::size_t step = 1; step <= kHalf; ++step) {
-    padded[kHalf - step] = padded[kHalf + step];
-    padded[kHalf + length - 1 + step] = padded[kHalf + length - 1 - step];
+  for (std::size_t step = 1; step <= half; ++step) {
+    padded[half - step] = padded[half + step];
+    padded[half + length - 1 + step] = padded[half + length - 1 - step];
   }
   return padded;
 }
@@ -123,10 +133,12 @@ std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_s
   const std::size_t silence = std::min(most_silence, audio_.most_samples() - samples.size());
   const std::size_t length =
       audio_.is_padded ? round_up(samples.size() + silence, audio_.row_samples()) : samples.size();
-  const std::size_t count = std::max(length / kFrameSamples, kLeastFrames);
+  const bool of_magnitudes = audio_.spectrum == Spectrum::kMagnitudes;
+  const std::size_t count =
+      of_magnitudes ? frames_for_tower(length) : std::max(length / kFrameSamples, kLeastFrames);
   const std::vector<float> padded = pad_for_frames(samples, count);
   const std::size_t frames_with_sound =
-      std::min(count, divide_up(samples.size() + kWindow, kFrameSamples));
+      std::min(count, divide_up(samples.size() + window_, kFrameSamples));
 
   std::vector<float> frames(count * bins);
   const std::size_t width = 2 * frequencies_;
@@ -134,7 +146,7 @@ std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_s
   for (std::size_t first = 0; first < frames_with_sound; first += kFramesAtOnce) {
     const std::size_t rows = std::min(kFramesAtOnce, frames_with_sound - first);
     kernels_.multiply_columns(
-        {.left = {&padded[first * kFrameSamples], rows, kWindow, kFrameSamples},
+        {.left = {&padded[first * kFrameSamples], rows, window_, kFrameSamples},
          .right = dft_basis_.data(),
          .columns = width,
          .scale = 1,
@@ -144,6 +156,8 @@ std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_s
       float* power = &spectra[row * width];
       kernels_.scale(power, 1, power, width, power);
       kernels_.add(power, power + frequencies_, frequencies_, power);
+      for (float& value : std::span(power, of_magnitudes ? frequencies_ : 0))
+        value = std::sqrt(value);
       float* out = &frames[(first + row) * bins];
       for (const MelFilter& filter : filters_) {
         *out++ = std::inner_product(filter.weights.begin(), filter.weights.end(),
@@ -151,7 +165,16 @@ std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_s
       }
     }
   }
-  audio_.spectrum == Spectrum::kClamped ? clamp_to_peak(frames) : standardise(frames, bins);
+  switch (audio_.spectrum) {
+    case Spectrum::kClamped:
+      clamp_to_peak(frames);
+      break;
+    case Spectrum::kStandardised:
+      standardise(frames, bins);
+      break;
+    case Spectrum::kMagnitudes:
+      for (float& value : frames) value = std::log(value + 1e-3F);
+  }
   return frames;
 }
 

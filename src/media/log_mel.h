@@ -1,8 +1,8 @@
 // The log-mel spectrogram that a speech encoder takes, as Transformers' feature extractors for
-// Whisper and Parakeet compute it.
+// Whisper, Parakeet and Gemma 4 compute it.
 //
-// Every 10 ms, a 25 ms Hann window of 16 kHz sound is Fourier transformed. Triangular filters sum
-// its power spectrum into mel bins, whose logarithms are then normalised in the model's own way.
+// Every 10 ms, a Hann window of 16 kHz sound is Fourier transformed. Triangular filters sum
+// its spectrum into mel bins, whose logarithms are then normalised in the model's own way.
 //
 // The transform is one matrix product with a table of sines and cosines. That is some thirty times
 // an FFT's arithmetic, but it runs on the existing kernels, at any size, for about a thirtieth of
@@ -26,6 +26,10 @@ class LogMel {
   // model with a fixed window, such as Whisper, the window is filled too, but with no more than
   // `most_silence` samples.
   std::vector<float> of(std::span<const float> samples, std::size_t most_silence = SIZE_MAX) const;
+  // How many frames those are, for a chat model's tower.
+  static std::size_t frames_for_tower(std::size_t samples) {
+    return samples == 0 ? 0 : (samples - 1) / kFrameSamples;
+  }
 
  private:
   struct MelFilter {
@@ -38,6 +42,7 @@ class LogMel {
 
   AudioConfig audio_;
   const Kernels& kernels_;
+  std::size_t window_;            // In samples.
   std::size_t frequencies_;       // Rounded up for the kernel.
   std::vector<float> dft_basis_;  // Windowed: [sample][the cosines, and then the sines].
   std::vector<MelFilter> filters_;

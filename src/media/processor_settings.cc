@@ -47,8 +47,9 @@ std::size_t ProcessorSettings::count(std::string_view key, std::size_t otherwise
   return otherwise;
 }
 
-std::array<double, 3> ProcessorSettings::by_channel(std::string_view key, double otherwise) {
-  std::array<double, 3> numbers{otherwise, otherwise, otherwise};
+std::array<double, 3> ProcessorSettings::by_channel(std::string_view key,
+                                                    std::array<double, 3> otherwise) {
+  std::array<double, 3> numbers = otherwise;
   const Json* value = find(key);
   if (value == nullptr) return numbers;
   if (value->is_number()) {

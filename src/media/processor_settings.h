@@ -24,7 +24,7 @@ class ProcessorSettings {
   double number(std::string_view key, double otherwise);
   // At least 1.
   std::size_t count(std::string_view key, std::size_t otherwise, std::size_t most = kLargestCount);
-  std::array<double, 3> by_channel(std::string_view key, double otherwise);
+  std::array<double, 3> by_channel(std::string_view key, std::array<double, 3> otherwise);
   ResizeFilter filter(ResizeFilter otherwise);
 
   // Refuses a count that is not what the tower has.

@@ -2,6 +2,7 @@
 // plan serves both the prompt and the pixels, so the two cannot disagree.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -33,16 +34,27 @@ struct TilePlan {
   std::string markup;
 };
 
+// How bytes become the tower's values, unless the processor's settings say otherwise.
+struct PixelDefaults {
+  bool normalizes = true;
+  std::array<double, 3> means{0.5, 0.5, 0.5};
+  std::array<double, 3> deviations{0.5, 0.5, 0.5};
+  bool is_centred = false;  // The model itself then takes values from 0..1 to -1..1.
+};
+
 struct Tiler {
   std::string_view placeholder;
   std::string_view image_token;
   ResizeFilter filter = ResizeFilter::kBilinear;
   std::function<TilePlan(ImageSize)> plan;
+  PixelDefaults pixels;
 };
 
 // Each is usable only if the settings' status() is still good.
 Tiler idefics3_tiler(ProcessorSettings& settings, const VisionConfig& vision);
 Tiler lfm2_tiler(ProcessorSettings& settings, const VisionConfig& vision);
 Tiler gemma3_tiler(ProcessorSettings& settings, const VisionConfig& vision);
+Tiler gemma4_tiler(ProcessorSettings& settings, const VisionConfig& vision);
+Tiler qwen_tiler(ProcessorSettings& settings, const VisionConfig& vision);
 
 }  // namespace sedum

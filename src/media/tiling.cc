@@ -12,6 +12,8 @@ Result<Tiler> read_tiler(std::string_view type, ProcessorSettings& settings,
   if (type == "idefics3" || type == "smolvlm") return idefics3_tiler(settings, vision);
   if (type == "lfm2_vl" || type == "lfm2-vl") return lfm2_tiler(settings, vision);
   if (type == "gemma3") return gemma3_tiler(settings, vision);
+  if (type == "gemma4") return gemma4_tiler(settings, vision);
+  if (type == "qwen3_5" || type == "qwen3_5_moe") return qwen_tiler(settings, vision);
   return fail(ErrorKind::kUnsupported, "no image processor is known for the model type {:?}", type);
 }
 
@@ -26,18 +28,19 @@ Result<Tiling> Tiling::read(std::string_view model_type, const Json& processor,
   Tiling tiling;
   SEDUM_ASSIGN(tiling.tiler_, read_tiler(model_type, settings, vision));
   tiling.vision_ = vision;
-  tiling.pixel_values_ = read_pixel_values(settings);
+  tiling.pixel_values_ = read_pixel_values(settings, tiling.tiler_.pixels);
   SEDUM_TRY(settings.status());
   return tiling;
 }
 
 // With the roundings of Transformers, which folds the rescaling into the mean and the deviation.
-Tiling::PixelValues Tiling::read_pixel_values(ProcessorSettings& settings) {
+Tiling::PixelValues Tiling::read_pixel_values(ProcessorSettings& settings,
+                                              const PixelDefaults& defaults) {
   const double rescale =
       settings.flag("do_rescale", true) ? settings.number("rescale_factor", 1.0 / 255) : 1;
-  const bool normalizes = settings.flag("do_normalize", true);
-  const std::array<double, 3> means = settings.by_channel("image_mean", 0.5);
-  const std::array<double, 3> deviations = settings.by_channel("image_std", 0.5);
+  const bool normalizes = settings.flag("do_normalize", defaults.normalizes);
+  const std::array<double, 3> means = settings.by_channel("image_mean", defaults.means);
+  const std::array<double, 3> deviations = settings.by_channel("image_std", defaults.deviations);
 
   PixelValues levels{};
   for (std::size_t channel = 0; channel < Rgb::kChannels; ++channel) {
@@ -46,8 +49,9 @@ Tiling::PixelValues Tiling::read_pixel_values(ProcessorSettings& settings) {
     const float deviation = static_cast<float>(deviations[channel]) * full;
     for (std::size_t byte = 0; byte < levels[channel].size(); ++byte) {
       const auto level = static_cast<float>(byte);
-      levels[channel][byte] =
+      const float value =
           normalizes ? (level - mean) / deviation : level * static_cast<float>(rescale);
+      levels[channel][byte] = defaults.is_centred ? 2 * (value - 0.5F) : value;
     }
     if (!std::ranges::all_of(levels[channel], [](float level) { return std::isfinite(level); })) {
       settings.refuse("image_std", "and rescale_factor must give finite values");
@@ -123,7 +127,7 @@ std::vector<float> Tiling::patches(const Rgb& tile) const {
   const Grid grid = grid_of(tile.size);
   const std::size_t side = vision_.patch_pixels;
   const bool is_planar = vision_.order == PatchOrder::kChannelsFirst;
-  const std::size_t channel_step = is_planar ? side * side : 1;
+  const std::size_t channel_step = is_planar ? vision_.frames * side * side : 1;
   const std::size_t pixel_step = is_planar ? 1 : Rgb::kChannels;
 
   std::vector<float> values(grid.size() * vision_.patch_floats());
@@ -134,7 +138,9 @@ std::vector<float> Tiling::patches(const Rgb& tile) const {
       float* row = &values[patch * vision_.patch_floats() + y % side * side * pixel_step];
       for (std::size_t x = 0; x < side; ++x) {
         for (std::size_t channel = 0; channel < Rgb::kChannels; ++channel) {
-          row[x * pixel_step + channel * channel_step] = pixel_values_[channel][*byte++];
+          const float value = pixel_values_[channel][*byte++];
+          for (std::size_t frame = 0; frame < vision_.frames; ++frame)
+            row[x * pixel_step + channel * channel_step + frame * side * side] = value;
         }
       }
     }

@@ -27,7 +27,7 @@ class Tokenizer;
 
 class Tiling {
  public:
-  // `model_type` is "idefics3", "smolvlm", "lfm2_vl", "lfm2-vl" or "gemma3". `processor` is one
+  // `processor` is one
   // flat object: preprocessor_config.json, overlaid with processor_config.json's "image_processor"
   // and its other keys. Absent keys have Transformers' defaults. Settings that are not implemented,
   // out of range or at odds with `vision` are refused, so no tile ever has more than
@@ -63,7 +63,7 @@ class Tiling {
   // For each channel, a look-up table from a byte to its rescaled and normalised value.
   using PixelValues = std::array<std::array<float, 256>, Rgb::kChannels>;
 
-  static PixelValues read_pixel_values(ProcessorSettings& settings);
+  static PixelValues read_pixel_values(ProcessorSettings& settings, const PixelDefaults& defaults);
   Grid grid_of(ImageSize size) const;
 
   Tiler tiler_;

@@ -24,14 +24,25 @@ template <auto Build>
 constexpr auto kOfEmbeddings = kHasEmbeddings ? Build : nullptr;
 
 constexpr std::array kFamilies = {
-    Family{"gemma3_text", build_gemma3},
+    Family{"gemma2", build_gemma2},
+    Family{"gemma3_text", build_gemma3, Embeds::kWithPipeline},
     Family{"gemma4_text", build_gemma4},
+    Family{"granite", build_granite},
+    Family{"granitemoe", build_granite_moe},
+    Family{"granitemoehybrid", build_granite4},
     Family{"lfm2", build_lfm2},
+    Family{"lfm2_moe", build_lfm2},
+    Family{"lfm3", build_lfm3},
     Family{"llama", build_llama},
+    Family{"ministral3", build_ministral3},
+    Family{"mistral", build_mistral},
     Family{"phi3", build_phi3},
     Family{"qwen2", build_qwen2},
     Family{"qwen3", build_qwen3, Embeds::kWithPipeline},
+    Family{"qwen3_moe", build_qwen3_moe},
     Family{"qwen3_5_text", build_qwen3_5},
+    Family{"qwen3_5_moe_text", build_qwen3_5},
+    Family{"smollm3", build_smollm3},
     Family{"whisper", kOfSpeech<build_whisper>},
     Family{"parakeet_ctc", kOfSpeech<build_parakeet>},
     Family{"bert", kOfEmbeddings<build_bert>, Embeds::kAlways},
@@ -45,15 +56,19 @@ struct Multimodal {
   std::string_view model_type;
   std::string_view text_type;
   void (*build_tower)(ModelBuilder&, const Config&, std::size_t) = nullptr;
+  bool needs_towers_key = false;
 };
 
 constexpr std::array kMultimodal = {
     Multimodal{"gemma3", "gemma3_text", build_gemma3_tower},
-    Multimodal{"gemma4", "gemma4_text"},
+    Multimodal{"gemma4", "gemma4_text", build_gemma4_towers, true},
     Multimodal{"idefics3", "llama", build_smolvlm_tower},
     Multimodal{"lfm2_vl", "lfm2", build_lfm2_tower},
     Multimodal{"lfm2-vl", "lfm2", build_lfm2_tower},
-    Multimodal{"qwen3_5", "qwen3_5_text"},
+    Multimodal{"lfm3_vl", "lfm3"},
+    Multimodal{"mistral3", "mistral"},
+    Multimodal{"qwen3_5", "qwen3_5_text", build_qwen3_5_tower, true},
+    Multimodal{"qwen3_5_moe", "qwen3_5_moe_text", build_qwen3_5_tower, true},
     Multimodal{"smolvlm", "llama", build_smolvlm_tower},
 };
 
@@ -69,9 +84,9 @@ Json text_part(const Json& whole, const Multimodal* multimodal) {
   if (multimodal != nullptr) {
     text = whole.value("text_config", Json());
     if (!text.is_object()) text = Json::object();
-    // Idefics3 can have any decoder, so there the config's own word stands.
-    if (multimodal->text_type != "llama" || !text.contains("model_type"))
-      text["model_type"] = multimodal->text_type;
+    // Idefics3 and Mistral 3 can have any decoder, so there the config's own word stands.
+    const bool is_open = multimodal->text_type == "llama" || multimodal->text_type == "mistral";
+    if (!is_open || !text.contains("model_type")) text["model_type"] = multimodal->text_type;
     for (const char* key : {"tie_word_embeddings", "quantization_config", kPipelineKey}) {
       if (whole.contains(key)) text[key] = whole[key];
     }
@@ -80,14 +95,20 @@ Json text_part(const Json& whole, const Multimodal* multimodal) {
   return text;
 }
 
+bool holds_tower(const Multimodal& multimodal, const Config& whole, const Config& text) {
+  if (multimodal.build_tower == nullptr || !whole.has(kProcessorKey)) return false;
+  // In the large Gemma 4 models, a picture's tokens see each other in just some layers.
+  if (multimodal.model_type == "gemma4" && text.has("use_bidirectional_attention")) return false;
+  return !multimodal.needs_towers_key || whole.flag(kHasTowersKey, false);
+}
+
 Error unknown_family(const std::string& model_type) {
   std::string known;
   for (const Family& family : kFamilies) {
     known += formatted("{}{}", known.empty() ? "" : ", ", family.model_type);
   }
-  const bool has_experts = model_type.find("moe") != std::string::npos;
-  return fail(ErrorKind::kUnsupported, "the model type `{}`{} is not supported; Sedum runs {}",
-              model_type, has_experts ? ", a mixture of experts," : "", known);
+  return fail(ErrorKind::kUnsupported, "the model type `{}` is not supported; Sedum runs {}",
+              model_type, known);
 }
 
 }  // namespace
@@ -116,15 +137,15 @@ Result<ModelSpec> build_model_spec(std::string_view config_json) {
 
   ModelBuilder builder;
   const Config whole(*json);
-  const bool has_tower =
-      multimodal != nullptr && multimodal->build_tower != nullptr && whole.has(kProcessorKey);
+  const bool has_tower = multimodal != nullptr && holds_tower(*multimodal, whole, config);
   if (has_tower) {
     multimodal->build_tower(builder, whole, config.size("hidden_size"));
     SEDUM_TRY(whole.status());
-  } else if (multimodal != nullptr) {
+  } else {
     builder.ignore("vision_tower.");
     builder.ignore("multi_modal_projector.");
   }
+  if (!builder.task.sound) builder.ignore("audio_tower.");
   if (embeds) builder.task.embedding = read_embedding(config);
   family->build(builder, config);
   SEDUM_TRY(config.status());

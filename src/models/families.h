@@ -12,22 +12,34 @@ namespace sedum {
 
 void build_bert(ModelBuilder& builder, const Config& config);
 void build_distilbert(ModelBuilder& builder, const Config& config);
+void build_gemma2(ModelBuilder& builder, const Config& config);
 void build_gemma3(ModelBuilder& builder, const Config& config);
 void build_gemma4(ModelBuilder& builder, const Config& config);
+void build_granite(ModelBuilder& builder, const Config& config);
+void build_granite4(ModelBuilder& builder, const Config& config);
+void build_granite_moe(ModelBuilder& builder, const Config& config);
 void build_lfm2(ModelBuilder& builder, const Config& config);
+void build_lfm3(ModelBuilder& builder, const Config& config);
 void build_llama(ModelBuilder& builder, const Config& config);
+void build_ministral3(ModelBuilder& builder, const Config& config);
+void build_mistral(ModelBuilder& builder, const Config& config);
 void build_mpnet(ModelBuilder& builder, const Config& config);
 void build_parakeet(ModelBuilder& builder, const Config& config);
 void build_phi3(ModelBuilder& builder, const Config& config);
 void build_qwen2(ModelBuilder& builder, const Config& config);
 void build_qwen3(ModelBuilder& builder, const Config& config);
 void build_qwen3_5(ModelBuilder& builder, const Config& config);
+void build_qwen3_moe(ModelBuilder& builder, const Config& config);
 void build_roberta(ModelBuilder& builder, const Config& config);
+void build_smollm3(ModelBuilder& builder, const Config& config);
 void build_whisper(ModelBuilder& builder, const Config& config);
 
 // These take the whole of a multimodal config, and the width of its decoder.
 void build_gemma3_tower(ModelBuilder& builder, const Config& config, std::size_t width);
+void build_gemma4_towers(ModelBuilder& builder, const Config& config, std::size_t width);
+void build_gemma4_sound_tower(ModelBuilder& builder, const Config& config, std::size_t width);
 void build_lfm2_tower(ModelBuilder& builder, const Config& config, std::size_t width);
+void build_qwen3_5_tower(ModelBuilder& builder, const Config& config, std::size_t width);
 void build_smolvlm_tower(ModelBuilder& builder, const Config& config, std::size_t width);
 
 // The model that the text of a config.json describes, by its `model_type`. A multimodal model whose

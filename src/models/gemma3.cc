@@ -1,8 +1,9 @@
 // Gemma 3: most layers see only a window, and each block is normalised both before and after.
+// EmbeddingGemma is the same with attention that looks both ways.
 #include <cmath>
 
 #include "models/families.h"
-#include "nn/decoder.h"
+#include "nn/shared_blocks.h"
 
 namespace sedum {
 namespace {
@@ -19,15 +20,17 @@ void build_gemma3(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   require_activation(config, "hidden_activation", Activation::kGelu);
   if (config.has("attn_logit_softcapping")) config.refuse("`attn_logit_softcapping`");
-  if (config.flag("use_bidirectional_attention", false)) {
-    config.refuse("`use_bidirectional_attention`");
-  }
+  const bool looks_both_ways = config.flag("use_bidirectional_attention", false);
+  if (looks_both_ways && !builder.task.embedding)
+    config.refuse("`use_bidirectional_attention` without a sentence-transformers pipeline");
 
   DecoderShape global = DecoderShape::read_sizes(config);
   global.norm.plus_one = true;
   global.scale = 1 / std::sqrt(config.number("query_pre_attn_scalar"));
+  global.is_causal = !looks_both_ways;
   DecoderShape local = global;
   local.window = config.size("sliding_window");
+  if (looks_both_ways) local.window = local.window / 2 + 1;  // The config counts both sides.
   const Config ropes = config.child("rope_parameters");
   const bool older = config.has("rope_scaling");
   global.rope_table = read_rope(
@@ -42,14 +45,7 @@ void build_gemma3(ModelBuilder& builder, const Config& given) {
 
   Value x = embed_tokens(builder, config, global, std::sqrt(static_cast<float>(global.width)));
   for (std::size_t index = 0; index < global.layers; ++index) {
-    const DecoderShape& shape = is_global[index] ? global : local;
-    const Scope w = layer_scope(index);
-    Value y = rms_norm(x, w / "input_layernorm", shape.norm);
-    y = self_attention(y, w / "self_attn", shape, kWithQkNorm);
-    x = x + rms_norm(y, w / "post_attention_layernorm", shape.norm);
-    y = rms_norm(x, w / "pre_feedforward_layernorm", shape.norm);
-    y = gated_mlp(y, w / "mlp", {.outputs = shape.mlp_width}, Activation::kGelu);
-    x = x + rms_norm(y, w / "post_feedforward_layernorm", shape.norm);
+    x = gemma_layer(x, layer_scope(index), is_global[index] ? global : local, kWithQkNorm);
     builder.end_layer(x);
   }
   end_decoder(builder, rms_norm(x, {"model.norm"}, global.norm), config);

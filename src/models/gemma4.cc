@@ -77,7 +77,8 @@ Value layer_inputs(Value x, const Config& config, const DecoderShape& shape, std
   Value mixed = linear(x, {"model.per_layer_model_projection"}, {.outputs = shape.layers * size});
   mixed = mixed * (1 / std::sqrt(static_cast<float>(shape.width)));
   mixed = rms_norm(mixed, {"model.per_layer_projection_norm"}, shape.norm.over(size));
-  const Value own = embed(*x.builder, {"model.embed_tokens_per_layer"}, rows, mixed.columns);
+  const Value own = embed(*x.builder, {"model.embed_tokens_per_layer"}, rows, mixed.columns,
+                          config.size("pad_token_id", {.fallback = 0, .least = 0}));
   return (mixed + own * std::sqrt(static_cast<float>(size))) * std::sqrt(0.5F);
 }
 
@@ -86,7 +87,7 @@ Value layer_inputs(Value x, const Config& config, const DecoderShape& shape, std
 void build_gemma4(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   require_activation(config, "hidden_activation", Activation::kGelu);
-  if (config.flag("enable_moe_block", false)) config.refuse("a mixture of experts");
+  if (config.flag("enable_moe_block", false)) config.refuse("Gemma 4's mixture of experts");
   if (config.text("use_bidirectional_attention", "") == "all") {
     config.refuse("`use_bidirectional_attention`");
   }
@@ -103,7 +104,7 @@ void build_gemma4(ModelBuilder& builder, const Config& given) {
       shape.mlp_width * (config.flag("use_double_wide_mlp", false) ? 2 : 1);
   const std::size_t own = config.size("hidden_size_per_layer_input", {.fallback = 0, .least = 0});
 
-  Value x = embed_tokens(builder, config, shape) * std::sqrt(static_cast<float>(shape.width));
+  Value x = embed_tokens(builder, config, shape, std::sqrt(static_cast<float>(shape.width)));
   const Value inputs = own > 0 ? layer_inputs(x, config, shape, own) : x;
   for (std::size_t index = 0; index < shape.layers; ++index) {
     const Scope w = layer_scope(index);

@@ -1,9 +1,10 @@
-// LFM2 and LFM2.5: most layers have a gated short convolution in place of attention.
+// LFM2 and LFM2.5: most layers have a gated short convolution in place of attention. In
+// LFM2-MoE, all but the first few MLPs are mixtures of experts.
 #include <algorithm>
 
 #include "base/bytes.h"
 #include "models/families.h"
-#include "nn/decoder.h"
+#include "nn/shared_blocks.h"
 
 namespace sedum {
 namespace {
@@ -26,21 +27,15 @@ std::size_t hidden_width(const Config& config, std::size_t stated) {
 constexpr AttentionNames kAttention{
     .query_norm = "q_layernorm", .key_norm = "k_layernorm", .output = "out_proj"};
 
-Value short_convolution(Value x, Scope w, Convolution shape) {
-  const std::size_t width = x.columns;
-  const auto third = [&](std::size_t index) {
-    return linear(x, w / "in_proj", {width, shape.bias, {index * width, width, 3 * width}});
-  };
-  const Value before = third(0);
-  const Value after = third(1);
-  const Value y = gated_causal_conv(third(2), before, after, w / "conv", shape);
-  return linear(y, w / "out_proj", {width, shape.bias});
-}
-
-Value mlp(Value x, Scope w, Linear hidden) {
-  const Value gate = linear(x, w / "w1", hidden);
-  const Value up = linear(x, w / "w3", hidden);
-  return linear(activate(gate, Activation::kSilu) * up, w / "w2", {.outputs = x.columns});
+Value sparse_mlp(Value x, Scope w, const Config& config) {
+  Experts experts{read_routing(config), config.size("moe_intermediate_size"), kLfmMlp};
+  experts.routing.scores = Routing::Scores::kSigmoid;
+  experts.routing.normalises = config.flag("norm_topk_prob", true);
+  experts.routing.scale = config.number("routed_scaling_factor", 1);
+  std::optional<Scope> bias;
+  if (config.flag("use_expert_bias", true)) bias = w / "expert_bias";
+  return mixture_of_experts(x, linear(x, w / "gate", {experts.routing.experts}), w / "experts",
+                            experts, bias);
 }
 
 }  // namespace
@@ -49,7 +44,10 @@ void build_lfm2(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   DecoderShape shape = DecoderShape::read(config);
   shape.norm.epsilon = config.number("norm_eps", 1e-5F);
-  const Linear hidden{.outputs = hidden_width(config, shape.mlp_width)};
+  const bool is_sparse = config.text("model_type") == "lfm2_moe";
+  const std::size_t dense_layers =
+      is_sparse ? config.size("num_dense_layers", {.fallback = 2, .least = 0}) : shape.layers;
+  const Linear hidden{is_sparse ? shape.mlp_width : hidden_width(config, shape.mlp_width)};
   const Convolution convolution{.taps = config.size("conv_L_cache", {.fallback = 3}),
                                 .bias = config.flag("conv_bias", false)};
   const std::vector<float> listed = config.numbers("full_attn_idxs");
@@ -62,10 +60,13 @@ void build_lfm2(ModelBuilder& builder, const Config& given) {
   Value x = embed_tokens(builder, config, shape);
   for (std::size_t index = 0; index < shape.layers; ++index) {
     const Scope w = layer_scope(index);
-    const Value normed = rms_norm(x, w / "operator_norm", shape.norm);
+    Value normed = rms_norm(x, w / "operator_norm", shape.norm);
     x = x + (attends[index] ? self_attention(normed, w / "self_attn", shape, kAttention)
                             : short_convolution(normed, w / "conv", convolution));
-    x = x + mlp(rms_norm(x, w / "ffn_norm", shape.norm), w / "feed_forward", hidden);
+    normed = rms_norm(x, w / "ffn_norm", shape.norm);
+    const Scope mlp = w / "feed_forward";
+    x = x + (index < dense_layers ? gated_mlp(normed, mlp, hidden, Activation::kSilu, kLfmMlp)
+                                  : sparse_mlp(normed, mlp, config));
     builder.end_layer(x);
   }
   end_decoder(builder, rms_norm(x, {"model.embedding_norm"}, shape.norm), config);

@@ -10,13 +10,8 @@ void build_qwen2(ModelBuilder& builder, const Config& given) {
   DecoderShape shape = DecoderShape::read(config);
   shape.attention_bias = true;
   shape.output_bias = false;
-  const Linear hidden{.outputs = shape.mlp_width};
-
-  decoder_stack(builder, config, shape, [&](Value x, Scope w, std::size_t /*index*/) {
-    x = x + self_attention(rms_norm(x, w / "input_layernorm", shape.norm), w / "self_attn", shape);
-    return x +
-           gated_mlp(rms_norm(x, w / "post_attention_layernorm", shape.norm), w / "mlp", hidden);
-  });
+  decoder_stack(builder, config, shape,
+                [&](Value x, Scope w, std::size_t /*index*/) { return llama_layer(x, w, shape); });
 }
 
 }  // namespace sedum

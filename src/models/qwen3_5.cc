@@ -1,4 +1,5 @@
-// Qwen3.5, dense: three layers in four are Gated DeltaNet, and the fourth is gated attention.
+// Qwen3.5: three layers in four are Gated DeltaNet, and the fourth is gated attention. In the large
+// models, each MLP is a mixture of experts, beside one that every token uses.
 #include "models/families.h"
 #include "nn/decoder.h"
 
@@ -8,7 +9,8 @@ namespace {
 constexpr std::string_view kDefaults = R"({
   "head_dim": 256, "max_position_embeddings": 32768, "partial_rotary_factor": 0.25,
   "full_attention_interval": 4, "linear_conv_kernel_dim": 4, "linear_num_key_heads": 16,
-  "linear_key_head_dim": 128, "linear_num_value_heads": 32, "linear_value_head_dim": 128})";
+  "linear_key_head_dim": 128, "linear_num_value_heads": 32, "linear_value_head_dim": 128,
+  "intermediate_size": 12288})";
 
 // Each head's gate follows its query in one tensor.
 Value gated_attention(Value x, Scope w, const DecoderShape& shape) {
@@ -37,18 +39,40 @@ Value delta_net(Value x, Scope w, const DeltaHeads& heads, std::size_t taps, flo
   return linear(y * activate(gate, Activation::kSilu), w / "out_proj", {x.columns});
 }
 
+// M-RoPE: the pairs take turns at following a token's place, its row and its column.
+void interleave_axes(RopeTable& table, const Config& rope) {
+  std::vector<float> sections = rope.numbers("mrope_section");
+  if (sections.size() < 3) sections = {11, 11, 10};
+  for (std::size_t pair = 0; pair < table.pairs(); ++pair) {
+    const auto axis = static_cast<Axis>(pair % 3);
+    table.axes.push_back(static_cast<float>(pair) < 3 * sections[axis] ? axis : kSequenceAxis);
+  }
+}
+
+Value sparse_mlp(Value x, Scope w, const Config& config) {
+  const Experts experts{read_routing(config), config.size("moe_intermediate_size")};
+  const Value router_logits = linear(x, w / "gate", {experts.routing.experts});
+  const Value gate = activate(linear(x, w / "shared_expert_gate", {1}), Activation::kSigmoid);
+  const Value shared =
+      gated_mlp(x, w / "shared_expert", {config.size("shared_expert_intermediate_size")});
+  const Value routed = mixture_of_experts(x, router_logits, w / "experts", experts);
+  return routed + shared * repeat_columns(gate, x.columns);
+}
+
 }  // namespace
 
 void build_qwen3_5(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   DecoderShape shape = DecoderShape::read(config);
   shape.norm.plus_one = true;
+  if (builder.task.vision) interleave_axes(shape.rope_table, rope_settings(config));
   const DeltaHeads heads{
       .key_heads = config.size("linear_num_key_heads"),
       .key_dim = config.size("linear_key_head_dim", {.most = kMaxHeadDim}),
       .value_heads = config.size("linear_num_value_heads"),
       .value_dim = config.size("linear_value_head_dim", {.most = kMaxHeadDim}),
       .interleaved = config.flag("linear_value_heads_interleaved", false)};  // From GGUF.
+  const bool is_sparse = config.text("model_type") == "qwen3_5_moe_text";
   const std::size_t taps = config.size("linear_conv_kernel_dim");
   const std::size_t period = config.size("full_attention_interval");
   const std::vector<bool> attends =
@@ -61,7 +85,8 @@ void build_qwen3_5(ModelBuilder& builder, const Config& given) {
                  ? gated_attention(normed, w / "self_attn", shape)
                  : delta_net(normed, w / "linear_attn", heads, taps, shape.norm.epsilon));
     normed = rms_norm(x, w / "post_attention_layernorm", shape.norm);
-    return x + gated_mlp(normed, w / "mlp", {.outputs = shape.mlp_width});
+    return x + (is_sparse ? sparse_mlp(normed, w / "mlp", config)
+                          : gated_mlp(normed, w / "mlp", {.outputs = shape.mlp_width}));
   });
 }
 

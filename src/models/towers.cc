@@ -1,4 +1,4 @@
-// The vision families. Each is SigLIP and a projector, in front of a text family's decoder.
+// The vision families that are SigLIP and a projector, in front of a text family's decoder.
 #include <cmath>
 
 #include "graph/encoder_functions.h"
@@ -64,7 +64,7 @@ Value siglip(ModelBuilder& builder, const Config& config, Tower tower) {
   builder.ignore("vision_tower.head.");
   Value x = builder.begin_vision_encoder(
       {.patch_pixels = patch_pixels(config),
-       .order = is_flexible ? PatchOrder::kChannelsLast : PatchOrder::kChannelsFirst,
+       .order = is_flexible ? patch_order(config) : PatchOrder::kChannelsFirst,
        .merged = tower.merged,
        .grid = is_flexible ? Grid{} : Grid{side, side},
        .most_patches = is_flexible ? tower.most_patches : side * side,

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 
+#include "graph/graph.h"
+
 namespace sedum {
 
 inline constexpr std::size_t kSampleRate = 16000;
@@ -15,12 +17,14 @@ inline constexpr std::size_t kTranscriptionBytes = 14 << 20;
 enum class Spectrum {
   kClamped,       // Whisper's: base ten, held within 80 dB of its peak.
   kStandardised,  // NeMo's: pre-emphasised, with each bin at a mean of zero and a deviation of one.
+  kMagnitudes,    // Gemma's: of magnitudes and not powers, in 20 ms windows, with no normalising.
 };
 
 // How the encoder's rows become text.
 enum class SpeechDecoding {
   kCtc,      // The encoder gives logits for each row.
   kWhisper,  // A decoder attends to the encoder's rows, and is prompted with Whisper's tokens.
+  kChat,     // The rows stand for tokens in a chat model's prompt.
 };
 
 struct AudioConfig {
@@ -31,6 +35,8 @@ struct AudioConfig {
   std::size_t most_rows;
   bool is_padded = false;  // It must be given all those rows, with silence after the speech.
 
+  // What a tower takes for this many frames.
+  Grid grid_for(std::size_t frames) const { return {round_up(frames, frames_in_row), 1}; }
   std::size_t row_samples() const { return frames_in_row * kFrameSamples; }
   std::size_t most_samples() const { return most_rows * row_samples(); }
 };

@@ -63,6 +63,11 @@ float Config::number(const std::string& key, std::optional<float> fallback) cons
   return 1;
 }
 
+float Config::number_or_zero(const std::string& key) const {
+  const Json* value = find(key, false);
+  return value == nullptr || *value == 0 ? 0 : number(key);
+}
+
 bool Config::flag(const std::string& key, bool fallback) const {
   const Json* value = find(key, false);
   if (value == nullptr) return fallback;

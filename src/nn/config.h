@@ -32,6 +32,8 @@ class Config {
   std::size_t size(const std::string& key) const;
   // A number above zero.
   float number(const std::string& key, std::optional<float> fallback = {}) const;
+  // The same, or zero, which is also what an absent key gives.
+  float number_or_zero(const std::string& key) const;
   bool flag(const std::string& key, bool fallback) const;
   std::string text(const std::string& key, std::optional<std::string> fallback = {}) const;
   // An absent array reads as an empty one.

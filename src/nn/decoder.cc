@@ -2,12 +2,15 @@
 
 #include <cmath>
 
+#include "graph/encoder_functions.h"
 #include "nn/pooling.h"
 
 namespace sedum {
 namespace {
 
 constexpr std::size_t kMaxLayers = 1024;
+constexpr std::size_t kMaxExperts = 4096;
+constexpr std::size_t kMaxChosenExperts = 64;
 
 }  // namespace
 
@@ -59,23 +62,34 @@ std::vector<bool> full_attention_layers(const Config& config, std::size_t layers
   return full;
 }
 
-Value gated_mlp(Value x, Scope w, Linear hidden, Activation activation) {
-  const Value gate = linear(x, w / "gate_proj", hidden);
-  const Value up = linear(x, w / "up_proj", hidden);
-  return linear(activate(gate, activation) * up, w / "down_proj",
+Value gated_mlp(Value x, Scope w, Linear hidden, Activation activation, const MlpNames& names) {
+  const Value gate = linear(x, w / names.gate, hidden);
+  const Value up = linear(x, w / names.up, hidden);
+  return linear(activate(gate, activation) * up, w / names.down,
                 {.outputs = x.columns, .bias = hidden.bias});
 }
 
-Value self_attention(Value x, Scope w, const DecoderShape& shape, const AttentionNames& names) {
+Routing read_routing(const Config& config) {
+  const char* count = config.has("num_local_experts") ? "num_local_experts" : "num_experts";
+  return {.experts = config.size(count, {.most = kMaxExperts}),
+          .chosen = config.size("num_experts_per_tok", {.most = kMaxChosenExperts})};
+}
+
+Value attend(Value x, Scope w, const DecoderShape& shape, const AttentionNames& names) {
   Value q = linear(x, w / "q_proj", shape.queries());
   Value k = linear(x, w / "k_proj", shape.keys());
   const Value v = linear(x, w / "v_proj", shape.keys());
   if (names.query_norm != nullptr) q = rms_norm(q, w / names.query_norm, shape.per_head());
-  q = shape.with_rope(q);
+  q = shape.query_rope_table ? rope(q, shape.head_dim, *shape.query_rope_table)
+                             : shape.with_rope(q);
   if (names.key_norm != nullptr) k = rms_norm(k, w / names.key_norm, shape.per_head());
   k = shape.with_rope(k);
-  return linear(causal_attention(q, k, v, w, shape.attention()).output, w / names.output,
-                shape.output());
+  if (!shape.is_causal) return bidirectional_attention(q, k, v, w, shape.attention());
+  return causal_attention(q, k, v, w, shape.attention()).output;
+}
+
+Value self_attention(Value x, Scope w, const DecoderShape& shape, const AttentionNames& names) {
+  return linear(attend(x, w, shape, names), w / names.output, shape.output());
 }
 
 Value embed_tokens(ModelBuilder& builder, const Config& config, const DecoderShape& shape,
@@ -94,6 +108,12 @@ void end_decoder(ModelBuilder& builder, Value x, const Config& config) {
   if (embeds) return end_text_encoder(builder, x, config);
   logits(x, {tied ? "model.embed_tokens" : "lm_head"}, {config.size("vocab_size")},
          config.number("final_logit_softcapping", 0));
+}
+
+Value llama_layer(Value x, Scope w, const DecoderShape& shape, bool mlp_bias) {
+  x = x + self_attention(rms_norm(x, w / "input_layernorm", shape.norm), w / "self_attn", shape);
+  return x + gated_mlp(rms_norm(x, w / "post_attention_layernorm", shape.norm), w / "mlp",
+                       {.outputs = shape.mlp_width, .bias = mlp_bias});
 }
 
 void decoder_stack(ModelBuilder& builder, const Config& config, const DecoderShape& shape,

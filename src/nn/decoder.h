@@ -23,7 +23,10 @@ struct DecoderShape {
   bool output_bias;     // and of the layer after them.
   std::size_t window = 0;
   float scale;
-  RopeTable rope_table;
+  float soft_cap = 0;  // Of attention's scores.
+  bool is_causal = true;
+  RopeTable rope_table;                       // An empty one means no RoPE.
+  std::optional<RopeTable> query_rope_table;  // If it differs from that of the keys.
 
   // Leaves RoPE to the caller, for families that have more than one.
   static DecoderShape read_sizes(const Config& config);
@@ -33,8 +36,10 @@ struct DecoderShape {
   Linear keys() const { return {kv_heads * head_dim, attention_bias}; }
   Linear output() const { return {width, output_bias}; }
   Norm per_head() const { return norm.over(head_dim); }
-  Heads attention() const { return {head_dim, scale, window}; }
-  Value with_rope(Value x) const { return rope(x, head_dim, rope_table); }
+  Heads attention() const { return {head_dim, scale, window, soft_cap}; }
+  Value with_rope(Value x) const {
+    return rope_table.pairs() == 0 ? x : rope(x, head_dim, rope_table);
+  }
 };
 
 // The `rope_parameters` of newer checkpoints, or the `rope_scaling` of older ones.
@@ -54,7 +59,11 @@ std::vector<bool> full_attention_layers(const Config& config, std::size_t layers
                                         const std::function<bool(std::size_t index)>& is_full);
 
 // down(activation(gate(x)) * up(x)), back to the width of x.
-Value gated_mlp(Value x, Scope w, Linear hidden, Activation activation = Activation::kSilu);
+Value gated_mlp(Value x, Scope w, Linear hidden, Activation activation = Activation::kSilu,
+                const MlpNames& names = {});
+
+// The number of experts and how many a token uses, under any of the names that configs give them.
+Routing read_routing(const Config& config);
 
 // The names of an attention's weights, where families differ in them.
 struct AttentionNames {
@@ -64,7 +73,9 @@ struct AttentionNames {
 };
 inline constexpr AttentionNames kWithQkNorm{.query_norm = "q_norm", .key_norm = "k_norm"};
 
-// Projects queries, keys and values, applies RoPE, attends, and projects the result.
+// Projects queries, keys and values, applies RoPE, and attends.
+Value attend(Value x, Scope w, const DecoderShape& shape, const AttentionNames& names = {});
+// The same, and then projects the result.
 Value self_attention(Value x, Scope w, const DecoderShape& shape, const AttentionNames& names = {});
 
 inline Scope layer_scope(std::size_t index) { return Scope{"model"} / "layers" / index; }
@@ -73,6 +84,9 @@ Value embed_tokens(ModelBuilder& builder, const Config& config, const DecoderSha
                    float scale = 1);
 // `x` has had its last norm. An embedding model pools it instead.
 void end_decoder(ModelBuilder& builder, Value x, const Config& config);
+
+// A layer of Llama's: attention and then an MLP, each after a norm and with a residual sum.
+Value llama_layer(Value x, Scope w, const DecoderShape& shape, bool mlp_bias = false);
 
 // Embeds the tokens, runs `layer` for each layer, normalises, and gives the logits.
 void decoder_stack(ModelBuilder& builder, const Config& config, const DecoderShape& shape,

@@ -16,6 +16,12 @@ inline std::size_t mel_bins(const Config& config) {
   return config.size("num_mel_bins", {.fallback = 80, .most = 256});
 }
 
+// Of a tower that is trained on channels last. GGUF stores its first layer as a convolution.
+inline PatchOrder patch_order(const Config& tower) {
+  return tower.flag("channels_first", false) ? PatchOrder::kChannelsFirst
+                                             : PatchOrder::kChannelsLast;
+}
+
 inline Heads heads_across(std::size_t width, std::size_t count) {
   const std::size_t head_dim = std::max<std::size_t>(width / count, 1);
   return {.head_dim = head_dim, .scale = 1 / std::sqrt(static_cast<float>(head_dim))};

@@ -24,6 +24,15 @@ Value ModelBuilder::begin_vision_encoder(const VisionConfig& vision) {
   return float_input(*this);
 }
 
+Value ModelBuilder::begin_sound_tower(const AudioConfig& sound) {
+  task.sound = sound;
+  begin_graph("sound encoder", {.kind = InputKind::kGrid,
+                                .row_multiplier = sound.frames_in_row,
+                                .columns = sound.bins,
+                                .max_rows = sound.most_rows});
+  return float_input(*this);
+}
+
 void ModelBuilder::begin_text_graph(std::size_t layers, std::size_t context_length) {
   task.layers = layers;
   set_context_length(context_length);

@@ -24,12 +24,13 @@ struct EmbeddingConfig {
   std::string default_prompt;                  // A name, or empty.
 };
 
-// A model has at most one of the three configs.
+// A model has at most one of the first three configs.
 struct TaskSettings {
   std::optional<AudioConfig> audio;
   std::optional<VisionConfig> vision;
   std::optional<EmbeddingConfig> embedding;
-  std::size_t layers = 0;  // Of its decoder, or else of its encoder.
+  std::optional<AudioConfig> sound;  // For a second tower, beside that for vision.
+  std::size_t layers = 0;            // Of its decoder, or else of its encoder.
 };
 
 struct ModelSpec : ModelGraphs, TaskSettings {
@@ -37,6 +38,7 @@ struct ModelSpec : ModelGraphs, TaskSettings {
 
   std::string_view task() const { return audio ? "speech" : embedding ? "embed" : "chat"; }
   bool takes_tokens() const { return graphs.back().input.takes_tokens(); }
+  const Graph& sound_tower() const { return graphs[1]; }
   // The width of the decoder's residual stream.
   std::size_t hidden_size() const {
     return decoder()->nodes[decoder()->hidden_states.back()].columns;
@@ -46,9 +48,11 @@ struct ModelSpec : ModelGraphs, TaskSettings {
 // What a family is given. Each kind of graph is begun from the settings of its task.
 class ModelBuilder : public Builder {
  public:
-  // These two give the graph's input.
+  // These three give the graph's input.
   Value begin_audio_encoder(const AudioConfig& audio);
   Value begin_vision_encoder(const VisionConfig& vision);
+  // Its grid is one column of frames, padded to a whole number of tokens.
+  Value begin_sound_tower(const AudioConfig& sound);
   // A decoder, unless the model is one for embeddings.
   void begin_text_graph(std::size_t layers, std::size_t context_length);
 

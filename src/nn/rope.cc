@@ -49,6 +49,42 @@ RopeTable long_rope(const std::vector<float>& frequencies, const Config& config,
           .short_context = trained};
 }
 
+// YaRN slows the pairs that turn less than `beta_slow` times over the original context, keeps those
+// that turn more than `beta_fast` times, and blends between by the pair's number.
+RopeTable yarn(std::vector<float> frequencies, float theta, const Config& config,
+               const Config& settings) {
+  const float longest = config.number("max_position_embeddings", 2048);
+  const double context = settings.number("original_max_position_embeddings", longest);
+  const float factor = settings.number("factor", longest / static_cast<float>(context));
+  const auto pairs = static_cast<double>(frequencies.size());
+  const auto pair_that_turns = [&](double times) {
+    return pairs * std::log(context / (2 * std::numbers::pi * times)) / std::log(double{theta});
+  };
+  double low = pair_that_turns(settings.number("beta_fast", 32));
+  double high = pair_that_turns(settings.number("beta_slow", 1));
+  if (settings.flag("truncate", true)) {
+    low = std::floor(low);
+    high = std::ceil(high);
+  }
+  low = std::max(low, 0.0);
+  high = std::min(high, 2 * pairs - 1);
+  if (high == low) high += 1e-3;
+  for (std::size_t pair = 0; pair < frequencies.size(); ++pair) {
+    const auto slow =
+        static_cast<float>(std::clamp((static_cast<double>(pair) - low) / (high - low), 0.0, 1.0));
+    frequencies[pair] = frequencies[pair] / factor * slow + frequencies[pair] * (1 - slow);
+  }
+
+  const auto gain = [&](float strength) {
+    return factor <= 1 ? 1 : 1 + 0.1F * strength * portable::log(factor);
+  };
+  const float above = settings.number_or_zero("mscale");
+  const float below = settings.number_or_zero("mscale_all_dim");
+  const float magnitude = above > 0 && below > 0 ? gain(above) / gain(below) : gain(1);
+  return {.frequencies = std::move(frequencies),
+          .magnitude = settings.number("attention_factor", magnitude)};
+}
+
 }  // namespace
 
 Config rope_settings(const Config& config) {
@@ -78,6 +114,7 @@ RopeTable read_rope(const Config& config, const Config& settings, std::size_t he
   }
 
   if (kind == "longrope" || kind == "su") return long_rope(frequencies, config, settings);
+  if (kind == "yarn") return yarn(frequencies, theta, config, settings);
   if (kind == "per_pair") return {slowed(frequencies, settings, "factors")};  // From GGUF.
   if (kind == "llama3") {
     stretch_long_waves(frequencies, settings);

@@ -1,5 +1,5 @@
-target_sources(sedum_core PRIVATE cores.cc cpu.cc file.cc mapping.cc memory_budget.cc reservation.cc
-               thread.cc thread_pool.cc)
+target_sources(sedum_core PRIVATE cores.cc cpu.cc expert_cache.cc file.cc mapping.cc memory_budget.cc
+               reservation.cc thread.cc thread_pool.cc)
 if(NOT EMSCRIPTEN)
   target_sources(sedum_core PRIVATE mapped_pager.cc mapped_view.cc shared_library.cc)
 endif()

@@ -32,18 +32,24 @@ static constexpr std::size_t low_bits_of(CodeKind kind) {
 }
 
 // What the codes of kTable stand for. Those of k8Bits are signed, and the rest are unsigned.
-static constexpr std::int8_t kCodeTable[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
-                                               1,    13,   25,  38,  53,  69,  89,  113};
+inline constexpr std::size_t kTableCodes = 16;
+static constexpr std::int8_t kIq4Table[kTableCodes] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                                       1,    13,   25,  38,  53,  69,  89,  113};
+// Twice the values of a 4-bit float, E2M1.
+static constexpr std::int8_t kFp4Table[kTableCodes] = {0, 1,  2,  3,  4,  6,  8,  12,
+                                                       0, -1, -2, -3, -4, -6, -8, -12};
 
 inline constexpr std::size_t kLongBlock = 256;
 
 // A weight is  scale x sub-scale x (code - zero) - floor x sub-floor.  A block has an f16 scale and
-// perhaps an f16 floor. Only long blocks have the other two: a byte of each for each run.
+// perhaps an f16 floor. If it has the other two, it has a byte of each for each run.
 struct BlockLayout {
   CodeKind kind;
-  std::size_t columns;  // kGroupSize or kLongBlock.
-  int zero;
-  bool has_floors;
+  std::size_t columns;  // Whole groups, and at most kLongBlock.
+  int zero = 0;
+  bool has_floors = false;
+  bool has_sub_scales = false;
+  const std::int8_t* table = nullptr;  // For kTable.
 };
 
 // A tile's part of one block is these in order, each with the tile's rows innermost.
@@ -58,7 +64,7 @@ struct BlockPlaces {
 static constexpr BlockPlaces places_of(const BlockLayout& layout) {
   const std::size_t halves = kTileRows * sizeof(std::uint16_t);
   const std::size_t bytes =
-      layout.columns == kLongBlock ? kLongBlock / run_of(layout.kind) * kTileRows : 0;
+      layout.has_sub_scales ? layout.columns / run_of(layout.kind) * kTileRows : 0;
   const std::size_t copies = layout.has_floors ? 2 : 1;
   const std::size_t codes = copies * (halves + bytes);
   return {halves, copies * halves, copies * halves + bytes, codes,

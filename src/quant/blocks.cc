@@ -1,5 +1,6 @@
 #include "quant/blocks.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "base/bytes.h"
@@ -101,6 +102,65 @@ void unpack_iq4_xs(Packed bytes, Block& block) {
   add_plane<4, 16>(bytes + 8, kLongBlock, 0, block.codes.data());
 }
 
+// TQ1_0 keeps up to five ternary digits in a byte, as a fraction of 256 whose first digit is the
+// most significant. A stripe of bytes holds their first digits, then their second, and so on.
+void unpack_tq1_0(Packed bytes, Block& block) {
+  struct Stripe {
+    std::size_t bytes;
+    std::size_t digits;
+  };
+  block = {.scale = half_at(bytes + 52)};
+  std::uint8_t* codes = block.codes.data();
+  for (const Stripe stripe : {Stripe{32, 5}, Stripe{16, 5}, Stripe{4, 4}}) {
+    for (std::size_t index = 0; index < stripe.bytes; ++index) {
+      unsigned fraction = *bytes++;
+      for (std::size_t digit = 0; digit < stripe.digits; ++digit) {
+        codes[digit * stripe.bytes + index] = static_cast<std::uint8_t>(fraction * 3 / 256);
+        fraction = fraction * 3 % 256;
+      }
+    }
+    codes += stripe.bytes * stripe.digits;
+  }
+}
+
+void unpack_tq2_0(Packed bytes, Block& block) {
+  block = {.scale = half_at(bytes + 64)};
+  add_plane<2, 32>(bytes, kLongBlock, 0, block.codes.data());
+}
+
+// A sign is kept as the ternary code 0 or 2.
+void unpack_q1_0(Packed bytes, Block& block) {
+  block = {.scale = half_at(bytes)};
+  add_plane<1, 1>(bytes + 2, 128, 1, block.codes.data());
+}
+
+void unpack_q2_0(Packed bytes, Block& block) {
+  block = {.scale = half_at(bytes)};
+  add_plane<2, 1>(bytes + 2, 64, 0, block.codes.data());
+}
+
+// Its scale is a power of two, which is halved because the table is doubled. An f16 holds those
+// from 2^-24 to 2^15, so only a block whose weights are all below 4e-7 is rounded, to zeros.
+void unpack_mxfp4(Packed bytes, Block& block) {
+  block.scale = to_f16(std::ldexp(1.0F, bytes[0] - 128));
+  std::memset(block.codes.data(), 0, kGroupSize);
+  add_plane<4, 16>(bytes + 1, kGroupSize, 0, block.codes.data());
+}
+
+constexpr BlockLayout k_quant(CodeKind kind, int zero = 0) {
+  return {.kind = kind, .columns = kLongBlock, .zero = zero, .has_sub_scales = true};
+}
+
+constexpr BlockLayout with_floors(BlockLayout layout) {
+  layout.has_floors = true;
+  return layout;
+}
+
+constexpr BlockLayout with_table(BlockLayout layout, const std::int8_t* table) {
+  layout.table = table;
+  return layout;
+}
+
 // Calls visit(column, offset, shift, mask, place) for each plane of each quad of one row. The
 // quad's four codes have the bits from `place` up at `shift` in the word at `offset`.
 template <typename Visit>
@@ -125,8 +185,8 @@ void each_scale(const BlockLayout& layout, AnyBlock& block, std::size_t lane, co
   const BlockPlaces places = places_of(layout);
   visit(block.scale, 2 * lane);
   if (layout.has_floors) visit(block.floor, places.floors + 2 * lane);
-  if (layout.columns != kLongBlock) return;
-  for (std::size_t run = 0; run < kLongBlock / run_of(layout.kind); ++run) {
+  if (!layout.has_sub_scales) return;
+  for (std::size_t run = 0; run < layout.columns / run_of(layout.kind); ++run) {
     visit(block.sub_scales[run], places.sub_scales + run * kTileRows + lane);
     if (layout.has_floors) visit(block.sub_floors[run], places.sub_floors + run * kTileRows + lane);
   }
@@ -140,18 +200,24 @@ void or_word(std::uint8_t* to, std::uint32_t bits) {
 }  // namespace
 
 constinit const std::array<BlockType, kBlockTypeCount> kBlockTypes = {{
-    {"q4_0-rows", "q4_0-tiles", 2, 18, {k4Bits, 32, 8, false}, unpack_short<false, false>},
-    {"q4_1-rows", "q4_1-tiles", 3, 20, {k4Bits, 32, 0, true}, unpack_short<true, false>},
-    {"q5_0-rows", "q5_0-tiles", 6, 22, {k5Bits, 32, 16, false}, unpack_short<false, true>},
-    {"q5_1-rows", "q5_1-tiles", 7, 24, {k5Bits, 32, 0, true}, unpack_short<true, true>},
-    {"q8_0-rows", "q8_0-tiles", 8, 34, {k8Bits, 32, 0, false}, unpack_q8_0},
-    {"q2_k-rows", "q2_k-tiles", 10, 84, {k2Bits, 256, 0, true}, unpack_q2_k},
-    {"q3_k-rows", "q3_k-tiles", 11, 110, {k3Bits, 256, 4, false}, unpack_q3_k},
-    {"q4_k-rows", "q4_k-tiles", 12, 144, {k4Bits, 256, 0, true}, unpack_with_floors<false>},
-    {"q5_k-rows", "q5_k-tiles", 13, 176, {k5Bits, 256, 0, true}, unpack_with_floors<true>},
-    {"q6_k-rows", "q6_k-tiles", 14, 210, {k6Bits, 256, 32, false}, unpack_q6_k},
-    {"iq4_nl-rows", "iq4_nl-tiles", 20, 18, {kTable, 32, 0, false}, unpack_short<false, false>},
-    {"iq4_xs-rows", "iq4_xs-tiles", 23, 136, {kTable, 256, 0, false}, unpack_iq4_xs},
+    {"q4_0-rows", "q4_0-tiles", 2, 18, {k4Bits, 32, 8}, unpack_short<false, false>},
+    {"q4_1-rows", "q4_1-tiles", 3, 20, with_floors({k4Bits, 32}), unpack_short<true, false>},
+    {"q5_0-rows", "q5_0-tiles", 6, 22, {k5Bits, 32, 16}, unpack_short<false, true>},
+    {"q5_1-rows", "q5_1-tiles", 7, 24, with_floors({k5Bits, 32}), unpack_short<true, true>},
+    {"q8_0-rows", "q8_0-tiles", 8, 34, {k8Bits, 32}, unpack_q8_0},
+    {"q2_k-rows", "q2_k-tiles", 10, 84, with_floors(k_quant(k2Bits)), unpack_q2_k},
+    {"q3_k-rows", "q3_k-tiles", 11, 110, k_quant(k3Bits, 4), unpack_q3_k},
+    {"q4_k-rows", "q4_k-tiles", 12, 144, with_floors(k_quant(k4Bits)), unpack_with_floors<false>},
+    {"q5_k-rows", "q5_k-tiles", 13, 176, with_floors(k_quant(k5Bits)), unpack_with_floors<true>},
+    {"q6_k-rows", "q6_k-tiles", 14, 210, k_quant(k6Bits, 32), unpack_q6_k},
+    {"iq4_nl-rows", "iq4_nl-tiles", 20, 18, with_table({kTable, 32}, kIq4Table),
+     unpack_short<false, false>},
+    {"iq4_xs-rows", "iq4_xs-tiles", 23, 136, with_table(k_quant(kTable), kIq4Table), unpack_iq4_xs},
+    {"tq1_0-rows", "tq1_0-tiles", 34, 54, {k2Bits, 256, 1}, unpack_tq1_0},
+    {"tq2_0-rows", "tq2_0-tiles", 35, 66, {k2Bits, 256, 1}, unpack_tq2_0},
+    {"mxfp4-rows", "mxfp4-tiles", 39, 17, with_table({kTable, 32}, kFp4Table), unpack_mxfp4},
+    {"q1_0-rows", "q1_0-tiles", 41, 18, {k2Bits, 128, 1}, unpack_q1_0},
+    {"q2_0-rows", "q2_0-tiles", 42, 18, {k2Bits, 64, 1}, unpack_q2_0},
 }};
 
 void decode_block(const BlockLayout& layout, const Block& block, float* out) {
@@ -161,7 +227,8 @@ void decode_block(const BlockLayout& layout, const Block& block, float* out) {
     const float floor = from_f16(block.floor) * static_cast<float>(block.sub_floors[run]);
     for (std::size_t index = run * size; index < (run + 1) * size; ++index) {
       const std::uint8_t code = block.codes[index];
-      const int value = layout.kind == kTable ? +kCodeTable[code] : +static_cast<std::int8_t>(code);
+      const int value =
+          layout.kind == kTable ? +layout.table[code] : +static_cast<std::int8_t>(code);
       out[index] = step * static_cast<float>(value - layout.zero) - floor;
     }
   }

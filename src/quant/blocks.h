@@ -12,10 +12,13 @@ namespace sedum {
 
 // One block of one row, unpacked. BlockLayout says what it means.
 struct Block {
+  static constexpr std::array<std::int8_t, 16> kOnes = {1, 1, 1, 1, 1, 1, 1, 1,
+                                                        1, 1, 1, 1, 1, 1, 1, 1};
+
   std::uint16_t scale = 0;
   std::uint16_t floor = 0;
-  std::array<std::int8_t, 16> sub_scales{1};
-  std::array<std::int8_t, 16> sub_floors{1};
+  std::array<std::int8_t, 16> sub_scales = kOnes;
+  std::array<std::int8_t, 16> sub_floors = kOnes;
   std::array<std::uint8_t, kLongBlock> codes{};
 };
 
@@ -29,8 +32,11 @@ struct BlockType {
   void (*unpack)(const std::uint8_t* packed, Block& block);
 };
 
-inline constexpr std::size_t kBlockTypeCount = 12;
+inline constexpr std::size_t kBlockTypeCount = 17;
 extern const std::array<BlockType, kBlockTypeCount> kBlockTypes;
+// The two that Sedum itself writes.
+inline const BlockType& q4_0_type() { return kBlockTypes[0]; }
+inline const BlockType& q8_0_type() { return kBlockTypes[4]; }
 
 void decode_block(const BlockLayout& layout, const Block& block, float* out);
 

@@ -126,7 +126,7 @@ void decode_row(const Tensor& tensor, std::size_t row, float* out) {
     case Encoding::kInt8Rows:
       return each_group([&](auto group, float* to) { int8_row_group(unit, group, to); });
     case Encoding::kComputed:
-      return tensor.computed->write_row(row, out);
+      return tensor.computed->write_row(tensor.first_computed_row + row, out);
     default:
       return decode_blocks(tensor, row, out);
   }

@@ -34,14 +34,28 @@ struct Tensor {
   const float* smoothing = nullptr;        // d, of the padded width; null for any other encoding.
   const std::uint8_t* residual = nullptr;  // What `data` left over, as kInt4Rows; optional.
   const RowSource* computed = nullptr;
+  std::size_t first_computed_row = 0;
 
   std::size_t bytes() const { return encoded_bytes(encoding, rows, columns); }
   // For vectors, which are always aligned f32.
   const float* floats() const { return reinterpret_cast<const float*>(data); }
+  // One of `count` matrices that are stacked in it, each a whole number of tiles or rows.
+  Tensor of_stack(std::size_t index, std::size_t count) const {
+    Tensor part = *this;
+    part.rows = rows / count;
+    part.data += index * part.bytes();
+    part.first_computed_row += index * part.rows;
+    return part;
+  }
   Tensor residual_plane() const {
     return {Encoding::kInt4Rows, rows, columns, residual, hadamard_block, smoothing};
   }
 };
+
+inline bool take_input_alike(const Tensor& a, const Tensor& b) {
+  return activation_format(a.encoding) == activation_format(b.encoding) &&
+         a.smoothing == b.smoothing && a.hadamard_block == b.hadamard_block;
+}
 
 // Tensors by name: a model file, or a checkpoint that is being converted.
 class TensorSource {

@@ -40,9 +40,10 @@ Result<Json> image_for_cloud(const ContentPart& part, Reservation& room) {
 }
 
 Result<Json> part_for_cloud(const ContentPart& part, Reservation& room) {
-  if (part.kind == ContentPart::Kind::kOther) {
+  const bool is_sound = part.kind == ContentPart::Kind::kSound;
+  if (is_sound || part.kind == ContentPart::Kind::kOther) {
     return fail(ErrorKind::kUnsupported, "content of the type {:.60} is never sent to a cloud",
-                part.text);
+                is_sound ? R"("input_audio")" : std::string_view(part.text));
   }
   if (part.kind != ContentPart::Kind::kImage) return Json{{"type", "text"}, {"text", part.text}};
   SEDUM_ASSIGN(Json image, image_for_cloud(part, room));

@@ -79,9 +79,9 @@ std::optional<Reason> RoutedReply::reason_to_stay(const ChatRequest& request) co
   if (!suits_cloud(request))
     return Reason{"device_only", "the request has an option that only the device offers"};
   if (std::optional<Reason> obstacle = router_->cloud().obstacle()) return obstacle;
-  // No calibration has seen an image, and nothing in one can be redacted.
-  if (request.route != RoutePolicy::kCloud && session_->model().image_processor() != nullptr &&
-      std::ranges::any_of(request.messages, &Content::has_image, &Message::content)) {
+  // No calibration has seen a picture or a sound, and nothing in one can be redacted.
+  if (request.route != RoutePolicy::kCloud && session_->model().attachment_processor() != nullptr &&
+      std::ranges::any_of(request.messages, &Content::has_attachment, &Message::content)) {
     return Reason{"image", "the device can see the request's images"};
   }
   return std::nullopt;

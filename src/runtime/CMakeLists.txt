@@ -1,6 +1,6 @@
 target_sources(sedum_core PRIVATE
-  accelerator_cache.cc batcher.cc benchmark.cc executor.cc executor_description.cc
-  image_encoder.cc image_processor.cc model.cc placement.cc prefix_cache.cc private_replies.cc
+  accelerator_cache.cc adapters.cc batcher.cc benchmark.cc executor.cc executor_description.cc
+  attachment_encoder.cc attachment_processor.cc model.cc placement.cc prefix_cache.cc private_replies.cc
   session.cc session_file.cc)
 if(SEDUM_REPORT)
   target_sources(sedum_core PRIVATE device_speed.cc made_up_model.cc self_test.cc

@@ -48,6 +48,7 @@ Status Batcher::lead(Member& leader, std::unique_lock<std::mutex>& lock) {
     Member& next = *waiting_.front();
     rows += next.step.input.tokens.size();
     if (rows > kMaxRows || is_set(next.step.control.cancelled)) break;
+    if (next.step.input.adapter != leader.step.input.adapter) break;
     next.taken = true;
     steps[count] = next.step;
     members[count] = &next;

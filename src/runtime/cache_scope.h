@@ -11,9 +11,11 @@ struct CacheScope {
   std::uint64_t session = 0;  // No two sessions of a process ever have the same number.
   std::string key;            // The request's `prompt_cache_key`.
   bool is_private = false;
+  std::uint64_t adapter = 0;  // Its identity. What one computes is of no use to another.
 
   bool may_reuse(const CacheScope& writer) const {
-    return writer.key == key && (!writer.is_private || writer.session == session);
+    return writer.key == key && writer.adapter == adapter &&
+           (!writer.is_private || writer.session == session);
   }
 };
 

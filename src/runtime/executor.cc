@@ -11,7 +11,8 @@ namespace sedum {
 
 Executor::Executor(std::shared_ptr<const Model> model)
     : model_(std::move(model)),
-      pager_(model_->file().mapping(), model_->file().section(Section::kStreamed)),
+      pager_(model_->file().mapping(), model_->file().section(Section::kStreamed),
+             model_->file().section(Section::kExperts)),
       batcher_(lock_, pause_, [this](std::span<const Step> steps) { return run_locked(steps); }) {}
 
 Result<std::shared_ptr<Executor>> Executor::create(std::shared_ptr<const Model> model,
@@ -86,6 +87,23 @@ void Executor::abandon_accelerator(const Error& cause) {
   if (loses_states) snapshots_.clear();
 }
 
+Status Executor::add_adapter(const std::string& name, const std::string& folder) {
+  SEDUM_TRY(Adapters::check_name(name));
+  if (spec().task() != "chat") {
+    return fail(
+        ErrorKind::kUnsupported,
+        "only a chat model takes adapters as it runs; merge it with `sedum convert --lora`");
+  }
+  SEDUM_ASSIGN(const Adapter source, Adapter::open(folder));
+  SEDUM_ASSIGN(EncodedAdapter adapter,
+               encode_adapter(source, spec(), model_->weights(), placement_->base().max_rows(),
+                              {*kernels_, *pool_}));
+  if (placement_->accelerator() != nullptr)
+    abandon_accelerator(fail(ErrorKind::kUnsupported, "it does not implement LoRA adapters"));
+  adapters_.add(name, std::make_shared<const EncodedAdapter>(std::move(adapter)));
+  return {};
+}
+
 // A reply holds a row of logits for each draft token, and its sampler a few more.
 std::size_t Executor::logit_bytes() const {
   if (spec().embedding) return 0;
@@ -139,7 +157,7 @@ void Executor::release_scratch() {
 void Executor::shed() {
   static const std::atomic<bool> kWithoutWaiting = true;
   snapshots_.clear();
-  image_encoder_.clear_cache();
+  attachment_encoder_.clear_cache();
   const FairLock::Guard guard(lock_, &kWithoutWaiting);
   must_shed_ = !guard.granted();
   if (guard.granted()) release_scratch();

@@ -16,9 +16,10 @@
 #include "platform/memory_budget.h"
 #include "platform/reservation.h"
 #include "platform/thread_pool.h"
+#include "runtime/adapters.h"
+#include "runtime/attachment_encoder.h"
 #include "runtime/batcher.h"
 #include "runtime/fair_lock.h"
-#include "runtime/image_encoder.h"
 #include "runtime/model.h"
 #include "runtime/placement.h"
 #include "runtime/prefix_cache.h"
@@ -69,9 +70,12 @@ class Executor {
   Json describe() const;
 
   PrefixCache& snapshots() { return snapshots_; }
+  Adapters& adapters() { return adapters_; }
+  // Reads a PEFT adapter. From then on the model runs on the CPU, since no accelerator has them.
+  Status add_adapter(const std::string& name, const std::string& folder);
   // Only for a model that takes images.
-  ImageEncoder& image_encoder() { return image_encoder_; }
-  const ImageEncoder& image_encoder() const { return image_encoder_; }
+  AttachmentEncoder& attachment_encoder() { return attachment_encoder_; }
+  const AttachmentEncoder& attachment_encoder() const { return attachment_encoder_; }
 
   // These two are safe from any thread, and take effect within a stage.
   void set_paused(bool paused) { pause_.set(paused); }
@@ -139,7 +143,8 @@ class Executor {
   Pause pause_;
   FairLock lock_;  // Guards the back ends' scratch.
   PrefixCache snapshots_;
-  ImageEncoder image_encoder_{*this};
+  Adapters adapters_;
+  AttachmentEncoder attachment_encoder_{*this};
   Batcher batcher_;
   Mapping batch_logits_;
   std::atomic<std::size_t> batched_steps_ = 0;

@@ -33,7 +33,8 @@ Json Executor::describe() const {
   Json description{
       {"family", spec().family},
       {"task", spec().task()},
-      {"takes_images", model_->image_processor() != nullptr},
+      {"takes_images", model_->attachment_processor() != nullptr},
+      {"takes_sound", model_->takes_sound()},
       {"quant", model_->settings().quant},
       {"format_version", model_->file().version()},
       {"parameters", spec().parameters()},
@@ -75,8 +76,21 @@ Json Executor::describe() const {
     description["normalized"] = embedding->is_normalised;
     description["prompts"] = embedding->prompts;
   }
-  if (model_->image_processor() != nullptr)
-    description["encoded_tiles"] = image_encoder_.encoded_tiles();
+  description["adapters"] = Json::array();
+  for (const auto& [name, adapter] : adapters_.list()) description["adapters"].push_back(name);
+  for (const Node& node : spec().graphs.back().nodes) {
+    const auto* experts = node.as<ops::Experts>();
+    if (experts == nullptr) continue;
+    const ExpertCache::Counts counts = pager_.expert_cache().counts();
+    description["experts"] = {{"count", experts->routing.experts},
+                              {"chosen", experts->routing.chosen},
+                              {"bytes", model_->file().section(Section::kExperts).size()},
+                              {"cache_hits", counts.hits},
+                              {"cache_misses", counts.misses}};
+    break;
+  }
+  if (model_->attachment_processor() != nullptr)
+    description["encoded_tiles"] = attachment_encoder_.encoded_tiles();
   return description;
 }
 

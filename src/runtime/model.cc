@@ -31,7 +31,8 @@ Status Model::read_parts() {
     SEDUM_ASSIGN(chat_template_, ChatTemplate::compile(text_of(*source)));
   }
   if (spec_.vision && kHasImages) {
-    SEDUM_ASSIGN(image_processor_, ImageProcessor::create(spec_, text_of(config), *tokenizer_));
+    SEDUM_ASSIGN(attachment_processor_,
+                 AttachmentProcessor::create(spec_, text_of(config), *tokenizer_));
   }
 
   std::vector<CachePrecision> precisions;

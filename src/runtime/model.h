@@ -13,7 +13,7 @@
 #include "format/settings.h"
 #include "graph/weights.h"
 #include "nn/model_spec.h"
-#include "runtime/image_processor.h"
+#include "runtime/attachment_processor.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
 
@@ -31,8 +31,11 @@ class Model {
   const Tokenizer& tokenizer() const { return *tokenizer_; }
   const std::optional<ChatTemplate>& chat_template() const { return chat_template_; }
   // Null unless it takes images.
-  const ImageProcessor* image_processor() const {
-    return kHasImages ? image_processor_.get() : nullptr;
+  const AttachmentProcessor* attachment_processor() const {
+    return kHasImages ? attachment_processor_.get() : nullptr;
+  }
+  bool takes_sound() const {
+    return attachment_processor() != nullptr && attachment_processor_->takes_sound();
   }
 
  private:
@@ -46,7 +49,7 @@ class Model {
   Weights weights_;
   std::optional<Tokenizer> tokenizer_;
   std::optional<ChatTemplate> chat_template_;
-  std::unique_ptr<ImageProcessor> image_processor_;
+  std::unique_ptr<AttachmentProcessor> attachment_processor_;
 };
 
 }  // namespace sedum

@@ -35,7 +35,8 @@ void PrefixCache::add(Snapshot snapshot, std::size_t most) {
   const std::lock_guard lock(mutex_);
   std::erase_if(snapshots_, [&](const Snapshot& other) {
     return other.owner == snapshot.owner && other.long_rope == snapshot.long_rope &&
-           other.scope.key == snapshot.scope.key && other.tokens == snapshot.tokens;
+           other.scope.key == snapshot.scope.key && other.scope.adapter == snapshot.scope.adapter &&
+           other.tokens == snapshot.tokens;
   });
   snapshots_.push_front(std::move(snapshot));
 

@@ -45,12 +45,21 @@ Session::Session(std::shared_ptr<Executor> executor, std::size_t context, std::s
 // even here.
 void Session::set_cache_scope(std::string key, bool is_private) {
   if (!std::exchange(has_cache_key_, true)) {
-    executor_->snapshots().set_scope(this, {scope_.session, key, /*is_private=*/true});
+    executor_->snapshots().set_scope(this,
+                                     {scope_.session, key, /*is_private=*/true, scope_.adapter});
   } else if (key != scope_.key || (scope_.is_private && !is_private)) {
     truncate(0);
   }
   scope_.key = std::move(key);
   scope_.is_private = is_private;
+}
+
+Status Session::set_adapter(std::string_view name) {
+  SEDUM_ASSIGN(adapter_, executor_->adapters().find(name));
+  if (std::exchange(scope_.adapter, identity_of(adapter_)) == identity_of(adapter_)) return {};
+  executor_->snapshots().forget(this, 0);
+  computed_ = state_->truncate(0);
+  return {};
 }
 
 Result<Session::Lease> Session::lease(const std::shared_ptr<Session>& session) {
@@ -91,22 +100,28 @@ std::size_t Session::rows_of_next_step(std::span<const Token> tokens) const {
   return with_tile <= most ? with_tile : tile->position - computed_;
 }
 
-Status Session::encode_images(std::span<const Token> tokens, const std::atomic<bool>* cancelled,
-                              ImageRows& found) {
-  // Only the last step's last image can run on into this one.
-  if (found.images.size() > 1) found.images.erase(found.images.begin(), found.images.end() - 1);
+Status Session::encode_tiles(std::span<const Token> tokens, const std::atomic<bool>* cancelled,
+                             TileRows& found) {
+  // Only the last step's last attachment can run on into this one.
+  if (found.attachments.size() > 1)
+    found.attachments.erase(found.attachments.begin(), found.attachments.end() - 1);
   found.rows.assign(tokens.size(), nullptr);
+  found.coordinates.clear();
   for (std::size_t row = 0; row < tokens.size(); ++row) {
+    if (model().spec().vision->has_grid_rope)
+      found.coordinates.push_back(coordinates_at(tiles_, computed_ + row));
     const PlacedTile* tile = tile_at(tiles_, computed_ + row);
     if (tile == nullptr) continue;
-    if (found.images.empty() || found.images.back().first != tile->image.get()) {
-      SEDUM_ASSIGN(ImageEncoder::Features features,
-                   executor_->image_encoder().features_of(*tile->image, scope_, cancelled));
-      found.images.emplace_back(tile->image.get(), std::move(features));
+    if (found.attachments.empty() || found.attachments.back().first != tile->attachment.get()) {
+      SEDUM_ASSIGN(
+          AttachmentEncoder::Features features,
+          executor_->attachment_encoder().features_of(*tile->attachment, scope_, cancelled));
+      found.attachments.emplace_back(tile->attachment.get(), std::move(features));
     }
     const std::size_t own_row = tile->first_row + computed_ + row - tile->position;
-    found.rows[row] = reinterpret_cast<const float*>(found.images.back().second->bytes().data()) +
-                      own_row * model().spec().encoder()->result_width();
+    found.rows[row] =
+        reinterpret_cast<const float*>(found.attachments.back().second->bytes().data()) +
+        own_row * model().spec().encoder()->result_width();
   }
   return {};
 }
@@ -128,11 +143,11 @@ Status Session::compute(std::span<const Token> tokens, std::span<float>& logits,
   std::vector<Token> queue(tokens_.begin() + static_cast<std::ptrdiff_t>(computed_), tokens_.end());
   queue.insert(queue.end(), tokens.begin(), tokens.end());
   tokens_.reserve(std::bit_ceil(computed_ + queue.size()));  // So that no finished step is lost.
-  ImageRows found;
+  TileRows found;
   for (tokens = queue; !tokens.empty();) {
     const std::size_t rows = rows_of_next_step(tokens);
     if (kHasImages && !tiles_.empty())
-      SEDUM_TRY(encode_images(tokens.first(rows), cancelled, found));
+      SEDUM_TRY(encode_tiles(tokens.first(rows), cancelled, found));
     const std::size_t later_rows = tokens.size() - rows;
     const std::size_t wanted = std::max(logits.size() / vocabulary, later_rows) - later_rows;
     SEDUM_TRY(executor_->run({.graph = model().spec().decoder(),
@@ -140,7 +155,9 @@ Status Session::compute(std::span<const Token> tokens, std::span<float>& logits,
                               .input = {.tokens = tokens.first(rows),
                                         .position = computed_,
                                         .context = asked_context_,
-                                        .injected_rows = found.rows.data()},
+                                        .injected_rows = found.rows.data(),
+                                        .coordinates = found.coordinates.data(),
+                                        .adapter = adapter_ ? &adapter_->weights : nullptr},
                               .output = {.rows = wanted,
                                          .values = logits.data(),
                                          .hidden = later_rows == 0 ? hidden : HiddenStates{}},

@@ -48,6 +48,9 @@ class Session {
 
   // Says whose request comes next. What it holds for another cache key is forgotten.
   void set_cache_scope(std::string key, bool is_private);
+  // Chooses the adapter that its tokens are computed with from now on, or with an empty name none.
+  // Those that it holds are computed again, if that is a change.
+  Status set_adapter(std::string_view name);
   // Like length(), these need no lease.
   PrivateReplies& private_replies() { return private_replies_; }
 
@@ -78,7 +81,7 @@ class Session {
   bool long_rope() const { return model().spec().uses_long_rope(asked_context_); }
   std::size_t most_snapshots() const;
   std::size_t catch_up(std::span<const Token> tokens);
-  std::string numerics() const;
+  std::string numerics(const SharedAdapter& adapter) const;
   Status check_fits(std::span<const Token> tokens, std::size_t after,
                     std::span<const PlacedTile> tiles) const;
   Status compute(std::span<const Token> tokens, std::span<float>& logits,
@@ -86,12 +89,13 @@ class Session {
   std::size_t rows_of_next_step(std::span<const Token> tokens) const;
 
   // The features that a step's tokens stand for.
-  struct ImageRows {
-    std::vector<std::pair<const Image*, ImageEncoder::Features>> images;
+  struct TileRows {
+    std::vector<std::pair<const Attachment*, AttachmentEncoder::Features>> attachments;
     std::vector<const float*> rows;
+    std::vector<Coordinates> coordinates;  // Only for a model with M-RoPE.
   };
-  Status encode_images(std::span<const Token> tokens, const std::atomic<bool>* cancelled,
-                       ImageRows& found);
+  Status encode_tiles(std::span<const Token> tokens, const std::atomic<bool>* cancelled,
+                      TileRows& found);
 
   std::shared_ptr<Executor> executor_;
   std::size_t context_;
@@ -100,6 +104,7 @@ class Session {
   std::unique_ptr<State> state_;
   std::vector<Token> tokens_;
   std::vector<PlacedTile> tiles_;
+  SharedAdapter adapter_;
   CacheScope scope_;
   // False while it holds only what the app fed or restored, which the next request may use.
   bool has_cache_key_ = false;

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "format/writer.h"
+#include "media/sound.h"
 #include "platform/reservation.h"
 #include "runtime/session.h"
 
@@ -13,9 +14,13 @@ namespace {
 constexpr std::string_view kIndexEntry = "session";
 constexpr std::string_view kTokensEntry = "tokens";
 constexpr std::string_view kNotesEntry = "notes";
+constexpr std::string_view kImage = "image";
+constexpr std::string_view kSound = "sound";
 
 std::string piece_name(std::size_t number) { return formatted("piece.{}", number); }
-std::string image_name(std::size_t number) { return formatted("image.{}", number); }
+std::string attachment_name(std::string_view kind, std::size_t number) {
+  return formatted("{}.{}", kind, number);
+}
 std::string identity_of(const Model& model) {
   return formatted("{:016x}", model.file().identity());
 }
@@ -35,7 +40,7 @@ struct SavedTile {
   std::size_t position;
   std::size_t rows;
   std::size_t first_row;
-  std::size_t image;
+  std::string attachment;  // The name of its entry.
 };
 
 struct SavedSession {
@@ -62,8 +67,9 @@ Result<SavedSession> read_index(const ModelFile& file) {
     for (const Json& state : index->at("states"))
       saved.states.push_back({state.at("length"), state.at("pieces")});
     for (const Json& tile : index->value("tiles", Json::array())) {
-      saved.tiles.push_back(
-          {tile.at("position"), tile.at("rows"), tile.at("first_row"), tile.at("image")});
+      const std::string_view kind = tile.contains(kSound) ? kSound : kImage;
+      saved.tiles.push_back({tile.at("position"), tile.at("rows"), tile.at("first_row"),
+                             attachment_name(kind, tile.at(kind))});
     }
     saved.tokens.resize(tokens->size() / sizeof(Token));
     std::ranges::copy(*tokens, reinterpret_cast<std::uint8_t*>(saved.tokens.data()));
@@ -100,52 +106,64 @@ Result<std::unique_ptr<State>> read_state(const ModelFile& file, const SavedStat
   return state;
 }
 
-// Each image is kept as the file that it came as, so that any release can compute from it.
+// Each attachment is kept as the file that it came as, so that any release can compute from it.
 Json write_tiles(std::span<const PlacedTile> tiles, ModelWriter& writer) {
-  std::map<const Image*, std::size_t> numbers;
+  std::map<const Attachment*, std::size_t> numbers;
   Json listed = Json::array();
   for (const PlacedTile& tile : tiles) {
-    const auto [known, is_new] = numbers.try_emplace(tile.image.get(), numbers.size());
-    if (is_new) writer.add_large_blob(image_name(known->second), bytes_of(tile.image->stored()));
+    const std::string_view kind = tile.attachment->as_image() != nullptr ? kImage : kSound;
+    const auto [known, is_new] = numbers.try_emplace(tile.attachment.get(), numbers.size());
+    if (is_new) {
+      writer.add_large_blob(attachment_name(kind, known->second),
+                            bytes_of(tile.attachment->stored()));
+    }
     listed.push_back({{"position", tile.position},
                       {"rows", tile.rows},
                       {"first_row", tile.first_row},
-                      {"image", known->second}});
+                      {kind, known->second}});
   }
   return listed;
+}
+
+Result<std::shared_ptr<const Attachment>> read_attachment(const ModelFile& file,
+                                                          const std::string& name) {
+  const std::optional<Bytes> stored = file.blob(name);
+  if (!stored) return damaged_session(file);
+  SEDUM_TRY(MemoryBudget::shared().make_room(stored->size()));  // It then holds its own room.
+  std::string bytes(stored->size(), 0);
+  SEDUM_TRY(file.read_blob(name, reinterpret_cast<std::uint8_t*>(bytes.data())));
+  std::shared_ptr<const Attachment> attachment;
+  if (kHasSpeech && name.starts_with(kSound)) {
+    SEDUM_ASSIGN(attachment, Sound::of_file(std::move(bytes)));
+  } else {
+    SEDUM_ASSIGN(attachment, Image::of_file(std::move(bytes)));
+  }
+  return attachment;
 }
 
 Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSession& saved,
                                            const Model& model) {
   std::vector<PlacedTile> tiles;
   if (saved.tiles.empty()) return tiles;
-  const ImageProcessor* processor = model.image_processor();
+  const AttachmentProcessor* processor = model.attachment_processor();
   if (processor == nullptr)
     return fail(ErrorKind::kUnsupported, "{} has images, which this library lacks", file.name());
-  std::map<std::size_t, std::shared_ptr<const Image>> images;
+  std::map<std::string, std::vector<PlacedTile>> whole_tiles;
   for (const SavedTile& tile : saved.tiles) {
-    std::shared_ptr<const Image>& image = images[tile.image];
-    if (!image) {
-      const std::optional<Bytes> stored = file.blob(image_name(tile.image));
-      if (!stored) return damaged_session(file);
-      SEDUM_TRY(
-          MemoryBudget::shared().make_room(stored->size()));  // The image then holds its own room.
-      std::string bytes(stored->size(), 0);
-      SEDUM_TRY(
-          file.read_blob(image_name(tile.image), reinterpret_cast<std::uint8_t*>(bytes.data())));
-      SEDUM_ASSIGN(image, Image::of_file(std::move(bytes)));
+    if (tile.attachment.starts_with(kSound) && !processor->takes_sound())
+      return fail(ErrorKind::kUnsupported, "{} has sound, which this library lacks", file.name());
+    std::vector<PlacedTile>& own = whole_tiles[tile.attachment];
+    if (own.empty()) {
+      SEDUM_ASSIGN(const auto attachment, read_attachment(file, tile.attachment));
+      own = processor->tiles_of(attachment);
     }
-    const auto lies_within = [&](std::size_t first, std::size_t size) {
-      return first < size && tile.rows <= size - first;
-    };
-    const VisionConfig& vision = *model.spec().vision;
-    if (tile.rows == 0 || tile.rows > vision.tokens_for(vision.most_patches) ||
-        !lies_within(tile.position, saved.tokens.size()) ||
-        !lies_within(tile.first_row, processor->rows_of(*image)) ||
+    const auto whole = std::ranges::find(own, tile.first_row, &PlacedTile::first_row);
+    if (whole == own.end() || tile.rows == 0 || tile.rows > whole->rows ||
+        tile.position >= saved.tokens.size() || tile.rows > saved.tokens.size() - tile.position ||
         (!tiles.empty() && tile.position < tiles.back().end())) {
       return damaged_session(file);
     }
-    tiles.push_back({tile.position, tile.rows, tile.first_row, image});
+    tiles.push_back({tile.position, tile.rows, tile.first_row, whole->grid, whole->attachment});
   }
   return tiles;
 }
@@ -153,9 +171,10 @@ Result<std::vector<PlacedTile>> read_tiles(const ModelFile& file, const SavedSes
 }  // namespace
 
 // All that must be the same for a saved state to be the one that this session would compute.
-std::string Session::numerics() const {
-  return formatted("{} {} {}{}", kNumericsVersion, executor_->arithmetic_name(),
-                   executor_->kernels().name, long_rope() ? " long" : "");
+std::string Session::numerics(const SharedAdapter& adapter) const {
+  return formatted("{} {} {}{}{}", kNumericsVersion, executor_->arithmetic_name(),
+                   executor_->kernels().name, long_rope() ? " long" : "",
+                   adapter ? formatted(" adapter {:016x}", adapter->identity) : "");
 }
 
 Status Session::save(const std::string& path, std::string_view notes) const {
@@ -182,7 +201,7 @@ Status Session::save(const std::string& path, std::string_view notes) const {
     if (snapshot.tokens.size() < computed_ && most_snapshots() > 1)
       add(*snapshot.state, snapshot.tokens.size());
   }
-  Json index{{"model", identity_of(model())}, {"numerics", numerics()}, {"states", states}};
+  Json index{{"model", identity_of(model())}, {"numerics", numerics(adapter_)}, {"states", states}};
   if (!tiles_.empty()) index["tiles"] = write_tiles(tiles_, writer);
   writer.add_blob(kIndexEntry, dump_json(index));
   writer.add_blob(kTokensEntry, std::string(text_of(bytes_of(std::span(tokens_)))));
@@ -209,7 +228,12 @@ Result<std::string> Session::restore(const std::string& path) {
   SEDUM_ASSIGN(std::vector<PlacedTile> tiles, read_tiles(file, saved, model()));
   if (const Status fits = check_fits(saved.tokens, 0, tiles); !fits.ok())
     return about(path, fits.error());
-  if (saved.numerics != numerics()) saved.states.clear();
+  // It goes on with the adapter that it was saved with, if the model has that.
+  SharedAdapter adapter;
+  for (const auto& [name, each] : executor_->adapters().list()) {
+    if (saved.numerics == numerics(each)) adapter = each;
+  }
+  if (saved.numerics != numerics(adapter)) saved.states.clear();
 
   std::map<std::size_t, StatePiece> known;
   std::vector<std::unique_ptr<State>> states;
@@ -231,6 +255,8 @@ Result<std::string> Session::restore(const std::string& path) {
   length_ = tokens_.size();
   scope_.is_private = true;  // The file does not say whether it was.
   has_cache_key_ = false;
+  scope_.adapter = identity_of(adapter);
+  adapter_ = std::move(adapter);
   for (std::size_t index = 1; index < states.size(); ++index) {
     const auto end = tokens_.begin() + static_cast<std::ptrdiff_t>(saved.states[index].length);
     executor_->snapshots().add(

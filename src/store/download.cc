@@ -9,6 +9,7 @@
 #include "base/build.h"
 #include "base/json.h"
 #include "checkpoint/gguf_file.h"
+#include "checkpoint/gguf_towers.h"
 #include "checkpoint/side_files.h"
 #include "checkpoint/unsupported.h"
 #include "platform/folder.h"
@@ -137,6 +138,25 @@ Result<std::vector<RemoteFile>> parts_of(const Repository& repository, const std
   return files;
 }
 
+// The file with a GGUF model's towers, if the top of the repository has one. Of several, one that
+// is in the cache saves a download.
+Result<std::vector<RemoteFile>> companion_of(const Repository& repository,
+                                             const std::string& commit) {
+  std::vector<RemoteFile> chosen;
+  if (!kHasImages) return chosen;
+  SEDUM_ASSIGN(const Listing listing, repository.list(commit, ""));
+  std::vector<std::string> names;
+  for (const auto& [name, file] : listing) {
+    if (is_plain_name(name)) names.push_back(name);
+  }
+  for (const std::string& name : companion_names(std::move(names))) {
+    const RemoteFile& file = listing.at(name);
+    if (repository.cache().is_in_snapshot(file)) return std::vector{file};
+    if (chosen.empty() && !repository.is_offline()) chosen.push_back(file);
+  }
+  return chosen;
+}
+
 }  // namespace
 
 Status check_space(double needed, const std::string& folder) {
@@ -188,19 +208,26 @@ Result<std::string> download_gguf(const Repository& repository, const std::strin
                                   const std::string& path, const std::string& folder,
                                   const HeaderCheck& check) {
   SEDUM_ASSIGN(const std::vector<RemoteFile> parts, parts_of(repository, commit, path));
-  SEDUM_ASSIGN(const bool is_cached, are_in_snapshot(repository, parts));
+  SEDUM_ASSIGN(std::vector<RemoteFile> files, companion_of(repository, commit));
+  files.insert(files.end(), parts.begin(), parts.end());
+  SEDUM_ASSIGN(const bool is_cached, are_in_snapshot(repository, files));
   if (is_cached) return repository.cache().find(parts[0]);
 
-  SEDUM_TRY(make_room_for(parts, folder));
+  SEDUM_TRY(make_room_for(files, folder));
   std::string first = local_path_of(parts[0], folder);
   const std::uint64_t largest = std::ranges::max(parts, {}, &RemoteFile::size).size;
   for (std::uint64_t bytes = kFirstHeaderBytes; bytes < largest; bytes *= 2) {
-    for (const RemoteFile& part : parts)
-      SEDUM_TRY(transfer_start(repository, part, local_path_of(part, folder), bytes));
-    SEDUM_ASSIGN(const bool is_judged, check(first));
-    if (is_judged) break;
+    for (const RemoteFile& file : files)
+      SEDUM_TRY(transfer_start(repository, file, local_path_of(file, folder), bytes));
+    SEDUM_ASSIGN(const HeaderVerdict verdict, check(first));
+    if (verdict == HeaderVerdict::kCut) continue;
+    if (verdict == HeaderVerdict::kAlone && files.size() > parts.size()) {
+      SEDUM_TRY(remove_tree(local_path_of(files[0], folder)));
+      files = parts;
+    }
+    break;
   }
-  SEDUM_TRY(download_all(repository, parts, folder));
+  SEDUM_TRY(download_all(repository, files, folder));
   return first;
 }
 

@@ -25,14 +25,15 @@ Result<std::string> download_checkpoint(const Repository& repository, const std:
 Result<std::string> download_file(const Repository& repository, const std::string& commit,
                                   const std::string& path, const std::string& folder);
 
-// Is given the path of a GGUF file of which only the start has come, and can reject the model. It
-// gives false if the header is not whole yet, and is then called again with twice as much.
-using HeaderCheck = std::function<Result<bool>(const std::string& path)>;
+// Is given the path of a GGUF file of which only the start has come, with that of any companion
+// beside it, and can reject the model. After kCut it is called again with twice as much.
+enum class HeaderVerdict { kCut, kAlone, kWithCompanion };
+using HeaderCheck = std::function<Result<HeaderVerdict>(const std::string& path)>;
 // A header holds the vocabulary, which takes from one to about fifteen megabytes.
 inline constexpr std::uint64_t kFirstHeaderBytes = 1 << 20;
 
-// As download_file, for a GGUF file or for the first part of a split one, with the other parts. The
-// path that it returns may be in the Hugging Face cache.
+// As download_file, for a GGUF file or for the first part of a split one, with the other parts and
+// any companion. The path that it returns may be in the Hugging Face cache.
 Result<std::string> download_gguf(const Repository& repository, const std::string& commit,
                                   const std::string& path, const std::string& folder,
                                   const HeaderCheck& check);

@@ -4,21 +4,17 @@
 #include <vector>
 
 #include "checkpoint/gguf_file.h"
+#include "checkpoint/gguf_towers.h"
 
 namespace sedum::store {
 namespace {
-
-// A vision model's tower is published beside it, in a file such as mmproj-model-f16.gguf.
-bool is_projector(std::string_view lower_name) {
-  return lower_name.find("mmproj") != std::string::npos;
-}
 
 // The GGUF files that hold a model, or the first part of one.
 std::vector<std::string> model_files(const Listing& listing) {
   std::vector<std::string> paths;
   for (const auto& [path, file] : listing) {
     const std::string name = lower_case(path.substr(path.rfind('/') + 1));
-    if (!name.ends_with(".gguf") || !is_plain_name(name) || is_projector(name)) continue;
+    if (!name.ends_with(".gguf") || !is_plain_name(name) || is_companion_name(name)) continue;
     if (gguf_parts(path)[0] == path) paths.push_back(path);
   }
   return paths;

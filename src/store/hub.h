@@ -24,6 +24,7 @@ class Repository {
   const Progress& progress() const { return progress_; }
   std::chrono::milliseconds retry_delay() const { return settings_.retry_delay; }
   const HubCache& cache() const { return cache_; }
+  bool is_offline() const { return offline_.has_value(); }
 
   // The commit at the head of the main branch. Everything else is asked for by commit, so that a
   // push in the middle of a pull cannot mix two versions. If the Hub cannot be reached, this and

@@ -7,6 +7,7 @@
 #include "base/ascii.h"
 #include "base/checksum.h"
 #include "checkpoint/gguf_file.h"
+#include "checkpoint/gguf_towers.h"
 #include "checkpoint/side_files.h"
 #include "checkpoint/unsupported.h"
 #include "platform/folder.h"
@@ -163,7 +164,7 @@ Result<Source> identify(const std::string& name) {
   return Source{Source::Kind::kModelFile, name};
 }
 
-Result<std::string> fingerprint_of(const Source& source) {
+Result<std::string> fingerprint_of(const Source& source, Companions companions) {
   std::string summary;
   const auto add = [&](const std::string& name, const std::string& path) {
     const PathStatus status = path_status(path);
@@ -171,6 +172,10 @@ Result<std::string> fingerprint_of(const Source& source) {
   };
   if (source.kind == Source::Kind::kGgufFile) {
     for (const std::string& part : gguf_parts(source.name)) add("", part);
+    if (companions == Companions::kCounted) {
+      summary += "companions/";
+      for (const std::string& path : companions_beside(source.name)) add("", path);
+    }
   } else {
     SEDUM_ASSIGN(const std::vector<std::string> names, list_folder(source.name));
     // Converting the checkpoint will say what is wrong with a list that cannot be read.

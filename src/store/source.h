@@ -41,6 +41,8 @@ Result<Source> identify(const std::string& name);
 
 // Changes whenever a file that conversion could read is added, removed or rewritten. It looks only
 // at sizes and times, since it is computed at every start.
-Result<std::string> fingerprint_of(const Source& source);
+enum class Companions { kCounted, kLeftOut };
+Result<std::string> fingerprint_of(const Source& source,
+                                   Companions companions = Companions::kCounted);
 
 }  // namespace sedum::store

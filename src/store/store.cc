@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "checkpoint/gguf_file.h"
+#include "checkpoint/gguf_towers.h"
 #include "platform/folder.h"
 #include "store/catalogue.h"
 #include "store/download.h"
@@ -68,6 +69,18 @@ Status judge_download(const Status& status, const std::string& folder, const std
   return replace_path_in_message(status.error(), subject, name);
 }
 
+// A GGUF file that the first release imported has no towers, but goes on serving, since saved
+// sessions fit no other conversion of it.
+Result<std::string> fingerprint_in(const Entry& entry, const Source& source) {
+  if (source.kind != Source::Kind::kGgufFile) return fingerprint_of(source);
+  SEDUM_ASSIGN(std::string earlier, fingerprint_of(source, Companions::kLeftOut));
+  SEDUM_ASSIGN(const std::vector<StoredModel> stored, entry.contents());
+  const auto is_earlier = [&](const StoredModel& model) {
+    return model.path == entry.model_path(model.quant, earlier);
+  };
+  return std::ranges::any_of(stored, is_earlier) ? earlier : fingerprint_of(source);
+}
+
 }  // namespace
 
 Result<std::string> Store::pull(const std::string& name, ConvertOptions options) const {
@@ -94,11 +107,11 @@ Result<std::string> Store::pull(const std::string& name, ConvertOptions options)
   if (source.kind == Source::Kind::kHubModelFile) options.quant = kPublishedQuant;
   SEDUM_TRY(require_folder());
 
+  const Entry entry = Entry::for_name(settings_.folder, source.name);
   std::string fingerprint;
   if (source.is_local()) {
-    SEDUM_ASSIGN(fingerprint, fingerprint_of(source));
+    SEDUM_ASSIGN(fingerprint, fingerprint_in(entry, source));
   }
-  const Entry entry = Entry::for_name(settings_.folder, source.name);
   const auto stored_path = [&] {
     if (std::string path = entry.model_path(kPublishedQuant, ""); is_url && is_stored(path))
       return path;
@@ -163,15 +176,24 @@ Status Store::verify_stored(const std::string& path, const std::string& name,
 HeaderCheck Store::header_check(const std::string& folder, const std::string& name,
                                 const ConvertOptions& options) const {
   // The file is unmapped by the time that a refusal removes it.
-  const auto check = [=, this](const std::string& path) -> Result<bool> {
+  const auto check = [=, this](const std::string& path) -> Result<HeaderVerdict> {
     SEDUM_ASSIGN(const std::optional<GgufFile> headers, GgufFile::open_headers(path));
-    if (headers) SEDUM_TRY(converter_.check_gguf(*headers, options));
-    return headers.has_value();
+    if (!headers) return HeaderVerdict::kCut;
+    for (const std::string& companion : companions_beside(path)) {
+      const Result<std::optional<GgufFile>> towers = GgufFile::open_headers(companion);
+      if (!towers.ok() || !*towers || kinship_of(**towers, *headers) == Kinship::kUnrelated)
+        continue;
+      const Status status = converter_.check_gguf(*headers, options, &**towers);
+      if (status.ok()) return HeaderVerdict::kWithCompanion;
+      if (status.error().kind == ErrorKind::kOutOfMemory) return status.error();
+    }
+    SEDUM_TRY(converter_.check_gguf(*headers, options, nullptr));
+    return HeaderVerdict::kAlone;
   };
-  return [=](const std::string& path) -> Result<bool> {
-    Result<bool> is_judged = check(path);
-    if (is_judged.ok()) return is_judged;
-    return judge_download(is_judged.error(), folder, path, name).error();
+  return [=](const std::string& path) -> Result<HeaderVerdict> {
+    Result<HeaderVerdict> verdict = check(path);
+    if (verdict.ok()) return verdict;
+    return judge_download(verdict.error(), folder, path, name).error();
   };
 }
 

@@ -27,7 +27,9 @@ struct Converter {
   std::function<Result<std::string>(std::string_view quant, bool from_gguf)> canonical_quant;
   std::function<Result<std::string>(const std::string& folder_or_model_file)> default_quant;
   std::function<Status(const std::string& folder, const ConvertOptions& options)> check;
-  std::function<Status(const GgufFile& headers, const ConvertOptions& options)> check_gguf;
+  std::function<Status(const GgufFile& headers, const ConvertOptions& options,
+                       const GgufFile* towers)>
+      check_gguf;
   std::function<Status(const std::string& source, const std::string& destination,
                        const ConvertOptions& options)>
       convert;

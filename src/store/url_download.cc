@@ -96,8 +96,9 @@ class UrlTransfer {
   // The file is closed meanwhile, since a refusal removes it.
   Status check_header() {
     output_.reset();
-    SEDUM_ASSIGN(const bool is_judged, is_gguf_file(path_) ? check_(path_) : Result<bool>(true));
-    next_check_ = is_judged ? UINT64_MAX : 2 * size_;
+    SEDUM_ASSIGN(const HeaderVerdict verdict,
+                 is_gguf_file(path_) ? check_(path_) : HeaderVerdict::kAlone);
+    next_check_ = verdict == HeaderVerdict::kCut ? 2 * size_ : UINT64_MAX;
     SEDUM_ASSIGN(output_, open_for_update(path_));
     return {};
   }

@@ -45,31 +45,34 @@ Content Content::of(std::string text) {
   return content;
 }
 
-std::string Content::joined(std::string_view image_mark) const {
-  const auto is_image = [](const ContentPart& part) {
-    return part.kind == ContentPart::Kind::kImage;
-  };
+std::string Content::joined(std::string_view attachment_mark) const {
   std::string text;
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const ContentPart& part = parts[index];
     if (index > 0) {
       const ContentPart& before = parts[index - 1];
-      const bool touches_image = is_image(before) || is_image(part);
-      if (!touches_image || !before.has_type || !part.has_type) text += '\n';
+      const bool touches_attachment = before.is_attachment() || part.is_attachment();
+      if (!touches_attachment || !before.has_type || !part.has_type) text += '\n';
     }
-    text += is_image(part) ? image_mark : part.text;
+    if (!part.is_attachment()) {
+      text += part.text;
+    } else if (!attachment_mark.empty()) {
+      text.append(attachment_mark)
+          .append(part.kind == ContentPart::Kind::kImage ? "image" : "audio");
+    }
   }
   return text;
 }
 
-bool Content::has_image() const {
-  return std::ranges::count(parts, ContentPart::Kind::kImage, &ContentPart::kind) > 0;
+bool Content::has_attachment() const {
+  return std::ranges::any_of(parts, &ContentPart::is_attachment);
 }
 
-Message Message::flattened(std::string_view image_mark) const {
+Message Message::flattened(std::string_view attachment_mark) const {
   return {.role = role,
-          .content = content.form == Content::Form::kParts ? Content::of(content.joined(image_mark))
-                                                           : content,
+          .content = content.form == Content::Form::kParts
+                         ? Content::of(content.joined(attachment_mark))
+                         : content,
           .tool_calls = tool_calls,
           .tool_call_id = tool_call_id,
           .reasoning = reasoning,
@@ -89,13 +92,16 @@ std::size_t held_bytes(const Message& message) {
   return bytes;
 }
 
-Status check_parts(std::span<const Message> messages, bool takes_images) {
+Status check_parts(std::span<const Message> messages, TakenParts taken) {
   using enum ContentPart::Kind;
   for (std::size_t index = 0; index < messages.size(); ++index) {
     for (const ContentPart& part : messages[index].content.parts) {
-      if (part.kind == kText || (part.kind == kImage && takes_images)) continue;
+      if (part.kind == kText || (part.kind == kImage && taken.images) ||
+          (part.kind == kSound && taken.sound))
+        continue;
       if (!kHasImages && part.kind == kImage) return kImagesPart.absence();
       const std::string_view type = part.kind == kImage     ? R"("image_url")"
+                                    : part.kind == kSound   ? R"("input_audio")"
                                     : part.kind == kRefusal ? R"("refusal")"
                                                             : std::string_view(part.text);
       return fail(ErrorKind::kUnsupported,
@@ -106,7 +112,7 @@ Status check_parts(std::span<const Message> messages, bool takes_images) {
   return {};
 }
 
-Json to_template_json(const Message& message, std::string_view image_mark) {
+Json to_template_json(const Message& message, std::string_view attachment_mark) {
   Json json = message.other_keys ? *message.other_keys : Json::object();
   // "developer" is OpenAI's newer name, which few templates know.
   if (message.role != Role::kOther)
@@ -114,7 +120,7 @@ Json to_template_json(const Message& message, std::string_view image_mark) {
   if (message.content.form == Content::Form::kJson) {
     json["content"] = *message.content.json;
   } else if (message.content.form != Content::Form::kNone) {
-    json["content"] = message.content.joined(image_mark);
+    json["content"] = message.content.joined(attachment_mark);
   }
   if (!message.reasoning.empty()) json["reasoning_content"] = message.reasoning;
   if (!message.tool_call_id.empty()) json["tool_call_id"] = message.tool_call_id;

@@ -27,12 +27,15 @@ Role role_named(std::string_view name);
 std::string_view name_of(Role role);  // Empty for kOther.
 
 struct ContentPart {
-  enum class Kind { kText, kImage, kRefusal, kOther };
+  enum class Kind { kText, kImage, kSound, kRefusal, kOther };
 
   Kind kind = Kind::kText;
-  bool has_type = true;               // A text without one is never joined to an image beside it.
-  std::string text;                   // For an image, its URL. For kOther, its type as JSON.
+  bool has_type = true;  // A text without one is never joined to an image beside it.
+  // For an image, its URL. For a sound, its file in base64. For kOther, its type as JSON.
+  std::string text;
   std::optional<std::string> detail;  // An image's, for a cloud.
+
+  bool is_attachment() const { return kind == Kind::kImage || kind == Kind::kSound; }
 };
 
 struct Content {
@@ -44,9 +47,10 @@ struct Content {
   SharedJson json;
 
   static Content of(std::string text);
-  // The parts as one text, with `image_mark` for each image. Texts are joined by line breaks.
-  std::string joined(std::string_view image_mark = {}) const;
-  bool has_image() const;
+  // The parts as one text, in which texts are joined by line breaks. An attachment is left out, or
+  // else is `attachment_mark` and then its type for a template, "image" or "audio".
+  std::string joined(std::string_view attachment_mark = {}) const;
+  bool has_attachment() const;
 };
 
 // A call that an earlier reply made.
@@ -68,19 +72,23 @@ struct Message {
   SharedJson other_keys;       // Null for a message that did not come as JSON.
 
   bool is_instruction() const { return role == Role::kSystem || role == Role::kDeveloper; }
-  // A copy whose content is one text, and so holds no image's data.
-  Message flattened(std::string_view image_mark) const;
+  // A copy whose content is one text, and so holds no attachment's data.
+  Message flattened(std::string_view attachment_mark) const;
 };
 
 // An upper bound on the memory that a message holds.
 std::size_t held_bytes(const Message& message);
 
-// Fails with kUnsupported for the first part that is neither text nor, if they are taken, an image.
-Status check_parts(std::span<const Message> messages, bool takes_images);
+struct TakenParts {
+  bool images = false;
+  bool sound = false;
+};
+// Fails with kUnsupported for the first part that is neither text nor of a kind that is taken.
+Status check_parts(std::span<const Message> messages, TakenParts taken);
 
 // The shape that templates are written for, which differs a little from OpenAI's: content is one
 // string, and the arguments of calls are objects, which a template would otherwise encode twice.
-Json to_template_json(const Message& message, std::string_view image_mark);
+Json to_template_json(const Message& message, std::string_view attachment_mark);
 
 // The object in a call's JSON that has its name and arguments. Some clients leave out the wrapper.
 Json& function_of(Json& call);

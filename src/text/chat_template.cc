@@ -185,29 +185,34 @@ Result<Json> gather_variables(const ChatInput& input) {
   if (is_given(input.variables) && !input.variables->is_object()) {
     return fail(ErrorKind::kInvalidArgument, "the chat template's variables must be an object");
   }
-  SEDUM_TRY(check_parts(input.messages, !input.image_mark.empty()));
+  const bool has_mark = !input.attachment_mark.empty();
+  SEDUM_TRY(check_parts(input.messages, {.images = has_mark, .sound = has_mark}));
   Json variables = is_given(input.variables) ? *input.variables : Json::object();
   Json& messages = variables["messages"] = Json::array();
   for (const Message& message : input.messages)
-    messages.push_back(to_template_json(message, input.image_mark));
+    messages.push_back(to_template_json(message, input.attachment_mark));
   variables["tools"] = is_given(input.tools) && !input.tools->empty() ? *input.tools : Json();
   variables["add_generation_prompt"] = input.add_generation_prompt;
   variables.emplace("documents", nullptr);
   return variables;
 }
 
-// Makes content into a list of texts and images if it has `image_mark`, or if `always`.
-void split_content(Json& message, std::string_view image_mark, bool always) {
+// Makes content into a list of texts and attachments if it has `attachment_mark`, or if `always`.
+void split_content(Json& message, std::string_view attachment_mark, bool always) {
+  constexpr std::size_t kTypeLetters = 5;  // Of "image", and of "audio".
   const Json& content = member(message, "content");
   if (!content.is_string()) return;
   std::string_view rest = content.get_ref<const std::string&>();
-  const auto next_mark = [&] { return image_mark.empty() ? rest.npos : rest.find(image_mark); };
+  const auto next_mark = [&] {
+    return attachment_mark.empty() ? rest.npos : rest.find(attachment_mark);
+  };
   if (!always && next_mark() == rest.npos) return;
   Json parts = Json::array();
   for (std::size_t mark = next_mark(); mark != rest.npos; mark = next_mark()) {
     if (mark > 0) parts.push_back({{"type", "text"}, {"text", rest.substr(0, mark)}});
-    parts.push_back({{"type", "image"}});
-    rest.remove_prefix(mark + image_mark.size());
+    const std::string_view type = rest.substr(mark + attachment_mark.size(), kTypeLetters);
+    parts.push_back({{"type", type}});
+    rest.remove_prefix(mark + attachment_mark.size() + type.size());
   }
   if (!rest.empty() || parts.empty()) parts.push_back({{"type", "text"}, {"text", rest}});
   message["content"] = std::move(parts);
@@ -280,7 +285,7 @@ Result<Prompt> ChatTemplate::render(const ChatInput& input, const Tokenizer& tok
   const Protector protector(tokenizer, marks);
   for (Json& message : variables["messages"]) {
     SEDUM_ASSIGN(message, protector.protect_message(message, input.visible_markup));
-    split_content(message, input.image_mark, shared_->needs_parts);
+    split_content(message, input.attachment_mark, shared_->needs_parts);
   }
   for (const char* name : {"tools", "documents"}) {
     SEDUM_ASSIGN(variables[name], protector.protect(variables[name]));

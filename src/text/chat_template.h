@@ -24,11 +24,12 @@ struct ChatInput {
   bool add_generation_prompt = true;
   // Control tokens that are spelled here stay tokens in an assistant's content.
   std::string_view visible_markup;
-  // Where a message's content spells this, the template is given a part of the type "image".
-  std::string_view image_mark;
+  // Where a message's content spells this, the template is given an attachment. See
+  // Content::joined.
+  std::string_view attachment_mark;
 
   ChatInput with(const std::vector<Message>& others) const {
-    return {others, tools, variables, add_generation_prompt, visible_markup, image_mark};
+    return {others, tools, variables, add_generation_prompt, visible_markup, attachment_mark};
   }
 };
 

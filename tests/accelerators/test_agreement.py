@@ -5,16 +5,22 @@ import pytest
 import torch
 from accelerators.device import BACKEND, accelerated, assert_ran
 from speech import oracle
-from support.checkpoints import FAMILIES, write_checkpoint
+from support.checkpoints import FAMILIES, MIXTURES, write_checkpoint
 from support.embedders import SHAPES, write_embedder
 from support.gguf_files import TYPES, VOCABULARY, random_tensors, write_gguf
 from support.library import LOGPROBS, Model, Session, convert
-from support.vision_models import VISION_MODELS, message, picture, write_vision_model
+from support.vision_models import VISION_MODELS, message, picture, sound, write_vision_model
 
 QUANTS = ["f32", "int8", "int4"]
 TOKENS = np.random.default_rng(0).integers(0, 333, 420).tolist()
 TEXTS = ["a", "The quick brown fox!", "", "why is the sky blue? " * 5, "jumps over it, " * 25]
-DECLINED = {"npu": {"qwen3_5": "delta rule"}, "vulkan": {}}
+BY_BOTH = dict.fromkeys(MIXTURES, "experts") | {"gemma2": "soft cap", "gemma3_text": "window"}
+DECLINED = {
+    "vulkan": BY_BOTH,
+    "npu": BY_BOTH | dict.fromkeys(["qwen3_5", "qwen3_5_moe"], "delta rule"),
+}
+# The CPU runs these, for a decoder on the accelerator.
+DECLINED_TOWERS = ["gemma4", "qwen3_5"]
 
 
 def converse(model):
@@ -27,14 +33,20 @@ def converse(model):
     return np.concatenate([*logits, session.feed(TOKENS[:70]), session.feed([5])])
 
 
+def is_declined(family, path):
+    """Checks that one which should be is declined by name."""
+    if words := DECLINED[BACKEND].get(family):
+        description = Model(path, BACKEND).describe()
+        assert description["backend"] == "cpu" and words in description["backend_reason"]
+    return bool(words)
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_text_families(family, tmp_path, agrees):
     write_checkpoint(tmp_path, **FAMILIES[family])
     for quant in QUANTS:
         path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
-        if words := DECLINED[BACKEND].get(family):
-            description = Model(path, BACKEND).describe()
-            assert description["backend"] == "cpu" and words in description["backend_reason"]
+        if is_declined(family, path):
             continue
         model = accelerated(path)
         actual, expected = converse(model), converse(Model(path, "reference"))
@@ -66,6 +78,8 @@ def test_embedders(family, tmp_path, agrees):
     write_embedder(tmp_path, family, "lasttoken" if family == "qwen3" else "mean")
     for quant in QUANTS:
         path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
+        if is_declined(family, path):
+            continue
         model = accelerated(path)
         agrees(model.embed(TEXTS, "query"), Model(path, "reference").embed(TEXTS, "query"), quant)
         assert_ran(model, "encode")
@@ -91,8 +105,12 @@ def scores(model, messages):
 def test_vision_families(family, tmp_path, agrees):
     write_vision_model(tmp_path, family)
     messages = [message("look: ", picture(150, 90), "and " * 30, picture(21, 37, 1), "what?")]
+    if family == "gemma4":
+        messages.append(message(sound(0.5)))
     for quant in QUANTS:
         path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
+        if is_declined(family, path):
+            continue
         model = accelerated(path)
         actual, expected = scores(model, messages), scores(Model(path, "reference"), messages)
         shared = sorted(actual.keys() & expected.keys())
@@ -100,7 +118,11 @@ def test_vision_families(family, tmp_path, agrees):
         # Logits have a mean near zero over the vocabulary, whose size this takes out.
         lift = np.log(model.describe()["vocabulary_size"])
         agrees(*([side[id_] + lift for id_ in shared] for side in (actual, expected)), quant)
-        assert_ran(model, "encode")
+        if family in DECLINED_TOWERS:
+            placed = model.describe()["placement"]["encode"]
+            assert placed["backend"] == "cpu" and "position" in placed["reason"]
+        else:
+            assert_ran(model, "encode")
         assert_ran(model, "prefill")
 
 

@@ -6,13 +6,6 @@ from cli.mock_hub import MockHub
 
 
 @pytest.fixture
-def sedum(sedum, tmp_path):
-    """It has neither the developer's own token nor their Hugging Face cache."""
-    sedum.environment["HF_HOME"] = str(tmp_path / "huggingface")
-    return sedum
-
-
-@pytest.fixture
 def hub(sedum, tiny_checkpoint):
     with MockHub(tiny_checkpoint) as server:
         sedum.environment |= {"HF_ENDPOINT": server.url, "HF_HUB_OFFLINE": "0"}

@@ -154,7 +154,7 @@ def test_a_gguf_file_is_chosen_by_its_tag(sedum, hub, tmp_path, name, chosen):
     names += " tiny-with-a-long-name-f16 Q8_0/tiny-00001-of-00001"
     hub.files = {f"{each}.gguf": content for each in names.split()}
     sedum.run("pull", name)
-    assert fetched(hub) == {chosen}
+    assert fetched(hub) == {chosen, "mmproj-f16.gguf"}
     hub.requests.clear()
     sedum.run("pull", name)
     sedum.run("rm", name)

@@ -26,7 +26,7 @@ from server.mock_cloud import MockCloud
 from speech import oracle, sound
 from support.system import require_linux
 from support.thread_limit import preloading
-from support.vision_models import picture
+from support.vision_models import picture, write_vision_model
 
 TEXTS = {
     "NOTES": (
@@ -99,6 +99,8 @@ def files(request, sedum_binary, tiny_checkpoint, tiny_model, tmp_path_factory):
         "INDEX": folder / "index",
         "FOLDER": folder,
     }
+    write_vision_model(folder / "hearer", "gemma4")
+    made["HEARER"] = folder / "hearer"
     picture(8, 8).save(made["PICTURE"])
     for name, write in [("WHISPER", oracle.write_whisper), ("PARAKEET", oracle.write_parakeet)]:
         write(folder / name)

@@ -42,7 +42,7 @@ def test_the_file_does_not_depend_on_threads_or_on_how_text_was_saved(folder, tm
     [
         ({"model_type": "mamba"}, library.UNSUPPORTED, "`mamba`"),
         ({"hidden_act": "relu"}, library.UNSUPPORTED, "`relu`"),
-        ({"rope_scaling": {"rope_type": "yarn"}}, library.UNSUPPORTED, "`yarn`"),
+        ({"rope_scaling": {"rope_type": "dynamic"}}, library.UNSUPPORTED, "`dynamic`"),
         ({"quantization_config": {"bits": 4}}, library.UNSUPPORTED, "`quantization_config`"),
         ({"hidden_size": None}, library.CORRUPT, "`hidden_size` is missing"),
         ({"hidden_size": "96"}, library.CORRUPT, "`hidden_size` must be"),

@@ -51,7 +51,8 @@ def test_every_type_keeps_its_values(kind, tmp_path):
         data.nbytes for name, (data, _) in tensors.items() if "blk" in name and data.ndim == 2
     )
     head = tensors["token_embd.weight"][0].nbytes
-    assert model.describe()["weight_bytes_per_token"] <= 1.2 * (matrices + head)
+    growth = 1.25 if kind == Type.TQ1_0 else 1.2  # Its digits become two bits each.
+    assert model.describe()["weight_bytes_per_token"] <= growth * (matrices + head)
     logits = model.logits(TOKENS)
     assert divergence(expected, logits) < 5e-3
     session = Session(model)
@@ -148,11 +149,11 @@ def unknown_type():
 @pytest.mark.parametrize(
     ("named", "options", "extra"),
     [
-        ("qwen3moe", {"architecture": "qwen3moe"}, {}),
+        ("mamba", {"architecture": "mamba"}, {}),
         ("mixture of experts", {"edit": lambda writer: writer.add_expert_count(8)}, {}),
         (
-            "yarn",
-            {"edit": lambda writer: writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)},
+            "dynamic",
+            {"edit": lambda writer: writer.add_string("llama.rope.scaling.type", "dynamic")},
             {},
         ),
         ("adapter", {"edit": lambda writer: writer.add_type("adapter")}, {}),

@@ -3,24 +3,13 @@
 import json
 
 import numpy as np
-import peft
 import pytest
-import torch
+from support.adapters import write_adapter
 from support.checkpoints import FAMILIES, write_checkpoint
 from support.library import Model, SedumError, convert
 from support.quality import divergence, reference_logits
 
 TOKENS = np.random.default_rng(0).integers(0, 333, 60).tolist()
-
-
-def write_adapter(base, folder, **options):
-    model = peft.get_peft_model(base, peft.LoraConfig(**{"r": 4, "lora_alpha": 6} | options))
-    with torch.no_grad():
-        for parameter in model.parameters():
-            if parameter.requires_grad:
-                parameter += 0.05 * torch.randn_like(parameter)
-    model.save_pretrained(folder, save_embedding_layers=False)
-    return model.eval()
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,8 @@ TEST(Graph, HasNoTowerInFrontOfAnotherEncoder) {
 
 TEST(Graph, IsDeclinedWholeForOneOperationThatABackEndLacks) {
   const Graph graph = small_graph();
-  EXPECT_TRUE(check_none_declined<OpList<ops::Rope>>(graph).ok());
-  EXPECT_TRUE(fails_with(check_none_declined<OpList<ops::Rope, ops::Logits>>(graph),
+  EXPECT_TRUE(check_none_declined<OpList<ops::Rope>>({}, graph).ok());
+  EXPECT_TRUE(fails_with(check_none_declined<OpList<ops::Rope, ops::Logits>>({}, graph),
                          ErrorKind::kUnsupported, "output head"));
 }
 

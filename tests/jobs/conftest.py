@@ -7,7 +7,8 @@ from support.checkpoints import HELLO
 
 
 @pytest.fixture(autouse=True)
-def nothing_left(monkeypatch):
+def nothing_left(monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "huggingface"))
     for name in ("HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_TOKEN"):
         monkeypatch.delenv(name, raising=False)
     yield

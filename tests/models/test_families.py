@@ -11,10 +11,12 @@ from support.checkpoints import (
     FULL,
     SHAPE,
     SLIDING,
+    YARN,
     perturb_defaults,
     write_checkpoint,
     write_tokenizer,
 )
+from support.downloads import download_all
 from support.library import UNSUPPORTED, Model, SedumError, Session, convert
 from support.quality import divergence, reference_logits
 
@@ -26,6 +28,9 @@ LLAMA3_ROPE = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 128,
 }
+
+GRANITE4 = FAMILIES["granitemoe"] | {"family": "granitemoehybrid", "shared_intermediate_size": 72}
+GRANITE4 |= {"layer_types": ["attention"] * 2, "mamba_n_heads": 6}
 
 VARIANTS = FAMILIES | {
     "llama-tied-f16": {"tie_word_embeddings": True, "dtype": torch.float16},
@@ -54,6 +59,16 @@ VARIANTS = FAMILIES | {
         "conv_L_cache": 4,
         "block_auto_adjust_ff_dim": False,
     },
+    "qwen2-yarn": {
+        "family": "qwen2",
+        "rope_parameters": YARN | {"beta_fast": 8, "truncate": False},
+    },
+    "mistral": {"family": "mistral", "sliding_window": 70},
+    "granite4": GRANITE4 | {"num_local_experts": 0, "position_embedding_type": "rope"},
+    "granite4-experts": GRANITE4,
+    "qwen3_moe-normalised": FAMILIES["qwen3_moe"]
+    | {"norm_topk_prob": True, "decoder_sparse_step": 3, "dtype": torch.bfloat16, "shard": "100KB"},
+    "lfm2_moe-plain": FAMILIES["lfm2_moe"] | {"use_expert_bias": False, "norm_topk_prob": False},
     "qwen3_5-biased": FAMILIES["qwen3_5"] | {"attention_bias": True, "dtype": torch.bfloat16},
 }
 
@@ -141,6 +156,11 @@ MULTIMODAL = {
     "gemma3": ("gemma3", {"vision_config": TOWER | {"image_size": 28}, "mm_tokens_per_image": 4}),
     "gemma4": ("gemma4", {"vision_config": TOWER | {"position_embedding_size": 8}}),
     "lfm2": ("lfm2_vl", {"vision_config": TOWER, "projector_hidden_size": 32}),
+    "ministral3": (
+        "mistral3",
+        {"vision_config": TOWER | {"head_dim": 16}, "tie_word_embeddings": False},
+    ),
+    "qwen3_5_moe": ("qwen3_5_moe", {"vision_config": TOWER | {"depth": 1, "num_heads": 2}}),
     "qwen3_5": ("qwen3_5", {"vision_config": TOWER | {"depth": 1, "num_heads": 2}}),
 }
 
@@ -166,12 +186,12 @@ def test_the_text_part_of_a_multimodal_checkpoint_loads_by_itself(family, tmp_pa
 @pytest.mark.parametrize(
     ("family", "change", "named"),
     [
-        ("qwen3_5", {"model_type": "qwen3_5_moe"}, "`qwen3_5_moe`, a mixture of experts"),
-        ("gemma4", {"enable_moe_block": True}, "a mixture of experts"),
+        ("granitemoe", {"model_type": "granitemoehybrid"}, "Mamba layers"),
+        ("gemma4", {"enable_moe_block": True}, "Gemma 4's mixture of experts"),
         ("gemma3", {"attn_logit_softcapping": 50.0}, "attn_logit_softcapping"),
         ("gemma3", {"hidden_activation": "relu"}, "relu"),
         ("gemma3", {"layer_types": [FULL, FULL, "chunked_attention"]}, "chunked_attention"),
-        ("qwen2", {"rope_scaling": {"type": "yarn", "factor": 4.0}}, "yarn"),
+        ("qwen2", {"rope_scaling": {"type": "dynamic", "factor": 4.0}}, "dynamic"),
         ("qwen2", {"use_sliding_window": True}, "use_sliding_window"),
         *((family, {"is_causal": False}, "not causal") for family in FAMILIES),
     ],
@@ -237,3 +257,22 @@ def test_smollm2_answers_and_is_exact_across_steps(smollm2, quant):
     session.feed(tokens[:-20], 0)
     stepwise = np.concatenate([session.feed([token]) for token in tokens[-20:]])
     assert np.array_equal(Session(model).feed(tokens, 20), stepwise)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    "name", ["ibm-granite/granite-3.1-1b-a400m-instruct", "HuggingFaceTB/SmolLM3-3B"]
+)
+def test_real_weights_match_transformers(name, tmp_path):
+    folder = download_all(name)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    text = tokenizer.apply_chat_template(CHAT, tokenize=False, add_generation_prompt=True)
+    tokens = tokenizer.encode(text, add_special_tokens=False)
+    expected = reference_logits(
+        transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32), tokens
+    )
+    path = convert(folder, tmp_path / "f32.sedum", "f32")
+    model = Model(path)
+    path.unlink()  # It takes up to 12 GB.
+    assert model.render(messages=CHAT)["tokens"] == tokens
+    assert abs(model.logits(tokens) - expected).max() < 1e-3

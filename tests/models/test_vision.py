@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from PIL import Image
+from safetensors.torch import load_file, save_file
 from support.downloads import download_all
 from support.library import LOGPROBS, Model, SedumError, Session, convert
-from support.vision_models import VISION_MODELS, message, picture, write_vision_model
+from support.vision_models import VISION_MODELS, message, picture, sound, write_vision_model
 
 PHOTOS = Path(os.environ.get("SEDUM_DATA_DIR", "/nonexistent")) / "images"
 STEPS = 4
+TEMPLATE_TYPES = {"text": "text", "image_url": "image", "input_audio": "audio"}
 
 
 def conversation():
@@ -28,12 +31,16 @@ def conversation():
 def inputs_for(processor, turns):
     messages = [message(*parts, role=role) for role, parts in turns]
     for each in messages:
-        each["content"] = [
-            part if part["type"] == "text" else {"type": "image"} for part in each["content"]
-        ]
+        for part in each["content"]:
+            part["type"] = TEMPLATE_TYPES[part["type"]]
     text = processor.apply_chat_template(messages, add_generation_prompt=True)
-    images = [part for _, parts in turns for part in parts if not isinstance(part, str)]
-    return processor(text=[text], images=[images], return_tensors="pt", add_special_tokens=False)
+    given = [part for _, parts in turns for part in parts]
+    media = {}
+    if images := [part for part in given if isinstance(part, Image.Image)]:
+        media["images"] = [images]
+    if sounds := [part for part in given if isinstance(part, np.ndarray)]:
+        media["audio"] = sounds
+    return processor(text=[text], **media, return_tensors="pt", add_special_tokens=False)
 
 
 def greedy_logprobs(oracle, inputs):
@@ -53,10 +60,22 @@ def errors(model, turns, expected):
     return np.array([[rival["logprob"] - row[rival["id"]] for rival in step] for step, row in rows])
 
 
-@pytest.mark.parametrize("family", VISION_MODELS)
-def test_each_family_matches_at_each_precision(family, tmp_path):
+def conversation_with_sound():
+    """The lengths end at each place within a token's four frames."""
+    return [
+        ("user", [sound(1.3), "and ", picture(50, 30), sound(0.052, 1), "what is said?"]),
+        ("assistant", ["a fox"]),
+        ("user", [sound(2.3712, 2), sound(0.241, 3), "and here?"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("family", "turns"),
+    [pytest.param(family, conversation(), id=family) for family in VISION_MODELS]
+    + [pytest.param("gemma4", conversation_with_sound(), id="gemma4 with sound")],
+)
+def test_each_family_matches_at_each_precision(family, turns, tmp_path):
     processor, oracle = write_vision_model(tmp_path, family)
-    turns = conversation()
     inputs = inputs_for(processor, turns)
     expected = greedy_logprobs(oracle, inputs)
 
@@ -124,3 +143,26 @@ def test_more_bits_go_to_the_decoder(tmp_path):
     richer = convert(tmp_path, tmp_path / "richer.sedum", bits=32)
     assert richer.stat().st_size > plain.stat().st_size
     assert Model(richer).describe()["takes_images"]
+
+
+@pytest.mark.parametrize(
+    ("family", "stripped", "sees"),
+    [("qwen3_5", "visual", False), ("gemma4", "vision", False), ("gemma4", "audio", True)],
+)
+def test_a_fine_tune_that_lacks_a_tower_still_converts(family, stripped, sees, tmp_path):
+    write_vision_model(tmp_path, family)
+    expected = Model(convert(tmp_path, tmp_path / "whole.sedum", "f32")).logits([5, 6, 7])
+    tensors = load_file(tmp_path / "model.safetensors")
+    kept = {name: tensor for name, tensor in tensors.items() if stripped not in name}
+    save_file(kept, tmp_path / "model.safetensors")
+    model = Model(convert(tmp_path, tmp_path / "less.sedum", "f32"))
+    assert (model.describe()["takes_images"], model.describe()["takes_sound"]) == (sees, False)
+    assert np.array_equal(model.logits([5, 6, 7]), expected)
+
+
+@pytest.mark.parametrize("family", ["gemma4", "qwen3_5"])
+def test_a_text_config_passes_over_the_towers_weights(family, tmp_path):
+    write_vision_model(tmp_path, family)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config["text_config"]))
+    assert not Model(convert(tmp_path, tmp_path / "text.sedum")).describe()["takes_images"]

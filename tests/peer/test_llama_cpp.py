@@ -41,6 +41,18 @@ PORTABLE = {
     "gemma4": {"vocab_size": 320, "vocab_size_per_layer_input": 320},
     "lfm2": {"conv_bias": False, "block_multiple_of": 256},
     "qwen3_5": {"linear_num_value_heads": 8, "linear_value_head_dim": 32},
+    "gemma2": {"vocab_size": 320, "query_pre_attn_scalar": 32},
+    "smollm3": {"num_hidden_layers": 4, "no_rope_layers": [1, 1, 1, 0]},
+    "qwen3_moe": {"norm_topk_prob": True, "mlp_only_layers": [], "moe_intermediate_size": 256},
+    "lfm2_moe": {"conv_bias": False, "routed_scaling_factor": 1.0, "moe_intermediate_size": 256},
+}
+PORTABLE["qwen3_5_moe"] = PORTABLE["qwen3_5"] | {
+    "moe_intermediate_size": 256,
+    "shared_expert_intermediate_size": 256,
+}
+QUANTS = {
+    "llama": (*TYPES, "TQ1_0", "TQ2_0", "Q1_0", "Q2_0"),
+    "granitemoe": ("Q4_0", "Q4_K_M", "MXFP4_MOE"),
 }
 
 
@@ -50,10 +62,12 @@ def workspace():
     return Workspace(folder, BUILD, checkpoints=None, threads=os.cpu_count(), keep_models=False)
 
 
-def converted(workspace, folder, *flags):
-    script, path = Path(__file__).with_name("convert_with_llama_cpp.py"), folder / "f32.gguf"
-    arguments = [programs.peer_source(workspace), folder, "--outfile", path, "--outtype", "f32"]
-    subprocess.run([sys.executable, script, *arguments, *flags], check=True)
+def converted(workspace, folder, *flags, is_tiny=True):
+    source, path = programs.peer_source(workspace), folder / "f32.gguf"
+    for_tiny = [Path(__file__).with_name("convert_with_llama_cpp.py"), source]
+    script = for_tiny if is_tiny else [source / "convert_hf_to_gguf.py"]
+    arguments = [folder, "--outfile", path, "--outtype", "f32", *flags]
+    subprocess.run([sys.executable, *script, *arguments], check=True)
     return path
 
 
@@ -76,10 +90,10 @@ def check_agreement(workspace, source, quant, exact):
 def test_each_family_imports_and_agrees(workspace, family, tmp_path):
     model = write_checkpoint(tmp_path, **FAMILIES[family] | WIDE | PORTABLE.get(family, {}))
     exact = reference_logits(model, TOKENS)
-    source = converted(workspace, tmp_path, *["--no-mtp"] * (family == "qwen3_5"))
+    source = converted(workspace, tmp_path, *["--no-mtp"] * family.startswith("qwen3_5"))
     logits = Model(convert(source, tmp_path / "f32.sedum", "f32")).logits(TOKENS)
     assert abs(logits - exact[:, : logits.shape[1]]).max() < 1e-3
-    for quant in TYPES if family == "llama" else ("Q4_0", "Q4_K_M"):
+    for quant in QUANTS.get(family, ("Q4_0", "Q4_K_M")):
         check_agreement(workspace, source, quant, exact)
 
 

@@ -40,6 +40,12 @@ LONG_ROPE = {
     "long_factor": [1.0 + pair for pair in range(12)],
 }
 
+YARN = {"rope_type": "yarn", "rope_theta": 1e4, "factor": 16.0}
+YARN |= {"original_max_position_embeddings": 128}
+GRANITE = {"embedding_multiplier": 3.0, "attention_multiplier": 0.1, "residual_multiplier": 0.6}
+GRANITE |= {"logits_scaling": 1.5}
+EXPERTS = {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 48}
+
 # One of each family, with all of its features.
 FAMILIES = {
     "llama": {},
@@ -96,7 +102,34 @@ FAMILIES = {
         "linear_num_value_heads": 6,
         "linear_value_head_dim": 48,
     },
+    "smollm3": {"family": "smollm3", "no_rope_layers": [0, 1], "pad_token_id": 0},
+    "granite": {"family": "granite", "hidden_size": 192, "initializer_range": 0.05} | GRANITE,
+    "ministral3": {
+        "family": "ministral3",
+        "rope_parameters": YARN
+        | {"mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.3},
+    },
+    "gemma2": {
+        "family": "gemma2",
+        "sliding_window": 70,
+        "query_pre_attn_scalar": 24,
+        "attn_logit_softcapping": 1.5,
+        "final_logit_softcapping": 5.0,
+    },
+    "granitemoe": {
+        "family": "granitemoe",
+        "intermediate_size": 48,
+        "num_local_experts": 6,
+        "num_experts_per_tok": 3,
+    }
+    | GRANITE,
+    "qwen3_moe": {"family": "qwen3_moe", "num_hidden_layers": 3, "mlp_only_layers": [1]} | EXPERTS,
 }
+FAMILIES["qwen3_5_moe"] = FAMILIES["qwen3_5"] | EXPERTS
+FAMILIES["qwen3_5_moe"] |= {"family": "qwen3_5_moe_text", "shared_expert_intermediate_size": 40}
+FAMILIES["lfm2_moe"] = FAMILIES["lfm2"] | EXPERTS
+FAMILIES["lfm2_moe"] |= {"family": "lfm2_moe", "num_dense_layers": 1, "routed_scaling_factor": 0.8}
+MIXTURES = [family for family in FAMILIES if family.endswith("moe")]
 
 TRAINING_TEXT = [
     "the quick brown fox jumps over the lazy dog",
@@ -131,7 +164,7 @@ def perturb_defaults(model):
             tensor += 0.2 * torch.randn_like(tensor)
         if name.endswith("A_log"):
             tensor -= 4  # So that the state is remembered for many tokens.
-        if tensor.ndim == 3:
+        if tensor.ndim == 3 and ".experts." not in name:
             tensor *= 5
         # Gemma 4 scales its attention scores by this norm alone.
         if name.endswith("q_norm.weight") and model.config.model_type.startswith("gemma4"):
@@ -150,4 +183,7 @@ def write_checkpoint(folder, family="llama", dtype=torch.float32, shard="1GB", e
             edit(model)
     model.to(dtype).save_pretrained(folder, max_shard_size=shard)
     write_tokenizer(folder)
-    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    # The default attention leaves out Gemma 2's soft cap.
+    return transformers.AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager"
+    )

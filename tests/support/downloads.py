@@ -39,7 +39,7 @@ def download_all(name):
     import huggingface_hub
 
     try:
-        patterns = ["*.json", "model.safetensors"]
+        patterns = ["*.json", "*.jinja", "model*.safetensors"]
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
     except OSError as error:
         pytest.skip(f"{name} cannot be downloaded: {error}")

@@ -26,6 +26,14 @@ SHAPES = {
     "mpnet": ENCODER,
     "distilbert": ENCODER | {"hidden_dim": 100},
     "qwen3": SHAPE,
+    # EmbeddingGemma.
+    "gemma3_text": SHAPE
+    | {
+        "use_bidirectional_attention": True,
+        "layer_types": ["sliding_attention", "full_attention"],
+        "sliding_window": 70,
+        "query_pre_attn_scalar": 24,
+    },
 }
 PROMPTS = {"query": "question: ", "document": "passage: "}
 
@@ -51,7 +59,7 @@ def write_embedder(
         if family == "mpnet":
             model.encoder.relative_attention_bias.weight.normal_()
     model.save_pretrained(folder)
-    if family == "qwen3":
+    if family in ("qwen3", "gemma3_text"):
         write_tokenizer(folder)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, pad_token="<|endoftext|>")
         tokenizer.chat_template = None

@@ -13,7 +13,7 @@ LAYER |= {"ffn_gate": WIDTH, "ffn_up": WIDTH, "ffn_down": WIDTH}
 HALVES = {
     Type.Q4_0: [0], Type.Q4_1: [0, 2], Type.Q5_0: [0], Type.Q5_1: [0, 2], Type.Q8_0: [0],
     Type.Q2_K: [80, 82], Type.Q3_K: [108], Type.Q4_K: [0, 2], Type.Q5_K: [0, 2], Type.Q6_K: [208],
-    Type.IQ4_NL: [0], Type.IQ4_XS: [0],
+    Type.IQ4_NL: [0], Type.IQ4_XS: [0], Type.TQ1_0: [52], Type.TQ2_0: [64],
 }  # fmt: skip
 TYPES = [Type.F32, Type.F16, Type.BF16, *HALVES]
 PIECES = ["<unk>", "<s>", "</s>", "<|im_start|>", "<|im_end|>"]

@@ -162,6 +162,12 @@ class Model(Handle):
     def describe(self):
         return json.loads(fetch("model_describe", self.handle))
 
+    def add_adapter(self, name, folder):
+        call("model_add_adapter", self.handle, string(name), string(folder))
+
+    def remove_adapter(self, name):
+        call("model_remove_adapter", self.handle, string(name))
+
     def pause(self):
         invoke("model_pause", None, self.handle)
 
@@ -188,8 +194,11 @@ class Model(Handle):
         self.usage = json.loads(fetch("model_embed", *arguments))
         return np.frombuffer(read(vectors), np.float32).reshape(-1, self.usage["dimensions"])
 
-    def logits(self, tokens):
-        return Session(self, context=len(tokens)).feed(tokens, len(tokens))
+    def logits(self, tokens, adapter=None):
+        session = Session(self, context=len(tokens))
+        if adapter:
+            session.set_adapter(adapter)
+        return session.feed(tokens, len(tokens))
 
 
 class Session(Handle):
@@ -210,6 +219,9 @@ class Session(Handle):
 
     def truncate(self, length):
         call("session_truncate", self.handle, c_size_t(length))
+
+    def set_adapter(self, name):
+        call("session_set_adapter", self.handle, string(name))
 
     def context(self):
         return invoke("session_context", c_size_t, self.handle)

@@ -82,12 +82,16 @@ void print_model(const LoadedModel& loaded, Checking checking) {
   print_row("Family", model.family);
   print_row("Parameters", fmt::format("{:.1f} million in {} layers, at {}", model.parameters / 1e6,
                                       model.layers, model.quant));
+  if (const std::optional<ExpertInfo>& experts = model.experts)
+    print_row("Experts", fmt::format("{} of {} for each token", experts->chosen, experts->count));
   print_row("Vocabulary", fmt::format("{} tokens", model.vocabulary_size));
   print_row("Back end", fmt::format("{}, since {}", model.backend, model.backend_reason));
   if (checking == Checking::kEverything) print_row("Checksums", "all correct");
   if (model.task == Task::kSpeech) return print_row("Task", "speech to text");
   if (model.task == Task::kEmbed) return print_embedding(model);
-  print_row("Task", model.takes_images ? "chat, with images" : "chat");
+  print_row("Task", model.takes_sound    ? "chat, with images and sound"
+                    : model.takes_images ? "chat, with images"
+                                         : "chat");
   print_row("Context", fmt::format("{} tokens", model.context_length));
   print_row("Chat template", model.has_chat_template ? "yes" : "no; use --raw");
   std::vector<std::string> defaults;

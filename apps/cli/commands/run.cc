@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "attachments.h"
 #include "commands.h"
 #include "commands/index.h"
 #include "commands/run_reply.h"
 #include "common/system.h"
-#include "images.h"
 #include "input.h"
 #include "network.h"
 #include "output.h"
@@ -38,29 +38,33 @@ std::string read_prompt(const RunOptions& options) {
   return prompt;
 }
 
-// Its images are counted as they are read, since the next may not fit beside them.
-Json read_images(const RunOptions& options, const Conversation& conversation,
-                 MemoryReservation& reservation) {
-  Json images = Json::array();
+// They are counted as they are read, since the next may not fit beside them.
+Json read_attachments(const RunOptions& options, const Conversation& conversation,
+                      MemoryReservation& reservation) {
+  Json attachments = Json::array();
   for (const std::string& path : options.image_paths) {
-    images.push_back(conversation.read_image(path));
-    reservation.resize(held_bytes(images));
+    attachments.push_back(conversation.read_image(path));
+    reservation.resize(held_bytes(attachments));
   }
-  return images;
+  for (const std::string& path : options.sound_paths) {
+    attachments.push_back(read_sound_part(path));
+    reservation.resize(held_bytes(attachments));
+  }
+  return attachments;
 }
 
 void ask(const RunOptions& options, Conversation& conversation) {
   MemoryReservation reservation;
-  Json images = read_images(options, conversation, reservation);
+  Json attachments = read_attachments(options, conversation, reservation);
   std::string prompt = read_prompt(options);
-  if (prompt.empty() && (!options.messages_path || !images.empty())) {
+  if (prompt.empty() && (!options.messages_path || !attachments.empty())) {
     throw UsageError("the prompt is empty; give one as an argument, or pipe it in");
   }
   reservation.resize(0);
   if (options.raw) {
     conversation.set_raw_prompt(std::move(prompt));
   } else if (!prompt.empty()) {
-    conversation.add(user_message(std::move(prompt), std::move(images)));
+    conversation.add(user_message(std::move(prompt), std::move(attachments)));
   }
 }
 
@@ -77,6 +81,7 @@ std::size_t request_bytes(const RunOptions& options) {
   if (embeds_images(options)) {
     for (const std::string& path : options.image_paths) bytes += size_of(path) / 3 * 4;
   }
+  for (const std::string& path : options.sound_paths) bytes += size_of(path) / 3 * 4;
   return bytes;
 }
 
@@ -125,11 +130,11 @@ std::uint64_t ceiling_for_run(const RunOptions& options, Conversation* unanswere
 
 void start_chat(const RunOptions& options, Conversation& conversation) {
   MemoryReservation reservation;
-  Json images = read_images(options, conversation, reservation);
+  Json attachments = read_attachments(options, conversation, reservation);
   conversation.continue_saved();
   Responder responder(options, conversation);
   reservation.resize(0);
-  chat(responder, conversation, std::move(images));
+  chat(responder, conversation, std::move(attachments));
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <optional>
 
+#include "attachments.h"
 #include "commands/run_reply.h"
 #include "common/system.h"
-#include "images.h"
 #include "input.h"
 #include "line_editor.h"
 #include "output.h"
@@ -16,8 +16,10 @@ namespace {
 
 constexpr std::string_view kQuotes = R"(""")";
 constexpr std::string_view kImageCommand = "/image ";
+constexpr std::string_view kAudioCommand = "/audio ";
 constexpr std::string_view kHelp =
     "  /image FILE   Add a picture to the next message\n"
+    "  /audio FILE   Add a sound to the next message\n"
     "  /clear        Start a new conversation\n"
     "  /exit         Leave, as Ctrl-D does\n"
     "  \"\"\"           Begin or end a message of several lines\n"
@@ -84,15 +86,20 @@ std::string typed_path(std::string_view typed) {
   return path;
 }
 
-void attach_image(const Responder& responder, const Conversation& conversation,
-                  const std::string& command, Json& images, MemoryReservation& reservation) {
-  const std::string path = typed_path((command + " ").substr(kImageCommand.size()));
-  if (path.empty()) return print_failure("name the picture, as in /image photo.jpg");
+void attach(const Responder& responder, const Conversation& conversation,
+            const std::string& command, Json& attachments, MemoryReservation& reservation) {
+  const bool is_image = (command + " ").starts_with(kImageCommand);
+  const std::string path =
+      typed_path((command + " ").substr((is_image ? kImageCommand : kAudioCommand).size()));
+  if (path.empty()) {
+    return print_failure(is_image ? "name the picture, as in /image photo.jpg"
+                                  : "name the sound, as in /audio note.wav");
+  }
   try {
-    responder.require_vision();
-    Json image = conversation.read_image(path);
-    reservation.resize(held_bytes(images) + held_bytes(image));
-    images.push_back(std::move(image));
+    is_image ? responder.require_vision() : responder.require_hearing();
+    Json part = is_image ? conversation.read_image(path) : read_sound_part(path);
+    reservation.resize(held_bytes(attachments) + held_bytes(part));
+    attachments.push_back(std::move(part));
     print_note("(It goes with your next message.)\n");
   } catch (const std::runtime_error& error) {
     print_failure(error.what());
@@ -111,14 +118,14 @@ bool is_valid(const std::string& message) {
 
 }  // namespace
 
-void chat(Responder& responder, Conversation& conversation, Json images) {
+void chat(Responder& responder, Conversation& conversation, Json attachments) {
   if (!responder.model_info().has_chat_template) {
     throw Failure("the model has no chat template; give it a prompt to continue, with --raw");
   }
   // A Ctrl-C that just misses the end of a reply must not end the chat.
   const InterruptScope scope(InterruptScope::Repeat::kIsNoted);
   const LineReader read_line = open_line_editor();
-  MemoryReservation images_reservation(held_bytes(images));
+  MemoryReservation attachments_reservation(held_bytes(attachments));
   print_note("Type a message, or /help.\n");
 
   while (const std::optional<std::string> message = read_message(read_line)) {
@@ -127,15 +134,16 @@ void chat(Responder& responder, Conversation& conversation, Json images) {
       print_note(kHelp);
     } else if (*message == "/clear") {
       conversation.clear();
-      images.clear();
-      images_reservation.resize(0);
+      attachments.clear();
+      attachments_reservation.resize(0);
       print_note("(New conversation.)\n");
-    } else if ((*message + " ").starts_with(kImageCommand)) {
-      attach_image(responder, conversation, *message, images, images_reservation);
+    } else if ((*message + " ").starts_with(kImageCommand) ||
+               (*message + " ").starts_with(kAudioCommand)) {
+      attach(responder, conversation, *message, attachments, attachments_reservation);
     } else if (message->find_first_not_of(" \t\n") != std::string::npos && is_valid(*message)) {
-      images_reservation.resize(0);
+      attachments_reservation.resize(0);
       take_turn(responder, conversation,
-                user_message(*message, std::exchange(images, Json::array())));
+                user_message(*message, std::exchange(attachments, Json::array())));
     }
   }
   print_note("\n");

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "images.h"
+#include "attachments.h"
 #include "input.h"
 #include "output.h"
 
@@ -107,6 +107,7 @@ Conversation::Conversation(const RunOptions& options, Settings settings)
   add_sampling(options.sampling, keys_);
   if (settings.truncates) keys_["truncation"] = "auto";
   if (!options.cloud.route.empty()) keys_["route"] = options.cloud.route;
+  if (options.adapter_folder) keys_["adapter"] = kAdapterName;
   keys_["restart"] = options.json;  // Then nothing is printed before the end.
   // These are set later, and an object copies its values when it gains a key.
   for (const char* key : {"private", "prompt", "messages"}) keys_[key] = nullptr;

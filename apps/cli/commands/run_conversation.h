@@ -9,6 +9,9 @@
 
 namespace sedum::cli {
 
+// That of --lora.
+inline constexpr std::string_view kAdapterName = "lora";
+
 // Whether pictures go into messages whole, as `data:` URLs.
 bool embeds_images(const RunOptions& options);
 

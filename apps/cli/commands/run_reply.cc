@@ -68,12 +68,14 @@ Responder::Responder(const RunOptions& options, Conversation& conversation)
       index_(open_grounding(options)),
       loaded_(load_model(options.model)),
       session_(loaded_.model, {.context = options.context}) {
+  if (options.adapter_folder) loaded_.model.add_adapter(kAdapterName, *options.adapter_folder);
   conversation_.restore(session_);
   if (options.cloud.route == "cloud" && conversation_.keeps_passages()) {
     throw Failure("passages from an index stay on this device; --share-passages lets them leave");
   }
   if (!options.image_paths.empty()) require_vision();
-  const bool may_hand_off = !conversation_.must_stay_on_device() &&
+  if (!options.sound_paths.empty()) require_hearing();
+  const bool may_hand_off = !conversation_.must_stay_on_device() && !options.adapter_folder &&
                             (options.cloud.route.empty() || options.cloud.route == "auto");
   if (router_ && may_hand_off) prepare_router(*router_, loaded_.model, options.cloud);
 }
@@ -81,6 +83,12 @@ Responder::Responder(const RunOptions& options, Conversation& conversation)
 void Responder::require_vision() const {
   if (loaded_.info.takes_images || (router_ && !conversation_.must_stay_on_device())) return;
   throw Failure("{} takes no images; choose a vision model from `sedum models`",
+                options_.model.name);
+}
+
+void Responder::require_hearing() const {
+  if (loaded_.info.takes_sound) return;
+  throw Failure("{} takes no sound; choose Gemma 4, or use `sedum transcribe`",
                 options_.model.name);
 }
 

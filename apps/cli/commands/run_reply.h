@@ -22,6 +22,7 @@ class Responder {
   const ModelInfo& model_info() const { return loaded_.info; }
   // Fails if neither the model nor a cloud could look at a picture.
   void require_vision() const;
+  void require_hearing() const;
 
  private:
   void print_sources(const std::vector<SearchHit>& sources) const;
@@ -39,7 +40,8 @@ class Responder {
   std::size_t dropped_messages_ = 0;
 };
 
-// Talks on the terminal until the user leaves. The first message that is sent has `images`.
-void chat(Responder& responder, Conversation& conversation, Json images);
+// Talks on the terminal until the user leaves. The first message that is sent has
+// `attachments`.
+void chat(Responder& responder, Conversation& conversation, Json attachments);
 
 }  // namespace sedum::cli

@@ -43,11 +43,27 @@ std::string id_of(const std::string& name) {
       .string();
 }
 
+std::vector<server::NamedAdapter> name_adapters(const ServeOptions& options) {
+  std::vector<server::NamedAdapter> adapters;
+  for (const std::string& folder : options.adapter_folders) {
+    if (options.names.size() != 1) throw UsageError("--lora needs exactly one MODEL");
+    server::NamedAdapter adapter{id_of(folder), folder, id_of(options.names[0])};
+    if (adapter.id == adapter.model || std::ranges::count(options.server.aliases, adapter.id) > 0 ||
+        std::ranges::count(adapters, adapter.id, &server::NamedAdapter::id) > 0) {
+      throw Failure("two models would both be called {}; rename one", adapter.id);
+    }
+    adapters.push_back(std::move(adapter));
+  }
+  return adapters;
+}
+
 server::NamedModel load_named(const std::string& name, const ServeOptions& options,
                               const std::optional<Router>& router) {
   ModelChoice choice = options.model;
   choice.name = name;
   const LoadedModel loaded = load_model(choice);
+  for (const std::string& folder : options.adapter_folders)
+    loaded.model.add_adapter(id_of(folder), folder);
   // A model that cannot chat is only ever given raw prompts, which stay on the device.
   if (router && loaded.info.has_chat_template) prepare_router(*router, loaded.model, options.cloud);
   return {id_of(name), loaded.path, loaded.model.describe(), loaded.model};
@@ -94,6 +110,7 @@ void serve(const ServeOptions& options) {
   if (options.names.size() != 1 && !options.cloud.calibration_path.empty()) {
     throw UsageError("--calibration needs exactly one MODEL");
   }
+  settings.adapters = name_adapters(options);
   settings.router = make_router(options.cloud);
   settings.transport = network_transport();
   settings.route = options.cloud.route;

@@ -51,8 +51,7 @@ void models(const ListOptions& options) {
   for (const auto& entry : read_as<std::vector<WithJson<CatalogueEntry>>>(entries)) {
     print_line(entry.name, entry.takes_images.value_or(false) ? "vision" : entry.task.name,
                format_bytes(entry.file_bytes), format_bytes(entry.memory_bytes),
-               entry.fits ? "yes" : "no",
-               entry.json.at("run_on_real_weights") == true ? "yes" : "no",
+               entry.fits ? "yes" : "no", entry.run_on_real_weights ? "yes" : "no",
                entry.licence + (entry.gated ? " (gated)" : ""));
   }
   print_note(

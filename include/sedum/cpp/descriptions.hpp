@@ -72,6 +72,16 @@ struct AcceleratorInfo {
   SEDUM_JSON_MEMBERS(status, device, emulated, held_bytes, copied_bytes)
 };
 
+// Of a mixture of experts. Its cache is used only under a ceiling that has no room for them all.
+struct ExpertInfo {
+  std::size_t count = 0;   // In a layer.
+  std::size_t chosen = 0;  // By a token.
+  std::uint64_t bytes = 0;
+  std::uint64_t cache_hits = 0;
+  std::uint64_t cache_misses = 0;
+  SEDUM_JSON_MEMBERS(count, chosen, bytes, cache_hits, cache_misses)
+};
+
 // From Model::describe(). The reference for the C ABI explains each key.
 struct ModelInfo {
   Named<Task> task;
@@ -82,9 +92,12 @@ struct ModelInfo {
   std::size_t vocabulary_size = 0;
   std::size_t context_length = 0;
   bool takes_images = false;
+  bool takes_sound = false;
   bool has_chat_template = false;
   std::vector<Token> stop_tokens;
   Dictionary<double> sampling;
+  std::optional<ExpertInfo> experts;
+  std::vector<std::string> adapters;
 
   // What runs it now.
   std::string backend;
@@ -116,11 +129,12 @@ struct ModelInfo {
   std::optional<Dictionary<std::string>> prompts;
 
   SEDUM_JSON_MEMBERS(task, family, quant, parameters, layers, vocabulary_size, context_length,
-                     takes_images, has_chat_template, stop_tokens, sampling, backend,
-                     backend_reason, fell_back, kernels, threads, placement, accelerators,
-                     shared_steps, file_bytes, weight_bytes_per_token, state_bytes_per_token,
-                     fixed_state_bytes, scratch_bytes, table_bytes, streamed_bytes, overhead_bytes,
-                     margin_bytes, macs, window, dimensions, pooling, normalized, prompts)
+                     takes_images, takes_sound, has_chat_template, stop_tokens, sampling, experts,
+                     adapters, backend, backend_reason, fell_back, kernels, threads, placement,
+                     accelerators, shared_steps, file_bytes, weight_bytes_per_token,
+                     state_bytes_per_token, fixed_state_bytes, scratch_bytes, table_bytes,
+                     streamed_bytes, overhead_bytes, margin_bytes, macs, window, dimensions,
+                     pooling, normalized, prompts)
 };
 
 // From Model::render().
@@ -143,8 +157,9 @@ struct CatalogueEntry {
   bool fits = false;
   std::string licence;
   bool gated = false;
+  bool run_on_real_weights = false;
   SEDUM_JSON_MEMBERS(name, repository, task, takes_images, parameters, file_bytes, memory_bytes,
-                     fits, licence, gated)
+                     fits, licence, gated, run_on_real_weights)
 };
 
 // Store::list() gives a vector of these.

@@ -39,6 +39,14 @@ class Model {
   // JSON: the model's shape, sizes, memory needs and sampling defaults.
   std::string describe() const { return detail::read_buffer(sedum_model_describe, get()); }
 
+  // A LoRA adapter as PEFT saves it, which a request then chooses by this name as its `adapter`.
+  void add_adapter(std::string_view name, std::string_view folder) const {
+    detail::check(sedum_model_add_adapter(get(), detail::to_c(name), detail::to_c(folder)));
+  }
+  void remove_adapter(std::string_view name) const {
+    detail::check(sedum_model_remove_adapter(get(), detail::to_c(name)));
+  }
+
   // For heat, or for going to the background. Safe from any thread, also during a reply.
   void pause() const noexcept { sedum_model_pause(get()); }
   void resume() const noexcept { sedum_model_resume(get()); }
@@ -190,6 +198,11 @@ class Session {
     }
     detail::check(sedum_session_feed(get(), tokens.data(), tokens.size(), logits.data(),
                                      logits.size() / vocabulary_size_));
+  }
+
+  // For feed(), until the next request. An empty name means none.
+  void set_adapter(std::string_view name) {
+    detail::check(sedum_session_set_adapter(get(), detail::to_c(name)));
   }
 
   // Forgets all but the first `length` tokens.

@@ -34,6 +34,7 @@ class CatalogueEntry(Record):
     memory_bytes: int
     licence: str
     gated: bool
+    run_on_real_weights: bool
     fits: bool
 
 
@@ -42,6 +43,7 @@ class ModelInfo(Record):
     task: str
     family: str
     takes_images: bool
+    takes_sound: bool
     parameters: int
     vocabulary_size: int
     context_length: int

@@ -68,6 +68,13 @@ class Model(Handle):
     def resume(self) -> None:
         self._call("resume")
 
+    def add_adapter(self, name: str, folder: StrPath) -> None:
+        """A LoRA adapter as PEFT saves it. A request chooses it by this name, as its `adapter`."""
+        self._call("add_adapter", name=name, folder=path_argument(folder))
+
+    def remove_adapter(self, name: str) -> None:
+        self._call("remove_adapter", name=name)
+
     def set_threads(self, threads: int | None) -> None:
         """Uses fewer threads than it was opened with, or with None all of them again."""
         self._call("set_threads", threads=unsigned(threads, "threads"))

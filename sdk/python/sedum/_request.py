@@ -31,6 +31,7 @@ class ChatOptions(_Routed, total=False):
     parallel_tool_calls: bool
     restart: bool
     prompt_cache_key: str | None
+    adapter: str | None
     reasoning_effort: str | None
     chat_template_kwargs: Mapping[str, Any]
     truncation: Literal["auto", "disabled"]

@@ -202,14 +202,10 @@ class AttentionRun {
   void attend_chunk(const Queries& queries, std::size_t chunk, float* partials,
                     const Buffer& biases = {}) const {
     const std::size_t start = chunk * kChunkPositions;
-    const auto within = [&](std::size_t position) {
-      return static_cast<std::uint16_t>(std::clamp(position, start, start + kChunkPositions) -
-                                        start);
-    };
     std::array<KeyRange, kQueriesPerItem> visible{};
     for (std::size_t index = 0; index < queries.count; ++index) {
       const std::size_t position = position_of(queries.first + index);
-      visible[index] = {within(spec_.first_visible(position)), within(end_visible(position))};
+      visible[index] = keys_in_chunk(start, spec_.first_visible(position), end_visible(position));
     }
     AttentionChunk work{.head_dim = head_dim_,
                         .count = queries.count,
@@ -217,7 +213,8 @@ class AttentionRun {
                         .visible = visible.data(),
                         .partials = partials,
                         .biases = biases.data == nullptr ? nullptr : biases.data + start,
-                        .bias_stride = static_cast<std::ptrdiff_t>(biases.stride)};
+                        .bias_stride = static_cast<std::ptrdiff_t>(biases.stride),
+                        .soft_cap = op_->soft_cap};
     const Chunks chunks = chunks_of(queries);
     const bool goes_on = chunk + 1 < chunks.end;
     const std::size_t next_head = goes_on ? queries.head : (queries.head + 1) % key_heads_;

@@ -39,17 +39,40 @@ Status check_head_dim(std::size_t head_dim) {
               head_dim, kHeadDimUnit);
 }
 
+Status check_channels(std::size_t channels) {
+  if (channels % kHeadDimUnit == 0) return {};
+  return fail(ErrorKind::kUnsupported,
+              "{} subsampling channels are not supported; the CPU kernels need a multiple of {}",
+              channels, kHeadDimUnit);
+}
+
+// An expert's rows are prepared once for both.
+Status check_gates_and_ups_agree(const Graph& graph, const Weights& weights) {
+  for (const Node& node : graph.nodes) {
+    const auto* experts = node.as<ops::Experts>();
+    if (experts == nullptr) continue;
+    const Tensor& gate = weights.tensors[experts->gate];
+    const Tensor& up = weights.tensors[experts->up];
+    if (take_input_alike(gate, up)) continue;
+    return fail(ErrorKind::kUnsupported, "experts that mix {} gates with {} ups are not supported",
+                name_of(gate.encoding), name_of(up.encoding));
+  }
+  return {};
+}
+
 class CpuBackend : public Backend {
  public:
   explicit CpuBackend(CpuContext context) : context_(std::move(context)) {}
 
   Status prepare() {
     if constexpr (kHasEncoders) {
-      if (model_.encoder() != nullptr) {
-        SEDUM_ASSIGN(encoder_, Encoder::create(context_));
+      for (const Graph& graph : model_.graphs) {
+        if (graph.is_decoder()) continue;
+        SEDUM_ASSIGN(encoders_.emplace_back(), Encoder::create(context_, graph));
       }
     }
     if (model_.decoder() == nullptr) return {};
+    SEDUM_TRY(check_gates_and_ups_agree(*model_.decoder(), weights_));
     plan_ = make_plan(*model_.decoder(), weights_, /*fuse=*/!options_.observer);
     SEDUM_ASSIGN(space_, Workspace::create(model_, weights_, plan_,
                                            {max_rows(), max_rows(), context_.pool.size()}));
@@ -73,7 +96,8 @@ class CpuBackend : public Backend {
                                    std::uint64_t{chain.block_bytes};
       }
     }
-    costs.scratch_bytes = space_.arena.bytes().size() + (encoder_ ? encoder_->lasting_bytes() : 0);
+    costs.scratch_bytes = space_.arena.bytes().size();
+    for (const auto& encoder : encoders_) costs.scratch_bytes += encoder->lasting_bytes();
     costs.fixed_state_bytes += context_.layout.encoder_bytes;
     if (plan_.graph == nullptr) return costs;
     for (const Node& node : std::span(plan_.graph->nodes).subspan(plan_.last_writer.value_or(0))) {
@@ -81,21 +105,20 @@ class CpuBackend : public Backend {
         const bool windowed = model_.kv_caches[attention->cache].window > 0;
         (windowed ? costs.last_rows_window_macs : costs.last_rows_attention_macs) +=
             2 * node.columns;
-      } else if (const auto* layer = node.as<ops::Linear>()) {
-        costs.last_rows_macs +=
-            std::uint64_t{node.columns} * weights_.tensors[layer->weight].columns;
+      } else if (!node.is<ops::Logits>()) {
+        costs.last_rows_macs += multiply_adds(node, weights_);
       }
     }
     return costs;
   }
 
   std::size_t growth_to_encode(const Step& step) const override {
-    return kHasEncoders && encoder_ ? encoder_->growth(step) : 0;
+    return kHasEncoders ? encoders_[step.graph->index]->growth(step) : 0;
   }
 
   Status run(const Step& step) override {
     if constexpr (kHasEncoders) {
-      if (step.encodes()) return encoder_->run(step);
+      if (step.encodes()) return encoders_[step.graph->index]->run(step);
     } else if (step.encodes()) {
       return kImagesPart.absence();  // No other model with an encoder opens in such a build.
     }
@@ -120,7 +143,7 @@ class CpuBackend : public Backend {
       tokens.insert(tokens.end(), step.input.tokens.begin(), step.input.tokens.end());
     }
     const Step joined{.graph = plan_.graph,
-                      .input = {.tokens = tokens},
+                      .input = {.tokens = tokens, .adapter = steps[0].input.adapter},
                       .output = {.rows = tokens.size(), .values = room}};
     Pass whole = pass_over(joined);
     for (const Stage& stage : plan_.stages) {
@@ -141,7 +164,7 @@ class CpuBackend : public Backend {
 
   void release_scratch() override {
     space_.arena.release(space_.arena.bytes());
-    if (encoder_) encoder_->release_scratch();
+    for (const auto& encoder : encoders_) encoder->release_scratch();
   }
 
  private:
@@ -151,6 +174,7 @@ class CpuBackend : public Backend {
 
   static Status begin(const Pass& pass) {
     if (!pass.step.control.continues) SEDUM_TRY(pass.state().begin(pass.step));
+    if (pass.pager != nullptr) pass.pager->expert_cache().pass_time(pass.rows());
     compute_angles(pass);
     return {};
   }
@@ -168,7 +192,7 @@ class CpuBackend : public Backend {
   const CpuOptions& options_ = context_.options;
   Plan plan_;  // The decoder's, if there is one.
   Workspace space_{};
-  std::unique_ptr<Encoder> encoder_;
+  std::vector<std::unique_ptr<Encoder>> encoders_;  // By the graph's index.
 };
 
 }  // namespace
@@ -183,12 +207,12 @@ Status check_cpu_support(const ModelGraphs& model) {
         SEDUM_TRY(check_head_dim(rule->heads.key_dim));
         SEDUM_TRY(check_head_dim(rule->heads.value_dim));
       }
-      const auto* subsample = node.as<ops::Subsample>();
-      if (subsample == nullptr || subsample->channels % kHeadDimUnit == 0) continue;
-      return fail(
-          ErrorKind::kUnsupported,
-          "{} subsampling channels are not supported; the CPU kernels need a multiple of {}",
-          subsample->channels, kHeadDimUnit);
+      if (const auto* subsample = node.as<ops::Subsample>())
+        SEDUM_TRY(check_channels(subsample->channels));
+      if (const auto* subsample = node.as<ops::DenseSubsample>()) {
+        for (const ops::DenseSubsample::Layer& layer : subsample->layers)
+          SEDUM_TRY(check_channels(model.weights[layer.weight].columns));
+      }
     }
   }
   return {};

@@ -30,6 +30,9 @@ struct CpuOptions {
 };
 
 Status check_cpu_support(const ModelGraphs& model);
+// For steps of up to this many rows.
+std::size_t adapter_scratch_bytes(const Graph& graph, const AdapterWeights& adapter,
+                                  std::size_t rows);
 
 // The kernels and the pool must outlive the back end.
 Result<std::unique_ptr<Backend>> make_cpu_backend(const ModelGraphs& model, const Weights& weights,

@@ -11,9 +11,9 @@ constexpr std::size_t kLeastBundlesPerLane = 4;
 
 }  // namespace
 
-Result<std::unique_ptr<Encoder>> Encoder::create(const CpuContext& context) {
-  std::unique_ptr<Encoder> encoder(new Encoder(context));
-  const GraphInput& input = context.model.encoder()->input;
+Result<std::unique_ptr<Encoder>> Encoder::create(const CpuContext& context, const Graph& graph) {
+  std::unique_ptr<Encoder> encoder(new Encoder(context, graph));
+  const GraphInput& input = graph.input;
   if (input.kind == InputKind::kSequence) {
     SEDUM_ASSIGN(
         encoder->lasting_space_,
@@ -85,6 +85,7 @@ Status Encoder::run(const Step& step) const {
   SEDUM_TRY(make_room(layout, state));
   const Lane together{pool_, state.transient_spaces[0]};
   if (step.input.sequences.empty()) {
+    compute_angles(pass_over(step, step.input.grid.size(), together));
     SEDUM_TRY(run_stages(step, together));
   } else if (layout.lanes > 1) {
     SEDUM_TRY(run_in_lanes(step, layout));

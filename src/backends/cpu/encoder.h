@@ -12,7 +12,7 @@ namespace sedum {
 class Encoder {
  public:
   // The context must outlive it.
-  static Result<std::unique_ptr<Encoder>> create(const CpuContext& context);
+  static Result<std::unique_ptr<Encoder>> create(const CpuContext& context, const Graph& graph);
 
   std::size_t lasting_bytes() const { return lasting_space_.arena.bytes().size(); }
   void release_scratch() const { lasting_space_.arena.release(lasting_space_.arena.bytes()); }
@@ -31,7 +31,8 @@ class Encoder {
     Workspace::Sizes sizes{};
   };
 
-  explicit Encoder(const CpuContext& context) : context_(context) {}
+  Encoder(const CpuContext& context, const Graph& graph)
+      : context_(context), plan_(make_plan(graph, context.weights, /*fuse=*/!options_.observer)) {}
 
   Layout layout_for(const Step& step) const;
   Status make_room(const Layout& layout, CpuState& state) const;
@@ -45,7 +46,7 @@ class Encoder {
   const CpuContext& context_;
   const CpuOptions& options_ = context_.options;
   ThreadPool& pool_ = context_.pool;
-  Plan plan_ = make_plan(*context_.model.encoder(), context_.weights, /*fuse=*/!options_.observer);
+  Plan plan_;
   Workspace lasting_space_{};          // Only for a sequence of floats, whose length has a bound.
   std::unique_ptr<ThreadPool> alone_;  // Its loops run on whichever thread calls them.
 };

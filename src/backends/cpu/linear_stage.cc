@@ -2,8 +2,8 @@
 // a panel at a time.
 #include <algorithm>
 
+#include "backends/cpu/matmul.h"
 #include "backends/cpu/stages.h"
-#include "quant/decode.h"
 
 namespace sedum {
 namespace {
@@ -12,52 +12,83 @@ namespace {
 // itself.
 constexpr std::size_t kRowsAhead = 12;
 
+// One layer's way through an adapter. The rows go down to its rank before any layer is multiplied,
+// and come up a panel at a time, as that layer's addend.
+struct Detour {
+  Detour(NodeId node, const LowRankUpdate& matrices, std::size_t rows, Carver& memory)
+      : layer(node),
+        update(&matrices),
+        narrow(memory.buffer(rows, matrices.down.rows)),
+        input(matrices.up, rows, memory) {}
+
+  void go_down(const Kernels& kernels, const MatmulInput& from,
+               const WorkerScratch& scratch) const {
+    multiply(kernels,
+             {.weight = update->down, .input = from, .end = update->down.rows, .out = narrow},
+             scratch);
+    for (std::size_t row = 0; row < from.rows(); ++row)
+      input.set_row(kernels, row, input.transformed(kernels, narrow.row(row), narrow.row(row)));
+  }
+
+  NodeId layer;
+  const LowRankUpdate* update;
+  Buffer narrow;
+  MatmulInput input;  // The same rows, for going up.
+};
+
 class LinearRun {
  public:
   LinearRun(const LinearStage& stage, const Pass& pass)
       : stage_(stage), pass_(pass), first_(weight_of(stage.layers[0])) {
-    activations_.rows = pass.rows();
-    activations_.groups = divide_up(first_.columns, kGroupSize);
+    Carver memory(pass.space.matmul_input);
+    input_ = MatmulInput(first_, pass.rows(), memory);
+    const AdapterWeights* adapter = pass.step.input.adapter;
+    if (adapter == nullptr) return;
+    Carver adapters_memory(adapter->scratch);
+    for (const NodeId layer : stage.layers) {
+      const WeightId weight = pass.graph.nodes[layer].matmul()->weight;
+      if (const LowRankUpdate* update = pass.step.input.update_of(weight))
+        detours_.emplace_back(layer, *update, pass.rows(), adapters_memory);
+    }
   }
 
   void prepare_input() const {
     pass_.each_row([&](std::size_t row, const WorkerScratch& scratch) {
-      const std::size_t index = row - pass_.first_row;
       if (pass_.rows() <= kMaxGemvRows) {
         pass_.prefetch_for(stage_.input, row, 0, first_.columns);
         prefetch(first_.smoothing, first_.columns * sizeof(float));
       } else if (row + 1 < pass_.end_row()) {
         prefetch(pass_.buffer(stage_.input.source).row(row + 1), first_.columns * sizeof(float));
       }
-      if (format_ == ActivationFormat::kInt8PerRow) {
-        return pass_.kernels.quantize(transformed_input(row, scratch.row), activations_, index);
-      }
-      const float* values = pass_.apply(stage_.input, row, 0, scratch.row);
-      if (format_ == ActivationFormat::kInt8PerGroup) {
-        return pass_.kernels.quantize_groups(values, scaled_rows(), index);
-      }
-      std::copy_n(values, first_.columns, pass_.space.staged.row(index));
+      input_.set_row(pass_.kernels, row - pass_.first_row, transformed_input(row, scratch.row));
+    });
+    pass_.pool.for_each(detours_.size(), [&](std::size_t index, std::size_t worker) {
+      detours_[index].go_down(pass_.kernels, input_, pass_.space.workers[worker]);
     });
   }
 
   void multiply_siblings() const {
     std::size_t panels = 0;
     for (const NodeId layer : stage_.layers) panels += panels_of(layer);
+    // Few rows come up beforehand, in one long stream for each thread. Short streams between those
+    // of the layers would each wait for memory.
+    const bool come_up_first = !detours_.empty() && pass_.rows() <= kMaxGemvRows;
+    if (come_up_first) {
+      const std::size_t team = pass_.pool.active();
+      pass_.pool.for_each(team, [&](std::size_t item, std::size_t worker) {
+        each_layer_in({panels * item / team, panels * (item + 1) / team},
+                      [&](NodeId layer, Panels own, Buffer out, const float* addend) {
+                        come_up(layer, own, out, addend, pass_.space.workers[worker]);
+                      });
+      });
+    }
     pass_.pool.for_runs(panels, [&](std::size_t first, std::size_t end, std::size_t worker) {
-      if (pass_.rows() == 1 && format_ == ActivationFormat::kInt8PerRow) {
-        prefetch(activations_.codes, first_.columns);
-        prefetch(activations_.group_offsets, activations_.groups * sizeof(std::uint32_t));
-      }
-      for (const NodeId layer : stage_.layers) {
-        const std::size_t own = panels_of(layer);
-        if (first < std::min(end, own)) {
-          const float* addend = stage_.addend ? rows_of(*stage_.addend, first).data : nullptr;
-          multiply(layer, {first, end}, output_of(layer, first), addend,
-                   pass_.space.workers[worker]);
-        }
-        first -= std::min(first, own);
-        end -= std::min(end, own);
-      }
+      const WorkerScratch& scratch = pass_.space.workers[worker];
+      input_.prefetch_row();
+      each_layer_in({first, end}, [&](NodeId layer, Panels own, Buffer out, const float* addend) {
+        if (!come_up_first) come_up(layer, own, out, addend, scratch);
+        multiply(layer, own, out, addend, scratch);
+      });
     });
   }
 
@@ -78,8 +109,11 @@ class LinearRun {
       const WorkerScratch& scratch = pass_.space.workers[worker];
       const Buffer gates{scratch.gates, kPanelRows};
       const Buffer values{gates.row(pass_.rows()), kPanelRows};
-      multiply(stage_.layers[0], {panel, panel + 1}, gates, nullptr, scratch);
-      multiply(stage_.layers[1], {panel, panel + 1}, values, nullptr, scratch);
+      for (const auto& [layer, results] :
+           {std::pair(stage_.layers[0], gates), std::pair(stage_.layers[1], values)}) {
+        come_up(layer, {panel, panel + 1}, results, nullptr, scratch);
+        multiply(layer, {panel, panel + 1}, results, nullptr, scratch);
+      }
       const Buffer out = rows_of(*stage_.result, panel);
       const std::size_t outputs = std::min(kPanelRows, first_.rows - panel * kPanelRows);
       for (std::size_t row = 0; row < pass_.rows(); ++row) {
@@ -116,10 +150,6 @@ class LinearRun {
     return divide_up(pass_.graph.nodes[layer].columns, kPanelRows);
   }
 
-  ScaledRows scaled_rows() const {
-    return {activations_.rows, activations_.groups, pass_.space.scaled_groups};
-  }
-
   Buffer rows_of(NodeId node, std::size_t panel) const {
     const Buffer& buffer = pass_.buffer(node);
     return {buffer.row(pass_.first_row) + panel * kPanelRows, buffer.stride};
@@ -135,97 +165,84 @@ class LinearRun {
   }
 
   const float* transformed_input(std::size_t row, float* out) const {
-    const std::size_t width = padded_width(first_.columns);
-    const float* values = pass_.apply(stage_.input, row, 0, out);
-    if (width > first_.columns) {
-      if (values != out) std::copy_n(values, first_.columns, out);
-      std::fill(out + first_.columns, out + width, 0.0F);
-      values = out;
-    }
-    pass_.kernels.hadamard(values, first_.smoothing, width, first_.hadamard_block, out);
-    return out;
+    return input_.transformed(pass_.kernels, pass_.apply(stage_.input, row, 0, out), out);
   }
 
-  // As much as is resident is one call, because even a short pause costs the stream of weights its
-  // lead. The bound lets a ceiling that falls in the middle of a step take effect.
+  // `panels` are counted through all the siblings.
+  void each_layer_in(Panels panels, const auto& body) const {
+    auto [first, end] = panels;
+    for (const NodeId layer : stage_.layers) {
+      const std::size_t own = panels_of(layer);
+      if (first < std::min(end, own)) {
+        body(layer, Panels{first, end}, output_of(layer, first),
+             stage_.addend ? rows_of(*stage_.addend, first).data : nullptr);
+      }
+      first -= std::min(first, own);
+      end -= std::min(end, own);
+    }
+  }
+
+  const Detour* detour_of(NodeId layer) const {
+    const auto found = std::ranges::find(detours_, layer, &Detour::layer);
+    return found == detours_.end() ? nullptr : &*found;
+  }
+
+  // If the layer has an adapter, this leaves its part and the addend in `out`, for multiply().
+  void come_up(NodeId layer, Panels panels, Buffer out, const float* addend,
+               const WorkerScratch& scratch) const {
+    const Detour* detour = detour_of(layer);
+    if (detour == nullptr) return;
+    sedum::multiply(pass_.kernels,
+                    {.weight = detour->update->up,
+                     .input = detour->input,
+                     .first = panels.first * kPanelRows,
+                     .end = std::min(panels.end * kPanelRows, detour->update->up.rows),
+                     .out = out,
+                     .addend = addend},
+                    scratch);
+  }
+
   void multiply(NodeId layer, Panels panels, Buffer out, const float* addend,
                 const WorkerScratch& scratch) const {
-    constexpr std::size_t kMostBytesInPlace = 4 << 20;
     const Tensor& weight = weight_of(layer);
     const float* bias = pass_.weights.vector(pass_.graph.nodes[layer].matmul()->bias);
     const std::size_t first = panels.first * kPanelRows;
     const std::size_t end = std::min(panels.end * kPanelRows, weight.rows);
-    const std::size_t panel_size = encoded_bytes(weight.encoding, kPanelRows, weight.columns);
-    for (std::size_t start = first, outputs = 0; start < end; start += outputs) {
-      const auto slice_within = [&](std::size_t bytes) {
-        outputs = std::min(
-            std::max<std::size_t>(bytes / std::max(panel_size, kLineBytes), 1) * kPanelRows,
-            end - start);
-        return Bytes(weight.data + start / kPanelRows * panel_size,
-                     encoded_bytes(weight.encoding, outputs, weight.columns));
-      };
-      const Bytes large = slice_within(kMostBytesInPlace);
-      const std::uint8_t* data =
-          pass_.pager == nullptr ? large.data() : pass_.pager->in_place(large);
-      if (data == nullptr) data = pass_.host_rows(scratch).fetch(slice_within(kFetchedBytes));
-      multiply_slice(weight, start,
-                     {.weights = data,
-                      .outputs = outputs,
-                      .out = out.data + (start - first),
-                      .stride = out.stride,
-                      .bias = bias == nullptr ? nullptr : bias + start,
-                      .addend = addend == nullptr ? nullptr : addend + (start - first),
-                      .panel = scratch.panel},
-                     scratch);
-    }
-  }
-
-  void multiply_slice(const Tensor& weight, std::size_t start, const Product& product,
-                      const WorkerScratch& scratch) const {
-    const Kernels& kernels = pass_.kernels;
-    const EncodingInfo info = info_of(weight.encoding);
-    if (format_ == ActivationFormat::kInt8PerRow)
-      return kernels.multiply_integers[info.integers->index](product, activations_);
-    if (format_ == ActivationFormat::kInt8PerGroup)
-      return kernels.multiply_blocks(product, info.blocks->layout, scaled_rows());
-
-    const Buffer& staged = pass_.space.staged;
-    const FloatRows input{staged.data, pass_.rows(), weight.columns, staged.stride};
-    if (!is_float(weight.encoding)) return multiply_decoded(weight, start, product, input, scratch);
-    if (weight.encoding == Encoding::kF16) return kernels.multiply_f16(product, input);
-    if (weight.encoding == Encoding::kBf16) return kernels.multiply_bf16(product, input);
-    kernels.multiply_f32(product, input);
-  }
-
-  // For the converter, whose weights may be in a form that no kernel reads.
-  void multiply_decoded(const Tensor& weight, std::size_t start, const Product& whole,
-                        const FloatRows& input, const WorkerScratch& scratch) const {
-    // Stored rows are read from the slice, which may have been fetched.
-    Tensor slice = weight;
-    slice.data = whole.weights;
-    const std::size_t first = weight.computed == nullptr ? 0 : start;
-    for (std::size_t done = 0; done < whole.outputs; done += kPanelRows) {
-      const Product panel{.weights = reinterpret_cast<const std::uint8_t*>(scratch.decoded),
-                          .outputs = std::min(kPanelRows, whole.outputs - done),
-                          .out = whole.out + done,
-                          .stride = whole.stride,
-                          .bias = whole.bias == nullptr ? nullptr : whole.bias + done,
-                          .addend = whole.addend == nullptr ? nullptr : whole.addend + done};
-      for (std::size_t row = 0; row < panel.outputs; ++row) {
-        restore_row(slice, first + done + row, scratch.decoded + row * weight.columns);
-      }
-      pass_.kernels.multiply_f32(panel, input);
-    }
+    sedum::multiply(pass_.kernels,
+                    {.weight = weight,
+                     .input = input_,
+                     .first = first,
+                     .end = end,
+                     .out = out,
+                     .bias = bias == nullptr ? nullptr : bias + first,
+                     .addend = detour_of(layer) == nullptr ? addend : out.data,
+                     .pager = pass_.pager},
+                    scratch);
   }
 
   const LinearStage& stage_;
   const Pass& pass_;
   const Tensor& first_;
-  ActivationFormat format_ = activation_format(first_.encoding);
-  Activations activations_ = pass_.space.activations;
+  MatmulInput input_;
+  std::vector<Detour> detours_;
 };
 
 }  // namespace
+
+std::size_t adapter_scratch_bytes(const Graph& graph, const AdapterWeights& adapter,
+                                  std::size_t rows) {
+  std::size_t most = 0;
+  for (const Node& input : graph.nodes) {
+    Carver measurer;
+    for (const NodeId reader : input.readers) {
+      const ops::Linear* layer = graph.nodes[reader].matmul();
+      if (layer == nullptr || !adapter.updates[layer->weight]) continue;
+      const Detour unplaced(reader, *adapter.updates[layer->weight], rows, measurer);
+    }
+    most = std::max(most, measurer.used());
+  }
+  return most;
+}
 
 void run_stage(const LinearStage& stage, Pass& pass) {
   const auto* head = pass.graph.nodes[stage.layers[0]].as<ops::Logits>();

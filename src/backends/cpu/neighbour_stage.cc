@@ -4,6 +4,7 @@
 
 #include "backends/cpu/stages.h"
 #include "backends/positions.h"
+#include "backends/sound_tower.h"
 #include "base/build.h"
 
 namespace sedum {
@@ -44,7 +45,8 @@ void run_node(const ops::DepthwiseConv& op, const Buffer& out, const Pass& pass)
   const Tensor& taps = pass.weights.tensors[op.weight];
   pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
     std::array<const float*, kMaxDepthwiseTaps> rows{};
-    for (std::size_t tap = 0; tap < op.taps; ++tap) rows[tap] = input.near(row, tap, op.taps / 2);
+    for (std::size_t tap = 0; tap < op.taps; ++tap)
+      rows[tap] = input.near(row, tap, op.rows_behind());
     pass.kernels.filter(rows.data(), taps.floats(), op.taps, pass.weights.vector(op.bias),
                         taps.columns, out.row(row));
   });
@@ -146,6 +148,23 @@ void run_node(const ops::Subsample& op, const Buffer& out, const Pass& pass) {
                        subsampling.run(first, std::min(first + kSubsampledRows, pass.rows()), out,
                                        pass.space.workers[worker]);
                      });
+}
+
+void run_node(const ops::DenseSubsample& op, const Buffer& out, const Pass& pass) {
+  const Buffer input = pass.buffer(op.input);
+  const std::size_t bins = pass.graph.nodes[op.input].columns;
+  const FloatRows frames{input.data, pass.step.input.values.size() / bins, bins, input.stride};
+  pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
+    subsample_row(op, pass.weights, pass.kernels, frames, row, out.row(row));
+  });
+}
+
+void run_node(const ops::LocalAttention& op, const Buffer& out, const Pass& pass) {
+  const RowReader read = [&](NodeId value, std::size_t row) { return pass.buffer(value).row(row); };
+  const std::size_t width = pass.graph.nodes[op.queries].columns;
+  pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
+    attend_locally(op, pass.weights, read, row, {out.row(row), width});
+  });
 }
 
 void run_node(const ops::PoolSquares& op, const Buffer& out, const Pass& pass) {

@@ -23,6 +23,8 @@ class Lowering {
     switch (nodes_[id].kind()) {
       case OpKind::kMatmul:
         return linear_stage(id);
+      case OpKind::kExperts:
+        return ExpertStage{id, prologue(nodes_[id].as<ops::Experts>()->input)};
       case OpKind::kAttention:
         return attention_stage(id);
       case OpKind::kRecurrent:
@@ -83,10 +85,8 @@ class Lowering {
   // Whether two layers on one input also want it prepared in the same way.
   bool are_siblings(const Node& first, const Node& second) const {
     if (!first.is<ops::Linear>() || !second.is<ops::Linear>()) return false;
-    const Tensor& a = weights_.tensors[first.matmul()->weight];
-    const Tensor& b = weights_.tensors[second.matmul()->weight];
-    return activation_format(a.encoding) == activation_format(b.encoding) &&
-           a.smoothing == b.smoothing && a.hadamard_block == b.hadamard_block;
+    return take_input_alike(weights_.tensors[first.matmul()->weight],
+                            weights_.tensors[second.matmul()->weight]);
   }
 
   // Some of an encoder's values are read by every layer, whose results must not all be held at
@@ -140,6 +140,8 @@ NodeIds reads_of(const Stage& stage, const Graph& graph) {
     if (linear->addend) return {*linear->addend, linear->input.source};
     return {linear->input.source};
   }
+  if (const auto* experts = std::get_if<ExpertStage>(&stage))
+    return {experts->input.source, graph.nodes[experts->node].as<ops::Experts>()->router_logits};
   const auto* fused = std::get_if<AttentionStage>(&stage);
   if (fused == nullptr) return graph.nodes[first_node(stage)].inputs;
   NodeIds reads;
@@ -249,6 +251,7 @@ void assign_buffers(const Graph& graph, Plan& plan) {
 
 NodeId first_node(const Stage& stage) {
   if (const auto* linear = std::get_if<LinearStage>(&stage)) return linear->layers[0];
+  if (const auto* experts = std::get_if<ExpertStage>(&stage)) return experts->node;
   if (const auto* attention = std::get_if<AttentionStage>(&stage)) return attention->node;
   if (const auto* recurrent = std::get_if<RecurrentStage>(&stage)) return recurrent->node;
   if (const auto* neighbours = std::get_if<NeighbourStage>(&stage)) return neighbours->node;
@@ -256,7 +259,8 @@ NodeId first_node(const Stage& stage) {
 }
 
 bool is_row_wise(const Stage& stage) {
-  return std::holds_alternative<LinearStage>(stage) || std::holds_alternative<RowStage>(stage);
+  return std::holds_alternative<LinearStage>(stage) || std::holds_alternative<ExpertStage>(stage) ||
+         std::holds_alternative<RowStage>(stage);
 }
 
 Plan make_plan(const Graph& graph, const Weights& weights, bool fuse) {

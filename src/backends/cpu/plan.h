@@ -31,6 +31,11 @@ struct LinearStage {
   std::optional<NodeId> result;    // Set with either epilogue.
 };
 
+struct ExpertStage {
+  NodeId node;
+  Prologue input;
+};
+
 struct AttentionStage {
   NodeId node;
   KvCacheUse use;
@@ -53,7 +58,8 @@ struct RowStage {
   std::vector<NodeId> nodes;
 };
 
-using Stage = std::variant<LinearStage, AttentionStage, RecurrentStage, NeighbourStage, RowStage>;
+using Stage = std::variant<LinearStage, ExpertStage, AttentionStage, RecurrentStage, NeighbourStage,
+                           RowStage>;
 NodeId first_node(const Stage& stage);
 bool is_row_wise(const Stage& stage);
 

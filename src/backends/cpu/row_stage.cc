@@ -4,6 +4,7 @@
 
 #include "backends/cpu/stages.h"
 #include "backends/positions.h"
+#include "backends/sound_tower.h"
 
 namespace sedum {
 namespace {
@@ -24,8 +25,9 @@ struct RowOp {
   void clear() const { std::fill_n(out, columns, 0.0F); }
 
   void operator()(const ops::TokenEmbedding& op) const {
-    if (given.is_placeholder(row)) return clear();
-    pass.host_rows(scratch).gather(pass.weights.tensors[op.table], given.tokens[row], out);
+    const std::optional<std::size_t> index = given.row_in(op, row);
+    if (!index) return clear();
+    pass.host_rows(scratch).gather(pass.weights.tensors[op.table], *index, out);
   }
 
   void operator()(const ops::PositionEmbedding& op) const {
@@ -37,6 +39,18 @@ struct RowOp {
     clear();
     for (const auto [source, weight] : resized_position(given.position + row, given.grid, op.side))
       kernels.affine(vector(op.table) + source * columns, 0, weight, nullptr, out, columns, out);
+  }
+
+  void operator()(const ops::GridPositionEmbedding& op) const {
+    clear();
+    for (const auto [source, weight] : grid_position(op, given.position + row, given.grid)) {
+      pass.host_rows(scratch).gather(pass.weights.tensors[op.table], source, scratch.row);
+      kernels.affine(scratch.row, 0, weight, nullptr, out, columns, out);
+    }
+  }
+
+  void operator()(const ops::DistanceSinusoids& op) const {
+    write_sinusoids(op, given.position + row, {out, columns});
   }
 
   void operator()(const ops::RelativePositions& op) const {
@@ -86,7 +100,18 @@ struct RowOp {
                   out);
   }
 
+  void operator()(const ops::Clamp& op) const {
+    kernels.clamp(row_of(op.input), *vector(op.least), *vector(op.greatest), columns, out);
+  }
+
   void operator()(const ops::Slice& op) const { copy(row_of(op.input) + op.first_column); }
+
+  void operator()(const ops::RepeatColumns& op) const {
+    const std::size_t given_columns = pass.graph.nodes[op.input].columns;
+    const std::size_t times = columns / given_columns;
+    for (std::size_t column = 0; column < given_columns; ++column)
+      std::fill_n(out + column * times, times, float{row_of(op.input)[column]});
+  }
 
   void operator()(const ops::Activate& op) const {
     kernels.activate(op.activation, row_of(op.input), nullptr, columns, out);

@@ -15,14 +15,12 @@
 
 namespace sedum {
 
-// The weights push all else out of the cache, and inputs were last written by another core. Asking
-// for them all at once makes those misses overlap.
-inline void prefetch(const void* start, std::size_t bytes) {
-  for (std::size_t offset = 0; start != nullptr && offset < bytes; offset += kLineBytes) {
-    __builtin_prefetch(static_cast<const std::uint8_t*>(start) + offset);
-  }
-  // GCC takes a function that only prefetches to have no effect, and would drop the calls to it.
-  __asm__ volatile("");
+// The part of the positions first..end - 1 that lies in the chunk which begins at `start`.
+inline KeyRange keys_in_chunk(std::size_t start, std::size_t first, std::size_t end) {
+  const auto within = [&](std::size_t position) {
+    return static_cast<std::uint16_t>(std::clamp(position, start, start + kChunkPositions) - start);
+  };
+  return {within(first), within(end)};
 }
 
 // What the encoder and the decoder of one back end share.
@@ -91,7 +89,9 @@ struct Pass {
   void apply_rope(const ops::Rope& rope, std::size_t row, const float* values, float* out) const {
     const float* cosines = space.angles[rope.table].row(base + row);
     const std::size_t pairs = model.rope_tables[rope.table].pairs();
-    kernels.rope(values, cosines, cosines + pairs, pairs, out);
+    const std::size_t each = pairs / model.rope_tables[rope.table].sections;
+    for (std::size_t done = 0; done < pairs; done += each)
+      kernels.rope(values + 2 * done, cosines + done, cosines + pairs + done, each, out + 2 * done);
     if (values != out) std::copy(values + 2 * pairs, values + rope.head_dim, out + 2 * pairs);
   }
 
@@ -123,12 +123,13 @@ struct Pass {
   }
 };
 
-// Before the first stage: each row's angles, for every RoPE table.
+// Before the first stage: each row's angles, for each RoPE table that the graph uses.
 inline void compute_angles(const Pass& pass) {
+  if (pass.graph.rope_tables.empty()) return;
   pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
-    const auto position = static_cast<float>(pass.step.input.position_of(row));
-    for (std::size_t index = 0; index < pass.model.rope_tables.size(); ++index) {
-      write_angles(pass.model.rope_tables[index], position, pass.step.input.context,
+    const Coordinates place = pass.step.input.coordinates_of(row);
+    for (const std::size_t index : pass.graph.rope_tables) {
+      write_angles(pass.model.rope_tables[index], place, pass.step.input.context,
                    pass.space.angles[index].row(pass.base + row));
     }
   });
@@ -146,6 +147,7 @@ inline Status show(const Observer& observer, const Stage& stage, const Pass& pas
 }
 
 void run_stage(const LinearStage& stage, Pass& pass);
+void run_stage(const ExpertStage& stage, Pass& pass);
 void run_stage(const AttentionStage& stage, Pass& pass);
 void run_stage(const RecurrentStage& stage, Pass& pass);
 void run_stage(const NeighbourStage& stage, Pass& pass);

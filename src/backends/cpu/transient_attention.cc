@@ -132,9 +132,10 @@ class TransientAttention {
     const std::size_t floats = partial_floats(head_dim_);
     float* running = scratch.partials;
     float* next = running + count * floats;
-    attend_chunk(head, first, count, 0, running);
+    const std::size_t begin = first_visible(first) / kChunkPositions * kChunkPositions;
+    attend_chunk(head, first, count, begin, running);
     const std::size_t end = end_visible(head, first + count - 1);
-    for (std::size_t start = kChunkPositions; start < end; start += kChunkPositions) {
+    for (std::size_t start = begin + kChunkPositions; start < end; start += kChunkPositions) {
       attend_chunk(head, first, count, start, next);
       for (std::size_t offset = 0; offset < count * floats; offset += floats)
         pass_.kernels.merge_partials(running + offset, next + offset, head_dim_);
@@ -149,22 +150,27 @@ class TransientAttention {
     }
   }
 
+  std::size_t first_visible(std::size_t query) const {
+    return spec_.first_visible(query / sharing_);
+  }
+
   std::size_t end_visible(const Head& head, std::size_t query) const {
-    return spec_.is_bidirectional ? head.sequence.size() : query / sharing_ + 1;
+    return spec_.end_visible(query / sharing_, head.sequence.size());
   }
 
   void attend_chunk(const Head& head, std::size_t first, std::size_t count, std::size_t start,
                     float* partials) const {
     std::array<KeyRange, kQueriesPerItem> visible{};
     for (std::size_t index = 0; index < count; ++index) {
-      visible[index].end = static_cast<std::uint16_t>(
-          std::clamp(end_visible(head, first + index), start, start + kChunkPositions) - start);
+      visible[index] =
+          keys_in_chunk(start, first_visible(first + index), end_visible(head, first + index));
     }
     AttentionChunk work{.head_dim = head_dim_,
                         .count = count,
                         .queries = head.scratch.queries,
                         .visible = visible.data(),
-                        .partials = partials};
+                        .partials = partials,
+                        .soft_cap = op_.soft_cap};
     if (op_.distance_bias) {
       work.biases = head.scratch.distance_biases + (head.sequence.size() - 1 - first) + start;
       work.bias_stride = -1;

@@ -2,39 +2,14 @@
 
 #include <algorithm>
 
+#include "backends/cpu/matmul.h"
+
 namespace sedum {
 namespace {
 
-// Hands out pieces of an arena. With no arena, it only adds up their sizes.
-class Carver {
- public:
-  explicit Carver(std::uint8_t* base) : base_(base) {}
-
-  template <typename T>
-  T* take(std::uint64_t count) {
-    const std::uint64_t offset = used_;
-    used_ += round_up_64(count * sizeof(T), 128);
-    return base_ == nullptr ? nullptr : reinterpret_cast<T*>(base_ + offset);
-  }
-
-  // Rows are an odd number of cache lines apart, so that a column does not fall into one cache set.
-  Buffer buffer(std::size_t rows, std::size_t columns) {
-    const std::size_t stride = padded_width(columns) + 16;
-    return {take<float>(std::uint64_t{rows} * stride), stride};
-  }
-
-  // A sum that does not fit gives a size that cannot be allocated.
-  std::size_t used() const { return saturated_size(used_); }
-
- private:
-  std::uint8_t* base_;
-  std::uint64_t used_ = 0;
-};
-
 struct Extents {
-  std::size_t input = 0;        // The widest of any layer, padded.
-  std::size_t float_input = 0;  // The widest of a layer with float weights.
-  std::size_t block_input = 0;
+  std::size_t input = 0;  // The widest of any layer, padded.
+  std::size_t matmul_input_bytes = 0;
   std::size_t decoded_input = 0;
   std::size_t output = 0;
   std::size_t head_dim = 0;
@@ -44,9 +19,35 @@ struct Extents {
   std::size_t plane_row = 0;
   std::size_t plane_rows = 0;
   std::size_t transient_block_bytes = 0;
+  std::size_t chosen_experts = 0;
+  std::size_t expert_input = 0;
+  std::size_t expert_result = 0;
+  std::size_t expert_input_bytes = 0;
 };
 
-Extents extents_of(const ModelGraphs& model, const Weights& weights, const Graph& graph) {
+void widen_for_weight(const Tensor& weight, Extents& most) {
+  most.input = std::max(most.input, padded_width(weight.columns));
+  if (activation_format(weight.encoding) == ActivationFormat::kFloats && !is_float(weight.encoding))
+    most.decoded_input = std::max(most.decoded_input, weight.columns);
+}
+
+void widen_for_experts(const ops::Experts& op, const Weights& weights, std::size_t rows,
+                       Extents& most) {
+  const Tensor& gate = weights.tensors[op.gate];
+  const Tensor& down = weights.tensors[op.down];
+  for (const WeightId id : op.matrices()) widen_for_weight(weights.tensors[id], most);
+  most.chosen_experts = std::max(most.chosen_experts, op.routing.chosen);
+  most.expert_input = std::max(most.expert_input, gate.columns);
+  most.expert_result = std::max({most.expert_result, gate.columns, 2 * down.columns});
+  // However the rows are shared out, each expert's are padded by less than a pack.
+  const std::size_t packs = rows * op.routing.chosen / kRowsPerPack + op.routing.experts;
+  const std::size_t pack_bytes = std::max(MatmulInput::bytes_for(gate, kRowsPerPack),
+                                          MatmulInput::bytes_for(down, kRowsPerPack));
+  most.expert_input_bytes = std::max(most.expert_input_bytes, saturated_product(packs, pack_bytes));
+}
+
+Extents extents_of(const ModelGraphs& model, const Weights& weights, const Graph& graph,
+                   std::size_t rows) {
   Extents most;
   for (const Tensor& weight : weights.tensors) {
     const std::size_t rest = encoded_bytes(Encoding::kInt4Rows, kTileRows, weight.columns);
@@ -72,15 +73,15 @@ Extents extents_of(const ModelGraphs& model, const Weights& weights, const Graph
       most.plane_rows = input.row_multiplier / 2 * (kSubsampledRows + 1);
     }
     if (node.is<ops::CausalConv>()) most.input = std::max(most.input, padded_width(node.columns));
-    if (node.matmul() == nullptr) continue;
-    const Tensor& weight = weights.tensors[node.matmul()->weight];
-    if (node.is<ops::Linear>()) most.output = std::max(most.output, node.columns);
-    most.input = std::max(most.input, padded_width(weight.columns));
-    const auto widen = [&](std::size_t& extent) { extent = std::max(extent, weight.columns); };
-    const ActivationFormat form = activation_format(weight.encoding);
-    if (form == ActivationFormat::kInt8PerGroup) widen(most.block_input);
-    if (form == ActivationFormat::kFloats) widen(most.float_input);
-    if (form == ActivationFormat::kFloats && !is_float(weight.encoding)) widen(most.decoded_input);
+    if (const auto* experts = node.as<ops::Experts>()) {
+      widen_for_experts(*experts, weights, rows, most);
+    } else if (const ops::Linear* layer = node.matmul()) {
+      const Tensor& weight = weights.tensors[layer->weight];
+      if (node.is<ops::Linear>()) most.output = std::max(most.output, node.columns);
+      widen_for_weight(weight, most);
+      most.matmul_input_bytes =
+          std::max(most.matmul_input_bytes, MatmulInput::bytes_for(weight, rows));
+    }
   }
   return most;
 }
@@ -88,7 +89,7 @@ Extents extents_of(const ModelGraphs& model, const Weights& weights, const Graph
 Workspace carve(const ModelGraphs& model, const Weights& weights, const Plan& plan,
                 Workspace::Sizes sizes, Carver& carver) {
   const std::size_t max_rows = sizes.block_rows;
-  const Extents most = extents_of(model, weights, *plan.graph);
+  const Extents most = extents_of(model, weights, *plan.graph, max_rows);
   const std::size_t groups = most.input / kGroupSize;
   const std::size_t offsets = round_up(2 * sizes.step_rows, kBlockPositions);
   const std::uint64_t plane = std::uint64_t{most.plane_rows} * most.plane_row;
@@ -119,18 +120,17 @@ Workspace carve(const ModelGraphs& model, const Weights& weights, const Plan& pl
              transient == 0 ? 0 : kQueriesPerItem * query_bytes(most.head_dim)),
          .distance_biases = carver.take<float>(2 * transient)});
   }
-  for (const RopeTable& table : model.rope_tables) {
-    space.angles.push_back(carver.buffer(
-        plan.graph->input.kind == InputKind::kPackedTokens ? sizes.step_rows : max_rows,
-        2 * table.pairs()));
+  space.angles.resize(model.rope_tables.size());
+  for (const std::size_t table : plan.graph->rope_tables) {
+    space.angles[table] = carver.buffer(sizes.step_rows * plan.graph->input.row_multiplier,
+                                        2 * model.rope_tables[table].pairs());
   }
-  space.activations = {
-      .codes = carver.take<std::uint8_t>(round_up(max_rows, kRowsPerPack) * most.input),
-      .scales = carver.take<float>(max_rows),
-      .totals = carver.take<std::uint32_t>(max_rows),
-      .group_offsets = carver.take<std::uint32_t>(kMaxGemvRows * groups)};
-  space.scaled_groups = carver.take<ScaledGroup>(max_rows * most.block_input / kGroupSize);
-  space.staged = carver.buffer(max_rows, most.float_input);
+  space.matmul_input = carver.take<std::uint8_t>(most.matmul_input_bytes);
+  const std::size_t assignments = max_rows * most.chosen_experts;
+  space.experts = {.choices = carver.take<ExpertChoice>(assignments),
+                   .rows = carver.buffer(assignments == 0 ? 0 : max_rows, most.expert_input),
+                   .inputs = carver.take<std::uint8_t>(most.expert_input_bytes),
+                   .results = carver.buffer(assignments, most.expert_result)};
   space.few_ups = carver.buffer(kMaxGemvRows, most.output);
   space.queries = carver.take<std::uint8_t>(sizes.step_rows * most.query_bytes);
   space.distance_keys = carver.take<float>(offsets * most.distance_width);
@@ -143,7 +143,7 @@ Workspace carve(const ModelGraphs& model, const Weights& weights, const Plan& pl
 
 std::size_t Workspace::bytes_for(const ModelGraphs& model, const Weights& weights, const Plan& plan,
                                  Sizes sizes) {
-  Carver measurer(nullptr);
+  Carver measurer;
   carve(model, weights, plan, sizes, measurer);
   return measurer.used();
 }

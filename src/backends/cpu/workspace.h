@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/plan.h"
+#include "backends/routing.h"
 #include "base/build.h"
 #include "kernels/table.h"
 #include "platform/mapping.h"
@@ -25,11 +26,56 @@ inline constexpr std::size_t kSubsampledRows = 4;
 // fetch is a round trip to another thread.
 inline constexpr std::size_t kFetchedBytes = kIsWeb ? 1 << 20 : 1 << 18;
 
+// The weights push all else out of the cache, and inputs were last written by another core. Asking
+// for them all at once makes those misses overlap.
+inline void prefetch(const void* start, std::size_t bytes) {
+  for (std::size_t offset = 0; start != nullptr && offset < bytes; offset += kLineBytes) {
+    __builtin_prefetch(static_cast<const std::uint8_t*>(start) + offset);
+  }
+  // GCC takes a function that only prefetches to have no effect, and would drop the calls to it.
+  __asm__ volatile("");
+}
+
 struct Buffer {
   float* data;
   std::size_t stride;
 
   float* row(std::size_t index) const { return data + index * stride; }
+};
+
+// Hands out pieces of an arena. With no arena, it only adds up their sizes.
+class Carver {
+ public:
+  explicit Carver(std::uint8_t* base = nullptr) : base_(base) {}
+
+  template <typename T>
+  T* take(std::uint64_t count) {
+    const std::uint64_t offset = used_;
+    used_ += round_up_64(count * sizeof(T), 128);
+    return base_ == nullptr ? nullptr : reinterpret_cast<T*>(base_ + offset);
+  }
+
+  // Rows are an odd number of cache lines apart, so that a column does not fall into one cache set.
+  Buffer buffer(std::size_t rows, std::size_t columns) {
+    const std::size_t stride = padded_width(columns) + 16;
+    return {take<float>(std::uint64_t{rows} * stride), stride};
+  }
+
+  // A sum that does not fit gives a size that cannot be allocated.
+  std::size_t used() const { return saturated_size(used_); }
+
+ private:
+  std::uint8_t* base_;
+  std::uint64_t used_ = 0;
+};
+
+// An assignment is one row's visit to one expert.
+struct ExpertScratch {
+  ExpertChoice* choices;  // [row][choice]
+  Buffer rows;            // After the prologue and any Hadamard transform.
+  std::uint8_t* inputs;   // Each expert's MatmulInput.
+  // For each assignment, in order of expert: its gate and up side by side, and then its result.
+  Buffer results;
 };
 
 struct WorkerScratch {
@@ -66,11 +112,10 @@ struct Workspace {
   std::vector<Buffer> buffers;
   std::vector<WorkerScratch> workers;
   std::vector<Buffer> angles;  // For each RoPE table and row: cosines, then sines.
-  Activations activations;     // A linear stage's input, for Sedum's own encodings;
-  ScaledGroup* scaled_groups;  // for block encodings;
-  Buffer staged;               // and for float weights.
-  Buffer few_ups;              // The second of a gated pair, for up to kMaxGemvRows rows.
-  std::uint8_t* queries;       // Encoded, as [key head][row][query head].
+  std::uint8_t* matmul_input;  // A linear stage's.
+  ExpertScratch experts;
+  Buffer few_ups;         // The second of a gated pair, for up to kMaxGemvRows rows.
+  std::uint8_t* queries;  // Encoded, as [key head][row][query head].
   float* shared_partials;
   float* distance_keys;  // [head][block of offsets][channel][offset]
 };

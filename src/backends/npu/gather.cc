@@ -31,7 +31,7 @@ struct HostOp {
   }
 
   void operator()(const ops::TokenEmbedding& op) const {
-    if (!given.is_placeholder(row)) look_up(op.table, given.tokens[row]);
+    if (const auto index = given.row_in(op, row)) look_up(op.table, *index);
   }
 
   void operator()(const ops::PositionEmbedding& op) const {

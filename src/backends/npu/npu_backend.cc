@@ -149,11 +149,12 @@ class NpuBackend : public Accelerator {
 
   // Its own scratch is reserved as it is needed.
   std::size_t growth_to_encode(const Step& step) const override {
-    return encoder_.pipeline && step.graph->written_kv_caches.empty() ? 0
-                                                                      : cpu_.growth_to_encode(step);
+    const bool is_own = encoder_.pipeline && step.graph == model_.encoder();
+    return is_own && step.graph->written_kv_caches.empty() ? 0 : cpu_.growth_to_encode(step);
   }
 
   Status run(const Step& step) override {
+    if (step.encodes() && step.graph != model_.encoder()) return cpu_.run(step);
     Task& task = step.encodes() ? encoder_ : prefill_;
     if (!task.pipeline || (!step.encodes() && prefilled_rows(step) < kLeastRows))
       return cpu_.run(step);

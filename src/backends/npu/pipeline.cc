@@ -23,7 +23,7 @@ std::size_t prefilled_rows(const Step& step) {
 }
 
 Result<std::unique_ptr<Pipeline>> Pipeline::create(Device& device, const Graph& graph) {
-  SEDUM_ASSIGN(Schedule schedule, schedule_of(graph));
+  SEDUM_ASSIGN(Schedule schedule, schedule_of(device.context.model, graph));
   std::unique_ptr<Pipeline> pipeline(new Pipeline(device, std::move(schedule)));
   SEDUM_TRY(pipeline->compile());
   return pipeline;
@@ -74,6 +74,7 @@ Status Pipeline::run(const Step& step) {
   part.input.tokens = step.input.tokens.subspan(rows);
   part.input.position += rows;
   if (step.input.injected_rows != nullptr) part.input.injected_rows += rows;
+  if (step.input.coordinates != nullptr) part.input.coordinates += rows;
   part.control.continues = true;
   return device_.context.cpu.run(part);
 }

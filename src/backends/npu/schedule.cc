@@ -51,8 +51,8 @@ std::vector<Stage> cut_into_stages(const Graph& graph, const std::vector<NodeId>
 
 }  // namespace
 
-Result<Schedule> schedule_of(const Graph& graph) {
-  SEDUM_TRY(check_none_declined<DeclinedOps>(graph));
+Result<Schedule> schedule_of(const ModelGraphs& model, const Graph& graph) {
+  SEDUM_TRY(check_none_declined<DeclinedOps>(model, graph));
   const bool gives_result = graph.result && !graph.is_decoder();
   std::vector<bool> is_wanted(graph.nodes.size());
   if (gives_result) is_wanted[*graph.result] = true;

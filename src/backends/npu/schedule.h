@@ -10,8 +10,11 @@
 
 namespace sedum::npu {
 
-// The delta rule goes a token at a time, and has no good form with fixed shapes.
-using DeclinedOps = OpList<ops::DeltaRule>;
+// The delta rule goes a token at a time, and has no good form with fixed shapes. Nor does the
+// choice of experts.
+using DeclinedOps =
+    OpList<ops::DeltaRule, ops::Experts, ops::RepeatColumns, ops::Clamp, ops::GridPositionEmbedding,
+           ops::DistanceSinusoids, ops::DenseSubsample, ops::LocalAttention>;
 // These look rows up, move or pool them. gather.cc has them, and lowering.cc all that remain.
 using HostOps = OpList<ops::TokenEmbedding, ops::PositionEmbedding, ops::ResizedPositionEmbedding,
                        ops::RelativePositions, ops::FloatInput, ops::InjectRows, ops::Output,
@@ -36,7 +39,7 @@ struct Schedule {
 };
 
 // Prefill goes only as far as the last node that writes state. Fails if it declines a node.
-Result<Schedule> schedule_of(const Graph& graph);
+Result<Schedule> schedule_of(const ModelGraphs& model, const Graph& graph);
 
 inline constexpr std::size_t kBlockRows = 128;
 

@@ -80,9 +80,9 @@ Status gather_angles(NodeId id, Job& job) {
   SEDUM_ASSIGN(job.angles[index], job.device.scratch.take(job.padded_rows(id) * 2 * pairs));
   float* out = job.angles[index].get();
   for (std::size_t row = 0; row < job.padded_rows(id); ++row, out += 2 * pairs) {
-    const auto position =
-        static_cast<float>(row < job.rows(id) ? job.step.input.position_of(row) : 0);
-    write_angles(table, position, job.step.input.context, out);
+    const Coordinates place =
+        row < job.rows(id) ? job.step.input.coordinates_of(row) : Coordinates{};
+    write_angles(table, place, job.step.input.context, out);
   }
   return {};
 }

@@ -120,7 +120,7 @@ void WeightReader::unpack_blocks(const BlockType& type) {
       runs_.floors.push_back(from_f16(block.floor) * block.sub_floors[run] - step * centre);
     }
     for (const std::uint8_t code : std::span(block.codes).first(layout.columns)) {
-      const int value = layout.kind == CodeKind::kTable ? +kCodeTable[code] : +code;
+      const int value = layout.kind == CodeKind::kTable ? +layout.table[code] : +code;
       runs_.codes.push_back(static_cast<std::int8_t>(value - layout.zero - centre));
     }
   }

@@ -51,10 +51,6 @@ Row mixed(const Row& row, const Tensor& weight, const float* bias) {
   return out;
 }
 
-void add_weighted(const float* values, float weight, Row& sum) {
-  for (float& value : sum) value += weight * *values++;
-}
-
 }  // namespace
 
 Rows causal_conv(Rows x, const Tensor& taps, const float* bias, std::span<float> history) {
@@ -126,13 +122,13 @@ Rows unfold(const ops::Unfold& op, const Rows& x) {
   return out;
 }
 
-Rows depthwise_conv(const Rows& x, const Tensor& taps) {
+Rows depthwise_conv(const Rows& x, const Tensor& taps, std::size_t rows_behind) {
   Rows out(x.size(), Row(taps.columns));
   for (std::size_t row = 0; row < x.size(); ++row) {
     for (std::size_t index = 0; index < taps.rows * taps.columns; ++index) {
       const std::size_t column = index % taps.columns;
-      out[row][column] += taps.floats()[index] *
-                          value_or_zero(x, row + index / taps.columns - taps.rows / 2, column);
+      out[row][column] +=
+          taps.floats()[index] * value_or_zero(x, row + index / taps.columns - rows_behind, column);
     }
   }
   return out;

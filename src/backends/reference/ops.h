@@ -15,6 +15,10 @@ inline float dot(const float* left, const float* right, std::size_t size) {
   return static_cast<float>(std::transform_reduce(left, left + size, right, 0.0));
 }
 
+inline void add_weighted(const float* values, float weight, Row& sum) {
+  for (float& value : sum) value += weight * *values++;
+}
+
 // ---- Recurrences ----
 
 // `history` holds the last inputs, the oldest first.
@@ -28,7 +32,7 @@ Row delta_rule(const ops::DeltaRule& op, const Weights& weights, const Row& pack
 Rows relative_positions(const RopeTable& table, std::size_t rows);
 Rows resized_positions(const Tensor& table, Grid grid, std::size_t side);
 Rows unfold(const ops::Unfold& op, const Rows& x);
-Rows depthwise_conv(const Rows& x, const Tensor& taps);
+Rows depthwise_conv(const Rows& x, const Tensor& taps, std::size_t rows_behind);
 Rows subsample(const ops::Subsample& op, const Weights& weights, Rows x);
 Rows pool_squares(const ops::PoolSquares& op, const Rows& x, Grid grid);
 Rows pool_sequences(const Rows& x, std::span<const Sequence> sequences, Pooling pooling);

@@ -14,6 +14,8 @@
 #include "backends/positions.h"
 #include "backends/recurrent_state.h"
 #include "backends/reference/ops.h"
+#include "backends/routing.h"
+#include "backends/sound_tower.h"
 #include "quant/decode.h"
 
 namespace sedum::reference {
@@ -119,6 +121,18 @@ Row softmax(Row scores) {
   return scores;
 }
 
+// Each output is the dot product of the row with one row of the weight. Nearly all of a model's
+// bytes and arithmetic are here.
+Rows matmul(std::span<const Row> x, const Tensor& weight) {
+  Rows out(x.size(), Row(weight.rows));
+  for (std::size_t output = 0; output < weight.rows && !x.empty(); ++output) {
+    const Row weights = row_of(weight, output);
+    for (std::size_t row = 0; row < x.size(); ++row)
+      out[row][output] = dot(weights.data(), x[row].data(), weight.columns);
+  }
+  return out;
+}
+
 // ---- One step ----
 
 class ForwardPass {
@@ -153,7 +167,7 @@ class ForwardPass {
   Rows compute(const ops::TokenEmbedding& op) const {
     Rows out(input_.tokens.size(), Row(node_->columns));
     for (std::size_t row = 0; row < out.size(); ++row) {
-      if (!input_.is_placeholder(row)) out[row] = row_of(tensor(op.table), input_.tokens[row]);
+      if (const auto index = input_.row_in(op, row)) out[row] = row_of(tensor(op.table), *index);
     }
     return out;
   }
@@ -180,16 +194,11 @@ class ForwardPass {
     return biased(std::move(x), weights_.vector(op.bias));
   }
 
-  // Each output is the dot product of the row with one row of the weight. Nearly all of a model's
-  // bytes and arithmetic are here.
+  // A LoRA adapter adds a detour through two thin matrices.
   Rows linear(const ops::Linear& op, std::span<const Row> x) const {
-    const Tensor& weight = tensor(op.weight);
-    Rows out(x.size(), Row(weight.rows));
-    for (std::size_t output = 0; output < weight.rows && !x.empty(); ++output) {
-      const Row weights = row_of(weight, output);
-      for (std::size_t row = 0; row < x.size(); ++row)
-        out[row][output] = dot(weights.data(), x[row].data(), weight.columns);
-    }
+    Rows out = matmul(x, tensor(op.weight));
+    if (const LowRankUpdate* update = input_.update_of(op.weight))
+      out = elementwise(std::move(out), matmul(matmul(x, update->down), update->up), std::plus());
     return biased(std::move(out), weights_.vector(op.bias));
   }
 
@@ -199,18 +208,20 @@ class ForwardPass {
   // query and a key then depends on how far apart they are, and not on where they are.
   Rows compute(const ops::Rope& op) const {
     const RopeTable& table = model_.rope_tables[op.table];
-    const std::size_t pairs = table.pairs();
+    const std::size_t apart = table.pairs() / table.sections;
     Rows x = values_[op.input];
     for (std::size_t index = 0; index < x.size(); ++index) {
       Row& row = x[index];
-      const auto position = static_cast<float>(input_.position_of(index));
+      const Coordinates place = input_.coordinates_of(index);
       for (std::size_t head = 0; head < row.size(); head += op.head_dim) {
-        for (std::size_t pair = 0; pair < pairs; ++pair) {
-          const float angle = position * table.frequencies_for(input_.context)[pair];
-          const float first = row[head + pair] * table.magnitude;
-          const float second = row[head + pairs + pair] * table.magnitude;
-          row[head + pair] = first * std::cos(angle) - second * std::sin(angle);
-          row[head + pairs + pair] = second * std::cos(angle) + first * std::sin(angle);
+        for (std::size_t pair = 0; pair < table.pairs(); ++pair) {
+          const std::size_t channel = head + pair / apart * 2 * apart + pair % apart;
+          const float angle =
+              table.position_for(pair, place) * table.frequencies_for(input_.context)[pair];
+          const float first = row[channel] * table.magnitude_at(place);
+          const float second = row[channel + apart] * table.magnitude_at(place);
+          row[channel] = first * std::cos(angle) - second * std::sin(angle);
+          row[channel + apart] = second * std::cos(angle) + first * std::sin(angle);
         }
       }
     }
@@ -234,9 +245,10 @@ class ForwardPass {
         const std::size_t key_start = head / (query_heads / spec.heads) * spec.head_dim;
         Row scores;
         for (std::size_t key = first; key < end; ++key) {
-          const float product =
-              dot(&queries[row][start], &cache.keys[key][key_start], spec.head_dim);
-          scores.push_back(product * op.scale + position_bias(op, head, row, key));
+          float score =
+              dot(&queries[row][start], &cache.keys[key][key_start], spec.head_dim) * op.scale;
+          if (op.soft_cap > 0) score = op.soft_cap * std::tanh(score / op.soft_cap);
+          scores.push_back(score + position_bias(op, head, row, key));
         }
         const Row shares = softmax(std::move(scores));
         for (std::size_t key = first; key < end; ++key) {
@@ -260,7 +272,9 @@ class ForwardPass {
   std::pair<std::size_t, std::size_t> visible_keys(const KvCacheSpec& spec, const KvCache& cache,
                                                    std::size_t row) const {
     for (const Sequence& own : input_.sequences) {
-      if (row < own.end) return {own.first, spec.is_bidirectional ? own.end : row + 1};
+      if (row >= own.end) continue;
+      return {own.first + spec.first_visible(row - own.first),
+              own.first + spec.end_visible(row - own.first, own.size())};
     }
     if (spec.is_bidirectional) return {0, cache.keys.size()};
     return {spec.first_visible(input_.position + row), input_.position + step_.end_of_visible(row)};
@@ -299,6 +313,35 @@ class ForwardPass {
   }
 
   // ---- That was a whole Llama. Other decoders also use these. ----
+
+  // In place of one wide MLP there are many narrow ones, and each token uses just a few.
+  Rows compute(const ops::Experts& op) const {
+    const Rows& x = values_[op.input];
+    Rows out(x.size(), Row(node_->columns));
+    std::vector<ExpertChoice> chosen(op.routing.chosen);
+    for (std::size_t row = 0; row < x.size(); ++row) {
+      choose_experts(op.routing, values_[op.router_logits][row].data(),
+                     weights_.vector(op.score_bias), chosen);
+      for (const ExpertChoice& choice : chosen) {
+        const auto through = [&](WeightId stack, const Rows& input) {
+          return matmul(input, tensor(stack).of_stack(choice.expert, op.routing.experts));
+        };
+        const Rows hidden = elementwise(activate(through(op.gate, {x[row]}), op.activation),
+                                        through(op.up, {x[row]}), std::multiplies());
+        add_weighted(through(op.down, hidden)[0].data(), choice.weight, out[row]);
+      }
+    }
+    return out;
+  }
+
+  Rows compute(const ops::RepeatColumns& op) const {
+    Rows out;
+    for (const Row& row : values_[op.input]) {
+      Row& wide = out.emplace_back();
+      for (const float value : row) wide.insert(wide.end(), node_->columns / row.size(), value);
+    }
+    return out;
+  }
 
   Rows compute(const ops::Scale& op) const {
     return scaled(values_[op.input], op.weight ? *weights_.vector(op.weight) : op.factor);
@@ -376,10 +419,43 @@ class ForwardPass {
     return resized_positions(tensor(op.table), input_.grid, op.side);
   }
 
+  Rows compute(const ops::GridPositionEmbedding& op) const {
+    return by_rows([&](std::size_t cell, Row& out) {
+      for (const auto [source, weight] : grid_position(op, cell, input_.grid))
+        add_weighted(row_of(tensor(op.table), source).data(), weight, out);
+    });
+  }
+
+  Rows compute(const ops::Clamp& op) const {
+    const float least = *weights_.vector(op.least);
+    const float greatest = *weights_.vector(op.greatest);
+    return mapped(values_[op.input],
+                  [&](float value, auto) { return std::min(std::max(value, least), greatest); });
+  }
+
+  Rows compute(const ops::DistanceSinusoids& op) const {
+    return by_rows([&](std::size_t row, Row& out) { write_sinusoids(op, row, out); });
+  }
+
+  Rows compute(const ops::DenseSubsample& op) const {
+    const std::size_t bins = step_.graph->input.columns;
+    const FloatRows frames{input_.values.data(), input_.values.size() / bins, bins, bins};
+    return by_rows([&](std::size_t row, Row& out) {
+      subsample_row(op, weights_, kScalarKernels, frames, row, out.data());
+    });
+  }
+
+  Rows compute(const ops::LocalAttention& op) const {
+    const auto read = [&](NodeId value, std::size_t row) { return values_[value][row].data(); };
+    return by_rows(
+        [&](std::size_t row, Row& out) { attend_locally(op, weights_, read, row, out); });
+  }
+
   Rows compute(const ops::Unfold& op) const { return unfold(op, values_[op.input]); }
 
   Rows compute(const ops::DepthwiseConv& op) const {
-    return biased(depthwise_conv(values_[op.input], tensor(op.weight)), weights_.vector(op.bias));
+    return biased(depthwise_conv(values_[op.input], tensor(op.weight), op.rows_behind()),
+                  weights_.vector(op.bias));
   }
 
   Rows compute(const ops::Subsample& op) const {
@@ -402,6 +478,13 @@ class ForwardPass {
   }
 
   Rows compute(const ops::Output& op) const { return values_[op.input]; }
+
+  // Each row starts as zeros.
+  Rows by_rows(const std::function<void(std::size_t row, Row& out)>& fill) const {
+    Rows out(step_.rows_of(*node_), Row(node_->columns));
+    for (std::size_t row = 0; row < out.size(); ++row) fill(row, out[row]);
+    return out;
+  }
 
   const Tensor& tensor(WeightId id) const { return weights_.tensors[id]; }
 

@@ -55,7 +55,7 @@ enum class Shader {
 
 struct Kernel {
   Shader shader;
-  std::array<Count, 8> constants{};  // By their `constant_id`.
+  std::array<Count, 9> constants{};  // By their `constant_id`.
 
   auto operator<=>(const Kernel&) const = default;
 };

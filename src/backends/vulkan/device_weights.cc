@@ -51,13 +51,14 @@ Range DeviceWeights::find(Bytes part) const {
 }
 
 // Tables that are only gathered from, and a head's residual, stay with the host.
-std::vector<Bytes> DeviceWeights::needed_parts() const {
+std::vector<Bytes> DeviceWeights::needed_parts(std::span<const Status> support) const {
   const ModelGraphs& model = context_.model;
   std::vector<Bytes> parts;
   const auto add_floats = [&](const float* values, std::size_t size) {
     if (values != nullptr) parts.push_back(bytes_of(std::span(values, size)));
   };
   for (WeightId id = 0; id < model.weights.size(); ++id) {
+    if (!support[model.weights[id].graph].ok()) continue;
     const Tensor& tensor = context_.weights.tensors[id];
     if (model.weights[id].is_vector()) add_floats(tensor.floats(), tensor.rows * tensor.columns);
     if (!model.weights[id].multiplied) continue;
@@ -73,8 +74,8 @@ std::vector<Bytes> DeviceWeights::needed_parts() const {
   return parts;
 }
 
-Status DeviceWeights::load(Queue& queue) {
-  for (const Bytes part : needed_parts()) {
+Status DeviceWeights::load(Queue& queue, std::span<const Status> support) {
+  for (const Bytes part : needed_parts(support)) {
     Bytes* last = spans_.empty() ? nullptr : &spans_.back().bytes;
     // A part that overlaps the last span must join it, or find() could not tell where it is.
     const bool joins =

@@ -12,7 +12,8 @@ class DeviceWeights {
   DeviceWeights(const AcceleratorContext& context, const Device& device)
       : context_(context), device_(device) {}
 
-  Status load(Queue& queue);
+  // `support` says, by graph, which of them the GPU runs.
+  Status load(Queue& queue, std::span<const Status> support);
   std::size_t copied_bytes() const { return copied_bytes_; }
 
   // A shader takes a matrix in parts of so many rows, which keep to the device's limits.
@@ -35,7 +36,7 @@ class DeviceWeights {
   };
 
   Bytes bytes_of_part(const Tensor& matrix, std::size_t first_row) const;
-  std::vector<Bytes> needed_parts() const;
+  std::vector<Bytes> needed_parts(std::span<const Status> support) const;
   bool import(Span& span) const;
   Status copy(Span& span, Buffer& staging, Queue& queue);
   Range find(Bytes part) const;

@@ -114,10 +114,9 @@ Value Pass::lower(const ops::PositionEmbedding& op) {
 Value Pass::lower(const ops::TokenEmbedding& op) {
   const Tensor& table = weights_.tensors[op.table];
   fetched_.resize(std::max(fetched_.size(), HostRows::fetched_bytes(table)));
-  return from_host(rows_.size(), table.columns, [this, &table](std::size_t row, float* out) {
+  return from_host(rows_.size(), table.columns, [this, &op, &table](std::size_t row, float* out) {
     const auto [step, index] = rows_[row];
-    if (!step->input.is_placeholder(index))
-      host_rows().gather(table, step->input.tokens[index], out);
+    if (const auto token = step->input.row_in(op, index)) host_rows().gather(table, *token, out);
   });
 }
 
@@ -136,8 +135,8 @@ const Value& Pass::angles(std::size_t table) {
   const RopeTable& rope = model_.rope_tables[table];
   return angles_[table] =
              from_host(rows_.size(), 2 * rope.pairs(), [this, &rope](std::size_t row, float* out) {
-               const auto position = static_cast<float>(places_[row].position);
-               write_angles(rope, position, rows_[row].step->input.context, out);
+               const StepInput& input = rows_[row].step->input;
+               write_angles(rope, input.coordinates_of(rows_[row].index), input.context, out);
              });
 }
 

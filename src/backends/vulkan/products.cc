@@ -33,13 +33,14 @@ void describe_blocks(const BlockLayout& layout, Kernel& kernel, ProductCall& cal
   const BlockPlaces places = places_of(layout);
   kernel.constants = {count(bits_of(layout.kind)), count(layout.columns / kGroupSize),
                       layout.has_floors, layout.kind == CodeKind::kTable};
+  kernel.constants[8] = layout.has_sub_scales;
   call.block_bytes = count(places.end);
   call.floors = count(places.floors);
   call.sub_scales = count(places.sub_scales);
   call.sub_floors = count(places.sub_floors);
   call.codes = count(places.codes);
   call.zero = count(layout.zero);
-  std::memcpy(call.code_table, kCodeTable, sizeof kCodeTable);
+  if (layout.table != nullptr) std::memcpy(call.code_table, layout.table, kTableCodes);
 }
 
 // Picks the shader, and returns its workgroups.

@@ -28,15 +28,22 @@ Status check_support(const Node& node, const Weights& weights) {
   return fail(ErrorKind::kUnsupported, "it cannot multiply by {}", name_of(encoding));
 }
 
+Status check_support(const Graph& graph, const AcceleratorContext& context) {
+  SEDUM_TRY(check_none_declined<DeclinedOps>(context.model, graph));
+  for (const Node& node : graph.nodes) SEDUM_TRY(check_support(node, context.weights));
+  return {};
+}
+
 class VulkanBackend : public Accelerator {
  public:
-  explicit VulkanBackend(AcceleratorContext context) : context_(std::move(context)) {}
+  VulkanBackend(AcceleratorContext context, std::vector<Status> support)
+      : context_(std::move(context)), support_(std::move(support)) {}
 
   Status open() {
     SEDUM_TRY(device_.open());
     SEDUM_TRY(pipelines_.open());
     SEDUM_TRY(queue_.open());
-    return weights_.load(queue_);
+    return weights_.load(queue_, support_);
   }
 
   std::string_view name() const override { return "vulkan"; }
@@ -49,6 +56,7 @@ class VulkanBackend : public Accelerator {
   std::unique_ptr<State> new_state() const override { return states_.make(); }
 
   WorkReport report(Work work) const override {
+    if (work == Work::kEncode && !support_[0].ok()) return {.note = support_[0].error().message};
     return {.is_taken = true, .steps = steps_[static_cast<std::size_t>(work)]};
   }
 
@@ -58,7 +66,17 @@ class VulkanBackend : public Accelerator {
     return costs;
   }
 
+  std::size_t growth_to_encode(const Step& step) const override {
+    if (support_[step.graph->index].ok()) return 0;
+    const std::unique_ptr<State> state = context_.cpu.new_state();
+    return context_.cpu.growth({step.graph, state.get(), step.input, step.output, step.control});
+  }
+
   Status run(const Step& step) override {
+    if (!support_[step.graph->index].ok()) {
+      const std::unique_ptr<State> state = context_.cpu.new_state();
+      return context_.cpu.run({step.graph, state.get(), step.input, step.output, step.control});
+    }
     const auto run_alone = [this](const Step& part) { return run_pass({&part, 1}); };
     if (step.input.sequences.empty()) return run_alone(step);
     for (const auto bundle : bundles_of(step.input.sequences, kBundleTokens))
@@ -110,6 +128,7 @@ class VulkanBackend : public Accelerator {
   }
 
   AcceleratorContext context_;
+  std::vector<Status> support_;  // By graph.
   Device device_{context_.reserve};
   Pipelines pipelines_{device_, context_.cache_folder};
   Queue queue_{device_, pipelines_};
@@ -125,11 +144,13 @@ class VulkanBackend : public Accelerator {
 namespace sedum {
 
 Result<std::unique_ptr<Accelerator>> start_vulkan(const AcceleratorContext& context) {
+  std::vector<Status> support;
   for (const Graph& graph : context.model.graphs) {
-    SEDUM_TRY(check_none_declined<vulkan::DeclinedOps>(graph));
-    for (const Node& node : graph.nodes) SEDUM_TRY(vulkan::check_support(node, context.weights));
+    support.push_back(vulkan::check_support(graph, context));
+    // A tower leaves nothing in a state, so the CPU can run it for a decoder on the GPU.
+    if (graph.input.kind != InputKind::kGrid) SEDUM_TRY(support.back());
   }
-  auto backend = std::make_unique<vulkan::VulkanBackend>(context);
+  auto backend = std::make_unique<vulkan::VulkanBackend>(context, std::move(support));
   SEDUM_TRY(backend->open());
   return std::unique_ptr<Accelerator>(std::move(backend));
 }

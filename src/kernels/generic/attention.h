@@ -123,6 +123,18 @@ struct Attention {
     V::store(scores + index, positions < V::splat(visible.first) ? masked : before_end);
   }
 
+  // With e = exp(-2 |x|), which cannot overflow, tanh |x| is (1 - e) / (1 + e).
+  __attribute__((noinline)) static void soft_cap(float* scores, KeyRange blocks, float cap) {
+    constexpr float kScoreUnit = 1.44269504F;  // log2(e)
+    for (std::size_t key = blocks.first * kBlockPositions; key < blocks.end * kBlockPositions;
+         key += kLanes) {
+      const Floats score = V::load(scores + key);
+      const Floats decay = V::exp2(V::max(score, -score) * (-2 / cap));
+      const Floats size = (1.0F - decay) / (1.0F + decay) * (cap * kScoreUnit);
+      V::store(scores + key, score < 0.0F ? -size : size);
+    }
+  }
+
   // Makes one query's scores into encoded softmax weights, and initialises its partial. Each weight
   // is multiplied by its value's scale here, so that P V can use the values' codes as they are.
   __attribute__((noinline)) static void softmax(const AttentionChunk& chunk, KeyRange blocks,
@@ -222,6 +234,8 @@ struct Attention {
           });
     }
 
+    for (std::size_t query = 0; query < Queries && chunk.soft_cap > 0; ++query)
+      soft_cap(scores[query], blocks, chunk.soft_cap);
     for (std::size_t query = 0; query < Queries && chunk.biases != nullptr; ++query) {
       const float* biases =
           chunk.biases + static_cast<std::ptrdiff_t>(first + query) * chunk.bias_stride;

@@ -75,7 +75,7 @@ struct GgufMatmul {
       return (shift >= Place ? line >> (shift - Place) : line << (Place - shift)) & kMask;
     }
 
-    SEDUM_INLINE void load_codes(const std::uint8_t* lines) {
+    SEDUM_INLINE void load_codes(const std::uint8_t* lines, const std::int8_t* table) {
       constexpr std::size_t kLowBits = low_bits_of(Kind);
       SEDUM_UNROLL
       for (std::size_t quad = 0; quad < kQuadsPerGroup; ++quad) {
@@ -84,7 +84,7 @@ struct GgufMatmul {
           codes[quad] |=
               extract_bits<bits_of(Kind) - kLowBits, kLowBits>(lines + kLowBits * kLineBytes, quad);
         }
-        if constexpr (Kind == CodeKind::kTable) codes[quad] = V::look_up(kCodeTable, codes[quad]);
+        if constexpr (Kind == CodeKind::kTable) codes[quad] = V::look_up(table, codes[quad]);
       }
     }
 
@@ -94,7 +94,7 @@ struct GgufMatmul {
       for (std::size_t run = 0; run < kRuns; ++run) {
         const auto load = [&](std::size_t f16_offset, std::size_t int8_offset) {
           const Floats block_scale = V::load_f16(block + f16_offset + 2 * lane);
-          if (layout.columns != kLongBlock) return block_scale;
+          if (!layout.has_sub_scales) return block_scale;
           const std::size_t index = (group * kRuns + run) * kTileRows + lane;
           return block_scale * V::to_floats(V::load_int8(block + int8_offset + index));
         };
@@ -188,7 +188,7 @@ struct GgufMatmul {
         }
         _Pragma("GCC unroll 1") for (std::size_t lane = 0; lane < kTileRows; lane += kLanes) {
           UnpackedGroup<Kind> weights;
-          weights.load_codes(codes + lane * kQuad);
+          weights.load_codes(codes + lane * kQuad, layout.table);
           weights.load_scales(layout, places, block, group, lane);
           std::size_t row = 0;
           for (; row + kInterleavedRows <= rows; row += kInterleavedRows) {

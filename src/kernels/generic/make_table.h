@@ -44,6 +44,7 @@ consteval Kernels make_table(const char* name) {
       .affine = Rows::affine,
       .filter = Rows::filter,
       .add = Rows::add,
+      .clamp = Rows::clamp,
       .activate = Rows::activate,
       .rope = Rows::rope,
       .hadamard = Rows::hadamard,

@@ -66,6 +66,16 @@ struct RowKernels {
     });
   }
 
+  // Comparing, unlike a minimum, keeps a NaN.
+  static void clamp(const float* values, float least, float greatest, std::size_t size,
+                    float* out) {
+    V::for_each_vector(size, [=](std::size_t index, std::size_t count) {
+      const Floats value = V::load(values + index, count);
+      const Floats raised = value < least ? V::splat(least) : value;
+      V::store(out + index, raised > greatest ? V::splat(greatest) : raised, count);
+    });
+  }
+
   static void filter(const float* const* rows, const float* weights, std::size_t taps,
                      const float* bias, std::size_t size, float* out) {
     V::for_each_vector(size, [=](std::size_t index, std::size_t count) {

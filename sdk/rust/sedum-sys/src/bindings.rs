@@ -395,6 +395,15 @@ unsafe extern "C" {
         model: *mut *mut sedum_model,
     ) -> *mut sedum_error;
     pub fn sedum_model_release(model: *mut sedum_model);
+    pub fn sedum_model_add_adapter(
+        model: *mut sedum_model,
+        name: sedum_string,
+        folder: sedum_string,
+    ) -> *mut sedum_error;
+    pub fn sedum_model_remove_adapter(
+        model: *mut sedum_model,
+        name: sedum_string,
+    ) -> *mut sedum_error;
     pub fn sedum_model_pause(model: *mut sedum_model);
     pub fn sedum_model_resume(model: *mut sedum_model);
     pub fn sedum_model_set_threads(model: *mut sedum_model, threads: usize);
@@ -439,6 +448,10 @@ unsafe extern "C" {
         logit_rows: usize,
     ) -> *mut sedum_error;
     pub fn sedum_session_truncate(session: *mut sedum_session, length: usize) -> *mut sedum_error;
+    pub fn sedum_session_set_adapter(
+        session: *mut sedum_session,
+        name: sedum_string,
+    ) -> *mut sedum_error;
     pub fn sedum_session_length(session: *const sedum_session) -> usize;
     pub fn sedum_session_context(session: *const sedum_session) -> usize;
     pub fn sedum_session_save(

@@ -53,6 +53,7 @@ pub struct CatalogueEntry {
     pub licence: String,
     /// Whether downloading it needs a token.
     pub gated: bool,
+    pub run_on_real_weights: bool,
     pub takes_images: bool,
     /// Whether this device has the memory for it.
     pub fits: bool,

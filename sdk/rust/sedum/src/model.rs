@@ -71,6 +71,7 @@ pub struct ModelInfo {
     /// `chat`, `speech` or `embed`.
     pub task: String,
     pub takes_images: bool,
+    pub takes_sound: bool,
     pub family: String,
     pub parameters: u64,
     pub vocabulary_size: usize,
@@ -129,6 +130,18 @@ impl Model {
     pub fn verify(&self) -> Result<()> {
         // SAFETY: the handle is live.
         unsafe { ffi::check(sys::sedum_model_verify(self.raw())) }
+    }
+
+    /// Reads a LoRA adapter as PEFT saves it. A request chooses it by this name, as its `adapter`.
+    pub fn add_adapter(&self, name: &str, folder: impl AsRef<Path>) -> Result<()> {
+        let (name, folder) = (ffi::string(name), ffi::path(folder.as_ref()));
+        // SAFETY: the arguments outlive the call.
+        unsafe { ffi::check(sys::sedum_model_add_adapter(self.raw(), name, folder)) }
+    }
+
+    pub fn remove_adapter(&self, name: &str) -> Result<()> {
+        // SAFETY: the arguments outlive the call.
+        unsafe { ffi::check(sys::sedum_model_remove_adapter(self.raw(), ffi::string(name))) }
     }
 
     /// Makes calls that compute with the model sleep where they are. Its replies can still be

@@ -73,6 +73,8 @@ impl Request {
         restart: bool;
         /// Cached state is reused only by requests that have the same key.
         prompt_cache_key: &str;
+        /// The name of a LoRA adapter that was added to the model.
+        adapter: &str;
         /// Such as `none`, `low` or `high`.
         reasoning_effort: &str;
     }

@@ -131,6 +131,12 @@ public struct ChatRequest: JSONBacked {
     set { self["private"] = JSON(newValue) }
   }
 
+  /// The name of a LoRA adapter that was added to the model.
+  public var adapter: String? {
+    get { self["adapter"].string }
+    set { self["adapter"] = JSON(newValue) }
+  }
+
   /// Cached state is reused only by requests that have the same key.
   public var promptCacheKey: String? {
     get { self["prompt_cache_key"].string }

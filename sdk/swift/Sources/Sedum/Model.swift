@@ -33,6 +33,18 @@ public final class Model: Sendable {
     _ = try? Call("model.set_threads", ["model": handle.json, "threads": JSON(threads)]).runNow()
   }
 
+  /// A LoRA adapter as PEFT saves it. A request chooses it by this name, as its `adapter`.
+  public func addAdapter(_ name: String, folder: URL) async throws {
+    _ = try await Call(
+      "model.add_adapter",
+      ["model": handle.json, "name": JSON(name), "folder": try JSON(path: folder)]
+    ).run()
+  }
+
+  public func removeAdapter(_ name: String) async throws {
+    _ = try await Call("model.remove_adapter", ["model": handle.json, "name": JSON(name)]).run()
+  }
+
   public func describe() async throws -> ModelInfo {
     ModelInfo(json: try await Call("model.describe", ["model": handle.json]).run().json)
   }
@@ -78,6 +90,7 @@ public struct ModelInfo: JSONBacked {
   /// `chat`, `speech` or `embed`.
   public var task: String { json["task"].text }
   public var takesImages: Bool { json["takes_images"].flag }
+  public var takesSound: Bool { json["takes_sound"].flag }
   public var family: String { json["family"].text }
   public var parameters: Int { json["parameters"].whole }
   public var contextLength: Int { json["context_length"].whole }

@@ -6,8 +6,9 @@ layout(constant_id = 0) const uint kBits = 4;
 layout(constant_id = 1) const uint kBlockGroups = 0;  // Zero for the rotated encodings.
 layout(constant_id = 2) const bool kHasFloors = false;
 layout(constant_id = 3) const bool kHasCodeTable = false;
+layout(constant_id = 8) const bool kBlockHasSubScales = false;
 const bool kIsRotated = kBlockGroups == 0;
-const bool kHasSubScales = kIsRotated ? kBits == 4 : kBlockGroups > 1;
+const bool kHasSubScales = kIsRotated ? kBits == 4 : kBlockHasSubScales;
 const uint kLowBits = kBits == 8 ? 8 : kBits >= 4 ? 4 : 2;
 const uint kGroupRuns = 2;
 const uint kRunsPerSubScale = kBits == 2 || kBits == 3 || kBits == 6 ? 1 : kGroupRuns;

@@ -127,6 +127,13 @@ final class Model {
 
   void resume() => performNow('model.resume', {'model': _handle});
 
+  /// A LoRA adapter as PEFT saves it. A request chooses it by this name, as its `adapter`.
+  Future<void> addAdapter(String name, String folder) =>
+      perform('model.add_adapter', {'model': _handle, 'name': name, 'folder': folder});
+
+  Future<void> removeAdapter(String name) =>
+      perform('model.remove_adapter', {'model': _handle, 'name': name});
+
   /// Uses fewer threads than it was opened with, or with null all of them. No result changes.
   void setThreads(int? threads) =>
       performNow('model.set_threads', {'model': _handle, 'threads': threads});
@@ -148,6 +155,7 @@ final class ModelInfo extends JsonView {
   String get task => json.at('task');
   String get family => json.at('family');
   bool get takesImages => json.at<bool?>('takes_images') ?? false;
+  bool get takesSound => json.at<bool?>('takes_sound') ?? false;
   int get parameters => json.at('parameters');
   int get contextLength => json.at('context_length');
   String get quant => json.at('quant');

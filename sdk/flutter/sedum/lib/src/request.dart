@@ -128,6 +128,7 @@ final class ChatRequest {
     bool? private,
     bool? restart,
     String? promptCacheKey,
+    String? adapter,
     String? reasoningEffort,
     Json extra = const {},
   }) : this.fromJson(
@@ -155,6 +156,7 @@ final class ChatRequest {
            'private': private,
            'restart': restart,
            'prompt_cache_key': promptCacheKey,
+           'adapter': adapter,
            'reasoning_effort': reasoningEffort,
            ...extra,
          }),

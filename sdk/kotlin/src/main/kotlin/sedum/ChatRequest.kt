@@ -87,6 +87,9 @@ public class ChatRequest internal constructor(json: JsonObject, internal val ima
         /** Cached state is reused only by requests that have the same key. */
         public var promptCacheKey: String? by stringKey("prompt_cache_key")
 
+        /** The name of a LoRA adapter that was added to the model. */
+        public var adapter: String? by stringKey("adapter")
+
         /** Such as `none`, `low` or `high`. */
         public var reasoningEffort: String? by stringKey("reasoning_effort")
 

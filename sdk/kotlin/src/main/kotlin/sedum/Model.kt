@@ -117,6 +117,15 @@ public class Model private constructor(number: Long) : AutoCloseable {
         start("model.resume").awaitBlocking()
     }
 
+    /** A LoRA adapter as PEFT saves it. A request chooses it by this name, as its `adapter`. */
+    public suspend fun addAdapter(name: String, folder: File) {
+        start("model.add_adapter", "name" to name, "folder" to folder).await()
+    }
+
+    public suspend fun removeAdapter(name: String) {
+        start("model.remove_adapter", "name" to name).await()
+    }
+
     /** Uses fewer threads than the model was opened with. Null goes back to all of them. */
     public fun setThreads(threads: Int?) {
         start("model.set_threads", "threads" to threads).awaitBlocking()
@@ -203,6 +212,7 @@ public class ModelInfo internal constructor(json: JsonObject) : JsonBacked(json)
     public val task: String get() = json.string("task")
     public val family: String get() = json.string("family")
     public val takesImages: Boolean get() = json.boolean("takes_images")
+    public val takesSound: Boolean get() = json.boolean("takes_sound")
     public val parameters: Long get() = json.long("parameters")
     public val contextLength: Int get() = json.int("context_length")
     public val quant: String get() = json.string("quant")

@@ -1,4 +1,4 @@
-#include "images.h"
+#include "attachments.h"
 
 #include <filesystem>
 #include <vector>
@@ -32,21 +32,24 @@ Image open_bytes(const std::string& path, const std::string& bytes) {
   }
 }
 
+// `reserved` is for the bytes, and comes to hold the result too.
+std::string with_base64(std::string text, std::string_view bytes, MemoryReservation& reserved) {
+  const std::size_t size = text.size() + (bytes.size() + 2) / 3 * 4;
+  reserved.resize(bytes.size() + size);
+  text.reserve(size);
+  // A piece has whole groups of three bytes, so only the last is padded.
+  constexpr std::size_t kPieceBytes = 3 << 14;
+  for (std::size_t at = 0; at < bytes.size(); at += kPieceBytes)
+    text += base64(bytes.substr(at, kPieceBytes));
+  return text;
+}
+
 std::string data_url(const std::string& path) {
   const std::string bytes = read_binary_file(path);
   // The library's copy of the file is gone before the URL is made, and is smaller.
   MemoryReservation reserved(bytes.size());
   std::ignore = open_bytes(path, bytes);
-
-  std::string url = fmt::format("data:{};base64,", media_type(bytes));
-  const std::size_t size = url.size() + (bytes.size() + 2) / 3 * 4;
-  reserved.resize(bytes.size() + size);
-  url.reserve(size);
-  // A piece has whole groups of three bytes, so only the last is padded.
-  constexpr std::size_t kPieceBytes = 3 << 14;
-  for (std::size_t at = 0; at < bytes.size(); at += kPieceBytes)
-    url += base64(std::string_view(bytes).substr(at, kPieceBytes));
-  return url;
+  return with_base64(fmt::format("data:{};base64,", media_type(bytes)), bytes, reserved);
 }
 
 Image open_file(const std::string& path) {
@@ -75,15 +78,23 @@ Json read_image_part(const std::string& path, ImageUrl kind) {
 
 void release_images() { open_images().clear(); }
 
-Json user_message(std::string text, Json images) {
+Json read_sound_part(const std::string& path) {
+  const std::string bytes = read_binary_file(path);
+  MemoryReservation reserved(bytes.size());
+  Json part = {{"type", "input_audio"}};
+  part["input_audio"]["data"] = with_base64("", bytes, reserved);
+  return part;
+}
+
+Json user_message(std::string text, Json attachments) {
   Json message = {{"role", "user"}};
-  if (images.empty()) {
+  if (attachments.empty()) {
     message["content"] = std::move(text);
     return message;
   }
-  images.push_back({{"type", "text"}});
-  images.back()["text"] = std::move(text);
-  message["content"] = std::move(images);
+  attachments.push_back({{"type", "text"}});
+  attachments.back()["text"] = std::move(text);
+  message["content"] = std::move(attachments);
   return message;
 }
 

@@ -1,4 +1,4 @@
-// Pictures, as OpenAI's messages hold them.
+// Pictures and sounds, as OpenAI's messages hold them.
 #pragma once
 
 #include <string>
@@ -18,8 +18,10 @@ enum class ImageUrl {
 // An `image_url` part. Its memory is the caller's to reserve.
 Json read_image_part(const std::string& path, ImageUrl kind);
 void release_images();
+// An `input_audio` part, likewise.
+Json read_sound_part(const std::string& path);
 
-// `images` is a list of such parts, which go before the text.
-Json user_message(std::string text, Json images);
+// `attachments` is a list of such parts, which go before the text.
+Json user_message(std::string text, Json attachments);
 
 }  // namespace sedum::cli
