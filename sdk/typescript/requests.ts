@@ -8,7 +8,8 @@ export type JsonSchema = Readonly<Record<string, unknown>>;
 export type ContentPart =
   | Image
   | { type: "text"; text: string }
-  | { type: "image_url"; image_url: { url: string } };
+  | { type: "image_url"; image_url: { url: string } }
+  | { type: "input_audio"; input_audio: { data: string; format?: string } };
 
 export interface Message {
   role: "system" | "developer" | "user" | "assistant" | "tool";

@@ -59,8 +59,9 @@ std::size_t AttachmentEncoder::feature_bytes(const Attachment& attachment) const
 }
 
 Grid AttachmentEncoder::largest_tile(const Attachment& attachment) const {
-  return std::ranges::max(executor_.model().attachment_processor()->lay_out(attachment).tiles, {},
-                          &Grid::size);
+  const AttachmentProcessor* processor = executor_.model().attachment_processor();
+  if (processor == nullptr) return {};
+  return std::ranges::max(processor->lay_out(attachment).tiles, {}, &Grid::size);
 }
 
 // Of one tile. A clip's spectrogram is made from a padded copy of its samples.
@@ -92,6 +93,7 @@ std::size_t AttachmentEncoder::peak_bytes(const Attachment& attachment) const {
 
 Result<AttachmentEncoder::Features> AttachmentEncoder::encode(const Attachment& attachment,
                                                               const std::atomic<bool>* cancelled) {
+  if (!kHasImages) return kImagesPart.absence();
   const AttachmentProcessor& processor = *executor_.model().attachment_processor();
   const Graph& tower = tower_for(attachment);
   SEDUM_TRY(MemoryBudget::shared().check(peak_bytes(attachment)));

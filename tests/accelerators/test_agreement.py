@@ -109,7 +109,8 @@ def test_vision_families(family, tmp_path, agrees):
         messages.append(message(sound(0.5)))
     for quant in QUANTS:
         path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
-        if is_declined(family, path):
+        if family in DECLINED[BACKEND]:
+            assert "position" in Model(path, BACKEND).describe()["backend_reason"]
             continue
         model = accelerated(path)
         actual, expected = scores(model, messages), scores(Model(path, "reference"), messages)
@@ -120,7 +121,7 @@ def test_vision_families(family, tmp_path, agrees):
         agrees(*([side[id_] + lift for id_ in shared] for side in (actual, expected)), quant)
         if family in DECLINED_TOWERS:
             placed = model.describe()["placement"]["encode"]
-            assert placed["backend"] == "cpu" and "position" in placed["reason"]
+            assert placed["backend"] == "cpu" and "position" in placed["note"]
         else:
             assert_ran(model, "encode")
         assert_ran(model, "prefill")

@@ -16,6 +16,7 @@ WORK = ROOT / "build" / "sdk"
 
 def write_fixtures(folder, sedum):
     from gguf import GGMLQuantizationType
+    from support.adapters import write_adapter
     from support.checkpoints import write_checkpoint
     from support.gguf_files import random_tensors, write_gguf
     from support.vision_models import picture, write_vision_model
@@ -32,7 +33,9 @@ def write_fixtures(folder, sedum):
     convert(download("openai/whisper-tiny"), "speech", "--quant", "int8")
     convert(download_all("sentence-transformers/all-MiniLM-L6-v2"), "embed", "--quant", "int8")
 
-    write_checkpoint(folder / "tiny")
+    write_adapter(
+        write_checkpoint(folder / "tiny"), folder / "adapter", target_modules="all-linear"
+    )
     convert(folder / "tiny", "tiny")
     config = shutil.copytree(folder / "tiny", folder / "endless") / "config.json"
     config.write_text(config.read_text().replace("2048", "1048576"))

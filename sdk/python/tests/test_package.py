@@ -64,6 +64,20 @@ def test_threads_and_memory_can_be_limited() -> None:
     assert 0 < used.length <= used.context == 64
 
 
+def test_a_request_chooses_an_adapter() -> None:
+    session = sedum.Session(sedum.Model(FIXTURES / "tiny.sedum"))
+    session.model.add_adapter("mine", FIXTURES / "adapter")
+    plain = list(session.chat("Hello", temperature=0, max_tokens=1, logprobs=True))
+    adapted = list(
+        session.chat("Hello", temperature=0, max_tokens=1, logprobs=True, adapter="mine")
+    )
+    assert isinstance(plain[0], sedum.Logprob) and isinstance(adapted[0], sedum.Logprob)
+    assert adapted[0].logprob != plain[0].logprob
+    session.model.remove_adapter("mine")
+    with pytest.raises(Exception, match="no adapter `mine`"):
+        session.chat("Hello", adapter="mine").result()
+
+
 def test_the_manuals_examples_run(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     manual = (Path(__file__).parents[1] / "README.md").read_text()
     monkeypatch.chdir(tmp_path)

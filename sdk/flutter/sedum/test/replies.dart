@@ -99,6 +99,15 @@ void declare() {
     expect((await resumed).usage.completionTokens, 4);
   });
 
+  test('a request chooses an adapter', () async {
+    final session = await openSession('tiny');
+    final request = ChatRequest([Message.user('Hello')], maxTokens: 1, adapter: 'mine');
+    await session.model.addAdapter('mine', fixture('adapter'));
+    expect((await session.chat(request).result).usage.completionTokens, 1);
+    await session.model.removeAdapter('mine');
+    await expectFailure(ErrorKind.invalidArgument, () => session.chat(request).result);
+  });
+
   test('a leading byte-order mark is kept', () async {
     final model = await openModel('tiny');
     expect(await model.detokenize(await model.tokenize('\uFEFFa\uFEFF')), '\uFEFFa\uFEFF');

@@ -4,6 +4,7 @@ import {
   Image,
   Index,
   Model,
+  Session,
   setMemoryCeiling,
   trimMemory,
   version,
@@ -34,6 +35,16 @@ test("the device, the catalogue and a model describe themselves", async () => {
   const model = await Model.open(`file://${fixture("%74iny.sedum")}`, { threads: 1 });
   const { task, threads } = await model.describe();
   same([task, threads], ["chat", 1]);
+});
+
+test("a request chooses an adapter", async () => {
+  const model = await modelOf("tiny");
+  const session = await Session.create(model);
+  const request = { ...SHORT, adapter: "mine" };
+  await model.addAdapter("mine", fixture("adapter"));
+  same((await session.chat(request).result()).usage.completion_tokens, SHORT.max_tokens);
+  await model.removeAdapter("mine");
+  await fails("invalid_argument", () => session.chat(request).result());
 });
 
 test("arguments of the wrong kind are errors", async () => {

@@ -77,6 +77,17 @@ final class HandleTests: XCTestCase {
     expect(try await model.describe().threads, 1)
   }
 
+  func testARequestChoosesAnAdapter() async throws {
+    let model = try await openModel("tiny")
+    let session = try await Session(model)
+    var request = ChatRequest.short
+    request.adapter = "mine"
+    try await model.addAdapter("mine", folder: fixture("adapter"))
+    expect(try await session.chat(request).completion.usage.completionTokens, 4)
+    try await model.removeAdapter("mine")
+    _ = await expectError(.invalidArgument) { try await session.chat(request).completion }
+  }
+
   func testWorkOnAPausedModelCanBeCancelled() async throws {
     let (embedder, model) = (try await openModel("embed"), try await openModel("tiny"))
     let index = try await Index.open(scratchFolder(), model: embedder, creates: true)

@@ -6,7 +6,7 @@ use std::{env, thread};
 
 use sedum::*;
 
-use crate::{ask, assert_is_free, endless, failure, model, routing, session, short};
+use crate::{ask, assert_is_free, endless, failure, fixture, model, routing, session, short};
 
 // Every handle can move to a thread, and be shared with one.
 const _: fn() = || {
@@ -109,6 +109,17 @@ fn a_paused_reply_computes_nothing_and_can_be_cancelled() {
     model.set_threads(Some(1));
     trim_memory();
     assert_is_free(&session);
+}
+
+#[test]
+fn a_reply_outlives_its_adapters_removal() {
+    let model = model("tiny");
+    let session = Session::new(&model).unwrap();
+    model.add_adapter("mine", fixture("adapter")).unwrap();
+    let reply = session.chat(&short().adapter("mine")).unwrap();
+    model.remove_adapter("mine").unwrap();
+    assert_eq!(reply.finish().unwrap().usage.completion_tokens, 4);
+    assert_eq!(failure(session.chat(&short().adapter("mine"))), ErrorKind::InvalidArgument);
 }
 
 #[test]

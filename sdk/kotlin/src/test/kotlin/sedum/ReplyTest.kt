@@ -131,6 +131,17 @@ class ReplyTest {
     }
 
     @Test
+    fun `a request chooses an adapter`() = withModel("tiny") { model ->
+        model.newSession().use { session ->
+            val request = brief.copy { adapter = "mine" }
+            model.addAdapter("mine", fixture("adapter"))
+            assertEquals("length", session.chat(request).await().finishReason)
+            model.removeAdapter("mine")
+            assertFailsAs(ErrorKind.INVALID_ARGUMENT) { session.chat(request).await() }
+        }
+    }
+
+    @Test
     fun `every typed key is one that the engine knows`() = withSession("tiny") { session ->
         val request = brief.copy {
             stop = listOf("never said")
