@@ -21,8 +21,8 @@ COMPILERS = {
     ],
     "GCC": ["aarch64-linux-gnu-g++", "-fno-schedule-insns"],
 }
-# The mangled label of multiply_tile<6, kInt4Format>, whose format starts {.index = 0, .bits = 4}.
-TILE = re.compile(r"^_Z\w+multiply_tileILm6E\w+IntegerFormatELm0ELm4E\w+Cursor[\w.]+:", re.M)
+# The mangled label of multiply_tile<6, kInt8Format>, which all integer formats share.
+TILE = re.compile(r"^_Z\w+multiply_tileILm6E\w+IntegerFormatELm4ELm8E\w+Cursor[\w.]+:", re.M)
 
 
 @dataclass(frozen=True)

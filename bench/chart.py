@@ -1,10 +1,11 @@
-"""SVG charts: a bar for each ratio of the speed table, and speed against the memory ceiling."""
+"""SVG charts: the ratios of the speed table, speed against the ceiling, and KL against size."""
 
 import math
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from checkpoints import title
+from checkpoints import OTHER_CHAT_MODELS, REAL_MODELS, title
+from quality import IMPORTANCE, PEER_FILES, SEDUM_FILES
 from rows import KINDS, Row
 from workspace import Json
 
@@ -95,3 +96,56 @@ def ceiling_elements(rows: Sequence[Json], height: int) -> Iterator[str]:
 
 def ceiling_svg(rows: Sequence[Json]) -> str:
     return document(300, ceiling_elements(rows, 300))
+
+
+PANEL_WIDTH, PANEL_HEIGHT = WIDTH // 2, 250
+LEAST_KL, GREATEST_KL = 0.001, 0.5
+
+
+def quality_panel(results: Json, model: str, left: int, top: int) -> Iterator[str]:
+    ours, theirs = (
+        [results[f"{model} {name}"] for name in names if f"{model} {name}" in results]
+        for names in (SEDUM_FILES, PEER_FILES)
+    )
+    sizes = [result["file_bytes"] / 1e6 for result in ours + theirs]
+    least, greatest = 0.95 * min(sizes), 1.05 * max(sizes)
+    width, height = PANEL_WIDTH - 80, PANEL_HEIGHT - 60
+
+    def place(megabytes: float, divergence: float) -> tuple[float, float]:
+        down = math.log(GREATEST_KL / divergence) / math.log(GREATEST_KL / LEAST_KL)
+        return left + 50 + width * (megabytes - least) / (
+            greatest - least
+        ), top + 24 + height * down
+
+    yield text(left + 50, top + 16, title(model))
+    for divergence in (0.001, 0.01, 0.1):
+        x, y = place(least, divergence)
+        yield box(x, round(y), width, 1, GRID)
+        yield text(x - 6, y + 4, f"{divergence:g}", "end")
+    for size in (min(sizes), (min(sizes) + max(sizes)) / 2, max(sizes)):
+        x, y = place(size, LEAST_KL)
+        yield text(x, y + 16, f"{size:,.0f} MB", "middle")
+    for files, colour in ((ours, GREEN), (theirs, AMBER)):
+        points = {each["name"]: place(each["file_bytes"] / 1e6, each["all"]) for each in files}
+        # The line joins the best that each engine has at a size.
+        best = [
+            (x, y) for x, y in points.values() if all(y >= v or x < u for u, v in points.values())
+        ]
+        line = " ".join(f"{x:.0f},{y:.0f}" for x, y in sorted(best))
+        yield f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>'
+        for name, (x, y) in points.items():
+            yield box(x - 3, round(y - 3), 6, 6, colour)
+            if colour == AMBER:
+                yield text(x + 5, y - 5, name.removesuffix(IMPORTANCE))
+
+
+def quality_svg(results: Json) -> str:
+    models = [model for model in (*REAL_MODELS, *OTHER_CHAT_MODELS) if f"{model} int4" in results]
+    height = 32 + PANEL_HEIGHT * math.ceil(len(models) / 2)
+    caption = "KL divergence from f32, against the file's size. Green: Sedum. Amber: llama.cpp."
+    parts = [box(0, 0, WIDTH, height, "white"), text(12, 22, caption)]
+    for index, model in enumerate(models):
+        parts += quality_panel(
+            results, model, index % 2 * PANEL_WIDTH, 32 + index // 2 * PANEL_HEIGHT
+        )
+    return document(height, iter(parts))

@@ -3,7 +3,8 @@
 sections (default: speed, speculation and, given --text, quality):
   speed        prefill, decode, start-up and memory, on 135M and four shapes
   quality      KL divergence from f32, on 135M, 360M and 1.7B
-  speculation  decode with speculation on and off, on 360M
+  accuracy     right answers at each precision, beside f32's, on the same three (needs --data)
+  speculation  decode with speculation on and off, on 360M, and on 1.7B with 135M as its draft
   openvino     prefill and decode beside OpenVINO GenAI, on 360M
   gguf         imported files beside llama.cpp: speed on qwen3-0.6b; given --text, KL on 135M
   large        the memory that converting takes, on two shapes (needs 35 GB of disk)
@@ -25,7 +26,8 @@ sections (default: speed, speculation and, given --text, quality):
 
 parts (default: all):
   of speed     int4, int8, avx2, start, long (4,096 tokens: prefill, decode and memory)
-  of quality   int4, int8, bits, cache
+  of quality   int3, int4, int5, int6, int8, bits, cache
+  of accuracy  int3, int4, int5, int6, int8
   of gguf and vision  int4 (each engine's best instruction set), avx2
   of calibration  free (the prompts as they are), brief (asking for the answer alone)
 """
@@ -36,6 +38,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import accuracy
 import agents
 import browser
 import ceiling
@@ -82,7 +85,8 @@ DEFAULT_MODELS = {
     "variants": ("360M", "qwen3-0.6b"),
     "large": ("llama-2-7b", "qwen3-30b-a3b"),
     "quality": REAL_MODELS,
-    "speculation": ("360M",),
+    "accuracy": REAL_MODELS,
+    "speculation": ("360M", "1.7B"),
     "openvino": ("360M",),
     "tools": ("1.7B",),
     "agents": ("1.7B",),
@@ -101,8 +105,16 @@ CHAT_MODELS = (*REAL_MODELS, *OTHER_CHAT_MODELS, *shapes.SHAPES)
 MODELS = (*CHAT_MODELS, *TRANSCRIPTION_MODELS, VISION_MODEL, *EMBEDDING_MODELS)
 OTHER_THAN_CHAT = {"transcribe": TRANSCRIPTION_MODELS, "listen": TRANSCRIPTION_MODELS}
 OTHER_THAN_CHAT |= {section: DEFAULT_MODELS[section] for section in ("vision", "embed", "browser")}
-NEED_REAL_WEIGHTS = ("quality", "speculation", "tools", "agents", "calibration", "router")
-PARTS = ("int4", "int8", "avx2", "start", "long", "bits", "cache", "free", "brief")
+NEED_REAL_WEIGHTS = (
+    "quality",
+    "accuracy",
+    "speculation",
+    "tools",
+    "agents",
+    "calibration",
+    "router",
+)
+PARTS = (*quality.PRECISIONS, "avx2", "start", "long", "bits", "cache", "free", "brief")
 
 
 def positive(text: str) -> int:
@@ -164,7 +176,14 @@ def parse_arguments() -> argparse.Namespace:
         suitable = OTHER_THAN_CHAT.get(section, CHAT_MODELS)
         if not set(options.models or ()) <= set(suitable):
             parser.error(f"{section} needs models among {', '.join(suitable)}")
-        needs_data = section in ("transcribe", "listen", "tools", "calibration", "embed")
+        needs_data = section in (
+            "transcribe",
+            "listen",
+            "tools",
+            "calibration",
+            "embed",
+            "accuracy",
+        )
         if needs_data and not options.data:
             parser.error(f"{section} needs --data")
         if section in NEED_REAL_WEIGHTS and set(options.models or ()) & set(shapes.SHAPES):
@@ -203,6 +222,9 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
             windows=options.windows,
             more_calibration=options.calibration,
         )
+    elif section == "accuracy":
+        precisions = [each for each in quality.PRECISIONS if each in options.parts]
+        accuracy.measure(workspace, model, options.data, precisions)
     elif section == "speculation":
         speculation.measure(workspace, model, options.rounds)
     elif section == "gguf":
@@ -270,6 +292,8 @@ def main() -> None:
     print(report.markdown(workspace), end="")
     if options.chart and (rows := load_rows(workspace)):
         (options.chart / "speed.svg").write_text(chart.svg(rows))
+    if options.chart and (divergences := workspace.load("quality")):
+        (options.chart / "quality.svg").write_text(chart.quality_svg(divergences))
     for section in ("ceiling", "experts"):
         if options.chart and (ceilings := workspace.load(section).get(DEFAULT_MODELS[section][0])):
             (options.chart / f"{section}.svg").write_text(chart.ceiling_svg(ceilings))

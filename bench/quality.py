@@ -13,9 +13,12 @@ from numpy.typing import NDArray
 from workspace import BenchError, Json, Workspace, cached, say
 
 WINDOW = 512
-CACHE_MODEL = "135M"
 IMPORTANCE = " with importance matrix"
-PEER_FILES = ("Q4_0", f"Q4_0{IMPORTANCE}", "Q4_K_M", f"Q4_K_M{IMPORTANCE}", "Q8_0")
+PRECISIONS = ("int3", "int4", "int5", "int6", "int8")
+# Sedum's `--bits` is given the size of each of these.
+MATCHED_TYPES = ("Q3_K_M", "Q4_K_M", "Q5_K_M", "Q6_K")
+PEER_FILES = ("Q4_0", *(f"{quant}{IMPORTANCE}" for quant in MATCHED_TYPES), "Q8_0")
+SEDUM_FILES = (*PRECISIONS, *(f"bits of {quant}" for quant in MATCHED_TYPES))
 
 Floats = NDArray[np.float32]
 
@@ -44,10 +47,14 @@ def read_samples(sedum: Driver, text: Path, count: int, more_calibration: Path |
     windows = [Window("text", tokens[start : start + WINDOW]) for start in starts]
 
     # Run together as one chat, so that the system message does not fill the window with repeats.
-    chat = sedum.tokens(texts.chat_request(sum(texts.CONVERSATIONS, [])))
+    chat = sedum.tokens(texts.chat_request([*sum(texts.CONVERSATIONS, []), "Thanks."]))
     windows.append(Window("chat", chat[:WINDOW]))
 
-    calibration = sedum.tokens(texts.chat_request(texts.calibration_turns()))
+    calibration = [
+        token
+        for turns in texts.converter_conversations()
+        for token in sedum.tokens(texts.chat_request(turns))
+    ]
     if more_calibration:
         calibration += sedum.tokens({"prompt": more_calibration.read_text()})
     return Samples(windows, Window("text", tokens[:CONTEXT]), calibration)
@@ -96,10 +103,12 @@ class Scorer:
                 divergence = float((np.exp(exact) * (exact - found)).sum(axis=1).mean())
                 divergences.setdefault(window.kind, []).append(divergence)
                 divergences["all"].append(divergence)
-            read_bytes = driver.ask("describe")["weight_bytes_per_token"]
+            described = driver.ask("describe")
+        read_bytes = described["weight_bytes_per_token"]
         result: Json = {kind: float(np.mean(values)) for kind, values in divergences.items()}
         result |= {"model": self.model, "name": name, "tokens": fingerprint(self.windows)}
         result |= {"file": file.name, "file_bytes": file.stat().st_size, "read_bytes": read_bytes}
+        result["caches"] = described.get("cache_precisions")
         say(f"{self.model} {name}: KL {result['all']:.4f}")
         self.workspace.save("quality", self.key(name), result)
 
@@ -143,14 +152,15 @@ def measure(
             scorer.score_peer(name, samples.calibration)
     if "sedum" not in engines:
         return
-    for precision in ("int4", "int8"):
+    for precision in PRECISIONS:
         if precision in parts:
             scorer.score_sedum(precision, quant=precision)
-    if "bits" in parts:
-        bits = 8 * peer_file(workspace, model, "Q4_K_M").stat().st_size / parameters
+    for quant in MATCHED_TYPES if "bits" in parts else ():
+        file = peer_file(workspace, model, quant, calibration=samples.calibration)
         # Rounded down, so that the budget is never above the peer's.
-        scorer.score_sedum("bits", bits=f"{math.floor(bits * 1000) / 1000}")
-    if "cache" in parts and model == CACHE_MODEL:
+        bits = math.floor(8000 * file.stat().st_size / parameters) / 1000
+        scorer.score_sedum(f"bits of {quant}", bits=f"{bits}")
+    if "cache" in parts:
         long_scorer = Scorer(workspace, model, [samples.long_window])
-        for cache in ("int8", "f32"):
-            long_scorer.score_sedum(f"{cache} cache", quant="int8", cache=cache)
+        long_scorer.score_sedum("default cache", quant="int4")
+        long_scorer.score_sedum("int8 cache", quant="int4", cache="int8")

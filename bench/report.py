@@ -5,26 +5,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from checkpoints import OTHER_CHAT_MODELS, REAL_MODELS, title
-from quality import CACHE_MODEL, IMPORTANCE, PEER_FILES
+from quality import IMPORTANCE, MATCHED_TYPES, PEER_FILES, SEDUM_FILES
 from rows import KINDS, Row, load_rows
 from workspace import Json, Workspace
 
-SEDUM_FILES = {
-    "int4": "Sedum int4",
-    "bits": "Sedum `--bits`, at Q4_K_M's size",
-    "int8": "Sedum int8",
-}
 # A label, Sedum's file, the peer's, the figure compared, and the most that their ratio may be.
 QUALITY_GOALS = [
     ("int4 over Q4_0: bytes read a token", "int4", "Q4_0", "read_bytes", 1.0),
     ("int4 over Q4_0: file size", "int4", "Q4_0", "file_bytes", 1.07),
     ("int4 over Q4_0: KL", "int4", "Q4_0", "all", 0.5),
     ("int8 over Q8_0: KL", "int8", "Q8_0", "all", 0.6),
-    ("`--bits` over Q4_K_M: file size", "bits", "Q4_K_M", "file_bytes", 1.0),
-    (f"`--bits` over Q4_K_M{IMPORTANCE}: KL", "bits", f"Q4_K_M{IMPORTANCE}", "all", 1.0),
+    *(
+        (f"`--bits` over {quant}: KL", f"bits of {quant}", f"{quant}{IMPORTANCE}", "all", most)
+        for quant, most in zip(MATCHED_TYPES, (1.0, 0.65, 1.0, 1.0), strict=True)
+    ),
 ]
-BITS_GOAL_MODEL = "1.7B"
-CACHE_COST_LIMIT = 0.003
+CACHE_COST_LIMIT = 0.005
+DRAFT_TARGET = 1.4
 COPYING_TARGET = 1.8
 FREE_TARGET = 0.97
 
@@ -70,39 +67,57 @@ def quality_rows(results: Json) -> Iterator[Cells]:
             if result := results.get(f"{model} {name}"):
                 sizes = [f"{result[key] / 1e6:,.1f}" for key in ("file_bytes", "read_bytes")]
                 divergences = [f"{result[kind]:.4f}" for kind in ("text", "chat", "all")]
-                yield [title(model), SEDUM_FILES.get(name, name), *sizes, *divergences]
+                yield [title(model), "Sedum " * (name in SEDUM_FILES) + name, *sizes, *divergences]
 
 
 def goal_rows(results: Json) -> Iterator[Cells]:
     for label, our_file, their_file, key, most in QUALITY_GOALS:
-        for model in REAL_MODELS:
+        for model in (*REAL_MODELS, *OTHER_CHAT_MODELS):
             ours, theirs = (results.get(f"{model} {name}") for name in (our_file, their_file))
             if not ours or not theirs:
                 continue
             ratio = ours[key] / theirs[key]
             if key == "all" and ours["tokens"] != theirs["tokens"]:
                 yield [label, title(model), "measured on different tokens", "", ""]
-            elif our_file == "bits" and model != BITS_GOAL_MODEL:
-                yield [label, title(model), f"{ratio:.3f}", "", ""]
             else:
                 yield [label, title(model), f"{ratio:.3f}", f"{most}", verdict(ratio <= most)]
-    narrow, wide = (results.get(f"{CACHE_MODEL} {cache} cache") for cache in ("int8", "f32"))
-    if narrow and wide:
-        cost = narrow["all"] - wide["all"]
-        found = f"{cost:.4f} ({narrow['all']:.4f} - {wide['all']:.4f})"
-        label = "KL that the int8 cache adds at 4,096 tokens"
+    for model in (*REAL_MODELS, *OTHER_CHAT_MODELS):
+        narrow, wide = (results.get(f"{model} {cache} cache") for cache in ("default", "int8"))
+        if narrow and wide:
+            cost = narrow["all"] - wide["all"]
+            layers = f"{narrow['caches'].count('k8v4')} of {len(narrow['caches'])} layers"
+            yield [
+                *(
+                    "KL that 4-bit values add at 4,096 tokens",
+                    title(model),
+                    f"{cost:.4f}, in {layers}",
+                ),
+                *(f"{CACHE_COST_LIMIT}", verdict(cost < CACHE_COST_LIMIT)),
+            ]
+
+
+def accuracy_rows(results: Json) -> Iterator[Cells]:
+    for result in results.values():
+        exact = results.get(f"{result['model']} f32 {result['task']}")
+        if not exact or result is exact:
+            continue
+        gains = [
+            100 * (ours - its) for ours, its in zip(result["right"], exact["right"], strict=True)
+        ]
+        margin = 1.96 * statistics.stdev(gains) / len(gains) ** 0.5
         yield [
-            label,
-            title(CACHE_MODEL),
-            found,
-            f"{CACHE_COST_LIMIT}",
-            verdict(cost < CACHE_COST_LIMIT),
+            *(title(result["model"]), result["task"], str(len(gains))),
+            *(f"{statistics.mean(exact['right']):.1%}", result["precision"]),
+            f"{statistics.mean(gains):+.1f} (±{margin:.1f})",
+            f"{statistics.mean(gain != 0 for gain in gains):.1%}",
         ]
 
 
 def speculation_cells(result: Json) -> Cells:
     ratios = [on / off for on, off in zip(result["on"], result["off"], strict=True)]
     target = COPYING_TARGET if result["copying"] else FREE_TARGET
+    if result.get("draft"):
+        target = DRAFT_TARGET
     met = statistics.median(ratios) >= target and result["identical"]
     return [
         *(result["task"], title(result["model"]), ratio_with_spread(ratios), f"{target}x"),
@@ -170,7 +185,8 @@ def ceiling_rows(results: Json) -> Iterator[Cells]:
 def session_cells(result: Json) -> Cells:
     served = result.get("served")
     return [
-        *(title(result["model"]), ratio_with_spread(result["together"])),
+        *(title(result["model"]), *map(ratio_with_spread, result["together"].values())),
+        *(ratio_with_spread(result["beside_prompt"][key]) for key in ("decode", "prefill")),
         *(f"{result[key]:.3f}" for key in ("compute", "save", "restore")),
         *(f"{result['file_bytes'] / 1e6:.0f}", f"{1000 * result['trim']:.1f}"),
         f"{served[0]:.1f} to {served[-1]:.1f}" if served else "",
@@ -278,6 +294,11 @@ def markdown(workspace: Workspace) -> str:
         ),
         table("Quality goals", "Measure | Model | Found | At most | Met", goal_rows(quality)),
         table(
+            "Accuracy",
+            "Model | Task | Items | f32 | Precision | Points gained (95% interval) | Items that flip",
+            accuracy_rows(workspace.load("accuracy")),
+        ),
+        table(
             "Speculation",
             "Task | Model | Median ratio (range) | Target | Met | On, tokens/s | Off, tokens/s "
             "| Tokens | Same output",
@@ -308,7 +329,8 @@ def markdown(workspace: Workspace) -> str:
         ),
         table(
             "Sessions",
-            "Model | Four at once, over one | 4,000 tokens: compute, s | Save | Restore | File, MB "
+            "Model | Four at once, over one | Eight | Beside a long prompt: a reply, over alone "
+            "| The prompt | 4,000 tokens: compute, s | Save | Restore | File, MB "
             "| Trim, ms | Private MB after 100 and 1,000 requests",
             map(session_cells, workspace.load("sessions").values()),
         ),

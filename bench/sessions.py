@@ -9,7 +9,8 @@ from model_files import sedum_file
 from workspace import Json, Workspace, say
 
 SAVED_TOKENS = 4000
-SESSIONS = 4
+SESSIONS = (4, 8)
+LONG_PROMPT_TOKENS = 1024
 REPLY_TOKENS = 48
 REQUESTS = 1000
 SMALL_MODEL = "135M"
@@ -25,12 +26,23 @@ def restoring(sedum: Driver, workspace: Workspace, rounds: int) -> Json:
     return {"compute": computing, "save": saving, "restore": seconds, "file_bytes": size}
 
 
-def batching(sedum: Driver, rounds: int) -> list[float]:
+def batching(sedum: Driver, rounds: int) -> dict[int, list[float]]:
     def speed(sessions: int) -> float:
         time.sleep(SETTLING_SECONDS)
         return sessions / float(sedum.ask("together", sessions, REPLY_TOKENS)["seconds"])
 
-    return [speed(SESSIONS) / speed(1) for _ in range(rounds)]
+    return {count: [speed(count) / speed(1) for _ in range(rounds)] for count in SESSIONS}
+
+
+def beside_prompt(sedum: Driver, rounds: int) -> dict[str, list[float]]:
+    """The speeds of a reply and of a long prompt that overlap, each over its speed alone."""
+    shares: dict[str, list[float]] = {"decode": [], "prefill": []}
+    for _ in range(rounds):
+        alone = sedum.speed("prefill", LONG_PROMPT_TOKENS)
+        both = sedum.ask("beside", LONG_PROMPT_TOKENS)
+        shares["decode"].append(both["decode_beside"] / both["decode_alone"])
+        shares["prefill"].append(both["prefill"] / alone)
+    return shares
 
 
 def serving(sedum: Driver) -> list[float]:
@@ -52,6 +64,7 @@ def measure(workspace: Workspace, model: str, rounds: int) -> None:
         if model == SMALL_MODEL:
             result["served"] = serving(sedum)
         result["together"] = batching(sedum, rounds)
+        result["beside_prompt"] = beside_prompt(sedum, rounds)
         result |= restoring(sedum, workspace, rounds)
         result["trim"] = sedum.ask("trim")["seconds"]
     say(str(result))

@@ -87,9 +87,14 @@ def chat_request(turns: list[str]) -> Json:
     return {"messages": messages}
 
 
-def calibration_turns() -> list[str]:
-    """The conversation that Sedum's converter calibrates on, read from its source."""
+def converter_conversations() -> list[list[str]]:
+    """Those that Sedum's converter calibrates and measures on, read from its source."""
     source = (ROOT / "src" / "checkpoint" / "calibration_text.cc").read_text()
     literal = r'"(?:[^"\\\n]|\\.)*"'
-    turns = re.findall(rf"(?:{literal}\s*)+", source[source.index("namespace") :])
-    return ["".join(map(json.loads, re.findall(literal, turn))) for turn in turns]
+    return [
+        [
+            "".join(map(json.loads, re.findall(literal, turn)))
+            for turn in re.findall(rf"(?:{literal}\s*)+", array)
+        ]
+        for array in source.split("constexpr std::array")[1:]
+    ]

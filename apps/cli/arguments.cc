@@ -20,7 +20,7 @@ void add_conversion(CLI::App& app, ModelChoice& model) {
   add_choice(app, "--quant", model.quant,
              "Precision of the weights (default: int4; int8 for embedding models and Whisper; "
              "for GGUF, original)",
-             {"int4", "int8", "f32", "original"});
+             {"int3", "int4", "int5", "int6", "int8", "f32", "original"});
   add_count(app, "--threads", model.threads, "Threads (default: the cores that are available)",
             whole_number(1, kMaxThreads));
   add_count(app, "--memory", model.memory, "Most memory to use, weights included, such as 512M",
@@ -174,8 +174,11 @@ void add_run(CLI::App& parent) {
       ->excludes(raw);
   add_text(app, "--session", options->session_path, "Go on from this file, and save to it")
       ->type_name("FILE");
-  app.add_flag("--no-speculate", options->sampling.no_speculate,
-               "Decode one token at a time; the reply is the same");
+  CLI::Option* no_speculate = app.add_flag("--no-speculate", options->sampling.no_speculate,
+                                           "Decode one token at a time; the reply is the same");
+  add_text(app, "--draft", options->model.draft, "A smaller model of its family, to draft tokens")
+      ->type_name("MODEL")
+      ->excludes(no_speculate);
   app.add_flag("-q,--quiet", options->quiet, "Print no statistics and no reasoning");
   add_sampling(app, options->sampling, add_json(app, options->json));
   add_structure(app, options->structure, raw);
@@ -198,6 +201,8 @@ void add_serve(CLI::App& parent) {
   add_repeated(app, "--lora", options->adapter_folders,
                "A LoRA adapter for MODEL, served under its folder's name; can be repeated")
       ->type_name("FOLDER");
+  add_text(app, "--draft", options->model.draft, "A smaller model of its family, to draft tokens")
+      ->type_name("MODEL");
   add_repeated(app, "--alias", server.aliases, "Another name for the first model")
       ->type_name("NAME");
   app.add_option("--api-key", server.api_key, "What clients must send (default: $SEDUM_API_KEY)")
@@ -400,11 +405,11 @@ void add_convert(CLI::App& parent) {
       ->required();
   add_conversion(app, options->source);
   add_real(app, "--bits", options->source.bits,
-           "Let an int4 file grow to this many bits a parameter", real_number(1, 32));
+           "Share this many bits a parameter among widths of 3 to 8", real_number(1, 32));
   app.add_option("--cache", options->source.cache,
                  "Precision of keys and values (default: by layer)")
       ->type_name("")
-      ->check(CLI::IsMember({"int8", "int16", "f32"}));
+      ->check(CLI::IsMember({"k8v4", "int8", "int16", "f32"}));
   app.add_option("--lora", options->source.lora, "A PEFT adapter to merge")->type_name("FOLDER");
   add_json(app, options->json);
 }

@@ -25,6 +25,7 @@ struct ModelChoice {
   std::optional<double> bits;
   std::string cache;
   std::string lora;
+  std::optional<std::string> draft;  // The name of a model that drafts for it.
 };
 
 // What is not set is left to the model's own defaults.

@@ -52,11 +52,20 @@ std::string locate_model(const ModelChoice& choice) {
 }
 
 LoadedModel load_model(const ModelChoice& choice, Checking checking) {
-  LoadedModel loaded = open_model(choice, locate_model(choice), checking);
+  // Both are converted before either is opened, which leaves a conversion all of the ceiling.
+  const std::string path = locate_model(choice);
+  const ModelChoice draft{.name = choice.draft.value_or(""),
+                          .backend = "cpu",
+                          .threads = choice.threads,
+                          .memory = choice.memory};
+  const std::string draft_path = choice.draft ? locate_model(draft) : "";
+  LoadedModel loaded = open_model(choice, path, checking);
   if (!choice.quant.empty() && choice.quant != loaded.info.quant) {
     throw Failure("{} is {}, not {}; leave out --quant, or convert its checkpoint again",
                   without_query(choice.name), loaded.info.quant, choice.quant);
   }
+  if (choice.draft) loaded.model.set_draft(open_model(draft, draft_path, checking).model);
+  loaded.draft_path = draft_path;
   return loaded;
 }
 

@@ -20,7 +20,8 @@ struct LoadedModel {
   Model model;
   std::string path;
   WithJson<ModelInfo> info;
-  double load_ms;  // Opening it, without any download or conversion.
+  double load_ms;          // Opening it, without any download or conversion.
+  std::string draft_path;  // Empty if it has no draft model.
 };
 
 // A URL's query may be a secret, so messages and clients are not shown it.

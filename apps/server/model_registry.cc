@@ -68,6 +68,7 @@ ModelRegistry::ModelRegistry(const Options& options, std::vector<NamedModel> mod
     prepared_[served.path] = FileVersion::at(served.path).value_or(FileVersion());
     known_[served.path] = {prepared_[served.path],
                            std::make_shared<ModelInfo>(parse<ModelInfo>(named.description))};
+    if (!named.draft_path.empty()) draft_paths_[named.id] = named.draft_path;
     if (!named.model) continue;
     const auto opened = std::make_shared<OpenModel>(std::move(named), options_.model);
     open_[served.id] = {opened, Clock::now()};
@@ -186,6 +187,9 @@ std::shared_ptr<const OpenModel> ModelRegistry::open_file(const ServedModel& ser
     for (const NamedAdapter& adapter : options_.adapters) {
       if (adapter.model == served.id) opened->model.add_adapter(adapter.id, adapter.folder);
     }
+    if (const auto draft = draft_paths_.find(served.id); draft != draft_paths_.end())
+      opened->model.set_draft(Model(Store().pull(draft->second),
+                                    {.backend = "cpu", .threads = options_.model.threads}));
     return opened;
   } catch (const Exception& error) {
     if (error.kind() == SEDUM_ERROR_OUT_OF_MEMORY) throw;

@@ -115,6 +115,7 @@ class ModelRegistry {
   std::map<std::string, FileVersion> prepared_;  // For the router, by path. `opening_` guards it.
   mutable std::mutex mutex_;
   std::vector<ServedModel> named_;
+  std::map<std::string, std::string> draft_paths_;  // By id. It never changes.
   std::map<std::string, Entry> open_;
   // By path.
   mutable std::map<std::string, std::pair<FileVersion, std::shared_ptr<const ModelInfo>>> known_;

@@ -53,6 +53,7 @@ struct NamedModel {
   std::string path;
   std::string description;     // From Model::describe().
   std::optional<Model> model;  // None if the memory ceiling had no room to keep it open.
+  std::string draft_path;      // Of a model that drafts for it, or empty.
 };
 
 bool is_loopback(const std::string& host);

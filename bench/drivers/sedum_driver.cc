@@ -4,8 +4,11 @@
 // `restore FILE`, `together SESSIONS TOKENS` and `serve REQUEST`, which answers in a new session.
 // `prepare FOLDER` fits a default router afresh there; its cloud is never given consent. `route
 // REQUEST` times a reply through it, and `reply REQUEST` one without. `add_adapter FOLDER` adds one
-// named "bench", and `set_adapter NAME` chooses it, or none.
+// named "bench", and `set_adapter NAME` chooses it, or none. `serve_all FILE` answers a request for
+// each line, and `beside TOKENS` times a reply while another session reads a prompt that long.
+#include <atomic>
 #include <filesystem>
+#include <fstream>
 #include <optional>
 #include <thread>
 
@@ -53,6 +56,8 @@ class SedumEngine final : public Engine {
     if (command == "add_adapter") return timed([&] { model_.add_adapter("bench", argument); });
     if (command == "set_adapter") return timed([&] { session_.set_adapter(argument); });
     if (command == "together") return decode_together(argument);
+    if (command == "beside") return decode_beside_prompt(std::stoul(argument));
+    if (command == "serve_all") return serve_all(argument);
     throw std::invalid_argument("there is no command named " + command);
   }
 
@@ -88,6 +93,60 @@ class SedumEngine final : public Engine {
         user = std::jthread([&] { sedum::Session(model_).generate(request).finish(); });
       }
     });
+  }
+
+  // The requests are the lines of a file, and several are answered at a time.
+  std::string serve_all(const std::string& path) {
+    constexpr std::size_t kAtOnce = 8;
+    std::vector<std::string> lines;
+    std::ifstream file(path);
+    for (std::string line; std::getline(file, line);) lines.push_back(line);
+    std::atomic<std::size_t> next = 0;
+    std::vector<std::jthread> users(kAtOnce);
+    for (std::jthread& user : users) {
+      user = std::jthread([&] {
+        for (std::size_t index = next++; index < lines.size(); index = next++)
+          lines[index] = sedum::Session(model_).generate(lines[index]).finish();
+      });
+    }
+    users.clear();
+    std::string replies;
+    for (const std::string& reply : lines) replies += (replies.empty() ? "" : ", ") + reply;
+    return R"({"replies": [)" + replies + "]}";
+  }
+
+  // Tokens a second: of a reply alone, and of that reply and a new prompt while they overlap.
+  std::string decode_beside_prompt(std::size_t prompt_tokens) {
+    constexpr std::size_t kAlone = 48;
+    using Clock = std::chrono::steady_clock;
+    const auto rate = [](std::size_t count, Clock::time_point since) {
+      const std::chrono::duration<double> took = Clock::now() - since;
+      return std::to_string(static_cast<double>(count) / took.count());
+    };
+    sedum::trim_memory();  // So that no snapshot holds the prompt.
+    sedum::Session session(model_);
+    sedum::Reply reply = session.generate(
+        R"({"prompt": "A", "temperature": 1, "top_k": 40, "ignore_eos": true, "speculate": false})");
+    while (session.length() < 4) reply.next();
+    Clock::time_point start = Clock::now();
+    std::size_t first = session.length();
+    while (session.length() < first + kAlone) reply.next();
+    const std::string alone = rate(session.length() - first, start);
+
+    std::string prompt = "100";
+    for (std::size_t index = 1; index < prompt_tokens; ++index)
+      prompt += ", " + std::to_string(100 + index);
+    std::atomic<bool> is_read = false;
+    start = Clock::now();
+    first = session.length();
+    const std::jthread other([&] {
+      sedum::Session(model_).generate(R"({"max_tokens": 1, "prompt": [)" + prompt + "]}").finish();
+      is_read = true;
+    });
+    while (!is_read) reply.next();
+    return R"({"decode_alone": )" + alone + R"(, "decode_beside": )" +
+           rate(session.length() - first, start) + R"(, "prefill": )" + rate(prompt_tokens, start) +
+           "}";
   }
 
   sedum::Model model_;

@@ -123,16 +123,16 @@ typedef int32_t (*sedum_progress_callback)(void* context, const sedum_progress* 
 
 typedef struct sedum_convert_options {
   size_t size;
-  /* "int4", "int8" or "f32". The default is "int8" for embedding models and Whisper, "original"
-   * (its own codes) for a GGUF file, and otherwise "int4". */
+  /* "int3", "int4", "int5", "int6", "int8" or "f32". The default is "int8" for embedding models and
+   * Whisper, "original" (its own codes) for a GGUF file, and otherwise "int4". */
   sedum_string quant;
   sedum_progress_callback progress;
   void* progress_context;
   size_t threads;
-  /* For int4: the size that the file may grow to, in bits for each parameter. The weights that
-   * measure as most sensitive get 8 bits. */
+  /* For int4: the size that the file may have, in bits for each parameter. Each weight then gets
+   * from 3 to 8 bits, by how sensitive it measures. */
   double bits;
-  sedum_string cache; /* "int8", "int16" or "f32". Default: chosen for each layer. */
+  sedum_string cache; /* "k8v4", "int8", "int16" or "f32". Default: chosen for each layer. */
   sedum_string lora;  /* The folder of a PEFT adapter to merge into a checkpoint. */
 } sedum_convert_options;
 
@@ -234,6 +234,11 @@ SEDUM_API void sedum_model_release(sedum_model* model);
 SEDUM_API sedum_error* sedum_model_add_adapter(sedum_model* model, sedum_string name,
                                                sedum_string folder);
 SEDUM_API sedum_error* sedum_model_remove_adapter(sedum_model* model, sedum_string name);
+
+/* Lets a smaller chat model with the same tokenizer draft tokens for this one, which makes replies
+ * faster and never changes them. The model keeps `draft` alive, and NULL removes it. Replies that
+ * are running keep the one that they began with. */
+SEDUM_API sedum_error* sedum_model_set_draft(sedum_model* model, const sedum_model* draft);
 
 /* For heat, or for going to the background. All three return at once, take effect in the middle of
  * a step, and change no result. While a model is paused, calls that compute with it sleep, and its

@@ -93,6 +93,11 @@ export class Model extends Resource {
     await call("model.remove_adapter", { model: handleOf(this), name });
   }
 
+  /** A smaller model with the same tokenizer, which speeds replies up and never changes them. */
+  async setDraft(draft: Model | undefined): Promise<void> {
+    await call("model.set_draft", { model: handleOf(this), draft: draft && handleOf(draft) });
+  }
+
   /** Uses fewer threads than it was opened with. Zero goes back to all. */
   setThreads(threads: number): void {
     platform.act("model.set_threads", { model: handleOf(this), threads });

@@ -11,7 +11,7 @@ export interface StoreOptions {
   token?: string;
 }
 
-export type Quant = Known<"int4" | "int8" | "f32" | "original">;
+export type Quant = Known<"int3" | "int4" | "int5" | "int6" | "int8" | "f32" | "original">;
 
 export interface PullOptions extends TaskOptions {
   quant?: Quant;

@@ -152,6 +152,13 @@ struct Step {
   }
 };
 
+// A batch gets logits from the first row that wants them on, so a long step should come first.
+inline std::size_t logit_rows_together(std::span<const Step> steps) {
+  std::size_t rows = steps[0].output.rows;
+  for (const Step& step : steps.subspan(1)) rows += step.input.tokens.size();
+  return rows;
+}
+
 // For each token, unless it says otherwise.
 struct Costs {
   std::size_t weight_bytes = 0;
@@ -194,8 +201,8 @@ class Backend {
   virtual Status run(const Step& step) = 0;
 
   // Decoder steps of different states and one adapter, with up to max_rows() tokens in all, in one
-  // pass over the weights if it can. It is neither paused nor cancelled. `room` takes a row of
-  // logits for every token.
+  // pass over the weights if it can. It is neither paused nor cancelled. `room` takes
+  // logit_rows_together() rows of logits.
   virtual Status run_together(std::span<const Step> steps, float* /*room*/) {
     for (const Step& step : steps) SEDUM_TRY(run(step));
     return {};

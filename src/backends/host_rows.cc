@@ -11,9 +11,6 @@
 namespace sedum {
 namespace {
 
-// How many of the best logits get the head's second plane.
-constexpr std::size_t kRefinedLogits = 64;
-
 void restore(const Tensor& table, std::size_t row, const Kernels& kernels, float* out) {
   if (!uses_hadamard(table.encoding)) return decode_row(table, row, out);
   const std::size_t width = padded_width(table.columns);

@@ -8,6 +8,9 @@
 
 namespace sedum {
 
+// How many of the best logits get the head's second plane.
+inline constexpr std::size_t kRefinedLogits = 64;
+
 struct HostRows {
   const Kernels& kernels;
   Pager* pager;           // Without one, every row is read where it lies.

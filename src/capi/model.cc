@@ -104,6 +104,12 @@ sedum_error* sedum_model_remove_adapter(sedum_model* model, sedum_string name) {
   });
 }
 
+sedum_error* sedum_model_set_draft(sedum_model* model, const sedum_model* draft) {
+  return with_model(model, [&](const Model& /*open*/) {
+    return model->executor->set_draft(draft == nullptr ? nullptr : draft->executor);
+  });
+}
+
 void sedum_model_pause(sedum_model* model) {
   if (model != nullptr) model->executor->set_paused(true);
 }

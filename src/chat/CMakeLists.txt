@@ -1,3 +1,3 @@
 target_sources(sedum_core PRIVATE
-  attempts.cc drafter.cc evidence.cc openai_messages.cc openai_request.cc openai_tools.cc prepared_request.cc
+  attempts.cc lookup_drafter.cc model_drafter.cc speculation.cc evidence.cc openai_messages.cc openai_request.cc openai_tools.cc prepared_request.cc
   reply.cc reply_output.cc request_fit.cc request_attachments.cc sampler.cc)

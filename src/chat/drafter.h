@@ -1,48 +1,48 @@
-// Proposes draft tokens for speculative decoding, by prompt lookup: what followed the last time
-// that the conversation ended as it does now. A step reads all the weights whether it checks one
-// token or several, so an accepted draft token is nearly free speed, and unlike a draft model this
-// takes no memory to speak of. Draft tokens are checked against the real logits, and never change a
-// reply.
+// A source of draft tokens, for speculative decoding. A step reads all the weights whether it
+// checks one token or several, so an accepted draft token is nearly free speed. Draft tokens are
+// only compared with what the reply's own sampler then picks, so they never change a reply.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <span>
-#include <unordered_map>
+#include <atomic>
 #include <vector>
 
 #include "base/token.h"
 
 namespace sedum {
 
+class Sampler;
+
+struct DraftRequest {
+  std::size_t most;
+  Sampler* sampler = nullptr;  // It has picked all the tokens so far.
+  // Of the model that checks the draft: a step of one row, and each further row.
+  double step_seconds = 0;
+  double row_seconds = 0;
+  const std::atomic<bool>* cancelled = nullptr;
+};
+
 class Drafter {
  public:
-  explicit Drafter(std::span<const Token> prompt);
+  virtual ~Drafter() = default;
 
-  // Appends a token of the reply, and learns from whether it would have been drafted.
-  void add(Token token);
-  // Up to `most` draft tokens, ending where they are too unlikely to repay their cost.
-  std::vector<Token> draft(std::size_t most) const;
+  // Appends a token of the reply, and learns from whether it was, or would have been, drafted.
+  virtual void add(Token token) = 0;
+  // It ends where further tokens are too unlikely to repay their cost. It cannot fail, since a
+  // reply needs no draft.
+  virtual std::vector<Token> draft(const DraftRequest& request) = 0;
+};
 
- private:
-  // How often a match of one class of length has gone on to a further token.
-  struct Record {
-    float hits;
-    float tries;
-  };
+// How often guesses of one kind have been right of late. It starts from a few imagined ones.
+struct HitRate {
+  float hits;
+  float tries;
 
-  void index_last_pair();
-  void find_match();
-  static std::size_t class_of(std::size_t match_length);
-
-  std::vector<Token> tokens_;
-  // For each pair of tokens, the position after its latest occurrence; and for each position, the
-  // one before it that has the same pair.
-  std::unordered_map<std::uint64_t, std::uint32_t> latest_;
-  std::vector<std::uint32_t> earlier_;
-  std::size_t source_ = 0;        // Where the next draft token lies.
-  std::size_t match_length_ = 0;  // Zero if there is no match.
-  std::array<Record, 4> records_{{{0.8F, 4}, {1.6F, 4}, {2.6F, 4}, {3.6F, 4}}};
+  void add(bool hit) {
+    constexpr float kDecay = 0.95F;
+    hits = hits * kDecay + (hit ? 1.0F : 0.0F);
+    tries = tries * kDecay + 1;
+  }
+  float chance() const { return hits / tries; }
 };
 
 }  // namespace sedum

@@ -152,7 +152,7 @@ Status Reply::retry() {
   completion_tokens_ = kept.size();
   accepted_draft_tokens_ = forced_tokens_ = row_ = 0;
   draft_.clear();
-  drafter_.reset();
+  speculation_.reset();
   logits_.resize(session_->model().spec().vocabulary_size);
   decode_time_ = {};
   return {};
@@ -167,7 +167,7 @@ Status Reply::reserve_ahead() {
 }
 
 void Reply::release() {
-  drafter_.reset();
+  speculation_.reset();
   logits_ = std::vector<float>();
   constraint_.reset();
   attempts_.reset();
@@ -262,9 +262,10 @@ Status Reply::feed_prompt() {
 
 // Leaves the logits that follow the last token in the current row.
 Status Reply::decode() {
-  if (request_.options.speculate && !drafter_) drafter_.emplace(request_.prompt.tokens);
-  if (drafter_) {
-    for (const Token token : unfed_) drafter_->add(token);
+  if (request_.options.speculate && !speculation_)
+    speculation_.emplace(session_->executor(), request_.prompt.tokens);
+  if (speculation_) {
+    for (const Token token : unfed_) speculation_->add(token);
   }
   const std::size_t accepted = common_length(unfed_, std::span(draft_).subspan(row_));
   accepted_draft_tokens_ += accepted;
@@ -278,9 +279,10 @@ Status Reply::decode() {
   // step.
   const std::size_t rows = known_tokens() - session_->computed();
   draft_.clear();
-  if (drafter_ && rows < kMaxGemvRows) {
-    draft_ = drafter_->draft(std::min({kMaxGemvRows - rows, session_->context() - known_tokens(),
-                                       request_.options.max_tokens - completion_tokens_ - 1}));
+  if (speculation_ && rows < kMaxGemvRows) {
+    const std::size_t most = std::min({kMaxGemvRows - rows, session_->context() - known_tokens(),
+                                       request_.options.max_tokens - completion_tokens_ - 1});
+    draft_ = speculation_->draft(most, *sampler_, &cancelled_);
     fed.insert(fed.end(), draft_.begin(), draft_.end());
   }
   row_ = 0;
@@ -289,6 +291,15 @@ Status Reply::decode() {
   // All at once, since growing would hold two copies for a moment.
   if (size > logits_.capacity()) logits_.reserve(kMaxGemvRows * width);
   logits_.resize(std::max(size, logits_.size()));
+  const std::size_t held = session_->length();
+  const Clock::time_point start = Clock::now();
+  const Status status = session_->feed(fed, std::span(logits_).first(size), &cancelled_);
+  if (!speculation_) return status;
+  speculation_->record_step(rows + draft_.size(), milliseconds(Clock::now() - start) / 1000);
+  // A draft model must not take the room that the conversation needs.
+  if (status.ok() || status.error().kind != ErrorKind::kOutOfMemory || !speculation_->drop_model())
+    return status;
+  session_->truncate(held);
   return session_->feed(fed, std::span(logits_).first(size), &cancelled_);
 }
 

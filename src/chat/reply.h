@@ -2,7 +2,8 @@
 //
 // It is computed as its events are pulled. The caller's thread does the work, so there is no queue
 // to outrun and no callback to re-enter, as there would be with a thread of its own. Each step may
-// also check draft tokens (drafter.h), and tokens that a grammar forces are fed without sampling.
+// also check draft tokens (speculation.h), and tokens that a grammar forces are fed without
+// sampling.
 #pragma once
 
 #include <atomic>
@@ -11,11 +12,11 @@
 #include <string>
 
 #include "chat/attempts.h"
-#include "chat/drafter.h"
 #include "chat/evidence.h"
 #include "chat/prepared_request.h"
 #include "chat/reply_output.h"
 #include "chat/sampler.h"
+#include "chat/speculation.h"
 #include "constraints/constraint.h"
 #include "platform/reservation.h"
 #include "runtime/session.h"
@@ -71,7 +72,7 @@ class Reply : public EventSource {
   std::string markup_;  // The control tokens that a reply with no constraint shows.
   std::unique_ptr<Constraint> constraint_;
   Evidence* evidence_ = nullptr;
-  std::optional<Drafter> drafter_;
+  std::optional<Speculation> speculation_;
   std::vector<Token> unfed_;   // The last tokens of the reply, which no logits have followed yet.
   std::vector<Token> draft_;   // Fed by the last step of decoding, after the tokens that it had.
   std::vector<float> logits_;  // A row before each draft token, and one after the last.

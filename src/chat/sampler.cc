@@ -25,16 +25,62 @@ Token greatest(const Kernels& kernels, std::span<const float> logits) {
   return best.token;
 }
 
-// The index at which the running sum of weights passes `target`.
-template <typename WeightOf>
-std::size_t index_at(std::size_t count, double target, const WeightOf& weight_of) {
-  std::size_t last_possible = 0;
-  for (std::size_t index = 0; index < count && target >= 0; ++index) {
-    const float weight = weight_of(index);
-    if (weight > 0) last_possible = index;
-    target -= weight;
+// Between 0 and 1, and neither. SplitMix64's output function scrambles the sum.
+double uniform(std::uint64_t noise, Token token) {
+  std::uint64_t bits = noise + static_cast<std::uint64_t>(token) * 0x9E3779B97F4A7C15;
+  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
+  return (static_cast<double>((bits ^ bits >> 31) >> 12) + 0.5) * 0x1p-52;
+}
+
+// Each weight is divided by exponential noise, so its chance to be the greatest is in proportion.
+class Race {
+ public:
+  explicit Race(std::uint64_t noise) : noise_(noise) {}
+
+  void enter(Token token, double weight) {
+    const double score = weight / -std::log(uniform(noise_, token));
+    total_ += score;
+    if (score <= best_) return;
+    best_ = score;
+    winner_ = token;
   }
-  return last_possible;
+
+  Sampler::Guess result() const { return {winner_, static_cast<float>(best_ / total_)}; }
+
+ private:
+  std::uint64_t noise_;
+  Token winner_ = 0;
+  double best_ = 0;
+  double total_ = 0;
+};
+
+// Noise for a whole vocabulary would take as long as a small model's step. So the unlikely tokens
+// race as one, and if that wins, one of them is drawn by its weight.
+Sampler::Guess race_all(const Kernels& kernels, std::span<const float> weights, double total,
+                        std::uint64_t noise) {
+  constexpr Token kRest = -1;
+  constexpr Token kWithinRest = -2;
+  const auto least = static_cast<float>(total / 1024);
+  Race race(noise);
+  double rest = total;
+  for (std::size_t index = 0; index < weights.size(); ++index) {
+    index += kernels.find_above(&weights[index], weights.size() - index, least);
+    if (index == weights.size()) break;
+    race.enter(static_cast<Token>(index), weights[index]);
+    rest -= weights[index];
+  }
+  Sampler::Guess likely = race.result();
+  race.enter(kRest, std::max(rest, 0.0));
+  if (race.result().token != kRest) return race.result();
+
+  double target = uniform(noise, kWithinRest) * rest;
+  for (std::size_t index = 0; index < weights.size() && target >= 0; ++index) {
+    if (weights[index] == 0 || weights[index] > least) continue;
+    likely.token = static_cast<Token>(index);
+    target -= weights[index];
+  }
+  return {likely.token, 0};
 }
 
 }  // namespace
@@ -54,10 +100,9 @@ Sampler::Sampler(const Kernels& kernels, const Sampling& settings, std::uint64_t
 
 bool Sampler::is_greedy() const { return settings_.temperature < kLeastTemperature; }
 
-double Sampler::uniform(std::uint64_t attempt) const {
-  const std::array<std::uint64_t, 2> key{seed_, position_ | attempt << 48};
-  return static_cast<double>(checksum(bytes_of(std::span<const std::uint64_t>(key))) >> 11) *
-         0x1p-53;
+std::uint64_t Sampler::noise_at(std::size_t position, std::uint64_t attempt) const {
+  const std::array<std::uint64_t, 2> key{seed_, position | attempt << 48};
+  return checksum(bytes_of(std::span<const std::uint64_t>(key)));
 }
 
 void Sampler::penalise(std::span<float> logits) const {
@@ -72,15 +117,14 @@ void Sampler::penalise(std::span<float> logits) const {
 }
 
 // The weights may take the place of the logits.
-Token Sampler::sample(std::span<const float> logits, std::span<float> weights, double noise) {
+Sampler::Guess Sampler::sample(std::span<const float> logits, std::span<float> weights,
+                               std::uint64_t noise) {
   // The best token's weight is one.
   double total = kernels_.exponentials(logits.data(), logits[greatest(kernels_, logits)],
                                        1 / settings_.temperature, logits.size(), weights.data());
   const bool has_top_k = settings_.top_k > 0 && settings_.top_k < weights.size();
-  if (!has_top_k && settings_.top_p == 1 && settings_.min_p == 0) {
-    const auto weight_of = [&](std::size_t index) { return weights[index]; };
-    return static_cast<Token>(index_at(weights.size(), noise * total, weight_of));
-  }
+  if (!has_top_k && settings_.top_p == 1 && settings_.min_p == 0)
+    return race_all(kernels_, weights, total, noise);
 
   // Sorting the whole vocabulary would take as long as a small model's step, so more candidates are
   // taken only until a cut-off falls among them.
@@ -98,8 +142,10 @@ Token Sampler::sample(std::span<const float> logits, std::span<float> weights, d
       mass += candidates_[kept++].score;
     }
     if (has_top_k || kept < candidates_.size() || kept == weights.size()) {
-      const auto weight_of = [&](std::size_t index) { return candidates_[index].score; };
-      return candidates_[index_at(kept, noise * mass, weight_of)].token;
+      Race race(noise);
+      for (const auto [weight, token] : std::span(candidates_).first(kept))
+        race.enter(token, weight);
+      return race.result();
     }
   }
 }
@@ -111,9 +157,18 @@ void Sampler::count(Token token) {
 
 Token Sampler::pick(std::span<float> logits) {
   penalise(logits);
-  const Token token = is_greedy() ? greatest(kernels_, logits) : sample(logits, logits, uniform());
+  const Token token =
+      is_greedy() ? greatest(kernels_, logits) : sample(logits, logits, noise_at(position_)).token;
   count(token);
   return token;
+}
+
+Sampler::Guess Sampler::guess(std::span<float> logits, std::size_t ahead) {
+  penalise(logits);
+  if (!is_greedy()) return sample(logits, logits, noise_at(position_ + ahead));
+  const Token best = greatest(kernels_, logits);
+  return {best,
+          1 / kernels_.exponentials(logits.data(), logits[best], 1, logits.size(), logits.data())};
 }
 
 // Rules out those of the likeliest tokens that are not allowed, so that they take up no room under
@@ -164,7 +219,7 @@ std::optional<Token> Sampler::pick_allowed(std::span<float> logits, const Filter
   // Drawing again until a token is allowed gives the same distribution as a mask would.
   weights_.resize(logits.size());
   std::uint64_t attempt = 0;
-  const auto draw = [&] { return sample(logits, weights_, uniform(attempt++)); };
+  const auto draw = [&] { return sample(logits, weights_, noise_at(position_, attempt++)).token; };
   if (settings_.top_k == 0 && settings_.top_p == 1 && settings_.min_p == 0) {
     if (const Token token = draw(); allows(token)) return token;
   }

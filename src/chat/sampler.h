@@ -1,6 +1,10 @@
 // Picks the next token: biases and penalties, then temperature, top-k, top-p and min-p, as
 // Transformers orders them. The noise for a token depends only on the seed and its position, so a
 // reply does not change with what else the process has done or with how its tokens were computed.
+//
+// Tokens race for their place, as in the Gumbel-max trick: each has noise of its own. Two models
+// with like distributions then mostly pick alike, which one number laid along the cumulative
+// distribution would not give, and which a draft model needs.
 #pragma once
 
 #include <cstdint>
@@ -31,11 +35,18 @@ class Sampler {
   // Counts a token that was not its to pick.
   void count(Token token);
 
+  struct Guess {
+    Token token;
+    float confidence;  // From 0 to 1: how far it was ahead of the rest.
+  };
+  // What it would pick from these logits, `ahead` positions after the next. It overwrites them.
+  Guess guess(std::span<float> logits, std::size_t ahead);
+
  private:
   bool is_greedy() const;
   void penalise(std::span<float> logits) const;
-  Token sample(std::span<const float> logits, std::span<float> weights, double noise);
-  double uniform(std::uint64_t attempt = 0) const;
+  Guess sample(std::span<const float> logits, std::span<float> weights, std::uint64_t noise);
+  std::uint64_t noise_at(std::size_t position, std::uint64_t attempt = 0) const;
   std::optional<Token> screen(std::span<float> logits, const Filter& allows);
   bool keep_best_allowed(std::span<float> logits, const Filter& allows);
   std::optional<Token> pick_allowed(std::span<float> logits, const Filter& allows);

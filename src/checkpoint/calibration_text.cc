@@ -44,19 +44,37 @@ constexpr std::array<std::string_view, 7> kTurns = {
     "eat less salt? Is there a law, a study or a song that explains it?",
 };
 
+constexpr std::array<std::string_view, 6> kEvaluationTurns = {
+    "What does a beekeeper do all year?",
+
+    "Her year begins in late winter, when the colony is at its smallest. On the first mild "
+    "afternoon she lifts each hive to judge its weight, since a light one must be fed before the "
+    "willows flower. By May a strong queen lays some 1,500 eggs a day, and the danger is no longer "
+    "hunger but crowding: half the bees may leave in a swarm. The movable frame, which Lorenzo "
+    "Langstroth patented in Philadelphia in 1852, lets her give them room. Langstroth's hive is "
+    "still the commonest in the United States, although Britain prefers the National.",
+
+    "Here's a note from the club: \"Ingrid Halvorsen sold 36 jars at 7.50 each in Tromsø on 14 "
+    "June, "
+    "and Paulo sold 19.\" Who sold more, and how much did she take? Put it in JSON too.",
+
+    "Ingrid Halvorsen sold more. She took 36 * 7.50 = 270, and Paulo sold 17 fewer jars.\n\n"
+    "```json\n"
+    "{\"seller\": \"Ingrid Halvorsen\", \"jars\": 36, \"total\": 270, \"place\": \"Tromsø\"}\n"
+    "```",
+
+    "¿Puedes recomendarme una película para esta noche?",
+
+    "Claro. Try The Spirit of the Beehive (1973), directed by Víctor Erice. It is set in a "
+    "Castilian "
+    "village just after the Civil War, where a girl sees Frankenstein and goes looking for the "
+    "monster. Critics were slow to praise it, but it later won a place among the great Spanish "
+    "films.",
+};
+
 }  // namespace
 
 std::span<const std::string_view> calibration_turns() { return kTurns; }
-
-std::string_view evaluation_text() {
-  return "A beekeeper's year begins in late winter, when the colony is at its smallest. On the "
-         "first "
-         "mild afternoon she lifts each hive to judge its weight, since a light one must be fed "
-         "before the willows flower. By May a strong queen lays some 1,500 eggs a day, and the "
-         "danger is no longer hunger but crowding: half the bees may leave in a swarm unless they "
-         "are given room. Honey is taken in July, spun out of the comb and left to settle for two "
-         "days. What remains of the summer goes to treating mites, mending frames and writing up "
-         "notes, because no two seasons are alike and memory is a poor guide.";
-}
+std::span<const std::string_view> evaluation_turns() { return kEvaluationTurns; }
 
 }  // namespace sedum

@@ -104,12 +104,14 @@ Status read_sampling(const Json& generation, Sampling& sampling) {
 }
 
 // The text goes through the chat template, so that the markup of real prompts is measured too.
-Result<std::vector<Token>> calibration_tokens(const ModelMetadata& model,
-                                              const Tokenizer& tokenizer) {
+Result<std::vector<Token>> conversation_tokens(std::span<const std::string_view> turns,
+                                               const ModelMetadata& model,
+                                               const Tokenizer& tokenizer) {
+  constexpr std::size_t kLongestSystemPrompt = 64;
   const auto source = model.templates.find(std::string(kTemplateEntry));
   std::string plain;
   std::vector<Message> messages;
-  for (const std::string_view turn : calibration_turns()) {
+  for (const std::string_view turn : turns) {
     messages.push_back({.role = messages.size() % 2 == 0 ? Role::kUser : Role::kAssistant,
                         .content = Content::of(std::string(turn))});
     plain.append(turn).append("\n\n");
@@ -120,11 +122,21 @@ Result<std::vector<Token>> calibration_tokens(const ModelMetadata& model,
   for (const auto& [key, value] : model.settings.template_variables) variables[key] = value;
   SEDUM_ASSIGN(const ChatTemplate chat, ChatTemplate::compile(source->second));
   // A template that is made for one task, such as translating, may refuse an ordinary chat.
-  const Result<Prompt> prompt =
-      chat.render({.messages = messages, .variables = &variables}, tokenizer);
-  // Running out of memory must not select the plain text, or the file would depend on the ceiling.
-  if (!prompt.ok() && prompt.error().kind == ErrorKind::kOutOfMemory) return prompt.error();
-  return prompt.ok() ? tokenizer.encode(*prompt) : tokenizer.encode(plain, {.add_special = true});
+  const auto rendered = [&]() -> Result<std::vector<Token>> {
+    const Result<Prompt> prompt =
+        chat.render({.messages = messages, .variables = &variables}, tokenizer);
+    // Running out of memory must not select the plain text, or the file would depend on the
+    // ceiling.
+    if (!prompt.ok() && prompt.error().kind == ErrorKind::kOutOfMemory) return prompt.error();
+    return prompt.ok() ? tokenizer.encode(*prompt) : std::vector<Token>();
+  };
+  SEDUM_ASSIGN(std::vector<Token> tokens, rendered());
+  if (tokens.empty()) return tokenizer.encode(plain, {.add_special = true});
+
+  // Some templates add a system prompt of their own that would crowd the text out.
+  messages.insert(messages.begin(), {.role = Role::kSystem, .content = Content::of("Be helpful.")});
+  SEDUM_ASSIGN(std::vector<Token> brief, rendered());
+  return !brief.empty() && brief.size() + kLongestSystemPrompt < tokens.size() ? brief : tokens;
 }
 
 // Each turn whole, each of its sentences alone, and the last word of each, as a query might be.
@@ -262,10 +274,11 @@ Status finish(const std::string& source, std::map<std::string, std::string> vari
   if (kHasEmbeddings && model.spec.embedding) {
     SEDUM_TRY(with_path(source, pack_calibration_texts(tokenizer, model)));
   } else {
-    SEDUM_ASSIGN(model.calibration_tokens, with_path(source, calibration_tokens(model, tokenizer)));
+    SEDUM_ASSIGN(model.calibration_tokens,
+                 with_path(source, conversation_tokens(calibration_turns(), model, tokenizer)));
+    SEDUM_ASSIGN(model.evaluation_tokens,
+                 with_path(source, conversation_tokens(evaluation_turns(), model, tokenizer)));
   }
-  SEDUM_ASSIGN(model.evaluation_tokens,
-               with_path(source, tokenizer.encode(evaluation_text(), {.add_special = true})));
   const auto beyond = [&](Token token) {
     return std::cmp_greater_equal(token, model.spec.vocabulary_size);
   };

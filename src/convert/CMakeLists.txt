@@ -1,16 +1,21 @@
 target_sources(sedum_core PRIVATE
   adapter_encoding.cc
+  backward.cc
+  backward_mixers.cc
+  budget.cc
   cache_plan.cc
   calibration.cc
   calibration_image.cc
   convert.cc
+  divergence.cc
   encode.cc
   experts.cc
   feedback.cc
   grid.cc
   keep.cc
+  matrix.cc
   preparation.cc
-  probe.cc
   quantiser.cc
   recipe.cc
+  sensitivity.cc
   smoothing.cc)

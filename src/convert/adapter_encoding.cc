@@ -62,10 +62,12 @@ void lay_out(const std::map<WeightId, LoraUpdate>& sources, const Weights& base,
     if (format != ActivationFormat::kFloats) {
       const bool is_rotated = format == ActivationFormat::kInt8PerRow;
       // An update is much smaller than its layer, so at the same width its rounding adds little.
-      update.down.encoding = is_rotated ? weight.encoding : tiles_encoding(q8_0_type());
+      const Encoding own =
+          weight.encoding == Encoding::kInt3Tiles ? Encoding::kInt4Tiles : weight.encoding;
+      update.down.encoding = is_rotated ? own : tiles_encoding(q8_0_type());
       update.down.hadamard_block = weight.hadamard_block;
       update.down.smoothing = weight.smoothing;
-      update.up.encoding = is_rotated ? weight.encoding : Encoding::kInt8Tiles;
+      update.up.encoding = is_rotated ? own : Encoding::kInt8Tiles;
       update.up.hadamard_block = hadamard_block_for(padded_width(rank));
       update.up.smoothing = memory.take<float>(padded_width(rank));
     }

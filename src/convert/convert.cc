@@ -9,12 +9,13 @@
 #include "checkpoint/description.h"
 #include "checkpoint/gguf_checkpoint.h"
 #include "checkpoint/gguf_towers.h"
+#include "convert/budget.h"
 #include "convert/calibration.h"
+#include "convert/divergence.h"
 #include "convert/experts.h"
 #include "convert/grid.h"
 #include "convert/keep.h"
 #include "convert/preparation.h"
-#include "convert/probe.h"
 #include "convert/quantiser.h"
 #include "convert/smoothing.h"
 #include "format/reader.h"
@@ -55,9 +56,9 @@ class Conversion {
     return {};
   }
 
-  Status decide(const ConvertOptions& options) {
+  Status decide(const ConvertOptions& options, const std::string& destination) {
     model_.settings.quant = recipe_.name;
-    const bool measured = recipe_.rounds() || options.cache == "int8" ||
+    const bool measured = recipe_.rounds() || needs_smoothing(options.cache) ||
                           (recipe_.keeps_blocks && stored_bits() < kMostBitsForInt8Cache);
     if (const auto& audio = spec().sound ? spec().sound : spec().audio; audio && kHasSpeech) {
       const std::size_t samples = calibration_samples(*audio);
@@ -76,8 +77,10 @@ class Conversion {
           measured ? calibration_.caches[index].precision : recipe_.unmeasured_cache;
       model_.settings.caches.emplace_back(options.cache.empty() ? name_of(own) : options.cache);
     }
+    if (const std::size_t tokens = sensitivity_tokens(recipe_, spec(), options); tokens > 0)
+      SEDUM_TRY(choose_by_sensitivity(options, tokens, destination));
     lay_out();
-    return options.bits == 0 ? Status() : spend(options.bits);
+    return {};
   }
 
   Status write(const std::string& destination) const { return writer_.write(destination); }
@@ -133,7 +136,27 @@ class Conversion {
     }
   }
 
-  Status spend(double bits) {
+  Status choose_by_sensitivity(const ConvertOptions& options, std::size_t most_tokens,
+                               const std::string& destination) {
+    const std::span<const Token> text = model_.evaluation_tokens;
+    SEDUM_ASSIGN(File scratch, create_scratch_file_beside(destination));
+    SEDUM_ASSIGN(const Sensitivities sensitivities,
+                 measure_sensitivities(original_, calibration_,
+                                       text.first(std::min(text.size(), most_tokens)),
+                                       std::move(scratch), quantiser_, progress_));
+    const Budget budget(spec(), sensitivities, original_.on_grid);
+    if (options.bits != 0) SEDUM_TRY(spend(options.bits, budget));
+    if (!options.cache.empty()) return {};
+    for (const std::size_t cache :
+         budget.narrow_caches([&](WeightId id) { return storage_of(id); }, calibration_.caches)) {
+      model_.settings.caches[cache] = name_of(CachePrecision::kK8V4);
+    }
+    return {};
+  }
+
+  Status spend(double bits, const Budget& budget) {
+    budgeted_ = budget.spend(0);
+    lay_out();
     const double bytes_per_bit = static_cast<double>(spec().parameters()) / 8;
     const auto least = static_cast<double>(writer_.size_bound());
     if (bits * bytes_per_bit < least) {
@@ -141,16 +164,13 @@ class Conversion {
                   "{} bits a weight are too few; this model needs {:.2f}", bits,
                   std::ceil(100 * least / bytes_per_bit) / 100);
     }
-    const std::size_t spare =
-        saturated_size(static_cast<std::uint64_t>(bits * bytes_per_bit - least));
-    SEDUM_ASSIGN(raised_,
-                 choose_int8_weights(original_, calibration_, quantiser_, spare, progress_));
-    lay_out();
+    budgeted_ = budget.spend(static_cast<std::uint64_t>(bits * bytes_per_bit - least));
     return {};
   }
 
-  Encoding encoding_of(WeightId id) const {
-    return raised_.contains(id) ? Encoding::kInt8Tiles : recipe_.encoding_of(spec(), id);
+  Storage storage_of(WeightId id) const {
+    const auto found = budgeted_.find(id);
+    return found == budgeted_.end() ? recipe_.storage_of(spec(), id) : found->second;
   }
 
   // Declares every entry afresh.
@@ -171,7 +191,7 @@ class Conversion {
     for (const Siblings& siblings : calibration_.groups) {
       writer_.add_vector(scales_name(siblings), siblings.smoothing);
       for (const WeightId id : siblings.weights)
-        original_.on_grid.contains(id) ? add_grid(id) : add_encoded(id, encoding_of(id), siblings);
+        original_.on_grid.contains(id) ? add_grid(id) : add_encoded(id, siblings);
     }
   }
 
@@ -222,7 +242,9 @@ class Conversion {
     return spec().weights[siblings.weights[0]].name + ":balance";
   }
 
-  void add_encoded(WeightId id, Encoding encoding, const Siblings& siblings) {
+  void add_encoded(WeightId id, const Siblings& siblings) {
+    const Storage storage = storage_of(id);
+    const Encoding encoding = storage.encoding;
     const auto encoder = [&](bool residual) {
       return [=, this, &siblings](const ModelWriter::Sink& sink) -> Status {
         SEDUM_ASSIGN(const InputDirections inputs, directions_.read(siblings.inputs));
@@ -234,7 +256,7 @@ class Conversion {
                                    .section = section_of(spec(), id),
                                    .hadamard_block = hadamard_block_for(siblings.smoothing.size()),
                                    .smoothing = scales_name(siblings)};
-    if (encoding == Encoding::kInt4Tiles && is_output_head(spec(), id)) {
+    if (storage.has_residual) {
       ModelWriter::TensorEntry plane = entry;
       plane.name = entry.residual = entry.name + ":residual";
       plane.encoding = Encoding::kInt4Rows;
@@ -255,7 +277,7 @@ class Conversion {
       model_.spec, weights_,   {}, model_.calibration_tokens, model_.calibration_texts,
       {},          directions_};
   Calibration calibration_;
-  std::set<WeightId> raised_;  // To int8, in an int4 file.
+  Storages budgeted_;
   ModelWriter writer_;
   std::uint64_t done_bytes_ = 0;
   std::uint64_t total_bytes_ = 0;
@@ -276,10 +298,12 @@ Result<ConvertOptions> checked(ConvertOptions options, bool from_gguf) {
   }
   if (!options.cache.empty() && !cache_precision_named(options.cache).ok()) {
     return fail(ErrorKind::kInvalidArgument,
-                "the cache precision `{}` is unknown; choose int8, int16 or f32", options.cache);
+                "the cache precision `{}` is unknown; choose k8v4, int8, int16 or f32",
+                options.cache);
   }
-  if (options.quant == "f32" && options.cache == "int8") {
-    return fail(ErrorKind::kInvalidArgument, "an int8 cache needs int4 or int8 weights");
+  if (options.quant == "f32" && needs_smoothing(options.cache)) {
+    return fail(ErrorKind::kInvalidArgument, "{} cache needs quantised weights",
+                options.cache == "int8" ? "an int8" : "a k8v4");
   }
   return options;
 }
@@ -306,7 +330,7 @@ Status convert_weights(Prepared& job, const Checkpoint& checkpoint, const Adapte
   Conversion conversion(model, *job.recipe, source, weights, quantiser, directions,
                         options.progress);
   SEDUM_TRY(conversion.measure_weights());
-  SEDUM_TRY(conversion.decide(options));
+  SEDUM_TRY(conversion.decide(options, destination));
   SEDUM_TRY(source.status());
   SEDUM_TRY(conversion.write(destination));
 
@@ -387,7 +411,8 @@ Result<std::string> canonical_quant(std::string_view quant, bool from_gguf) {
   }
   if (recipe_named(quant) != nullptr) return std::string(quant);
   return fail(ErrorKind::kInvalidArgument,
-              "the precision `{}` is unknown; choose int4, int8, f32 or original", quant);
+              "the precision `{}` is unknown; choose int3, int4, int5, int6, int8, f32 or original",
+              quant);
 }
 
 Result<std::string> default_quant(const std::string& path) {

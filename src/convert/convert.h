@@ -3,8 +3,9 @@
 // The converter first runs the unquantised model on a built-in text (calibration.h). From each
 // layer's inputs it learns SmoothQuant's scales (smoothing.h) and a low-rank form of GPTQ's error
 // feedback (feedback.h), and from each attention whether an int8 KV cache will do (cache_plan.h).
-// It then rounds each weight as its recipe says (recipe.h), straight into the kernels' layout, so
-// that opening a model never has to repack anything.
+// A backward pass (sensitivity.h) tells which caches can be narrower still, and where a budget of
+// bits is best spent (budget.h). It then rounds each weight as its recipe says (recipe.h), straight
+// into the kernels' layout, so that opening a model never has to repack anything.
 #pragma once
 
 #include <cstddef>
@@ -17,13 +18,13 @@
 namespace sedum {
 
 struct ConvertOptions {
-  // "int4", "int8", "f32" or, for a GGUF file, "original". Empty means the model's default.
+  // "int3" to "int6", "int8", "f32" or, for a GGUF file, "original". Empty means the default.
   std::string quant;
   std::size_t threads = 0;  // Zero means the machine's default.
   Progress progress;
-  double bits = 0;    // For int4: the size that the file may grow to, in bits for each parameter.
-  std::string cache;  // "int8", "int16" or "f32". Empty means a choice for each layer.
-  std::string lora;   // The folder of an adapter to merge.
+  double bits = 0;       // The size of a file of mixed widths, in bits for each parameter.
+  std::string cache;     // "k8v4", "int8", "int16" or "f32". Empty means a choice for each layer.
+  std::string lora;      // The folder of an adapter to merge.
   std::string sampling;  // A JSON object of defaults, which override the checkpoint's.
   std::string prompts;   // The same for an embedding model's prompts.
 };

@@ -41,26 +41,49 @@ std::array<float, kTileRows> row_scales(std::span<const float> values,
   std::array<float, kTileRows> scales{};
   for (std::size_t row = 0; row < kTileRows; ++row) {
     const float peak = -least[row] > greatest[row] ? least[row] : greatest[row];
-    scales[row] =
-        peak / static_cast<float>(format.has_sub_scales ? format.least_code * kGreatestSubScale
-                                                        : format.greatest_code);
+    scales[row] = peak / static_cast<float>(format.sub_scale_bits > 0
+                                                ? format.least_code * format.greatest_sub_scale
+                                                : format.greatest_code);
     if (std::abs(scales[row]) < kLeastScale) scales[row] = kLeastScale;
   }
   return scales;
 }
 
-void store_tile(const Codes& tile, const IntegerFormat& format, std::uint8_t* out) {
-  const bool has_nibbles = format.bits == 4;
-  std::memcpy(out, tile.scales.data(), kTileScaleBytes);
-  if (format.has_sub_scales) std::ranges::copy(tile.sub_scales, out + kTileScaleBytes);
-  out += tile_codes_offset(format, tile.width / kGroupSize);
-  for (std::size_t start = 0; start < tile.width; start += has_nibbles ? 2 * kQuad : kQuad) {
+// These two add bits to a tile of zeros.
+void store_sub_scales(const Codes& tile, const IntegerFormat& format, std::uint8_t* out) {
+  for (std::size_t group = 0; group < tile.width / kGroupSize; ++group) {
     for (std::size_t row = 0; row < kTileRows; ++row) {
-      for (std::size_t column = start; column < start + kQuad; ++column) {
-        *out++ = has_nibbles ? tile.nibbles(column, column + kQuad, row) : tile.code(column, row);
-      }
+      const std::uint8_t sub_scale = tile.sub_scales[group * kTileRows + row];
+      out[tile_sub_scales_offset(format, group) + row] |=
+          format.sub_scale_bits == 8 ? sub_scale
+                                     : ((sub_scale + kSubScaleBias) & 15) << (group % 2 * 4);
     }
   }
+}
+
+void store_quad(const Codes& tile, std::size_t quad, const IntegerFormat& format,
+                std::uint8_t* group) {
+  const int bias = format.sub_scale_bits > 0 ? -format.least_code : 0;
+  std::array<std::uint8_t, kLineBytes> line{};
+  for (std::size_t index = 0; index < kLineBytes; ++index)
+    line[index] = tile.code(quad * kQuad + index % kQuad, index / kQuad) + bias;
+  for (std::size_t done = 0; done < format.bits;) {
+    const CodeField field = code_field(format.bits, quad % kQuadsPerGroup, done);
+    std::uint8_t* out = group + field.line * kLineBytes;
+    for (std::size_t index = 0; index < kLineBytes; ++index)
+      out[index] |= (line[index] >> done & ((1 << field.bits) - 1)) << field.first_bit;
+    done += field.bits;
+  }
+}
+
+void store_tile(const Codes& tile, const IntegerFormat& format, std::uint8_t* out) {
+  const std::size_t groups = tile.width / kGroupSize;
+  std::fill_n(out, tile_bytes(format, groups), 0);
+  std::memcpy(out, tile.scales.data(), kTileScaleBytes);
+  if (format.sub_scale_bits > 0) store_sub_scales(tile, format, out);
+  out += tile_codes_offset(format, groups);
+  for (std::size_t quad = 0; quad < groups * kQuadsPerGroup; ++quad)
+    store_quad(tile, quad, format, out + quad / kQuadsPerGroup * tile_group_bytes(format));
 }
 
 void store_row(const Codes& tile, std::size_t row, const IntegerFormat& format, std::uint8_t* out) {

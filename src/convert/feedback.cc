@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "quant/tensor.h"
+#include "convert/matrix.h"
 
 namespace sedum {
 namespace {
@@ -14,41 +14,6 @@ namespace {
 // rank, which also bounds the time.
 constexpr std::size_t kMaxDirectionFloats = std::size_t{1} << 17;
 constexpr float kLoudest = 30;  // Times the median token's norm.
-
-struct Matrix {
-  std::size_t rows;
-  std::size_t columns;
-  std::vector<float> values = std::vector<float>(rows * columns);
-
-  float* row(std::size_t index) { return &values[index * columns]; }
-  const float* row(std::size_t index) const { return &values[index * columns]; }
-};
-
-Matrix transposed(const Matrix& matrix) {
-  Matrix result{matrix.columns, matrix.rows};
-  for (std::size_t start = 0; start < matrix.rows; start += kTileRows) {
-    for (std::size_t column = 0; column < matrix.columns; ++column) {
-      for (std::size_t row = start; row < std::min(start + kTileRows, matrix.rows); ++row) {
-        result.row(column)[row] = matrix.row(row)[column];
-      }
-    }
-  }
-  return result;
-}
-
-// left x right'
-Matrix product(const Kernels& kernels, ThreadPool& pool, const Matrix& left, const Matrix& right) {
-  Matrix result{left.rows, right.rows};
-  pool.for_each(divide_up(right.rows, kPanelRows), [&](std::size_t panel, std::size_t /*worker*/) {
-    const std::size_t start = panel * kPanelRows;
-    kernels.multiply_f32({.weights = reinterpret_cast<const std::uint8_t*>(right.row(start)),
-                          .outputs = std::min(kPanelRows, right.rows - start),
-                          .out = result.row(0) + start,
-                          .stride = result.columns},
-                         {left.row(0), left.rows, left.columns, left.columns});
-  });
-  return result;
-}
 
 // Gram-Schmidt, twice over, since one token can be a million times stronger than the rest.
 void orthonormalise(Matrix& matrix) {

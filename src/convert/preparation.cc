@@ -8,7 +8,7 @@
 #include "checkpoint/source_weights.h"
 #include "convert/calibration.h"
 #include "convert/keep.h"
-#include "convert/probe.h"
+#include "convert/sensitivity.h"
 #include "kernels/select.h"
 #include "platform/memory_budget.h"
 
@@ -17,7 +17,7 @@ namespace {
 
 struct ConversionStages {
   std::optional<Learning> calibration;
-  bool chooses_int8_weights = false;
+  std::size_t sensitivity_tokens = 0;
   std::size_t adapter_bytes = 0;
 };
 
@@ -104,8 +104,9 @@ Result<std::uint64_t> conversion_bytes(const ModelMetadata& model, const Convers
                                    quantiser.pool, *stages.calibration));
     stage = std::max(stage, bytes);
   }
-  if (stages.chooses_int8_weights) {
-    SEDUM_ASSIGN(const std::size_t bytes, choosing_bytes(spec, weights, quantiser));
+  if (stages.sensitivity_tokens > 0) {
+    SEDUM_ASSIGN(const std::size_t bytes,
+                 sensitivity_bytes(spec, weights, stages.sensitivity_tokens, quantiser));
     stage = std::max(stage, tables + bytes);
   }
   SEDUM_ASSIGN(const std::uint64_t opening, opening_bytes(spec, weights, quantiser));
@@ -138,9 +139,9 @@ Result<Prepared> prepare(ModelMetadata architecture, const ConvertOptions& optio
     return job;
   }
 
-  if (options.cache == "int8") stages.calibration = Learning::kCaches;
+  if (needs_smoothing(options.cache)) stages.calibration = Learning::kCaches;
   if (job.recipe->rounds()) stages.calibration = Learning::kEverything;
-  stages.chooses_int8_weights = options.bits != 0;
+  stages.sensitivity_tokens = sensitivity_tokens(*job.recipe, spec, options);
   const Quantiser quantiser{*job.kernels, *job.pool};
   // The needs are known closely once the calibration text has been tokenized. A ceiling that has no
   // room even for that is told a bound that holds for any tokenizer.
@@ -155,6 +156,22 @@ Result<Prepared> prepare(ModelMetadata architecture, const ConvertOptions& optio
 }
 
 }  // namespace
+
+bool needs_smoothing(std::string_view cache) {
+  const Result<CachePrecision> precision = cache_precision_named(cache);
+  return precision.ok() && encoding_of(*precision).uses_hadamard;
+}
+
+// Choosing caches alone is part of every first run, and takes the quicker measurement.
+std::size_t sensitivity_tokens(const Recipe& recipe, const ModelSpec& spec,
+                               const ConvertOptions& options) {
+  constexpr std::size_t kForBudget = 384;
+  constexpr std::size_t kForCaches = 128;
+  if (!recipe.measures_sensitivity(spec)) return 0;
+  return std::min(spec.context_length, options.bits != 0       ? kForBudget
+                                       : options.cache.empty() ? kForCaches
+                                                               : 0);
+}
 
 Result<Prepared> prepare_folder(const std::string& folder, const ConvertOptions& options,
                                 const Adapter* adapter, const Safetensors* weights) {

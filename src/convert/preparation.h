@@ -18,6 +18,12 @@ namespace sedum {
 // An int8 cache would add more than a tenth to the error of weights as good as Q8_0.
 constexpr double kMostBitsForInt8Cache = 7.5;
 
+// Whether a cache of the precision with this name, if there is one, must be calibrated.
+bool needs_smoothing(std::string_view cache);
+// The most tokens that sensitivities are measured on, which is none if nothing depends on them.
+std::size_t sensitivity_tokens(const Recipe& recipe, const ModelSpec& spec,
+                               const ConvertOptions& options);
+
 // A model that has been read but for its weights, and what converting it will take.
 struct Prepared {
   Reservation room;  // For all that is still to come. It is empty if there is no ceiling.

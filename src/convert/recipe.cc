@@ -4,13 +4,16 @@ namespace sedum {
 namespace {
 
 constexpr std::array kRecipes = {
+    Recipe{.name = "int3", .matrices = Encoding::kInt3Tiles},
     Recipe{.name = "int4", .matrices = Encoding::kInt4Tiles, .keeps_grids = true},
+    Recipe{.name = "int5", .matrices = Encoding::kInt5Tiles, .keeps_grids = true},
+    Recipe{.name = "int6", .matrices = Encoding::kInt6Tiles, .keeps_grids = true},
     Recipe{.name = "int8", .matrices = Encoding::kInt8Tiles},
     Recipe{.name = "f32", .unmeasured_cache = CachePrecision::kF32},
     Recipe{.name = "original", .keeps_blocks = true},
 };
 
-// Whether rounding the weight of this layer to four bits would do much harm and save little.
+// Whether rounding the weight of this layer to few bits would do much harm and save little.
 bool is_sensitive(const Graph& graph, NodeId id) {
   const Node& layer = graph.nodes[id];
   // A recurrence's gates are tiny, and their errors would build up from token to token. A router
@@ -31,18 +34,39 @@ bool is_sensitive(const Graph& graph, NodeId id) {
          layer.is<ops::Logits>();
 }
 
-}  // namespace
-
-Encoding Recipe::encoding_of(const ModelSpec& model, WeightId id) const {
-  // A table that is only gathered from costs no time, so it keeps 8 bits.
-  if (!model.weights[id].multiplied) return Encoding::kInt8Rows;
+bool keeps_eight_bits(const ModelSpec& model, WeightId id) {
   const Graph& graph = model.graphs[model.weights[id].graph];
   for (NodeId node = 0; node < graph.nodes.size(); ++node) {
     const ops::Linear* layer = graph.nodes[node].matmul();
-    if (layer != nullptr && layer->weight == id && is_sensitive(graph, node))
-      return Encoding::kInt8Tiles;
+    if (layer != nullptr && layer->weight == id && is_sensitive(graph, node)) return true;
   }
-  return *matrices;
+  return false;
+}
+
+constexpr Storage kTwoPlanes{Encoding::kInt4Tiles, /*has_residual=*/true};
+
+}  // namespace
+
+Storage Recipe::storage_of(const ModelSpec& model, WeightId id) const {
+  // A table that is only gathered from costs no time, so it keeps 8 bits.
+  if (!model.weights[id].multiplied) return {Encoding::kInt8Rows};
+  if (keeps_eight_bits(model, id)) return {Encoding::kInt8Tiles};
+  // Two planes are quicker to read than 5 bits, and nearly as good as 6.
+  if (is_output_head(model, id) && info_of(*matrices).integers->bits < 6) return kTwoPlanes;
+  return {*matrices};
+}
+
+bool Recipe::measures_sensitivity(const ModelSpec& model) const {
+  return rounds() && matrices != Encoding::kInt8Tiles && model.task() == "chat";
+}
+
+std::vector<Storage> possible_storages(const ModelSpec& model, WeightId id) {
+  if (!model.weights[id].multiplied) return {{Encoding::kInt4Rows}, {Encoding::kInt8Rows}};
+  if (keeps_eight_bits(model, id)) return {{Encoding::kInt8Tiles}};
+  std::vector<Storage> storages;
+  for (const IntegerFormat& format : kIntegerFormats) storages.push_back({tiles_encoding(format)});
+  if (is_output_head(model, id)) storages.push_back(kTwoPlanes);
+  return storages;
 }
 
 const Recipe* recipe_named(std::string_view name) {

@@ -9,6 +9,11 @@
 
 namespace sedum {
 
+struct Storage {
+  Encoding encoding;
+  bool has_residual = false;  // Only for an output head at int4.
+};
+
 struct Recipe {
   std::string_view name;             // As `--quant` takes it.
   std::optional<Encoding> matrices;  // What ordinary matrices are rounded to, if they are.
@@ -18,8 +23,13 @@ struct Recipe {
 
   bool rounds() const { return matrices.has_value(); }
   // Only if it rounds.
-  Encoding encoding_of(const ModelSpec& model, WeightId id) const;
+  Storage storage_of(const ModelSpec& model, WeightId id) const;
+  // Whether the converter measures what each error would cost, which only a chat model can tell.
+  bool measures_sensitivity(const ModelSpec& model) const;
 };
+
+// Those that a budget may choose among, for a weight of the decoder.
+std::vector<Storage> possible_storages(const ModelSpec& model, WeightId id);
 
 // Null if there is none.
 const Recipe* recipe_named(std::string_view name);

@@ -89,6 +89,10 @@ class Call {
   std::vector<sedum_string> texts(const char* name) const;
 
   sedum_model* model() const { return object<sedum_model>(ObjectType::kModel); }
+  // For an operation on two models: the one that its list has second, if that is given.
+  sedum_model* second_model() const {
+    return objects_.size() < 2 ? nullptr : static_cast<sedum_model*>(objects_[1].value.get());
+  }
   sedum_session* session() const { return object<sedum_session>(ObjectType::kSession); }
   sedum_router* router() const { return object<sedum_router>(ObjectType::kRouter); }
   sedum_index* index() const { return object<sedum_index>(ObjectType::kIndex); }

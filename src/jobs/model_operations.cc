@@ -53,6 +53,10 @@ Result<JobEvent> remove_adapter(Call& call) {
   return nothing_from(sedum_model_remove_adapter(call.model(), call.text("name")));
 }
 
+Result<JobEvent> set_draft(Call& call) {
+  return nothing_from(sedum_model_set_draft(call.model(), call.second_model()));
+}
+
 Result<JobEvent> pause_model(Call& call) {
   sedum_model_pause(call.model());
   // Another thread may have released it meanwhile, and then nothing could resume it.
@@ -172,6 +176,9 @@ std::vector<Operation> model_operations() {
       {"model.verify", verify_model, {kModel}},
       {"model.add_adapter", add_adapter, {kModel}, {{"name"}, {"folder"}}},
       {"model.remove_adapter", remove_adapter, {kModel}, {{"name"}}},
+      {"model.set_draft",
+       set_draft,
+       {kModel, {"draft", ObjectType::kModel, ObjectParameter::kOptional}}},
       {"model.pause", pause_model, {kModel}, {}, Duration::kInstant},
       {"model.resume", resume_model, {kModel}, {}, Duration::kInstant},
       {"model.set_threads", set_threads, {kModel}, {{"threads", kCount}}, Duration::kInstant},

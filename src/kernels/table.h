@@ -45,7 +45,7 @@ struct Activations {
   std::uint8_t* codes;    // `groups` x kGroupSize for each row, rounded up to kRowsPerPack rows.
   float* scales;          // One for each row.
   std::uint32_t* totals;  // The sum of each row's codes.
-  // `groups` for each of up to kMaxGemvRows rows. They cancel the bias of stored int4 codes.
+  // `groups` for one row, or else for each of kMaxGemvRows. They cancel the bias of stored codes.
   std::uint32_t* group_offsets;
 };
 
@@ -156,8 +156,10 @@ inline constexpr std::size_t kAppendSpan = 16;
 inline constexpr std::size_t kHeadDimUnit = 16;  // Head sizes are multiples of this.
 
 // One head's block of the KV cache holds key scales, value scales, keys and values, in that order.
-static constexpr std::size_t cache_block_bytes(std::size_t head_dim, std::size_t element_bytes) {
-  return 2 * kBlockPositions * (sizeof(float) + head_dim * element_bytes);
+static constexpr std::size_t cache_block_bytes(std::size_t head_dim, CachePrecision precision) {
+  const CacheEncoding encoding = encoding_of(precision);
+  return kBlockPositions *
+         (2 * sizeof(float) + head_dim * (encoding.key_bits + encoding.value_bits) / 8);
 }
 
 // An encoded query is a header and then its values, with room for the widest encoding.

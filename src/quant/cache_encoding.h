@@ -7,21 +7,23 @@
 
 namespace sedum {
 
-enum class CachePrecision { kF32, kInt16, kInt8 };
+enum class CachePrecision { kF32, kInt16, kInt8, kK8V4 };
 
 struct CacheEncoding {
   const char* name;  // Files store it, so it can never change.
-  std::size_t element_bytes;
+  std::size_t key_bits;
+  std::size_t value_bits;
   // Whether keys and queries are smoothed, and they and the values go through a Hadamard transform.
   // That spreads outliers, so that one scale for each position and head is enough.
   bool uses_hadamard;
 };
 
-inline constexpr std::size_t kCachePrecisionCount = 3;
+inline constexpr std::size_t kCachePrecisionCount = 4;
 inline constexpr CacheEncoding kCacheEncodings[kCachePrecisionCount] = {
-    {.name = "f32", .element_bytes = 4, .uses_hadamard = false},
-    {.name = "int16", .element_bytes = 2, .uses_hadamard = false},
-    {.name = "int8", .element_bytes = 1, .uses_hadamard = true},
+    {.name = "f32", .key_bits = 32, .value_bits = 32, .uses_hadamard = false},
+    {.name = "int16", .key_bits = 16, .value_bits = 16, .uses_hadamard = false},
+    {.name = "int8", .key_bits = 8, .value_bits = 8, .uses_hadamard = true},
+    {.name = "k8v4", .key_bits = 8, .value_bits = 4, .uses_hadamard = true},
 };
 
 static constexpr std::size_t index_of(CachePrecision precision) {

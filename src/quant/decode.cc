@@ -16,17 +16,24 @@ float high_code(std::uint8_t byte) { return static_cast<float>((byte >> 4) - kNi
 float signed_value(std::uint8_t byte) { return static_cast<std::int8_t>(byte); }
 
 // Each of these decodes one group of a row, given the unit that holds the row.
-void int4_tile_group(const std::uint8_t* tile, std::size_t groups, std::size_t lane,
-                     std::size_t group, float* out) {
-  const float step = signed_value(tile[kTileScaleBytes + group * kTileRows + lane]) *
+template <IntegerFormat Format>
+void sub_scaled_tile_group(const std::uint8_t* tile, std::size_t groups, std::size_t lane,
+                           std::size_t group, float* out) {
+  const float step = static_cast<float>(sub_scale_in_tile(Format, tile, lane, group)) *
                      read_unaligned<float>(tile + lane * sizeof(float));
-  const std::uint8_t* codes = tile + tile_codes_offset(kInt4Format, groups) +
-                              group * tile_group_bytes(kInt4Format) + lane * kQuad;
-  for (std::size_t line = 0; line < kQuadsPerGroup / 2; ++line, out += 2 * kQuad) {
-    for (std::size_t index = 0; index < kQuad; ++index) {
-      out[index] = step * low_code(codes[line * kLineBytes + index]);
-      out[index + kQuad] = step * high_code(codes[line * kLineBytes + index]);
+  const std::uint8_t* lines =
+      tile + tile_codes_offset(Format, groups) + group * tile_group_bytes(Format) + lane * kQuad;
+  for (std::size_t quad = 0; quad < kQuadsPerGroup; ++quad) {
+    std::array<int, kQuad> codes{};
+    for (std::size_t done = 0; done < Format.bits;) {
+      const CodeField field = code_field(Format.bits, quad, done);
+      for (std::size_t index = 0; index < kQuad; ++index) {
+        const int shifted = lines[field.line * kLineBytes + index] >> field.first_bit;
+        codes[index] |= (shifted & ((1 << field.bits) - 1)) << done;
+      }
+      done += field.bits;
     }
+    for (const int code : codes) *out++ = step * static_cast<float>(code + Format.least_code);
   }
 }
 
@@ -80,6 +87,13 @@ void decode_blocks(const Tensor& tensor, std::size_t row, float* out) {
 
 }  // namespace
 
+int sub_scale_in_tile(const IntegerFormat& format, const std::uint8_t* tile, std::size_t lane,
+                      std::size_t group) {
+  const std::uint8_t byte = tile[tile_sub_scales_offset(format, group) + lane];
+  if (format.sub_scale_bits == 8) return static_cast<std::int8_t>(byte);
+  return (byte >> (group % 2 * 4) & 15) - kSubScaleBias;
+}
+
 void hadamard(std::span<float> values, std::size_t block) {
   for (std::size_t stride = 1; stride < block; stride *= 2) {
     for (std::size_t start = 0; start < values.size(); start += 2 * stride) {
@@ -102,6 +116,9 @@ void decode_row(const Tensor& tensor, std::size_t row, float* out) {
   const auto each_group = [&](const auto& decode) {
     for (std::size_t group = 0; group < groups; ++group) decode(group, out + group * kGroupSize);
   };
+  const auto each_tile_group = [&](const auto& decode) {
+    each_group([&](auto group, float* to) { decode(unit, groups, lane, group, to); });
+  };
   const auto each_half = [&](const auto& widen) {
     for (std::size_t column = 0; column < tensor.columns; ++column) {
       out[column] = widen(read_unaligned<std::uint16_t>(unit + 2 * column));
@@ -116,9 +133,14 @@ void decode_row(const Tensor& tensor, std::size_t row, float* out) {
       return each_half(from_f16);
     case Encoding::kBf16:
       return each_half(from_bf16);
+    case Encoding::kInt3Tiles:
+      return each_tile_group(sub_scaled_tile_group<kInt3Format>);
     case Encoding::kInt4Tiles:
-      return each_group(
-          [&](auto group, float* to) { int4_tile_group(unit, groups, lane, group, to); });
+      return each_tile_group(sub_scaled_tile_group<kInt4Format>);
+    case Encoding::kInt5Tiles:
+      return each_tile_group(sub_scaled_tile_group<kInt5Format>);
+    case Encoding::kInt6Tiles:
+      return each_tile_group(sub_scaled_tile_group<kInt6Format>);
     case Encoding::kInt8Tiles:
       return each_group([&](auto group, float* to) { int8_tile_group(unit, lane, group, to); });
     case Encoding::kInt4Rows:

@@ -8,6 +8,10 @@
 
 namespace sedum {
 
+// `lane` is the row's place in the tile.
+int sub_scale_in_tile(const IntegerFormat& format, const std::uint8_t* tile, std::size_t lane,
+                      std::size_t group);
+
 // The orthonormal Walsh-Hadamard transform of each block, in place. It is its own inverse.
 void hadamard(std::span<float> values, std::size_t block);
 

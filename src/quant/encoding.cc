@@ -12,7 +12,10 @@ constexpr std::array<EncodingInfo, number_of(Encoding::kBlockRows)> kEncodings =
     {.name = "f32", .float_bytes = 4},
     {.name = "f16", .float_bytes = 2},
     {.name = "bf16", .float_bytes = 2},
+    {.name = "int3-tiles", .is_tiled = true, .integers = &kInt3Format},
     {.name = "int4-tiles", .is_tiled = true, .integers = &kInt4Format},
+    {.name = "int5-tiles", .is_tiled = true, .integers = &kInt5Format},
+    {.name = "int6-tiles", .is_tiled = true, .integers = &kInt6Format},
     {.name = "int8-tiles", .is_tiled = true, .integers = &kInt8Format},
     {.name = "int4-rows", .integers = &kInt4Format},
     {.name = "int8-rows", .integers = &kInt8Format},
@@ -42,6 +45,10 @@ Encoding rows_encoding(const BlockType& type) {
 
 Encoding tiles_encoding(const BlockType& type) {
   return static_cast<Encoding>(number_of(rows_encoding(type)) + kBlockTypeCount);
+}
+
+Encoding tiles_encoding(const IntegerFormat& format) {
+  return static_cast<Encoding>(number_of(Encoding::kInt3Tiles) + format.index);
 }
 
 ActivationFormat activation_format(Encoding weight) {

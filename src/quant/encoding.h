@@ -18,7 +18,11 @@ enum class Encoding {
   kF32,
   kF16,
   kBf16,
+  // In the order of kIntegerFormats.
+  kInt3Tiles,
   kInt4Tiles,
+  kInt5Tiles,
+  kInt6Tiles,
   kInt8Tiles,
   kInt4Rows,
   kInt8Rows,
@@ -43,6 +47,7 @@ EncodingInfo info_of(Encoding encoding);
 std::optional<Encoding> encoding_named(std::string_view name);
 Encoding rows_encoding(const BlockType& type);
 Encoding tiles_encoding(const BlockType& type);
+Encoding tiles_encoding(const IntegerFormat& format);
 
 inline std::string_view name_of(Encoding encoding) { return info_of(encoding).name; }
 inline bool is_float(Encoding encoding) { return info_of(encoding).float_bytes > 0; }

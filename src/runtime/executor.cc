@@ -104,6 +104,17 @@ Status Executor::add_adapter(const std::string& name, const std::string& folder)
   return {};
 }
 
+void Executor::set_threads(std::size_t threads) {
+  pool_->set_active(threads);
+  if (const std::shared_ptr<Executor> own = draft()) own->set_threads(threads);
+}
+
+// An accelerator runs a batch's steps one after another, and is slow on small ones.
+std::size_t Executor::prompt_rows() const {
+  if (replies_ < 2 || placement_->accelerator() != nullptr) return max_rows_;
+  return batcher_.prompt_rows().value_or(max_rows_);
+}
+
 // A reply holds a row of logits for each draft token, and its sampler a few more.
 std::size_t Executor::logit_bytes() const {
   if (spec().embedding) return 0;
@@ -227,9 +238,7 @@ Status Executor::run_on(Backend& backend, std::span<const Step> steps) {
     }
     if (steps.size() == 1) return with_room_for(growth, [&] { return backend.run(steps[0]); });
 
-    std::size_t room = 0;
-    for (const Step& step : steps)
-      room += step.input.tokens.size() * spec().vocabulary_size * sizeof(float);
+    const std::size_t room = logit_rows_together(steps) * spec().vocabulary_size * sizeof(float);
     if (room > batch_logits_.bytes().size()) batch_logits_ = {};
     return with_room_for(growth + (batch_logits_.bytes().empty() ? room : 0), [&]() -> Status {
       if (batch_logits_.bytes().empty()) {
@@ -249,9 +258,8 @@ Status Executor::run(Step step) {
   // Under a tight ceiling a batch would only be tried in vain.
   const std::uint64_t batch_bytes =
       Batcher::kMaxRows * spec().vocabulary_size * sizeof(float) + state_bytes(1);
-  const bool decodes =
-      !step.encodes() && step.input.tokens.size() <= kMaxGemvRows && step.output.rows > 0;
-  if (decodes && placement_->base().name() != "reference" &&
+  const bool is_beside_replies = Batcher::can_carry(step) && prompt_rows() < max_rows_;
+  if ((Batcher::decodes(step) || is_beside_replies) && placement_->base().name() != "reference" &&
       MemoryBudget::shared().has_spare(batch_bytes)) {
     SEDUM_TRY(batcher_.run(step));
   } else {

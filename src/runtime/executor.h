@@ -61,6 +61,8 @@ class Executor {
   const Kernels& kernels() const { return *kernels_; }
   const Costs& costs() const { return costs_; }
   std::size_t max_rows() const { return max_rows_; }  // Of a decoder's step.
+  // The same for a prompt's next step. It is fewer while replies are running, which share it.
+  std::size_t prompt_rows() const;
   std::size_t threads() const { return pool_->active(); }
   std::string backend_name() const { return std::string(placement_->current()->name()); }
   // The same, unless states may hold what an accelerator computed before it was given up.
@@ -73,13 +75,16 @@ class Executor {
   Adapters& adapters() { return adapters_; }
   // Reads a PEFT adapter. From then on the model runs on the CPU, since no accelerator has them.
   Status add_adapter(const std::string& name, const std::string& folder);
+  // A smaller model that drafts tokens for this one's replies, or null. Both are safe at any time.
+  Status set_draft(std::shared_ptr<Executor> draft);
+  std::shared_ptr<Executor> draft() const;
   // Only for a model that takes images.
   AttachmentEncoder& attachment_encoder() { return attachment_encoder_; }
   const AttachmentEncoder& attachment_encoder() const { return attachment_encoder_; }
 
   // These two are safe from any thread, and take effect within a stage.
   void set_paused(bool paused) { pause_.set(paused); }
-  void set_threads(std::size_t threads) { pool_->set_active(threads); }
+  void set_threads(std::size_t threads);
 
   // ---- Running ----
 
@@ -144,6 +149,7 @@ class Executor {
   FairLock lock_;  // Guards the back ends' scratch.
   PrefixCache snapshots_;
   Adapters adapters_;
+  std::shared_ptr<Executor> draft_;
   AttachmentEncoder attachment_encoder_{*this};
   Batcher batcher_;
   Mapping batch_logits_;

@@ -92,7 +92,8 @@ Status Session::check_fits(std::span<const Token> tokens, std::size_t after,
 std::size_t Session::rows_of_next_step(std::span<const Token> tokens) const {
   // Steps of even size, since a short last one would read all the weights for a few tokens.
   const std::size_t most = executor_->max_rows();
-  const std::size_t rows = divide_up(tokens.size(), divide_up(tokens.size(), most));
+  const std::size_t rows =
+      divide_up(tokens.size(), divide_up(tokens.size(), executor_->prompt_rows()));
   const PlacedTile* tile = tile_at(tiles_, computed_ + rows);
   if (tile == nullptr || model().spec().least_step() == 1) return rows;
   // Its tokens see each other, so they cannot be parted.

@@ -58,6 +58,17 @@ def test_text_families(family, tmp_path, agrees):
         assert_ran(model, "prefill")
 
 
+@pytest.mark.parametrize("quant", ["int3", "int5", "int6"])
+def test_other_widths(quant, tmp_path, agrees):
+    write_checkpoint(tmp_path)
+    path = convert(tmp_path, tmp_path / "model.sedum", quant, "int8")
+    model = accelerated(path)
+    actual, expected = converse(model), converse(Model(path, "reference"))
+    best = np.argsort(expected)[:, -32:]
+    agrees(*(np.take_along_axis(side, best, 1) for side in (actual, expected)), "int4")
+    assert_ran(model, "prefill")
+
+
 @pytest.mark.parametrize("kind", TYPES, ids=lambda kind: kind.name)
 def test_gguf_encodings(kind, tmp_path, agrees):
     source = write_gguf(tmp_path / "model.gguf", random_tensors(kind, tied=kind % 2 == 0))

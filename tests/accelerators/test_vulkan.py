@@ -32,7 +32,7 @@ def own(model):
     return model.describe()["accelerators"]["vulkan"]
 
 
-@pytest.mark.parametrize("quant", ["int4", "int8"])
+@pytest.mark.parametrize("quant", ["int4", "int5", "int8"])
 def test_every_path_and_step_size_gives_the_same_bits(tmp_path, monkeypatch, quant):
     path = made(tmp_path, quant, **FAMILIES["gemma3"])
     if not os.environ.get("SEDUM_TEST_MATRICES"):
@@ -104,7 +104,7 @@ def test_float_weights_of_any_width(tmp_path, agrees, dtype):
         agrees(accelerated(path).logits(tokens), Model(path, "reference").logits(tokens), "f32")
 
 
-@pytest.mark.parametrize(("cache", "quant"), [("int8", "int8"), ("int16", "f32")])
+@pytest.mark.parametrize(("cache", "quant"), [("k8v4", "int8"), ("int8", "int8"), ("int16", "f32")])
 def test_each_precision_of_cache(tmp_path, agrees, cache, quant):
     write_checkpoint(tmp_path)
     path = convert(tmp_path, tmp_path / "model.sedum", quant, cache)

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <deque>
 #include <map>
+#include <numeric>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/plan.h"
@@ -147,8 +148,13 @@ TEST_P(FusedBackend, AgreesWithTheReferenceFusedOrNot) {
     EXPECT_LT(error_from_reference(), 2e-4);
     load(graph, Encoding::kInt8Tiles, {CachePrecision::kInt8});
     EXPECT_LT(error_from_reference(), 0.03);
-    load(graph, Encoding::kInt4Tiles, {CachePrecision::kInt8});
-    EXPECT_LT(error_from_reference(), 0.04);
+    for (const Encoding encoding :
+         {Encoding::kInt3Tiles, Encoding::kInt4Tiles, Encoding::kInt5Tiles, Encoding::kInt6Tiles}) {
+      load(graph, encoding, {CachePrecision::kInt8});
+      EXPECT_LT(error_from_reference(), encoding == Encoding::kInt3Tiles ? 0.05 : 0.04);
+    }
+    load(graph, Encoding::kInt8Tiles, {CachePrecision::kK8V4});
+    EXPECT_LT(error_from_reference(), 0.12);
   }
 }
 
@@ -156,7 +162,7 @@ TEST_P(FusedBackend, GivesTheSameBitsWhateverTheThreadsAndSteps) {
   constexpr std::size_t kLength = kChunkPositions + 45;
   for (const Encoding encoding : {Encoding::kInt4Tiles, Encoding::kInt8Tiles, Encoding::kF32}) {
     const CachePrecision second =
-        encoding == Encoding::kInt4Tiles ? CachePrecision::kInt16 : CachePrecision::kInt8;
+        encoding == Encoding::kInt4Tiles ? CachePrecision::kInt16 : CachePrecision::kK8V4;
     load(must(build_model_spec(kConfig)), encoding,
          is_float(encoding) ? std::vector{CachePrecision::kF32}
                             : std::vector{CachePrecision::kInt8, second});
@@ -183,6 +189,32 @@ TEST_P(FusedBackend, KeepsEveryKindOfStateAlikeWhateverTheSteps) {
     }
     ASSERT_EQ(run_cpu(kLength, kLength, 2, /*last_only=*/true),
               std::vector(whole.end() - 70, whole.end()));
+  }
+}
+
+TEST_P(FusedBackend, CarriesAPromptsRowsInABatchWithoutTheirLogits) {
+  for (const std::string_view config : kStatefulConfigs) {
+    load(must(build_model_spec(config)), Encoding::kInt5Tiles, {CachePrecision::kK8V4});
+    const auto pool = must(ThreadPool::create(2));
+    const auto backend = must(make_cpu_backend(model_, weights_, kernels(), *pool));
+    std::vector<Token> prompt(50);
+    std::iota(prompt.begin(), prompt.end(), 3);
+    const std::vector<Token> reply = {9, 4};
+    const auto logits = [&](bool together) {
+      std::vector<float> values(3 * 70);
+      const std::array states = {backend->new_state(), backend->new_state()};
+      for (std::size_t half = 0; half < 2; ++half) {
+        const std::array steps = {
+            step_of(states[0].get(), std::span(prompt).subspan(25 * half, 25), 25 * half,
+                    {half, values.data()}),
+            step_of(states[1].get(), {&reply[half], 1}, half, {1, &values[(1 + half) * 70]})};
+        const Guarded<float> room((1 + half) * 70);
+        if (together) must(backend->run_together(steps, room.data()));
+        for (const Step& step : steps) must(together ? Status() : backend->run(step));
+      }
+      return values;
+    };
+    EXPECT_EQ(logits(true), logits(false));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "chat/sampler.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kernels/select.h"
@@ -82,6 +83,36 @@ TEST(Sampler, DrawsFromTheDistributionThatItsSettingsLeave) {
   expect_shares({.temperature = 1, .min_p = 0.6}, {0, 4, 0, 3});
   // Top-p counts within what top-k left: 0.7 of 0.9 is past 0.75.
   expect_shares({.temperature = 1, .top_k = 3, .top_p = 0.75}, {0, 4, 0, 3});
+}
+
+TEST(Sampler, GivesUnlikelyTokensTheirShare) {
+  constexpr std::size_t kDraws = 4000;
+  // A half, and then a third and a sixth that are each spread over a thousand tokens.
+  std::vector<float> probabilities = {0.5F};
+  probabilities.resize(1001, 1.0F / 3000);
+  probabilities.resize(2001, 1.0F / 6000);
+  std::array<double, 3> shares{};
+  for (const Token token : picks({.temperature = 1}, logits_of(probabilities), kDraws))
+    shares[(token + 999) / 1000] += 1.0 / kDraws;
+  EXPECT_NEAR(shares[0], 1.0 / 2, 0.03);
+  EXPECT_NEAR(shares[1], 1.0 / 3, 0.03);
+  EXPECT_NEAR(shares[2], 1.0 / 6, 0.03);
+}
+
+// The two distributions overlap by 0.9, but their tokens come in the opposite order of likelihood.
+TEST(Sampler, GuessesFromALikeDistributionWhatItWillPick) {
+  for (const float top_p : {1.0F, 0.99F}) {
+    Sampler sampler(kernels(), {.temperature = 1, .top_p = top_p}, 1, {});
+    int same = 0;
+    for (int round = 0; round < 1000; ++round) {
+      std::vector<float> rough = logits_of({0.21, 0.24, 0.26, 0.29});
+      std::vector<float> exact = logits_of({0.29, 0.26, 0.24, 0.21});
+      const Token guessed = sampler.guess(rough, /*ahead=*/1).token;
+      sampler.count(0);
+      same += guessed == sampler.pick(exact) ? 1 : 0;
+    }
+    EXPECT_GT(same, 820);
+  }
 }
 
 TEST(Sampler, KeepsANucleusOfAnySize) {

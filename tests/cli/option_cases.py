@@ -137,6 +137,7 @@ RUN_CASES = {
     "--no-speculate": Case(
         "", sets("usage.guessed_tokens", 0), f"{GREEDY} --repetition-penalty .1"
     ),
+    "--draft": Case("EMBEDDER", says("drafting is for two chat models")),
     "--quiet": Case("", stops_saying("first token")),
     "--max-tokens": Case(
         "3", sets("usage.completion_tokens", 3), "MODEL hi --ignore-eos --json", "4"
@@ -217,6 +218,7 @@ SERVE_CASES = {
     **cloud_options(SERVED, probe=asks()),
     "--context": Case("2", says("holds 2"), probe=asks()),
     "--lora": Case("ADAPTER", says("status 200"), probe=asks({"model": "adapter"})),
+    "--draft": Case("EMBEDDER", says("drafting is for two chat models")),
     "--alias": Case("pet", says("status 200"), probe=asks({"model": "pet"})),
     "--api-key": Case("secret", says("status 401"), probe=asks()),
     "--allow-host": Case("box.test", says("status 200"), probe=asks(Host="box.test")),

@@ -43,10 +43,10 @@ SEDUM_ON_EVERY_SET(Encoder);
 
 TEST_P(Encoder, KeepsNormalRowsOfAnyScaleWithinTheirBits) {
   // One step size for a whole normal row would leave 10.7% at 4 bits.
-  const std::pair<Encoding, double> bounds[] = {{Encoding::kInt4Tiles, 0.087},
-                                                {Encoding::kInt4Rows, 0.087},
-                                                {Encoding::kInt8Tiles, 0.008},
-                                                {Encoding::kInt8Rows, 0.008}};
+  const std::pair<Encoding, double> bounds[] = {
+      {Encoding::kInt3Tiles, 0.175}, {Encoding::kInt5Tiles, 0.047}, {Encoding::kInt6Tiles, 0.026},
+      {Encoding::kInt4Tiles, 0.087}, {Encoding::kInt4Rows, 0.087},  {Encoding::kInt8Tiles, 0.008},
+      {Encoding::kInt8Rows, 0.008}};
   for (const auto& [encoding, bound] : bounds) {
     for (const float scale : {0.0F, 1e-8F, 1e6F}) {
       std::vector<float> tile = random_floats(kWidth * kTileRows);

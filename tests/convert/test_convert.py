@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 
@@ -171,7 +172,45 @@ def test_a_size_budget_goes_to_the_weight_that_matters(tmp_path):
     before, after = (divergence(expected, model.logits(TOKENS)) for model in (plain, larger))
     assert after < before / 2
     with pytest.raises(SedumError, match="too few; this model needs"):
-        convert(tmp_path, tmp_path / "smaller.sedum", bits=4)
+        convert(tmp_path, tmp_path / "smaller.sedum", bits=3)
+
+
+def test_each_further_bit_divides_the_error(tmp_path):
+    expected = reference_logits(write_checkpoint(tmp_path), TOKENS)
+    errors = []
+    for bits in (3, 4, 5, 6):
+        model = Model(convert(tmp_path, tmp_path / f"{bits}.sedum", f"int{bits}", cache="int8"))
+        assert model.describe()["quant"] == f"int{bits}"
+        errors.append(divergence(expected, model.logits(TOKENS)))
+    assert all(narrow > 2 * wide for narrow, wide in itertools.pairwise(errors))
+
+
+def test_a_budget_smaller_than_int4_starves_the_weights_that_do_not_matter(tmp_path):
+    def silence_mlps(model):
+        for layer in model.model.layers:
+            layer.mlp.down_proj.weight *= 0.01
+
+    reference = write_checkpoint(tmp_path, edit=silence_mlps, intermediate_size=2048)
+    expected = reference_logits(reference, TOKENS)
+    plain = Model(convert(tmp_path, tmp_path / "plain.sedum"))
+    size = 0.97 * plain.describe()["file_bytes"]
+    bits = 8 * size / plain.describe()["parameters"]
+    smaller = Model(convert(tmp_path, tmp_path / "smaller.sedum", bits=bits))
+    assert smaller.describe()["file_bytes"] <= size
+    before, after = (divergence(expected, model.logits(TOKENS)) for model in (plain, smaller))
+    assert after < before / 2
+
+
+def test_values_get_four_bits_only_where_that_costs_little(tmp_path):
+    def silence_second_attention(model):
+        model.model.layers[0].self_attn.o_proj.weight *= 5
+        model.model.layers[1].self_attn.o_proj.weight *= 0.02
+
+    write_checkpoint(tmp_path, edit=silence_second_attention)
+    model = Model(convert(tmp_path, tmp_path / "default.sedum"))
+    wide = Model(convert(tmp_path, tmp_path / "wide.sedum", cache="int8"))
+    assert model.describe()["cache_precisions"] == ["int8", "k8v4"]
+    assert 0 < divergence(wide.logits(TOKENS), model.logits(TOKENS)) < 1e-3
 
 
 def test_the_cache_precision_can_be_forced(folder, tmp_path):

@@ -93,8 +93,8 @@ TEST_F(SedumFile, NamesTheEntryThatIsDamaged) {
 TEST_F(SedumFile, RefusesWhatALaterVersionAddsByName) {
   EXPECT_TRUE(fails_with(weight_after([](auto& header, auto&) { header.version = 2; }),
                          ErrorKind::kUnsupported, "format version 2"));
-  EXPECT_TRUE(fails_with(weight_after([](auto&, auto& entry) { entry.encoding[3] = '3'; }),
-                         ErrorKind::kUnsupported, "`int3-tiles`"));
+  EXPECT_TRUE(fails_with(weight_after([](auto&, auto& entry) { entry.encoding[3] = '7'; }),
+                         ErrorKind::kUnsupported, "`int7-tiles`"));
   EXPECT_TRUE(fails_with(weight_after([](auto&, auto& entry) { entry.hadamard_block = 256; }),
                          ErrorKind::kUnsupported, "256"));
 }

@@ -10,8 +10,10 @@ struct PrecisionCase {
   CachePrecision precision;
   double tolerance;  // Of relative_error().
 };
-constexpr PrecisionCase kCases[] = {
-    {CachePrecision::kInt8, 0.04}, {CachePrecision::kInt16, 2e-4}, {CachePrecision::kF32, 3e-6}};
+constexpr PrecisionCase kCases[] = {{CachePrecision::kK8V4, 0.04},
+                                    {CachePrecision::kInt8, 0.04},
+                                    {CachePrecision::kInt16, 2e-4},
+                                    {CachePrecision::kF32, 3e-6}};
 static_assert(std::size(kCases) == kCachePrecisionCount);
 
 struct Problem {
@@ -29,22 +31,23 @@ struct Problem {
 void expect_to_read_back(const AttentionKernels& cache, const CacheEncoding& encoding,
                          const std::vector<Guarded<std::uint8_t>>& blocks, const Problem& problem) {
   const std::size_t size = problem.head_dim;
-  const auto expect_within_a_code = [&](const std::vector<float>& actual, const float* given) {
+  const auto expect_within_a_code = [&](const std::vector<float>& actual, const float* given,
+                                        std::size_t bits) {
     float peak = 0;
     float error = 0;
     for (std::size_t index = 0; index < size; ++index) {
       peak = std::max(peak, std::abs(given[index]));
       error = std::max(error, std::abs(actual[index] - given[index]));
     }
-    EXPECT_LE(error, peak / (encoding.element_bytes == 1 ? 127 : 32767));
+    EXPECT_LE(error, peak / (bits == 4 ? 15.99F : bits == 8 ? 127 : 32767));
   };
   std::vector<float> key(size);
   std::vector<float> value(size);
   for (std::size_t position = 0; position < problem.keys.size() / size; ++position) {
     cache.read(blocks[position / kBlockPositions].data(), position % kBlockPositions, size,
                key.data(), value.data());
-    expect_within_a_code(key, &problem.keys[position * size]);
-    expect_within_a_code(value, &problem.values[position * size]);
+    expect_within_a_code(key, &problem.keys[position * size], encoding.key_bits);
+    expect_within_a_code(value, &problem.values[position * size], encoding.value_bits);
   }
 }
 
@@ -59,7 +62,7 @@ std::vector<float> attend(const Kernels& kernels, CachePrecision precision,
   std::vector<Guarded<std::uint8_t>> blocks;
   for (std::size_t position = 0; position < length; ++position) {
     if (position % kBlockPositions == 0)
-      blocks.emplace_back(cache_block_bytes(head_dim, encoding.element_bytes));
+      blocks.emplace_back(cache_block_bytes(head_dim, precision));
     cache.append(&problem.keys[position * head_dim], &problem.values[position * head_dim], head_dim,
                  blocks.back().data(), position % kBlockPositions);
   }
@@ -102,6 +105,19 @@ std::vector<float> attend(const Kernels& kernels, CachePrecision precision,
     out[index] = partial[index % head_dim] / partial[head_dim + 1];
   }
   return out;
+}
+
+// Four bits lose too much to tell a right product from a wrong one, so what they hold is the truth.
+Problem with_stored_values(Problem problem, CachePrecision precision) {
+  if (precision != CachePrecision::kK8V4) return problem;
+  const AttentionKernels& cache = kScalarKernels.attention[index_of(precision)];
+  const Guarded<std::uint8_t> block(cache_block_bytes(problem.head_dim, precision));
+  std::vector<float> key(problem.head_dim);
+  for (std::size_t start = 0; start < problem.values.size(); start += problem.head_dim) {
+    cache.append(key.data(), &problem.values[start], problem.head_dim, block.data(), 0);
+    cache.read(block.data(), 0, problem.head_dim, key.data(), &problem.values[start]);
+  }
+  return problem;
 }
 
 // The error's norm over the exact result's.
@@ -153,7 +169,8 @@ TEST_P(AttentionKernel, MatchesTheScalarSetAndTheDefinition) {
       if (count % 3 == 0) problem.window = length / 5;
       const std::vector<float> actual = attend(kernels(), precision, problem);
       ASSERT_EQ(actual, attend(kScalarKernels, precision, problem)) << length << " keys";
-      ASSERT_LT(relative_error(problem, actual), tolerance) << length << " keys";
+      ASSERT_LT(relative_error(with_stored_values(problem, precision), actual), tolerance)
+          << length << " keys";
     }
   }
 }
@@ -183,6 +200,8 @@ TEST_P(AttentionKernel, DoesNotSaturateWhenEveryCodeIsAtItsLimit) {
   const std::vector<float> actual = attend(kernels(), CachePrecision::kInt8, problem);
   EXPECT_EQ(actual, attend(kScalarKernels, CachePrecision::kInt8, problem));
   EXPECT_LT(relative_error(problem, actual), 0.02);
+  EXPECT_EQ(attend(kernels(), CachePrecision::kK8V4, problem),
+            attend(kScalarKernels, CachePrecision::kK8V4, problem));
 }
 
 }  // namespace

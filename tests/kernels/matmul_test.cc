@@ -35,7 +35,7 @@ std::vector<float> solve(const Kernels& kernels, const MatmulProblem& problem) {
   const Guarded<std::uint8_t> codes(round_up(problem.rows, kRowsPerPack) * weight.columns);
   const Guarded<float> scales(problem.rows);
   const Guarded<std::uint32_t> totals(problem.rows);
-  const Guarded<std::uint32_t> offsets(std::min(problem.rows, kMaxGemvRows) * groups);
+  const Guarded<std::uint32_t> offsets((problem.rows == 1 ? 1 : kMaxGemvRows) * groups);
   const Activations activations{problem.rows,  groups,        codes.data(),
                                 scales.data(), totals.data(), offsets.data()};
   for (std::size_t row = 0; row < problem.rows; ++row) {
@@ -83,9 +83,15 @@ class ProductKernel : public OnEverySet {
     std::vector<std::uint8_t> bytes(shape.bytes());
     for (std::size_t index = 0; index < bytes.size(); ++index) {
       const bool negative = index / stride % 2 == 0;
-      if (format.has_sub_scales && index % stride < tile_codes_offset(format, groups)) {
-        bytes[index] = extreme ? (index % 2 == 0 ? 16 : -15) : random_() % 32 - 15;
-      } else if (format.bits == 4) {
+      if (index % stride < tile_codes_offset(format, groups)) {
+        const int greatest = format.greatest_sub_scale;
+        const auto sub_scale = [&]() -> int {
+          if (extreme) return index % 2 == 0 ? greatest : 1 - greatest;
+          return greatest - static_cast<int>(random_() % 32) % (2 * greatest);
+        };
+        bytes[index] = format.sub_scale_bits == 8 ? sub_scale() : sub_scale() + kSubScaleBias;
+        if (format.sub_scale_bits == 4) bytes[index] |= (sub_scale() + kSubScaleBias) << 4;
+      } else if (format.sub_scale_bits > 0) {
         bytes[index] = extreme ? (negative ? 0x00 : 0xFF) : random_();
       } else {
         bytes[index] = extreme ? (negative ? -127 : 127) : random_() % 255 - 127;
@@ -105,9 +111,10 @@ class ProductKernel : public OnEverySet {
 SEDUM_ON_EVERY_SET(ProductKernel);
 
 TEST_P(ProductKernel, MatchesTheScalarSetAndTheDefinitionOnPartialTiles) {
-  for (const Encoding encoding : {Encoding::kInt4Tiles, Encoding::kInt8Tiles}) {
+  for (const IntegerFormat& format : kIntegerFormats) {
+    const Encoding encoding = tiles_encoding(format);
     for (std::size_t rows = 1; rows <= 2 * kRowsPerPack + 1; ++rows) {
-      Tensor weight{encoding, 1 + random_() % 70, kGroupSize * (1 + random_() % 5)};
+      Tensor weight{encoding, 1 + random_() % 70, kGroupSize * (1 + random_() % 10)};
       const Guarded bytes(random_tiles(weight, /*extreme=*/false));
       weight.data = bytes.data();
       const MatmulProblem problem = problem_for(weight, rows);
@@ -119,7 +126,8 @@ TEST_P(ProductKernel, MatchesTheScalarSetAndTheDefinitionOnPartialTiles) {
 }
 
 TEST_P(ProductKernel, DoesNotSaturateAtTheEndsOfEveryRange) {
-  for (const Encoding encoding : {Encoding::kInt4Tiles, Encoding::kInt8Tiles}) {
+  for (const IntegerFormat& format : kIntegerFormats) {
+    const Encoding encoding = tiles_encoding(format);
     for (const std::size_t rows : {3, 15}) {
       Tensor weight{encoding, 32, 8 * kGroupSize};
       const Guarded bytes(random_tiles(weight, /*extreme=*/true));

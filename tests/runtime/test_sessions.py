@@ -184,6 +184,17 @@ def test_speculation_changes_nothing_but_the_steps(model, change, context):
     assert (fast["usage"], fast["finish_reason"]) == (slow["usage"], slow["finish_reason"])
 
 
+def test_long_prompts_and_running_replies_change_each_other_in_nothing(model):
+    def text(index):
+        prompt = [(index + place * place) % 300 for place in range(900 if index % 2 else 3)]
+        request = {"temperature": 1, "seed": index, "ignore_eos": True, "logprobs": True}
+        reply = Session(model).start(prompt=prompt, max_tokens=5 if index % 2 else 150, **request)
+        return reply.events()[:-1]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(text, range(12))) == [text(index) for index in range(12)]
+
+
 def test_a_cut_off_alone_turns_sampling_on(model):
     request = {"messages": HELLO, "max_tokens": 20, "top_k": 50}
     assert len({Session(model).generate(**request, seed=seed)["text"] for seed in (1, 2)}) == 2

@@ -92,7 +92,9 @@ def sample(session, seed, **request):
 def test_every_finished_call_fits_its_schema(model_for, syntax):
     session = library.Session(model_for(syntax, '<|"|>', "<|tool_call>"))
     names, spoken = set(), b""
-    for seed in range(14):
+    for seed in range(100):
+        if seed >= 14 and names == SCHEMAS.keys():
+            break
         request = {"tools": TOOLS, "tool_choice": "required", "seed": seed, "logprobs": True}
         events = session.start(messages=HELLO, temperature=3, max_tokens=300, **request).events()
         done = events[-1][1]

@@ -168,6 +168,9 @@ class Model(Handle):
     def remove_adapter(self, name):
         call("model_remove_adapter", self.handle, string(name))
 
+    def set_draft(self, draft):
+        call("model_set_draft", self.handle, draft.handle if draft else None)
+
     def pause(self):
         invoke("model_pause", None, self.handle)
 

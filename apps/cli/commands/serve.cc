@@ -66,7 +66,7 @@ server::NamedModel load_named(const std::string& name, const ServeOptions& optio
     loaded.model.add_adapter(id_of(folder), folder);
   // A model that cannot chat is only ever given raw prompts, which stay on the device.
   if (router && loaded.info.has_chat_template) prepare_router(*router, loaded.model, options.cloud);
-  return {id_of(name), loaded.path, loaded.model.describe(), loaded.model};
+  return {id_of(name), loaded.path, loaded.model.describe(), loaded.model, loaded.draft_path};
 }
 
 // Each must fit the memory ceiling, but they need not all fit at once.
@@ -110,6 +110,8 @@ void serve(const ServeOptions& options) {
   if (options.names.size() != 1 && !options.cloud.calibration_path.empty()) {
     throw UsageError("--calibration needs exactly one MODEL");
   }
+  if (options.names.size() != 1 && options.model.draft)
+    throw UsageError("--draft needs exactly one MODEL");
   settings.adapters = name_adapters(options);
   settings.router = make_router(options.cloud);
   settings.transport = network_transport();

@@ -47,6 +47,13 @@ class Model {
     detail::check(sedum_model_remove_adapter(get(), detail::to_c(name)));
   }
 
+  // A smaller chat model with the same tokenizer, which makes replies faster and never changes
+  // them.
+  void set_draft(const Model& draft) const {
+    detail::check(sedum_model_set_draft(get(), draft.get()));
+  }
+  void remove_draft() const { detail::check(sedum_model_set_draft(get(), nullptr)); }
+
   // For heat, or for going to the background. Safe from any thread, also during a reply.
   void pause() const noexcept { sedum_model_pause(get()); }
   void resume() const noexcept { sedum_model_resume(get()); }

@@ -20,10 +20,10 @@ struct ProgressReport {
 using ProgressCallback = std::function<bool(const ProgressReport&)>;
 
 struct ConvertOptions {
-  std::string quant;  // "int4" (the default), "int8" or "f32"; for GGUF, "original".
+  std::string quant;  // "int3" to "int6", "int8" or "f32"; for GGUF, "original".
   std::size_t threads = 0;
   ProgressCallback progress;
-  double bits = 0;    // For int4: the size that the file may grow to, in bits for each parameter.
+  double bits = 0;    // For int4: the size that the file may have, in bits for each parameter.
   std::string cache;  // "int8", "int16" or "f32". By default, chosen for each layer.
   std::string lora;   // The folder of a PEFT adapter to merge.
 };

@@ -75,6 +75,10 @@ class Model(Handle):
     def remove_adapter(self, name: str) -> None:
         self._call("remove_adapter", name=name)
 
+    def set_draft(self, draft: Model | None) -> None:
+        """A smaller model with the same tokenizer. It speeds replies up, and never changes them."""
+        self._call("set_draft", draft=draft._handle if draft else None)
+
     def set_threads(self, threads: int | None) -> None:
         """Uses fewer threads than it was opened with, or with None all of them again."""
         self._call("set_threads", threads=unsigned(threads, "threads"))

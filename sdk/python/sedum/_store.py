@@ -37,7 +37,7 @@ class Store(Closable):
         self,
         name: StrPath,
         *,
-        quant: Literal["int4", "int8", "f32", "original"] | None = None,
+        quant: Literal["int3", "int4", "int5", "int6", "int8", "f32", "original"] | None = None,
         progress: OnProgress | None = None,
     ) -> Job[Path]:
         """Gives the file for a short name, a Hugging Face repository, a checkpoint or a GGUF file.

@@ -78,6 +78,15 @@ def test_a_request_chooses_an_adapter() -> None:
         session.chat("Hello", adapter="mine").result()
 
 
+def test_a_draft_model_is_set_and_removed() -> None:
+    model, draft = (sedum.Model(FIXTURES / "tiny.sedum") for _ in range(2))
+    model.set_draft(draft)
+    with pytest.raises(Exception, match="a draft of its own"):
+        draft.set_draft(model)
+    model.set_draft(None)
+    draft.set_draft(model)
+
+
 def test_the_manuals_examples_run(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     manual = (Path(__file__).parents[1] / "README.md").read_text()
     monkeypatch.chdir(tmp_path)

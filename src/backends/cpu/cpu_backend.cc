@@ -144,20 +144,21 @@ class CpuBackend : public Backend {
     }
     const Step joined{.graph = plan_.graph,
                       .input = {.tokens = tokens, .adapter = steps[0].input.adapter},
-                      .output = {.rows = tokens.size(), .values = room}};
+                      .output = {.rows = logit_rows_together(steps), .values = room}};
     Pass whole = pass_over(joined);
     for (const Stage& stage : plan_.stages) {
       for (Pass& pass :
            depends_on_step(stage, *plan_.graph) ? std::span(parts) : std::span(&whole, 1))
         run_any(stage, pass);
       for (const Pass& part : parts) copy_hidden_states(stage, part);
+      whole.first_row = std::max(whole.first_row, parts[0].first_row);
     }
     const std::size_t width = model_.vocabulary_size;
     context_.pool.for_each(parts.size(), [&](std::size_t index, std::size_t /*worker*/) {
       const Pass& part = parts[index];
       const std::size_t wanted = part.step.output.rows;
-      std::copy_n(room + (part.base + part.end_row() - wanted) * width, wanted * width,
-                  part.step.output.values);
+      std::copy_n(room + (part.base + part.end_row() - wanted - whole.first_row) * width,
+                  wanted * width, part.step.output.values);
     });
     return finish(parts);
   }

@@ -30,8 +30,7 @@ CacheLayout::CacheLayout(const ModelGraphs& model, const Weights& weights, const
     const KvCacheSpec& cache = model.kv_caches[index];
     const CachePrecision precision = weights.kv_caches[index].precision;
     const AttentionKernels& chosen = kernels.attention[index_of(precision)];
-    const std::size_t head_bytes =
-        cache_block_bytes(cache.head_dim, encoding_of(precision).element_bytes);
+    const std::size_t head_bytes = cache_block_bytes(cache.head_dim, precision);
     if (cache.is_bidirectional || cache.is_transient) {
       layers.push_back({&chosen, precision, 0, 0, head_bytes, cache.heads, cache.head_dim, true});
       continue;

@@ -23,7 +23,7 @@ class TransientAttention {
         format_(pass.weights.kv_caches[op_.cache]),
         kernels_(*pass.context.layout.layers[op_.cache].kernels),
         head_dim_(round_up(op_.head_dim, kHeadDimUnit)),
-        block_bytes_(cache_block_bytes(head_dim_, encoding_of(format_.precision).element_bytes)),
+        block_bytes_(cache_block_bytes(head_dim_, format_.precision)),
         sharing_(pass.graph.nodes[stage.node].columns / op_.head_dim / spec_.heads) {}
 
   void run() const {

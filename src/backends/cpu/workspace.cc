@@ -60,7 +60,7 @@ Extents extents_of(const ModelGraphs& model, const Weights& weights, const Graph
       const std::size_t head_dim = attention->head_dim;
       most.head_dim = std::max(most.head_dim, round_up(head_dim, kHeadDimUnit));
       if (model.kv_caches[attention->cache].is_transient) {
-        most.transient_block_bytes = cache_block_bytes(most.head_dim, sizeof(float));
+        most.transient_block_bytes = cache_block_bytes(most.head_dim, CachePrecision::kF32);
       } else {
         most.query_bytes =
             std::max(most.query_bytes, node.columns / head_dim * query_bytes(head_dim));

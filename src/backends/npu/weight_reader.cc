@@ -18,7 +18,8 @@ std::int8_t code_of(float value, float step) {
 
 std::optional<RunLayout> run_layout_of(const Tensor& weight) {
   if (!is_tiled(weight.encoding) || weight.residual != nullptr) return {};
-  if (weight.encoding == Encoding::kInt4Tiles) return RunLayout{kGroupSize, true, false};
+  const IntegerFormat* format = info_of(weight.encoding).integers;
+  if (format != nullptr && format->bits <= 4) return RunLayout{kGroupSize, true, false};
   const BlockType* type = info_of(weight.encoding).blocks;
   if (type == nullptr) return {};
   const CodeKind kind = type->layout.kind;
@@ -93,15 +94,16 @@ const WeightReader::Runs& WeightReader::runs() {
   runs_.steps.clear();
   runs_.floors.clear();
   const BlockType* type = info_of(weight_.encoding).blocks;
-  type == nullptr ? unpack_int4() : unpack_blocks(*type);
+  type == nullptr ? unpack_sub_scaled() : unpack_blocks(*type);
   return runs_;
 }
 
-void WeightReader::unpack_int4() {
+void WeightReader::unpack_sub_scaled() {
+  const IntegerFormat& format = *info_of(weight_.encoding).integers;
   const std::span<const float> values = rotated();
   for (std::size_t group = 0; group < values.size() / kGroupSize; ++group) {
     const auto sub_scale =
-        static_cast<std::int8_t>(unit_[kTileScaleBytes + group * kTileRows + lane_]);
+        static_cast<float>(sub_scale_in_tile(format, unit_.data(), lane_, group));
     const float step = runs_.steps.emplace_back(sub_scale * row_scale());
     for (const float value : values.subspan(group * kGroupSize, kGroupSize))
       runs_.codes.push_back(code_of(value, step));

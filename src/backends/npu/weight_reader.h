@@ -28,7 +28,7 @@ class WeightReader {
   std::span<const float> restored();
   // Of the padded width, and rotated even if it is not stored so.
   std::span<const float> rotated();
-  // Only for int4 and int8 tiles.
+  // Only for tiles in Sedum's own formats.
   float row_scale() const;
   // Only for a weight that has a RunLayout. A value is its code x its run's step - its run's floor.
   struct Runs {
@@ -40,7 +40,7 @@ class WeightReader {
 
  private:
   Tensor unit() const;
-  void unpack_int4();
+  void unpack_sub_scaled();
   void unpack_blocks(const BlockType& type);
 
   const Tensor& weight_;

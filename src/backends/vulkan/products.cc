@@ -26,7 +26,7 @@ void describe_integers(const Tensor& weight, Kernel& kernel, ProductCall& call) 
   kernel.constants = {count(format.bits)};
   call.sub_scales = kTileScaleBytes;
   call.codes = count(tile_codes_offset(format, call.width / kGroupSize));
-  call.zero = format.bits == 4 ? kNibbleBias : 0;
+  call.zero = count(format.sub_scale_bits > 0 ? -format.least_code : 0);
 }
 
 void describe_blocks(const BlockLayout& layout, Kernel& kernel, ProductCall& call) {

@@ -36,7 +36,8 @@ States::States(const AcceleratorContext& context, const Device& device, Queue& q
     CacheLayer& layer = layers_.emplace_back();
     const CacheEncoding encoding = encoding_of(
         spec.is_transient ? CachePrecision::kF32 : context.weights.kv_caches[index].precision);
-    layer.quad_words = count(encoding.element_bytes);  // Four elements, in words of four bytes.
+    // Four elements, in words of four bytes. Values are as wide as keys here, even for k8v4.
+    layer.quad_words = count(encoding.key_bits / 8);
     layer.uses_hadamard = encoding.uses_hadamard;
     layer.quads = count(divide_up(spec.head_dim, 4));
     layer.slot_bytes =

@@ -1,5 +1,5 @@
 // The GEMM kernel for Arm's `sdot` and `smmla`, which multiply signed bytes into int32 lanes.
-// generic/integer_matmul.h says what a GEMM kernel must supply. As with VNNI, an int4 code times
+// generic/integer_matmul.h says what a GEMM kernel must supply. As with VNNI, a code times
 // its sub-scale is packed as one byte, so the accumulators stay in registers over the whole input.
 //
 // `smmla` multiplies 2 x 8 bytes by 8 x 2, so the loop takes eight columns (two quads) at a step.
@@ -43,26 +43,36 @@ struct GemmInt8SdotSmmla : Tile {
     V::store_ints(to + V::kBytes, weights[1]);
   }
 
+  static consteval IntegerFormat multiplied_as(IntegerFormat /*format*/) { return kInt8Format; }
+
   template <IntegerFormat Format>
-    requires SubScaledInt4<Format>
+    requires SubScaled<Format>
   static void pack_tile(const std::uint8_t* tile, std::size_t groups, std::size_t /*tile_index*/,
                         std::uint8_t* panel) {
-    const std::uint8_t* codes = tile + tile_codes_offset(Format, groups);
-    for (std::size_t group = 0; group < groups; ++group, codes += tile_group_bytes(Format)) {
-      const int8x16_t sub_scales =
-          V::as_int8(V::load_ints(tile + kTileScaleBytes + group * kTileRows));
+    using Group = StoredGroup<Isa, Format>;
+    const std::uint8_t* lines = tile + tile_codes_offset(Format, groups);
+    for (std::size_t group = 0; group < groups; ++group, lines += tile_group_bytes(Format)) {
+      uint8x16_t sub_scales = vld1q_u8(tile + tile_sub_scales_offset(Format, group));
+      if constexpr (Format.sub_scale_bits == 4) {
+        sub_scales =
+            group % 2 == 0 ? vandq_u8(sub_scales, vdupq_n_u8(15)) : vshrq_n_u8(sub_scales, 4);
+        sub_scales = vsubq_u8(sub_scales, vdupq_n_u8(kSubScaleBias));
+      }
       SEDUM_UNROLL
       for (std::uint32_t vector = 0; vector < kVectors; ++vector) {
         const Ints outputs = (Ints{0, 1, 2, 3} + vector * 4) * 0x01010101U;
-        const int8x16_t scales = vqtbl1q_s8(sub_scales, vreinterpretq_u8_u32(outputs));
-        const auto to_weights = [&](Ints nibbles) {
-          return V::ints(vmulq_s8(vsubq_s8(V::as_int8(nibbles), vdupq_n_s8(kNibbleBias)), scales));
-        };
+        const int8x16_t scales =
+            vqtbl1q_s8(vreinterpretq_s8_u8(sub_scales), vreinterpretq_u8_u32(outputs));
+        Ints weights[kQuadsPerGroup];
         SEDUM_UNROLL
-        for (std::size_t line = 0; line < kStepsPerGroup; ++line) {
-          const Ints packed = V::load_ints(codes + line * kLineBytes + vector * V::kBytes);
-          store_step(panel, group * kStepsPerGroup + line, vector,
-                     {to_weights(packed & 0x0F0F0F0FU), to_weights(V::high_nibbles(packed))});
+        for (std::size_t quad = 0; quad < kQuadsPerGroup; ++quad) {
+          const int8x16_t codes = V::as_int8(Group::codes(lines + vector * V::kBytes, quad));
+          weights[quad] = V::ints(vmulq_s8(vsubq_s8(codes, vdupq_n_s8(Group::kBias)), scales));
+        }
+        SEDUM_UNROLL
+        for (std::size_t step = 0; step < kStepsPerGroup; ++step) {
+          store_step(panel, group * kStepsPerGroup + step, vector,
+                     {weights[2 * step], weights[2 * step + 1]});
         }
       }
     }

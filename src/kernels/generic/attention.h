@@ -20,7 +20,7 @@ namespace sedum {
 template <typename Isa, CachePrecision Precision>
 struct Attention {
   using Codec = CacheCodec<Isa, Precision>;
-  static_assert(Codec::kElementBytes == encoding_of(Precision).element_bytes);
+  static_assert(8 * Codec::kElementBytes == encoding_of(Precision).key_bits);
   using V = Vectors<Isa>;
   using Floats = typename V::Floats;
   using Sums = typename Codec::Sums;
@@ -31,7 +31,15 @@ struct Attention {
   static constexpr std::size_t kColumnBytes = Codec::kStep * Codec::kElementBytes;
   static constexpr std::size_t kWeightBytes = kChunkPositions * Codec::kLeftBytes;
 
-  // left is [query][depth], and right is [depth / Codec::kStep][columns][Codec::kStep].
+  template <CacheOperand Right>
+  static constexpr std::size_t kStepsPerWord =
+      Right == CacheOperand::kKeys ? 1 : Codec::kValueStepsPerWord;
+  // The steps that share a load of either operand.
+  template <CacheOperand Right>
+  static constexpr std::size_t kRun =
+      Codec::kStepsAtOnce > kStepsPerWord<Right> ? Codec::kStepsAtOnce : kStepsPerWord<Right>;
+
+  // left is [query][depth], and right is [word of the depth][columns].
   struct Operands {
     const std::uint8_t* left;
     std::size_t left_stride;
@@ -45,12 +53,13 @@ struct Attention {
   static SEDUM_INLINE void add_steps(const Operands& operands, const std::uint8_t* left,
                                      const std::uint8_t* right, Sums (&sums)[Queries][Width]) {
     SEDUM_UNROLL
-    for (std::size_t step = 0; step < Codec::kStepsAtOnce; ++step) {
+    for (std::size_t step = 0; step < kRun<Right>; ++step) {
+      const std::size_t word = step / kStepsPerWord<Right>;
       Sums right_vectors[Width];
       SEDUM_UNROLL
       for (std::size_t vector = 0; vector < Width; ++vector) {
-        right_vectors[vector] =
-            Codec::load_right(right + (step * operands.columns + vector * kLanes) * kColumnBytes);
+        right_vectors[vector] = Codec::template load_right<Right>(
+            right + (word * operands.columns + vector * kLanes) * kColumnBytes, step);
       }
       SEDUM_UNROLL
       for (std::size_t query = 0; query < Queries; ++query) {
@@ -77,19 +86,19 @@ struct Attention {
         sum = Codec::start(Right == CacheOperand::kKeys ? headers[query].offset : 0);
     }
 
-    const std::size_t steps = operands.depth / Codec::kStep;
+    constexpr std::size_t kWordsAtOnce = kRun<Right> / kStepsPerWord<Right>;
+    const std::size_t words = operands.depth / Codec::kStep / kStepsPerWord<Right>;
     const std::uint8_t* right = operands.right + column * kColumnBytes;
-    for (std::size_t step = 0; step < steps; step += Codec::kStepsAtOnce) {
+    for (std::size_t word = 0; word < words; word += kWordsAtOnce) {
       if (operands.prefetch != nullptr) {
-        const std::uint8_t* prefetch = operands.prefetch + column * kColumnBytes * steps;
+        const std::uint8_t* prefetch = operands.prefetch + column * kColumnBytes * words;
         SEDUM_UNROLL
-        for (std::size_t offset = 0; offset < Codec::kStepsAtOnce * kTileBytes;
-             offset += kLineBytes) {
-          __builtin_prefetch(prefetch + step * kTileBytes + offset, 0, 2);
+        for (std::size_t offset = 0; offset < kWordsAtOnce * kTileBytes; offset += kLineBytes) {
+          __builtin_prefetch(prefetch + word * kTileBytes + offset, 0, 2);
         }
       }
-      add_steps<Right>(operands, operands.left + step * kQuad, right, sums);
-      right += Codec::kStepsAtOnce * operands.columns * kColumnBytes;
+      add_steps<Right>(operands, operands.left + word * kStepsPerWord<Right> * kQuad, right, sums);
+      right += kWordsAtOnce * operands.columns * kColumnBytes;
     }
 
     SEDUM_UNROLL
@@ -192,19 +201,17 @@ struct Attention {
     float* partials = chunk.partials + first * partial_floats(head_dim);
     const std::size_t values_offset =
         kKeysOffset + kBlockPositions * head_dim * Codec::kElementBytes;
-    // Each product below prefetches half a block of the next chunk, so that memory sees one even
-    // stream. Only the first tile of queries does this.
-    std::size_t half_blocks = 0;
-    const auto next_half_block = [&]() -> const std::uint8_t* {
-      const std::uint8_t* block = first == 0 ? chunk.next_blocks[half_blocks / 2] : nullptr;
+    // Each product below prefetches the same part of a block of the next chunk, so that memory sees
+    // an even stream. Only the first tile of queries does this.
+    const auto next_part = [&](std::size_t index, CacheOperand part) -> const std::uint8_t* {
+      const std::uint8_t* block = first == 0 ? chunk.next_blocks[index] : nullptr;
       if (block == nullptr) return nullptr;
-      const std::uint8_t* half =
-          block + half_blocks++ % 2 * cache_block_bytes(head_dim, Codec::kElementBytes) / 2;
+      if (part == CacheOperand::kValues) return block + values_offset;
       SEDUM_UNROLL
-      for (std::size_t offset = 0; offset < kKeysOffset / 2; offset += kLineBytes) {
-        __builtin_prefetch(half + offset, 0, 2);
+      for (std::size_t offset = 0; offset < kKeysOffset; offset += kLineBytes) {
+        __builtin_prefetch(block + offset, 0, 2);
       }
-      return half + kKeysOffset / 2;
+      return block + kKeysOffset;
     };
 
     QueryHeader headers[Queries];
@@ -226,7 +233,7 @@ struct Attention {
                           data + kKeysOffset,
                           kBlockPositions,
                           head_dim,
-                          next_half_block()};
+                          next_part(block - blocks.first, CacheOperand::kKeys)};
       multiply<CacheOperand::kKeys, Queries>(
           keys, headers, [&](std::size_t query, std::size_t key, Floats sums) {
             V::store(&scores[query][block * kBlockPositions + key],
@@ -258,7 +265,7 @@ struct Attention {
                             chunk.blocks[block] + values_offset,
                             head_dim,
                             kBlockPositions,
-                            next_half_block()};
+                            next_part(block - blocks.first, CacheOperand::kValues)};
       multiply<CacheOperand::kValues, Queries>(
           values, headers, [&](std::size_t query, std::size_t column, Floats sums) {
             float* out = partials + query * partial_floats(head_dim) + column;

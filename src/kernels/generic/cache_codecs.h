@@ -32,7 +32,10 @@ static inline void store_scales(std::uint8_t* block, std::size_t slot, float key
 
 // An int8 cache, multiplied in integers. x86 needs one unsigned operand in each product: keys are
 // stored plus 128 there, and softmax weights are quantised to 0..127.
-template <typename Isa>
+//
+// Values may have 4 bits, and a word then holds two steps. A nibble is read as the top half of a
+// byte whose lower half is 8, which gives 16 levels that lie evenly about zero.
+template <typename Isa, std::size_t ValueBits>
 struct Int8DotCodec {
   using V = Vectors<Isa>;
   using Floats = typename V::Floats;
@@ -42,19 +45,36 @@ struct Int8DotCodec {
   static constexpr std::size_t kStep = kQuad;
   static constexpr std::size_t kStepsAtOnce = V::kQuadsAtOnce;
   static constexpr std::size_t kLeftBytes = 1;
+  static constexpr std::size_t kValueStepsPerWord = 8 / ValueBits;
+  static constexpr std::size_t kWordPositions = kValueStepsPerWord * kQuad;
+  static constexpr float kValueRange = ValueBits == 8 ? 127 : 128;
+
+  // Where a position's values are: their first word, and their lowest bit in each.
+  static std::size_t values_offset(std::size_t slot, std::size_t head_dim) {
+    return kKeysOffset + (kBlockPositions + slot / kWordPositions * kQuad) * head_dim;
+  }
+  static std::uint32_t values_shift(std::size_t slot) {
+    return slot % kQuad * 8 + slot % kWordPositions / kQuad * ValueBits;
+  }
+
+  static SEDUM_INLINE Ints value_codes(Floats values, Floats inverse) {
+    if constexpr (ValueBits == 8) return V::to_codes(values, inverse) & 0xFFU;
+    const Floats place = V::fma(values, inverse * (1.0F / 16), V::splat(-0.5F));
+    return V::to_codes(V::min(V::max(place, V::splat(-8)), V::splat(7)), V::splat(1)) & 0xFU;
+  }
 
   static void append(const float* key, const float* value, std::size_t head_dim,
                      std::uint8_t* block, std::size_t slot) {
     const float key_absmax = V::absmax_of(key, head_dim);
     const float value_absmax = V::absmax_of(value, head_dim);
-    store_scales(block, slot, key_absmax / 127, value_absmax / 127);
+    store_scales(block, slot, key_absmax / 127, value_absmax / kValueRange);
     const Floats key_inverse = V::inverse_scale(key_absmax, 127);
-    const Floats value_inverse = V::inverse_scale(value_absmax, 127);
+    const Floats value_inverse = V::inverse_scale(value_absmax, kValueRange);
 
     std::uint8_t* keys = block + kKeysOffset + slot * kQuad;
-    std::uint8_t* values =
-        block + kKeysOffset + (kBlockPositions + slot / kQuad * kQuad) * head_dim;
-    const std::uint32_t shift = slot % kQuad * 8;
+    std::uint8_t* values = block + values_offset(slot, head_dim);
+    const std::uint32_t shift = values_shift(slot);
+    const std::uint32_t mask = ((1U << ValueBits) - 1) << shift;
     for (std::size_t start = 0; start < head_dim; start += kHeadDimUnit) {
       std::uint8_t key_codes[kHeadDimUnit];
       SEDUM_UNROLL
@@ -62,8 +82,8 @@ struct Int8DotCodec {
         const std::size_t index = start + offset;
         V::store_low_bytes(key_codes + offset,
                            V::to_codes(V::load(key + index), key_inverse) + V::kDotBias);
-        const Ints codes = V::to_codes(V::load(value + index), value_inverse) & 0xFFU;
-        const Ints other_positions = V::load_ints(values + index * kQuad) & ~(0xFFU << shift);
+        const Ints codes = value_codes(V::load(value + index), value_inverse);
+        const Ints other_positions = V::load_ints(values + index * kQuad) & ~mask;
         V::store_ints(values + index * kQuad, other_positions | (codes << shift));
       }
       SEDUM_UNROLL
@@ -79,12 +99,13 @@ struct Int8DotCodec {
     const float key_scale = scales[0];
     const float value_scale = scales[kBlockPositions];
     const std::uint8_t* keys = block + kKeysOffset + slot * kQuad;
-    const std::uint8_t* values =
-        block + kKeysOffset + (kBlockPositions + slot / kQuad * kQuad) * head_dim + slot % kQuad;
+    const std::uint8_t* values = block + values_offset(slot, head_dim) + slot % kQuad;
     for (std::size_t index = 0; index < head_dim; ++index) {
       const std::uint8_t code = keys[index / kQuad * kQuad * kBlockPositions + index % kQuad];
       key[index] = key_scale * static_cast<std::int8_t>(code - V::kDotBias);
-      value[index] = value_scale * static_cast<std::int8_t>(values[index * kQuad]);
+      std::uint8_t byte = values[index * kQuad];
+      if constexpr (ValueBits == 4) byte = (byte >> values_shift(slot) % 8) << 4 | 8;
+      value[index] = value_scale * static_cast<std::int8_t>(byte);
     }
   }
 
@@ -129,7 +150,14 @@ struct Int8DotCodec {
   static SEDUM_INLINE auto load_left(const std::uint8_t* from, std::size_t step) {
     return V::quad_of(from, step);
   }
-  static SEDUM_INLINE Sums load_right(const std::uint8_t* from) { return V::load_ints(from); }
+
+  template <CacheOperand Right>
+  static SEDUM_INLINE Sums load_right(const std::uint8_t* from, std::size_t step) {
+    const Ints word = V::load_ints(from);
+    if constexpr (Right == CacheOperand::kKeys || ValueBits == 8) return word;
+    return ((step % 2 == 0 ? word << 4 : word) & 0xF0F0F0F0U) | 0x08080808U;
+  }
+
   static SEDUM_INLINE Sums start(std::uint32_t offset) { return V::splat_int(offset); }
   static SEDUM_INLINE Floats finish(Sums sums) { return V::to_floats(sums); }
 
@@ -149,6 +177,7 @@ struct FloatMathCodec {
   static constexpr std::size_t kStep = 1;
   static constexpr std::size_t kStepsAtOnce = 1;
   static constexpr std::size_t kLeftBytes = sizeof(float);
+  static constexpr std::size_t kValueStepsPerWord = 1;
   static constexpr bool kIsF32 = kElementBytes == sizeof(float);
 
   // Stores one key or value, `stride` elements apart, and returns its scale.
@@ -201,7 +230,8 @@ struct FloatMathCodec {
     return V::from_bits(V::splat_quad(from + step * sizeof(float)));
   }
 
-  static SEDUM_INLINE Sums load_right(const std::uint8_t* from) {
+  template <CacheOperand Right>
+  static SEDUM_INLINE Sums load_right(const std::uint8_t* from, std::size_t /*step*/) {
     return kIsF32 ? V::load(from) : V::to_floats(V::load_int16(from));
   }
 
@@ -222,6 +252,8 @@ struct CacheCodec<Isa, CachePrecision::kF32> : FloatMathCodec<Isa, float> {};
 template <typename Isa>
 struct CacheCodec<Isa, CachePrecision::kInt16> : FloatMathCodec<Isa, std::int16_t> {};
 template <typename Isa>
-struct CacheCodec<Isa, CachePrecision::kInt8> : Int8DotCodec<Isa> {};
+struct CacheCodec<Isa, CachePrecision::kInt8> : Int8DotCodec<Isa, 8> {};
+template <typename Isa>
+struct CacheCodec<Isa, CachePrecision::kK8V4> : Int8DotCodec<Isa, 4> {};
 
 }  // namespace sedum

@@ -10,6 +10,10 @@
 // correction that depends on the weights alone, so it is summed while packing. The panel's first
 // line holds it. Each plane of each group follows: a line of sub-scales, and a line of codes for
 // each quad.
+//
+// Codes of 5 and 6 bits stay whole. With the activations' bias their sums would overflow, so each
+// 16-bit lane starts from its own correction, and may wrap on the way. A run of 8 or 4 quads then
+// fits, and the starts of a group's runs follow its codes.
 #pragma once
 
 #include "kernels/generic/integer_tile.h"
@@ -29,18 +33,42 @@ struct GemmInt4Madd : Tile {
   static constexpr std::size_t kInputRun = kGroupSize;
   static constexpr std::size_t kPlaneBytes = (1 + kQuadsPerGroup) * kLineBytes;
 
-  // Stores one vector of outputs of a plane, and returns the sum of each output's scaled codes.
-  template <typename CodesOf>
+  template <IntegerFormat Format>
+  static constexpr bool kIsWide = SubScaled<Format> && Format.bits > 4;
+  template <IntegerFormat Format>
+  static constexpr std::size_t kRun =
+      kIsWide<Format> ? quads_in_16_bits(127 * -Format.least_code) : kQuadsPerGroup;
+  template <IntegerFormat Format>
+  static constexpr std::size_t kStartLines =
+      kIsWide<Format> && kInputBias != 0 ? kQuadsPerGroup / kRun<Format> : 0;
+
+  static consteval IntegerFormat multiplied_as(IntegerFormat format) {
+    return format.bits < 4 ? kInt4Format : format;
+  }
+
+  // Stores one vector of outputs of a plane. Unless it stores starts, it returns the sum of each
+  // output's scaled codes.
+  template <IntegerFormat Format, typename CodesOf>
   static SEDUM_INLINE Ints store_plane(std::uint8_t* to, Ints sub_scales, const CodesOf& codes_of) {
     V::store_ints(to, sub_scales);
-    Ints code_sums{};
+    Ints code_sums[kQuadsPerGroup / kRun<Format>] = {};  // A run's fit a byte.
     SEDUM_UNROLL
     for (std::size_t quad = 0; quad < kQuadsPerGroup; ++quad) {
       const Ints codes = codes_of(quad);
       V::store_ints(to + (1 + quad) * kLineBytes, codes);
-      code_sums = V::add_bytes(code_sums, codes);
+      code_sums[quad / kRun<Format>] = V::add_bytes(code_sums[quad / kRun<Format>], codes);
     }
-    return V::scale_group_sums(V::group_dot(GroupSums{}, V::splat_int(0x01010101U), code_sums),
+    if constexpr (kStartLines<Format> > 0) {
+      SEDUM_UNROLL
+      for (std::size_t run = 0; run < kStartLines<Format>; ++run) {
+        // In each 16-bit lane, the complement of x - 1 is -x.
+        const Ints biases = V::splat_int(kInputBias * 0x01010101U);
+        V::store_ints(to + kPlaneBytes + run * kLineBytes,
+                      ~V::group_dot(~Ints{}, biases, code_sums[run]));
+      }
+      return Ints{};
+    }
+    return V::scale_group_sums(V::group_dot(GroupSums{}, V::splat_int(0x01010101U), code_sums[0]),
                                sub_scales);
   }
 
@@ -49,20 +77,21 @@ struct GemmInt4Madd : Tile {
   }
 
   template <IntegerFormat Format>
-    requires SubScaledInt4<Format>
+    requires SubScaled<Format>
   static void pack_tile(const std::uint8_t* tile, std::size_t groups, std::size_t /*tile_index*/,
                         std::uint8_t* panel) {
+    using Group = StoredGroup<Isa, Format>;
+    const Ints minus_biases = V::splat_int((256 - Group::kBias) * 0x01010101U);
     for (std::size_t vector = 0; vector < kVectors; ++vector) {
       const std::uint8_t* from = tile + tile_codes_offset(Format, groups) + vector * V::kBytes;
       std::uint8_t* to = panel + kLineBytes + vector * V::kBytes;
       Ints weight_sums{};
       for (std::size_t group = 0; group < groups; ++group, from += tile_group_bytes(Format)) {
-        const Ints sub_scales =
-            V::load_int8(tile + kTileScaleBytes + group * kTileRows + vector * V::kLanes);
-        weight_sums += store_plane(
-            to + group * kPlaneBytes, V::prepare_sub_scales(sub_scales), [&](auto quad) {
-              return signed_codes(V::load_ints(from + quad / 2 * kLineBytes) >> (quad % 2 * 4));
-            });
+        const Ints sub_scales = V::prepare_sub_scales(Group::sub_scales(tile, group, vector));
+        weight_sums += store_plane<Format>(
+            to + group * (kPlaneBytes + kStartLines<Format> * kLineBytes), sub_scales,
+            [&](auto quad)
+                SEDUM_INLINED { return V::add_bytes(Group::codes(from, quad), minus_biases); });
       }
       V::store_ints(panel + vector * V::kBytes, Ints{} - weight_sums * kInputBias);
     }
@@ -89,9 +118,9 @@ struct GemmInt4Madd : Tile {
                               (weights(quad) >> 3) & 0x01010101U);
         };
         std::uint8_t* planes = to + 2 * group * kPlaneBytes;
-        weight_sums += store_plane(planes, V::prepare_sub_scales(V::splat_int(1)), low);
-        weight_sums +=
-            store_plane(planes + kPlaneBytes, V::prepare_sub_scales(V::splat_int(16)), high);
+        weight_sums += store_plane<Format>(planes, V::prepare_sub_scales(V::splat_int(1)), low);
+        weight_sums += store_plane<Format>(planes + kPlaneBytes,
+                                           V::prepare_sub_scales(V::splat_int(16)), high);
       }
       V::store_ints(panel + vector * V::kBytes, Ints{} - weight_sums * kInputBias);
     }
@@ -101,7 +130,7 @@ struct GemmInt4Madd : Tile {
   static SEDUM_INLINE void multiply(const std::uint8_t* panel, const std::uint8_t* inputs,
                                     const std::uint32_t* /*input_sums*/, std::size_t groups,
                                     const OnGroup& on_group, Ints (&totals)[kVectors][Rows]) {
-    constexpr int kPlanes = Format.bits / 4;
+    constexpr int kPlanes = PlainInt8<Format> ? 2 : 1;
     for (std::size_t vector = 0; vector < kVectors; ++vector) {
       for (Ints& total : totals[vector]) total = V::load_ints(panel + vector * V::kBytes);
     }
@@ -109,18 +138,28 @@ struct GemmInt4Madd : Tile {
     for (std::size_t group = 0; group < groups; ++group, inputs += Tile::kRows * kGroupSize) {
       on_group();
       _Pragma("GCC unroll 1") for (int plane = 0; plane < kPlanes; ++plane) {
-        add_plane(panel, inputs, totals);
-        panel += kPlaneBytes;
+        SEDUM_UNROLL
+        for (std::size_t first = 0; first < kQuadsPerGroup; first += kRun<Format>)
+          add_quads<Format>(panel, inputs, first, totals);
+        panel += kPlaneBytes + kStartLines<Format> * kLineBytes;
       }
     }
   }
 
-  template <std::size_t Rows>
-  static SEDUM_INLINE void add_plane(const std::uint8_t* plane, const std::uint8_t* inputs,
-                                     Ints (&totals)[kVectors][Rows]) {
+  template <IntegerFormat Format, std::size_t Rows>
+  static SEDUM_INLINE void add_quads(const std::uint8_t* plane, const std::uint8_t* inputs,
+                                     std::size_t first, Ints (&totals)[kVectors][Rows]) {
     GroupSums group_sums[kVectors][Rows] = {};
+    if constexpr (kStartLines<Format> > 0) {
+      const std::uint8_t* starts = plane + kPlaneBytes + first / kRun<Format> * kLineBytes;
+      SEDUM_UNROLL
+      for (std::size_t vector = 0; vector < kVectors; ++vector) {
+        SEDUM_UNROLL
+        for (GroupSums& sums : group_sums[vector]) sums = V::load_ints(starts + vector * V::kBytes);
+      }
+    }
     SEDUM_UNROLL
-    for (std::size_t quad = 0; quad < kQuadsPerGroup; ++quad) {
+    for (std::size_t quad = first; quad < first + kRun<Format>; ++quad) {
       Ints codes[kVectors];
       SEDUM_UNROLL
       for (std::size_t vector = 0; vector < kVectors; ++vector) {

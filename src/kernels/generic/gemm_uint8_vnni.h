@@ -2,7 +2,7 @@
 // to each int32 lane. The scalar set and WebAssembly's exact dot products use it too.
 // integer_matmul.h says what a GEMM kernel must supply.
 //
-// An int4 code times its sub-scale fits a byte, so both formats are packed to the same thing: a
+// A code times its sub-scale fits a byte, so all formats are packed to the same thing: a
 // byte for each weight, plus 128 to make it unsigned. The inner loop then knows nothing of groups
 // or scales, where llama.cpp's must convert and scale its sums after each block. Accumulators start
 // at -128 x the sum of the row's activations, and stay in registers over the whole input.
@@ -24,13 +24,16 @@ struct GemmUint8Vnni : Tile {
   static constexpr std::uint32_t kInputBias = 0;
   static constexpr std::size_t kInputRun = kGroupSize;
   static constexpr std::size_t kQuadBytes = Tile::kOutputs * kQuad;
-  static constexpr std::uint32_t kMinusEights = 0xF7F8F7F8;  // -0x0808 in each 16-bit half.
   static constexpr std::uint32_t kBiases = V::kDotBias * 0x01010101U;
 
+  static consteval IntegerFormat multiplied_as(IntegerFormat /*format*/) { return kInt8Format; }
+
   template <IntegerFormat Format>
-    requires SubScaledInt4<Format>
+    requires SubScaled<Format>
   static void pack_tile(const std::uint8_t* tile, std::size_t groups, std::size_t tile_index,
                         std::uint8_t* panel) {
+    using Group = StoredGroup<Isa, Format>;
+    constexpr std::uint32_t kMinusBiases = (0x10000 - Group::kBias * 0x0101) * 0x00010001U;
     for (std::size_t group = 0; group < groups; ++group) {
       for (std::size_t vector = 0; vector < V::kLineVectors; ++vector) {
         const std::uint8_t* from = tile + tile_codes_offset(Format, groups) +
@@ -38,22 +41,18 @@ struct GemmUint8Vnni : Tile {
         std::uint8_t* to = panel + group * kQuadsPerGroup * kQuadBytes + tile_index * kLineBytes +
                            vector * V::kBytes;
         // x86 has no multiply of bytes into bytes, so a 16-bit one does two at once. Each result,
-        // nibble x scale + (128 - 8 x scale), lies in 0..248, so any carries between bytes cancel.
-        const Ints sub_scales =
-            V::load_int8(tile + kTileScaleBytes + group * kTileRows + vector * V::kLanes);
+        // stored code x scale + (128 - bias x scale), fits a byte, so any carries between cancel.
+        const Ints sub_scales = Group::sub_scales(tile, group, vector);
         const Ints scales16 = (sub_scales & 0xFFFFU) | (sub_scales << 16);
         const Ints offsets =
-            V::multiply_add_int16(scales16, V::splat_int(kMinusEights), V::splat_int(0x80808080U));
-        const auto to_weights = [&](Ints nibbles) {
-          return V::multiply_add_int16(nibbles & 0x0F0F0F0FU, scales16, offsets) ^
-                 (kBiases ^ 0x80808080U);
-        };
+            V::multiply_add_int16(scales16, V::splat_int(kMinusBiases), V::splat_int(0x80808080U));
+        Ints weights[kQuadsPerGroup];
         SEDUM_UNROLL
-        for (std::size_t line = 0; line < kQuadsPerGroup / 2; ++line) {
-          const Ints packed = V::load_ints(from + line * kLineBytes);
-          V::store_ints(to + 2 * line * kQuadBytes, to_weights(packed));
-          V::store_ints(to + (2 * line + 1) * kQuadBytes, to_weights(packed >> 4));
-        }
+        for (std::size_t quad = 0; quad < kQuadsPerGroup; ++quad)
+          weights[quad] = V::multiply_add_int16(Group::codes(from, quad), scales16, offsets);
+        SEDUM_UNROLL
+        for (std::size_t quad = 0; quad < kQuadsPerGroup; ++quad)
+          V::store_ints(to + quad * kQuadBytes, weights[quad] ^ (kBiases ^ 0x80808080U));
       }
     }
   }

@@ -1,4 +1,4 @@
-// Sedum's own int4 and int8 weights times int8 activations. Activations have one scale for a whole
+// Sedum's own integer weights times int8 activations. Activations have one scale for a whole
 // row, and a group's sub-scale is an integer, so a whole dot product is one exact int32 sum. Its
 // order cannot matter, and a row gives the same bits on every path, alone or in a batch.
 //
@@ -13,7 +13,9 @@
 //   pack_tile<Format>        Writes one stored tile into the panel.
 //   multiply<Rows, Format>   Gives the int32 sums of the panel and up to kRows rows, as kVectors
 //                            vectors for each row. It calls on_group() once for each group.
-//   kInputRun                The rows of a register tile are interleaved in runs of this many
+//   multiplied_as(format)    The Format that `multiply` is given. Those with one kind of panel
+//   share it. kInputRun                The rows of a register tile are interleaved in runs of this
+//   many
 //                            columns, so that one pointer walks all their activations.
 //   kInputBias               What `quantize` adds to each activation's code.
 #pragma once
@@ -101,6 +103,7 @@ struct IntegerMatmul {
       });
     }
 
+    constexpr IntegerFormat kPanelFormat = Gemm::multiplied_as(Format);
     const std::size_t groups = input.groups;
     const std::size_t tile_stride = tile_bytes(Format, groups);
     const std::size_t stored_bytes = kTilesPerPanel * tile_stride;
@@ -116,7 +119,7 @@ struct IntegerMatmul {
                          stored_bytes / prefetches + 1};
       for (std::size_t row = 0; row < input.rows; row += kRows) {
         dispatch_count<kRows>(input.rows - row, [&]<std::size_t Rows>(Count<Rows>) {
-          multiply_tile<Rows, Format>(product, input, cursor, row);
+          multiply_tile<Rows, kPanelFormat>(product, input, cursor, row);
         });
       }
     }

@@ -11,12 +11,60 @@
 
 namespace sedum {
 
-// Code that reads stored weights has an overload for each of these. A new IntegerFormat that is
-// neither does not compile until it has overloads of its own.
+// Code that reads stored weights has an overload for each of these.
 template <IntegerFormat Format>
-concept SubScaledInt4 = Format.bits == 4 && Format.has_sub_scales;
+concept SubScaled = Format.sub_scale_bits > 0;
 template <IntegerFormat Format>
-concept PlainInt8 = Format.bits == 8 && !Format.has_sub_scales;
+concept PlainInt8 = Format.bits == 8 && Format.sub_scale_bits == 0;
+
+// One group of a stored tile, from the output that starts a vector.
+template <typename Isa, IntegerFormat Format>
+  requires SubScaled<Format>
+struct StoredGroup {
+  using V = Vectors<Isa>;
+  using Ints = typename V::Ints;
+  static constexpr std::uint32_t kBias = -Format.least_code;
+
+  static SEDUM_INLINE Ints sub_scales(const std::uint8_t* tile, std::size_t group,
+                                      std::size_t vector) {
+    const Ints bytes =
+        V::load_int8(tile + tile_sub_scales_offset(Format, group) + vector * V::kLanes);
+    if constexpr (Format.sub_scale_bits == 8) return bytes;
+    return (bytes >> static_cast<std::uint32_t>(group % 2 * 4) & 15U) -
+           std::uint32_t{kSubScaleBias};
+  }
+
+  // A byte for each code plus kBias, shifted left by `Shift`. Loops over `quad` must be unrolled.
+  template <std::uint32_t Shift = 0>
+  static SEDUM_INLINE Ints codes(const std::uint8_t* lines, std::size_t quad) {
+    if constexpr (Format.bits == 4) {
+      const Ints packed = V::load_ints(lines + quad / 2 * kLineBytes);
+      return quad % 2 == 0 ? packed & 0x0F0F0F0FU : V::high_nibbles(packed);
+    }
+    Ints bytes{};
+    std::uint32_t done = 0;
+    SEDUM_UNROLL
+    for (std::size_t piece = 0; piece < kMaxCodeFields; ++piece) {
+      if (done == Format.bits) continue;
+      const CodeField field = code_field(Format.bits, quad, done);
+      const Ints packed = V::load_ints(lines + field.line * kLineBytes);
+      const auto from = static_cast<std::uint32_t>(field.first_bit);
+      const std::uint32_t to = done + Shift;
+      const std::uint32_t mask = (((1U << field.bits) - 1) << to) * 0x01010101U;
+      bytes |= (from >= to ? packed >> (from - to) : packed << (to - from)) & mask;
+      done += field.bits;
+    }
+    return bytes;
+  }
+};
+
+// How many quads' products, each no larger than this, a set's GroupSums can take in 16 bits. Each
+// of its lanes gets two of a quad's four.
+static constexpr std::size_t quads_in_16_bits(std::size_t greatest_product) {
+  std::size_t quads = kQuadsPerGroup;
+  while (2 * quads * greatest_product > 32767) quads /= 2;
+  return quads;
+}
 
 // The block of results whose accumulators a GEMM kernel holds in registers.
 template <std::size_t Rows, std::size_t Outputs>

@@ -25,20 +25,20 @@ struct RoundingKernel {
   }
 
   // Tries every sub-scale, and returns the one of least squared error.
-  static Floats best_sub_scales(const float* group, Floats scales) {
-    constexpr float kLeast = kInt4Format.least_code;
-    constexpr float kGreatest = kInt4Format.greatest_code;
+  static Floats best_sub_scales(const float* group, Floats scales, const IntegerFormat& format) {
+    const float least = format.least_code;
+    const float greatest = format.greatest_code;
     Floats best = V::splat(1);
     Floats least_error = V::splat(__builtin_inff());
-    for (int candidate = kLeastSubScale; candidate <= kGreatestSubScale; ++candidate) {
+    for (int candidate = 1 - format.greatest_sub_scale; candidate <= format.greatest_sub_scale;
+         ++candidate) {
       if (candidate == 0) continue;
       const Floats sub_scales = V::splat(static_cast<float>(candidate));
       const Floats inverse = 1.0F / (scales * sub_scales);
       Floats errors[2] = {};  // In units of one code.
       _Pragma("GCC unroll 4") for (std::size_t index = 0; index < kGroupSize; ++index) {
         const Floats scaled = V::load(group + index * kTileRows) * inverse;
-        const Floats error =
-            scaled - (round_to_code(scaled, kLeast, kGreatest) - V::kRoundingMagic);
+        const Floats error = scaled - (round_to_code(scaled, least, greatest) - V::kRoundingMagic);
         errors[index % 2] = V::fma(error, error, errors[index % 2]);
       }
       const Floats error = (errors[0] + errors[1]) * (sub_scales * sub_scales);
@@ -77,8 +77,8 @@ struct RoundingKernel {
       Floats correction{};
       for (std::size_t start = 0; start < job.width; start += kGroupSize) {
         const Floats sub_scales =
-            job.format.has_sub_scales
-                ? best_sub_scales(job.values + start * kTileRows + lane, scales)
+            job.format.sub_scale_bits > 0
+                ? best_sub_scales(job.values + start * kTileRows + lane, scales, job.format)
                 : V::splat(1);
         V::store_low_bytes(job.sub_scales + start / kGroupSize * kTileRows + lane,
                            V::bits(sub_scales + V::kRoundingMagic));

@@ -40,7 +40,8 @@
 #else
 #define SEDUM_UNROLL _Pragma("GCC unroll 32")
 #endif
-#define SEDUM_INLINE inline __attribute__((always_inline))
+#define SEDUM_INLINED __attribute__((always_inline))  // For a lambda.
+#define SEDUM_INLINE inline SEDUM_INLINED
 
 namespace sedum {
 

@@ -36,12 +36,13 @@ struct PlainSimd : Simd128With16BitSums<PlainSimd> {
   static SEDUM_INLINE Ints signed_dot(Ints sums, Ints a, Ints b) { return dot(sums, a, b); }
 };
 
-// Sums of 16 bits are the cheapest for int4, above all on Arm. They would take two passes for int8.
+// Sums of 16 bits are the cheapest for narrow codes, above all on Arm. They would take two passes
+// for int8.
 template <typename Isa, typename Tile>
 struct GemmByWidth : GemmInt4Madd<Isa, Tile> {
   template <IntegerFormat Format>
   static constexpr auto kKernel = [] {
-    if constexpr (Format.bits == 4) {
+    if constexpr (SubScaled<Format>) {
       return GemmInt4Madd<Isa, Tile>();
     } else {
       return GemmUint8Vnni<Isa, Tile>();

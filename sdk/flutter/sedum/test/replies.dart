@@ -108,6 +108,15 @@ void declare() {
     await expectFailure(ErrorKind.invalidArgument, () => session.chat(request).result);
   });
 
+  test('a draft model is set and removed', () async {
+    final model = await openModel('tiny');
+    final draft = await openModel('tiny');
+    await model.setDraft(draft);
+    await expectFailure(ErrorKind.invalidArgument, () => draft.setDraft(model));
+    await model.setDraft(null);
+    await draft.setDraft(model);
+  });
+
   test('a leading byte-order mark is kept', () async {
     final model = await openModel('tiny');
     expect(await model.detokenize(await model.tokenize('\uFEFFa\uFEFF')), '\uFEFFa\uFEFF');

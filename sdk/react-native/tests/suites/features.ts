@@ -47,6 +47,12 @@ test("a request chooses an adapter", async () => {
   await fails("invalid_argument", () => session.chat(request).result());
 });
 
+test("a model cannot be its own draft", async () => {
+  const model = await modelOf("tiny");
+  await fails("invalid_argument", () => model.setDraft(model));
+  await model.setDraft(undefined);
+});
+
 test("arguments of the wrong kind are errors", async () => {
   const model = await modelOf("embed");
   await fails("invalid_argument", () => setMemoryCeiling(-1));

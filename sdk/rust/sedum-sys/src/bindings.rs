@@ -404,6 +404,10 @@ unsafe extern "C" {
         model: *mut sedum_model,
         name: sedum_string,
     ) -> *mut sedum_error;
+    pub fn sedum_model_set_draft(
+        model: *mut sedum_model,
+        draft: *const sedum_model,
+    ) -> *mut sedum_error;
     pub fn sedum_model_pause(model: *mut sedum_model);
     pub fn sedum_model_resume(model: *mut sedum_model);
     pub fn sedum_model_set_threads(model: *mut sedum_model, threads: usize);

@@ -144,6 +144,13 @@ impl Model {
         unsafe { ffi::check(sys::sedum_model_remove_adapter(self.raw(), ffi::string(name))) }
     }
 
+    /// A smaller model with the same tokenizer, which speeds replies up and never changes them.
+    pub fn set_draft(&self, draft: Option<&Model>) -> Result<()> {
+        let draft = draft.map_or(std::ptr::null_mut(), Model::raw);
+        // SAFETY: both handles are live.
+        unsafe { ffi::check(sys::sedum_model_set_draft(self.raw(), draft)) }
+    }
+
     /// Makes calls that compute with the model sleep where they are. Its replies can still be
     /// cancelled. Pauses do not nest, and dropping the last clone resumes the model.
     pub fn pause(&self) {

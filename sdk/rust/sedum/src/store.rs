@@ -69,7 +69,7 @@ impl<'a> PullOptions<'a> {
     }
 
     setters! {
-        /// `int4`, `int8` or `f32`.
+        /// `int3` to `int6`, `int8` or `f32`.
         quant: impl Into<String>;
         /// For converting.
         threads: usize;

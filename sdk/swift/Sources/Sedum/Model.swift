@@ -45,6 +45,12 @@ public final class Model: Sendable {
     _ = try await Call("model.remove_adapter", ["model": handle.json, "name": JSON(name)]).run()
   }
 
+  /// A smaller model with the same tokenizer, which speeds replies up and never changes them.
+  public func setDraft(_ draft: Model?) async throws {
+    let arguments: JSON = ["model": handle.json, "draft": draft?.handle.json ?? .null]
+    _ = try await Call("model.set_draft", arguments).run()
+  }
+
   public func describe() async throws -> ModelInfo {
     ModelInfo(json: try await Call("model.describe", ["model": handle.json]).run().json)
   }

@@ -31,7 +31,7 @@ public final class Store: Sendable {
   /// Gives a model's file, which is downloaded and converted if the store lacks it.
   ///
   /// `name` is from the catalogue, or is a Hugging Face repository or a local path. `quant` is
-  /// `int4`, `int8` or `f32`. A pull whose task was cancelled goes on where it stopped next time.
+  /// such as `int4` or `int8`. A pull whose task was cancelled goes on where it stopped next time.
   public func pull(
     _ name: String, quant: String? = nil, progress: JobProgress.Handler? = nil
   ) async throws -> URL {

@@ -88,6 +88,12 @@ final class HandleTests: XCTestCase {
     _ = await expectError(.invalidArgument) { try await session.chat(request).completion }
   }
 
+  func testAModelCannotBeItsOwnDraft() async throws {
+    let model = try await openModel("tiny")
+    _ = await expectError(.invalidArgument) { try await model.setDraft(model) }
+    try await model.setDraft(nil)
+  }
+
   func testWorkOnAPausedModelCanBeCancelled() async throws {
     let (embedder, model) = (try await openModel("embed"), try await openModel("tiny"))
     let index = try await Index.open(scratchFolder(), model: embedder, creates: true)

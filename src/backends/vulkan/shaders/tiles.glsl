@@ -8,11 +8,14 @@ layout(constant_id = 2) const bool kHasFloors = false;
 layout(constant_id = 3) const bool kHasCodeTable = false;
 layout(constant_id = 8) const bool kBlockHasSubScales = false;
 const bool kIsRotated = kBlockGroups == 0;
-const bool kHasSubScales = kIsRotated ? kBits == 4 : kBlockHasSubScales;
+const bool kHasSubScales = kIsRotated ? kBits < 8 : kBlockHasSubScales;
+// int3, int5 and int6, whose sub-scales are nibbles and whose last quads lie in spare bits.
+const bool kHasSpareBits = kIsRotated && 8 % kBits != 0;
 const uint kLowBits = kBits == 8 ? 8 : kBits >= 4 ? 4 : 2;
 const uint kGroupRuns = 2;
 const uint kRunsPerSubScale = kBits == 2 || kBits == 3 || kBits == 6 ? 1 : kGroupRuns;
 const uint kLineBytes = 64;
+const int kSubScaleBias = 7;
 const uint kOnes = 0x01010101;
 
 INPUT(0, uvec4, 4, weight_quarter)
@@ -61,6 +64,26 @@ uvec4 field(uint plane, uint bits, uint run, uint quad) {
   return words >> (first_bit % 8 + quad * bits % 8) & ((1u << bits) - 1) * kOnes;
 }
 
+// The same for a rotated encoding with spare bits, as code_field() in quant/layout.h has it.
+uvec4 gathered_fields(uint lines, uint quad) {
+  const uint kWhole = 8 / kBits;
+  const uint kSpare = max(8 % kBits, 1);
+  if (quad < kWhole * kBits) {
+    const uvec4 words = weight_quarter((lines + quad / kWhole * kLineBytes) / 16);
+    return words >> quad % kWhole * kBits & ((1u << kBits) - 1) * kOnes;
+  }
+  uvec4 codes = uvec4(0);
+  for (uint done = 0; done < kBits;) {
+    const uint place = (quad - kWhole * kBits) * kBits + done;
+    const uint left = kSpare - place % kSpare;
+    const uint bits = min(left, kBits - done);
+    const uvec4 words = weight_quarter((lines + place / kSpare * kLineBytes) / 16);
+    codes |= (words >> 8 - left & ((1u << bits) - 1) * kOnes) << done;
+    done += bits;
+  }
+  return codes;
+}
+
 uint looked_up(uint codes) {
   const uvec4 table =
       uvec4(call.code_table[0], call.code_table[1], call.code_table[2], call.code_table[3]);
@@ -94,13 +117,20 @@ Run load_run(uint tile, uint quarter, uint run) {
   const uint low = block + call.codes + run / kGroupRuns * kBits * kLineBytes + 16 * quarter;
   Run loaded;
   UNROLLED(quad, 4) {
-    uvec4 codes = field(low, kLowBits, run, quad);
-    if (kBits > kLowBits) {
+    uvec4 codes = kHasSpareBits ? gathered_fields(low, run % kGroupRuns * 4 + quad)
+                                : field(low, kLowBits, run, quad);
+    if (!kHasSpareBits && kBits > kLowBits) {
       codes |= field(low + kLowBits * kLineBytes, kBits - kLowBits, run, quad) << kLowBits;
     }
     UNROLLED(own, 4) loaded.codes[own][quad] = kHasCodeTable ? looked_up(codes[own]) : codes[own];
   }
 
+  if (kHasSpareBits) {
+    const uint group = run / kGroupRuns;
+    const uint pairs = weight_word((block + call.sub_scales + group / 2 * 16) / 4 + quarter);
+    loaded.sub_scales = signed_bytes(pairs >> group % 2 * 4 & 15 * kOnes) - kSubScaleBias;
+    return loaded;
+  }
   const uint subs = block + run / kRunsPerSubScale * 16 + 4 * quarter;
   loaded.sub_scales = ivec4(1);
   if (kHasSubScales) loaded.sub_scales = signed_bytes(weight_word((subs + call.sub_scales) / 4));

@@ -134,6 +134,10 @@ final class Model {
   Future<void> removeAdapter(String name) =>
       perform('model.remove_adapter', {'model': _handle, 'name': name});
 
+  /// A smaller model with the same tokenizer, which speeds replies up and never changes them.
+  Future<void> setDraft(Model? draft) =>
+      perform('model.set_draft', {'model': _handle, 'draft': draft?._handle});
+
   /// Uses fewer threads than it was opened with, or with null all of them. No result changes.
   void setThreads(int? threads) =>
       performNow('model.set_threads', {'model': _handle, 'threads': threads});

@@ -25,7 +25,7 @@ final class Store {
   /// Gives the path of a .sedum file, and first downloads and converts it if need be.
   ///
   /// [name] is a short name, a Hugging Face repository, a checkpoint folder or a GGUF file.
-  /// [quant] is `int4`, `int8` or `f32`. Once [cancelWhen] completes, the pull fails as cancelled,
+  /// [quant] is such as `int4` or `int8`. Once [cancelWhen] completes, the pull fails as cancelled,
   /// and the next goes on from where it stopped.
   Future<String> pull(
     String name, {

@@ -123,6 +123,16 @@ fn a_reply_outlives_its_adapters_removal() {
 }
 
 #[test]
+fn a_model_keeps_its_draft_alive() {
+    let large = model("tiny");
+    large.set_draft(Some(&model("tiny"))).unwrap();
+    let session = Session::new(&large).unwrap();
+    assert_eq!(session.chat(&short()).unwrap().finish().unwrap().usage.completion_tokens, 4);
+    assert_eq!(failure(large.set_draft(Some(&large))), ErrorKind::InvalidArgument);
+    large.set_draft(None).unwrap();
+}
+
+#[test]
 fn the_process_can_exit_in_mid_reply_and_mid_request() {
     const STATUS: i32 = 42;
     if env::var_os("SEDUM_TEST_CHILD").is_none() {

@@ -126,6 +126,11 @@ public class Model private constructor(number: Long) : AutoCloseable {
         start("model.remove_adapter", "name" to name).await()
     }
 
+    /** A smaller model with the same tokenizer, which speeds replies up and never changes them. */
+    public suspend fun setDraft(draft: Model?) {
+        start("model.set_draft", "draft" to draft?.handle).await()
+    }
+
     /** Uses fewer threads than the model was opened with. Null goes back to all of them. */
     public fun setThreads(threads: Int?) {
         start("model.set_threads", "threads" to threads).awaitBlocking()

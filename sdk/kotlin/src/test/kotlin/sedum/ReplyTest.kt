@@ -142,6 +142,12 @@ class ReplyTest {
     }
 
     @Test
+    fun `a model cannot be its own draft`() = withModel("tiny") { model ->
+        assertFailsAs(ErrorKind.INVALID_ARGUMENT) { model.setDraft(model) }
+        model.setDraft(null)
+    }
+
+    @Test
     fun `every typed key is one that the engine knows`() = withSession("tiny") { session ->
         val request = brief.copy {
             stop = listOf("never said")

@@ -1,4 +1,4 @@
-#include "chat/drafter.h"
+#include "chat/lookup_drafter.h"
 
 #include <algorithm>
 #include <bit>
@@ -11,11 +11,10 @@ constexpr std::size_t kLongestMatch = 16;  // Longer ones are no more telling.
 constexpr std::size_t kPlacesTried = 16;
 // Checking one more token adds up to about this share of a step.
 constexpr float kLeastChance = 0.35F;
-constexpr float kDecay = 0.95F;
 
 }  // namespace
 
-Drafter::Drafter(std::span<const Token> prompt) : earlier_(1) {
+LookupDrafter::LookupDrafter(std::span<const Token> prompt) : earlier_(1) {
   for (const Token token : prompt) {
     if (is_image_token(token)) continue;
     tokens_.push_back(token);
@@ -25,11 +24,11 @@ Drafter::Drafter(std::span<const Token> prompt) : earlier_(1) {
 }
 
 // 2, 3 to 4, 5 to 8, and more.
-std::size_t Drafter::class_of(std::size_t match_length) {
+std::size_t LookupDrafter::class_of(std::size_t match_length) {
   return std::bit_width(std::min(match_length, kLongestMatch) - 1) - 1;
 }
 
-void Drafter::index_last_pair() {
+void LookupDrafter::index_last_pair() {
   const std::size_t end = tokens_.size();
   earlier_.push_back(0);
   if (end < 2) return;
@@ -37,7 +36,7 @@ void Drafter::index_last_pair() {
   earlier_.back() = std::exchange(latest_[pair], end);
 }
 
-void Drafter::find_match() {
+void LookupDrafter::find_match() {
   const std::size_t end = tokens_.size();
   std::size_t place = earlier_[end];
   for (std::size_t tried = 0; place != 0 && tried < kPlacesTried;
@@ -53,11 +52,10 @@ void Drafter::find_match() {
   }
 }
 
-void Drafter::add(Token token) {
+void LookupDrafter::add(Token token) {
   if (match_length_ > 0) {
     const bool hit = tokens_[source_++] == token;
-    Record& record = records_[class_of(match_length_)];
-    record = {record.hits * kDecay + (hit ? 1.0F : 0.0F), record.tries * kDecay + 1};
+    records_[class_of(match_length_)].add(hit);
     match_length_ = hit ? match_length_ + 1 : 0;
   }
   tokens_.push_back(token);
@@ -65,12 +63,11 @@ void Drafter::add(Token token) {
   find_match();
 }
 
-std::vector<Token> Drafter::draft(std::size_t most) const {
+std::vector<Token> LookupDrafter::draft(const DraftRequest& request) {
   std::vector<Token> drafted;
   float chance = 1;
-  while (match_length_ > 0 && drafted.size() < most) {
-    const Record& record = records_[class_of(match_length_ + drafted.size())];
-    chance *= record.hits / record.tries;
+  while (match_length_ > 0 && drafted.size() < request.most) {
+    chance *= records_[class_of(match_length_ + drafted.size())].chance();
     if (chance < kLeastChance) break;
     // Text that repeats with a short period runs on into its own draft.
     const std::size_t from = source_ + drafted.size();

@@ -1,0 +1,85 @@
+"""Drafting with a smaller model."""
+
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.checkpoints import FAMILIES, SAMPLED, write_checkpoint
+from support.library import Model, SedumError, Session, convert
+
+REQUEST = SAMPLED | {"max_tokens": 120, "temperature": 1}
+
+
+@pytest.fixture(scope="module", params=["llama", "gemma3", "qwen3_5"])
+def pair(request, tmp_path_factory):
+    """One checkpoint as a slow model and as a quick one, which agree on most tokens."""
+    folder = tmp_path_factory.mktemp("pair")
+    write_checkpoint(folder, **FAMILIES[request.param])
+    return convert(folder, folder / "f32.sedum", "f32"), convert(
+        folder, folder / "int6.sedum", "int6"
+    )
+
+
+def reply(model, context=0, **request):
+    *events, (_, done) = Session(model, context).start(**REQUEST | request).events()
+    return (events, done["finish_reason"]), done["usage"]["guessed_tokens"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"temperature": 0, "repetition_penalty": 3},
+        {"top_p": 0.9, "top_k": 30, "logit_bias": {"7": 2}},
+        {"context": 90},
+    ],
+)
+def test_drafts_are_taken_and_change_nothing(pair, change):
+    model = Model(pair[0], "reference")
+    expected, _ = reply(model, speculate=False, **change)
+    model.set_draft(Model(pair[1]))
+    gc.collect()
+    actual, accepted = reply(model, **change)
+    assert actual == expected
+    assert accepted > 15
+
+
+def test_a_long_prompt_and_other_sessions_change_nothing(pair):
+    model = Model(pair[0])
+    request = {"messages": [{"role": "user", "content": "one two three, " * 60}]}
+    expected = [reply(model, seed=seed, **request)[0] for seed in range(4)]
+    model.set_draft(Model(pair[1]))
+    with ThreadPoolExecutor(4) as pool:
+        assert (
+            list(pool.map(lambda seed: reply(model, seed=seed, **request)[0], range(4))) == expected
+        )
+
+
+def test_a_draft_that_is_slower_than_its_model_is_left_alone(pair):
+    model = Model(pair[1])
+    model.set_draft(Model(pair[0], "reference"))
+    assert reply(model)[1] < 20
+
+
+@pytest.mark.parametrize("vocabulary", [333, 400])
+def test_either_may_pad_its_vocabulary(tmp_path, tiny_model, vocabulary):
+    write_checkpoint(tmp_path, vocab_size=vocabulary, max_position_embeddings=64)
+    other = convert(tmp_path, tmp_path / "other.sedum")
+    for first, second, most in ((tiny_model, other, 120), (other, tiny_model, 20)):
+        model = Model(first, "reference")
+        expected, _ = reply(model, max_tokens=most)
+        model.set_draft(Model(second))
+        assert reply(model, max_tokens=most)[0] == expected
+
+
+def test_pairs_that_cannot_work_are_refused(tiny_model, smollm2_checkpoint, tmp_path):
+    model, other = Model(tiny_model), Model(tiny_model)
+    with pytest.raises(SedumError, match="their tokenizers differ"):
+        model.set_draft(Model(convert(smollm2_checkpoint, tmp_path / "real.sedum", "f32")))
+    with pytest.raises(SedumError, match="its own draft"):
+        model.set_draft(model)
+    model.set_draft(other)
+    with pytest.raises(SedumError, match="a draft of its own"):
+        other.set_draft(model)
+    model.set_draft(None)
+    other.set_draft(model)
