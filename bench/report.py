@@ -295,7 +295,7 @@ def markdown(workspace: Workspace) -> str:
         table("Quality goals", "Measure | Model | Found | At most | Met", goal_rows(quality)),
         table(
             "Accuracy",
-            "Model | Task | Items | f32 | Precision | Points gained (95% interval) | Items that flip",
+            "Model | Task | Items | f32 | Precision | Points gained (95% interval) | Flips",
             accuracy_rows(workspace.load("accuracy")),
         ),
         table(

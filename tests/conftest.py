@@ -93,7 +93,9 @@ def endless_model(sedum_binary, tiny_checkpoint, tmp_path_factory):
 @pytest.fixture(scope="session")
 def smol_model(sedum_binary, smollm2_checkpoint, tmp_path_factory):
     path = tmp_path_factory.mktemp("converted") / "smol.sedum"
-    subprocess.run([sedum_binary, "convert", smollm2_checkpoint, "-o", path], check=True)
+    # With fewer bits, what so small a model says turns on the rounding of single logits.
+    command = [sedum_binary, "convert", smollm2_checkpoint, "--quant", "int6", "-o", path]
+    subprocess.run(command, check=True)
     return path
 
 

@@ -61,6 +61,7 @@ void ModelDrafter::add(Token token) {
 Status ModelDrafter::open() {
   SEDUM_ASSIGN(room_, executor_->reserve_for_reply());
   SEDUM_ASSIGN(session_, Session::create(executor_, /*context=*/0));
+  session_->set_cache_scope({}, /*is_private=*/true);  // The app may chat with this model too.
   logits_.resize(std::max(vocabulary_, executor_->model().spec().vocabulary_size));
   return {};
 }

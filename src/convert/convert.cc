@@ -27,6 +27,20 @@
 namespace sedum {
 namespace {
 
+constexpr double kUsualCalibrationTokens = 512;
+
+// Reports a job as the part of one stage that lies between two shares of it.
+Progress part_of(const Progress& whole, double from, double to) {
+  if (!whole) return {};
+  return [=, &whole](std::string_view stage, std::string_view item, std::uint64_t done,
+                     std::uint64_t total) {
+    constexpr std::uint64_t kSteps = 10000;
+    const double share =
+        std::lerp(from, to, static_cast<double>(done) / static_cast<double>(total));
+    return whole(stage, item, static_cast<std::uint64_t>(share * kSteps), kSteps);
+  };
+}
+
 // Measures the model, and writes its file by a recipe.
 class Conversion {
  public:
@@ -64,11 +78,14 @@ class Conversion {
       const std::size_t samples = calibration_samples(*audio);
       original_.frames = LogMel(*audio, quantiser_.kernels).of(synthetic_speech(samples));
     }
+    const std::size_t tokens = sensitivity_tokens(recipe_, spec(), options);
+    // The sensitivities take two passes over their text.
+    const double share = 1 / (1 + static_cast<double>(2 * tokens) / kUsualCalibrationTokens);
     if (measured) {
-      SEDUM_ASSIGN(
-          calibration_,
-          calibrate(original_, quantiser_.kernels, quantiser_.pool,
-                    recipe_.rounds() ? Learning::kEverything : Learning::kCaches, progress_));
+      SEDUM_ASSIGN(calibration_,
+                   calibrate(original_, quantiser_.kernels, quantiser_.pool,
+                             recipe_.rounds() ? Learning::kEverything : Learning::kCaches,
+                             part_of(progress_, 0, share)));
     }
     if (recipe_.rounds()) group_gathered_tables();
     if (recipe_.keeps_grids) find_grids();
@@ -77,8 +94,8 @@ class Conversion {
           measured ? calibration_.caches[index].precision : recipe_.unmeasured_cache;
       model_.settings.caches.emplace_back(options.cache.empty() ? name_of(own) : options.cache);
     }
-    if (const std::size_t tokens = sensitivity_tokens(recipe_, spec(), options); tokens > 0)
-      SEDUM_TRY(choose_by_sensitivity(options, tokens, destination));
+    if (tokens > 0)
+      SEDUM_TRY(choose_by_sensitivity(options, tokens, destination, part_of(progress_, share, 1)));
     lay_out();
     return {};
   }
@@ -137,13 +154,13 @@ class Conversion {
   }
 
   Status choose_by_sensitivity(const ConvertOptions& options, std::size_t most_tokens,
-                               const std::string& destination) {
+                               const std::string& destination, const Progress& progress) {
     const std::span<const Token> text = model_.evaluation_tokens;
     SEDUM_ASSIGN(File scratch, create_scratch_file_beside(destination));
     SEDUM_ASSIGN(const Sensitivities sensitivities,
                  measure_sensitivities(original_, calibration_,
                                        text.first(std::min(text.size(), most_tokens)),
-                                       std::move(scratch), quantiser_, progress_));
+                                       std::move(scratch), quantiser_, progress));
     const Budget budget(spec(), sensitivities, original_.on_grid);
     if (options.bits != 0) SEDUM_TRY(spend(options.bits, budget));
     if (!options.cache.empty()) return {};

@@ -38,7 +38,7 @@ def test_version_is_the_librarys(sedum):
         ("run m", "prompt is empty"),
         ("run m why is", "in quotes"),
         ("run m hi --unheard-of", "--unheard-of"),
-        ("run m hi --quant int3", "int3"),
+        ("run m hi --quant int2", "int2"),
         ("run m hi --threads 0", "--threads"),
         ("run m hi --max-tokens -1", "--max-tokens"),
         ("run m hi --seed 99999999999999999999", "--seed"),

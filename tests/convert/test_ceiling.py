@@ -118,9 +118,9 @@ def test_a_ceiling_that_is_too_low_is_refused_before_the_weights_are_fetched(sed
         run_within(sedum, least, *arguments)
 
 
-def test_the_first_run_of_smollm2_keeps_to_60_mebibytes(
-    sedum, smollm2_checkpoint, smol_model, tmp_path
-):
+def test_the_first_run_of_smollm2_keeps_to_60_mebibytes(sedum, smollm2_checkpoint, tmp_path):
     folder = shutil.copytree(smollm2_checkpoint, tmp_path / "checkpoint", copy_function=os.symlink)
     run_within(sedum, 60, "run", folder, "hi", "--max-tokens", 8)
-    assert Path(sedum.json("list")[0]["path"]).read_bytes() == smol_model.read_bytes()
+    free = tmp_path / "free.sedum"
+    sedum.json("convert", smollm2_checkpoint, "-o", free)
+    assert Path(sedum.json("list")[0]["path"]).read_bytes() == free.read_bytes()

@@ -11,7 +11,8 @@ from support import library
 from support.checkpoints import SAMPLED
 from support.library import RESTART, TEXT, String, invoke, string
 
-REQUEST = {key: value for key, value in SAMPLED.items() if key != "ignore_eos"} | {"max_tokens": 20}
+REQUEST = {key: value for key, value in SAMPLED.items() if key != "ignore_eos"}
+REQUEST |= {"max_tokens": 20, "seed": 6}  # With which the tiny model does not stop sooner.
 
 
 class Header(ctypes.Structure):

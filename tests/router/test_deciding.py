@@ -150,7 +150,7 @@ def test_consent_sees_what_would_be_sent(routed, ask, own):
     assert sent.pop("url") == questions[1]["url"] == "https://cloud.test/v1/chat/completions"
     assert sent.pop("headers")["Authorization"] == "Bearer sk-secret"
     assert sent == questions[1]["body"] and questions[1]["code"] == "difficult"
-    assert (sent["model"], sent["seed"], sent["max_tokens"]) == ("big", 5, 20)
+    assert (sent["model"], sent["seed"], sent["max_tokens"]) == ("big", 6, 20)
 
 
 def test_the_budget_caps_each_reply_and_then_stops_them(routed, ask):

@@ -37,11 +37,7 @@ def stranger(smollm2_checkpoint, tmp_path_factory):
     return with_template(smollm2_checkpoint, tmp_path_factory.mktemp("stranger"), template)
 
 
-def test_smollm2_is_offered_tools_in_its_own_words_and_then_answers_without_them(
-    smollm2_checkpoint, tmp_path
-):
-    # At int4, whether so small a model uses the result turns on the rounding of one logit.
-    smol = library.Model(library.convert(smollm2_checkpoint, tmp_path / "int8.sedum", "int8"))
+def test_smollm2_is_offered_tools_in_its_own_words_and_then_answers_without_them(smol):
     offer = smol.render(messages=[QUESTION], tools=[WEATHER])["text"]
     assert offer.startswith("<|im_start|>system\nYou are an expert in composing functions.")
     for choice in ("auto", "none"):

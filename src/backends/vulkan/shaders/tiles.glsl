@@ -10,7 +10,8 @@ layout(constant_id = 8) const bool kBlockHasSubScales = false;
 const bool kIsRotated = kBlockGroups == 0;
 const bool kHasSubScales = kIsRotated ? kBits < 8 : kBlockHasSubScales;
 // int3, int5 and int6, whose sub-scales are nibbles and whose last quads lie in spare bits.
-const bool kHasSpareBits = kIsRotated && 8 % kBits != 0;
+// With `&&` here, glslang writes invalid SPIR-V.
+const bool kHasSpareBits = kIsRotated ? 8 % kBits != 0 : false;
 const uint kLowBits = kBits == 8 ? 8 : kBits >= 4 ? 4 : 2;
 const uint kGroupRuns = 2;
 const uint kRunsPerSubScale = kBits == 2 || kBits == 3 || kBits == 6 ? 1 : kGroupRuns;
@@ -67,7 +68,7 @@ uvec4 field(uint plane, uint bits, uint run, uint quad) {
 // The same for a rotated encoding with spare bits, as code_field() in quant/layout.h has it.
 uvec4 gathered_fields(uint lines, uint quad) {
   const uint kWhole = 8 / kBits;
-  const uint kSpare = max(8 % kBits, 1);
+  const uint kSpare = kHasSpareBits ? 8 % kBits : 1;
   if (quad < kWhole * kBits) {
     const uvec4 words = weight_quarter((lines + quad / kWhole * kLineBytes) / 16);
     return words >> quad % kWhole * kBits & ((1u << kBits) - 1) * kOnes;
