@@ -293,7 +293,7 @@ Status Reply::decode() {
   logits_.resize(std::max(size, logits_.size()));
   const std::size_t held = session_->length();
   const Clock::time_point start = Clock::now();
-  const Status status = session_->feed(fed, std::span(logits_).first(size), &cancelled_);
+  Status status = session_->feed(fed, std::span(logits_).first(size), &cancelled_);
   if (!speculation_) return status;
   speculation_->record_step(rows + draft_.size(), milliseconds(Clock::now() - start) / 1000);
   // A draft model must not take the room that the conversation needs.
