@@ -11,6 +11,7 @@ sections (default: speed, speculation and, given --text, quality):
   ceiling      speed and peak memory under --memory, on llama-3.2-1b (makes a memory cgroup)
   experts      the same for a mixture of experts, with its cache's hit rate, on Granite
   variants     speed with a LoRA adapter, and of a 4-bit grid, on 360M and qwen3-0.6b
+  widths       speed at 3, 5 and 6 bits, over that at 4, on qwen3-0.6b
   sessions     restoring, decoding together, trimming and 1,000 requests
   tools        accuracy of tool calls with and without constraints, on 1.7B (needs --data)
   agents       how many two-step tasks end with an answer that uses the result, on 1.7B
@@ -83,6 +84,7 @@ DEFAULT_MODELS = {
     "sessions": ("135M", "qwen3-0.6b", "llama-3.2-1b"),
     "experts": (GRANITE,),
     "variants": ("360M", "qwen3-0.6b"),
+    "widths": ("qwen3-0.6b",),
     "large": ("llama-2-7b", "qwen3-30b-a3b"),
     "quality": REAL_MODELS,
     "accuracy": REAL_MODELS,
@@ -239,6 +241,9 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
         experts.measure(workspace, model, options.rounds)
     elif section == "variants":
         variants.measure(workspace, model, options.rounds)
+    elif section == "widths":
+        for precision in ("int3", "int5", "int6"):
+            variants.measure_width(workspace, model, precision, options.rounds)
     elif section == "sessions":
         sessions.measure(workspace, model, options.rounds)
     elif section == "agents":

@@ -323,7 +323,7 @@ def markdown(workspace: Workspace) -> str:
             expert_rows(workspace.load("experts")),
         ),
         table(
-            "Adapters and grids",
+            "Adapters, grids and widths",
             "Measure | Model | Prefill | Decode",
             map(variant_cells, workspace.load("variants").values()),
         ),

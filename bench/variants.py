@@ -1,4 +1,4 @@
-"""Sedum against itself: with an adapter and without, and a 4-bit grid beside an imported Q4_0."""
+"""Sedum against itself: with an adapter, on a 4-bit grid, and at other widths."""
 
 import json
 from collections.abc import Callable
@@ -75,6 +75,18 @@ def measure_grid(workspace: Workspace, model: str, rounds: int) -> None:
         ratios = speed_ratios(lambda: first, lambda: second, rounds)
     title = "A 4-bit grid, over an imported Q4_0"
     workspace.save("variants", f"{model} {title}", {"model": model, "title": title} | ratios)
+
+
+def measure_width(workspace: Workspace, model: str, precision: str, rounds: int) -> None:
+    own, usual = (sedum_file(workspace, model, quant=quant) for quant in (precision, "int4"))
+    with (
+        Driver(sedum_launch(workspace, own)) as first,
+        Driver(sedum_launch(workspace, usual)) as second,
+    ):
+        ratios = speed_ratios(lambda: first, lambda: second, rounds)
+        ours, its = (each.ask("describe")["weight_bytes_per_token"] for each in (first, second))
+    title = f"{precision}, over int4, which reads {its / ours:.2f} times its bytes"
+    workspace.save("variants", f"{model} {precision}", {"model": model, "title": title} | ratios)
 
 
 def measure(workspace: Workspace, model: str, rounds: int) -> None:

@@ -68,7 +68,7 @@ std::size_t Batcher::gather(Member& leader, Members& members) {
 }
 
 void Batcher::record_batch(std::span<const Step> steps, Clock::duration took) {
-  constexpr double kSlowdown = 2.7;  // A little under three, since sampling takes time too.
+  constexpr double kSlowdown = 2.5;  // Under three, since handing over and sampling take time too.
   constexpr double kLeastRows = kMaxGemvRows + 1;
   patience_ = std::min<Clock::duration>(took / 2, std::chrono::milliseconds(10));
   expected_ = steps.size() + waiting_.size();
