@@ -31,7 +31,9 @@ def ends_on_the_answer(item: Json, reply: Json) -> bool:
 TASKS = {
     "ARC-Easy": Task(
         "routing/arc_easy.jsonl",
-        lambda item: asking(item, regex="[A-D]", max_tokens=2),
+        lambda item: asking(
+            item, response_format={"type": "regex", "regex": "[A-D]"}, max_tokens=2
+        ),
         lambda item, reply: bool(reply["text"] == item["answer"]),
     ),
     "GSM8K": Task(

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <optional>
 #include <thread>
 
@@ -102,14 +103,14 @@ class SedumEngine final : public Engine {
     std::ifstream file(path);
     for (std::string line; std::getline(file, line);) lines.push_back(line);
     std::atomic<std::size_t> next = 0;
-    std::vector<std::jthread> users(kAtOnce);
-    for (std::jthread& user : users) {
-      user = std::jthread([&] {
+    std::vector<std::future<void>> users(kAtOnce);
+    for (std::future<void>& user : users) {
+      user = std::async(std::launch::async, [&] {
         for (std::size_t index = next++; index < lines.size(); index = next++)
           lines[index] = sedum::Session(model_).generate(lines[index]).finish();
       });
     }
-    users.clear();
+    for (std::future<void>& user : users) user.get();
     std::string replies;
     for (const std::string& reply : lines) replies += (replies.empty() ? "" : ", ") + reply;
     return R"({"replies": [)" + replies + "]}";
