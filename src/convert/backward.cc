@@ -107,7 +107,7 @@ void BackwardPass::propagate(const ops::Norm& op, const Matrix& gradient) {
     centre(input);
     centre(own.data());
     const float mean_square = kernels.sum_squares(input, op.group) / size + op.epsilon;
-    add_scaled(input, -dot_of(own.data(), input, op.group) / size / mean_square, op.group,
+    add_scaled(input, -dot<float>(own.data(), input, op.group) / size / mean_square, op.group,
                own.data());
     add_scaled(own.data(), 1 / std::sqrt(mean_square), op.group, &sums.values[start]);
   }

@@ -46,7 +46,7 @@ struct UnitRows {
       : start(first_column), units{packed.rows, size}, gradients{packed.rows, size} {
     for (std::size_t row = 0; row < packed.rows; ++row) {
       const float* values = packed.row(row) + start;
-      inverse_lengths.push_back(1 / std::sqrt(dot_of(values, values, size) + epsilon));
+      inverse_lengths.push_back(1 / std::sqrt(dot<float>(values, values, size) + epsilon));
       add_scaled(values, inverse_lengths.back(), size, units.row(row));
     }
   }
@@ -55,7 +55,7 @@ struct UnitRows {
     const std::size_t size = units.columns;
     for (std::size_t row = 0; row < packed.rows; ++row) {
       float* gradient = gradients.row(row);
-      add_scaled(units.row(row), -dot_of(gradient, units.row(row), size), size, gradient);
+      add_scaled(units.row(row), -dot<float>(gradient, units.row(row), size), size, gradient);
       add_scaled(gradient, inverse_lengths[row], size, packed.row(row) + start);
     }
   }
@@ -91,7 +91,7 @@ struct DeltaChannel {
       const float* key = keys.units.row(row);
       float* state = states.row(row + 1);
       add_scaled(states.row(row), gates[row].decay, size, state);
-      misses.push_back(packed.row(row)[column] - dot_of(state, key, size));
+      misses.push_back(packed.row(row)[column] - dot<float>(state, key, size));
       add_scaled(key, gates[row].strength * misses.back(), size, state);
     }
 
@@ -104,7 +104,7 @@ struct DeltaChannel {
       add_scaled(queries.units.row(row), output, size, carried.data());
       add_scaled(states.row(row + 1), output, size, queries.gradients.row(row));
 
-      const float update = dot_of(carried.data(), key, size);
+      const float update = dot<float>(carried.data(), key, size);
       const float miss = update * gate.strength;
       gate.strength_gradient += update * misses[row];
       packed_sums.row(row)[column] += miss;
@@ -112,7 +112,7 @@ struct DeltaChannel {
       add_scaled(before, -miss * gate.decay, size, keys.gradients.row(row));
 
       add_scaled(key, -miss, size, carried.data());
-      gate.decay_gradient += dot_of(carried.data(), before, size);
+      gate.decay_gradient += dot<float>(carried.data(), before, size);
       for (float& value : carried) value *= gate.decay;
     }
   }
@@ -139,14 +139,14 @@ void BackwardPass::propagate(const ops::Attention& op, const Matrix& gradient) {
     std::vector<float> scores(row + 1 - first);
     std::vector<float> gains(scores.size());  // The gradients of the attention weights.
     for (std::size_t index = 0; index < scores.size(); ++index) {
-      scores[index] = op.scale * dot_of(query, keys.row(first + index) + key_column, size);
+      scores[index] = op.scale * dot<float>(query, keys.row(first + index) + key_column, size);
       if (op.soft_cap > 0) scores[index] = op.soft_cap * std::tanh(scores[index] / op.soft_cap);
-      gains[index] = dot_of(output, values.row(first + index) + key_column, size);
+      gains[index] = dot<float>(output, values.row(first + index) + key_column, size);
     }
     std::vector<float> shares(scores.size());
     const float total = tools_.kernels.exponentials(scores.data(), std::ranges::max(scores), 1,
                                                     scores.size(), shares.data());
-    const float mean_gain = dot_of(shares.data(), gains.data(), shares.size()) / total;
+    const float mean_gain = dot<float>(shares.data(), gains.data(), shares.size()) / total;
     for (std::size_t index = 0; index < scores.size(); ++index) {
       const float share = shares[index] / total;
       const float capped = op.soft_cap > 0 ? scores[index] / op.soft_cap : 0;
@@ -289,7 +289,7 @@ void BackwardPass::propagate(const ops::Experts& op, const Matrix& gradient) {
         {op.gate, expert, own_inputs, times(times(slopes(op.activation, gates), ups), hidden_sums)},
         own(op.gate), input_sums);
     for (std::size_t index = 0; index < rows.size(); ++index) {
-      gains[places[index]] = dot_of(hidden_sums.row(index), hidden.row(index), hidden.columns);
+      gains[places[index]] = dot<float>(hidden_sums.row(index), hidden.row(index), hidden.columns);
       add_scaled(input_sums.row(index), 1, inputs.columns, gradient_of(op.input).row(rows[index]));
     }
   }

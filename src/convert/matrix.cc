@@ -1,8 +1,6 @@
 #include "convert/matrix.h"
 
 #include <algorithm>
-#include <array>
-#include <numeric>
 
 #include "quant/decode.h"
 
@@ -13,18 +11,6 @@ Matrix Matrix::copy_of(const FloatRows& source) {
   for (std::size_t row = 0; row < source.rows; ++row)
     std::copy_n(source.values + row * source.stride, source.columns, copy.row(row));
   return copy;
-}
-
-// Several sums, which the compiler can keep in vectors.
-float dot_of(const float* left, const float* right, std::size_t size) {
-  std::array<float, 16> sums{};
-  std::size_t start = 0;
-  for (; start + sums.size() <= size; start += sums.size()) {
-    for (std::size_t lane = 0; lane < sums.size(); ++lane)
-      sums[lane] += left[start + lane] * right[start + lane];
-  }
-  for (; start < size; ++start) sums[0] += left[start] * right[start];
-  return std::accumulate(sums.begin(), sums.end(), 0.0F);
 }
 
 void add_scaled(const float* values, float weight, std::size_t size, float* sum) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/dot.h"
 #include "convert/quantiser.h"
 
 namespace sedum {
@@ -22,7 +23,6 @@ struct Matrix {
   FloatRows view() const { return {values.data(), rows, columns, columns}; }
 };
 
-float dot_of(const float* left, const float* right, std::size_t size);
 // sum += weight x values
 void add_scaled(const float* values, float weight, std::size_t size, float* sum);
 

@@ -190,7 +190,7 @@ class Measurement {
     for (std::size_t row = 0; row < product.inputs.rows; ++row) {
       const float* gradient = product.gradient.row(row);
       kernels_.scale(gradient, 1, energies.data(), weight.rows, weighted.data());
-      const double exposure = divergence(dot_of(weighted.data(), gradient, weight.rows));
+      const double exposure = divergence(dot<float>(weighted.data(), gradient, weight.rows));
       for (std::size_t format = 0; format < kIntegerFormatCount; ++format)
         result_.weights[product.weight].by_format[format] +=
             exposure * errors.by_input[format][row];

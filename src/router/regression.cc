@@ -5,25 +5,12 @@
 #include <cmath>
 #include <limits>
 
+#include "base/dot.h"
+
 namespace sedum::router {
 namespace {
 
 using Matrix = std::vector<std::vector<double>>;  // Symmetric or triangular: only the lower half.
-
-// Several sums at once, which the compiler can keep in vectors.
-template <typename Number>
-Number dot(const Number* left, const Number* right, std::size_t size) {
-  std::array<Number, 16> sums{};
-  std::size_t index = 0;
-  for (; index + sums.size() <= size; index += sums.size()) {
-    for (std::size_t lane = 0; lane < sums.size(); ++lane)
-      sums[lane] += left[index + lane] * right[index + lane];
-  }
-  Number total = 0;
-  for (; index < size; ++index) total += left[index] * right[index];
-  for (const Number sum : sums) total += sum;
-  return total;
-}
 
 // Gives each column a mean of zero and a variance of one, and can undo that in a fit.
 class Scaling {

@@ -54,8 +54,8 @@ class Backward : public ::testing::Test {
           must(tape->record(input, value_of(input)));
       }
       if (node.is<ops::Logits>())
-        sum = dot_of(Matrix::copy_of(value_of(node.inputs[0])).row(0), direction.row(0),
-                     direction.values.size());
+        sum = dot<float>(Matrix::copy_of(value_of(node.inputs[0])).row(0), direction.row(0),
+                         direction.values.size());
       return Status();
     };
     const auto backend = must(make_cpu_backend(spec, weights, tools_.kernels, *pool_,
@@ -99,7 +99,7 @@ TEST_F(Backward, GivesEveryMatrixTheGradientThatFiniteDifferencesDo) {
     for (const auto& [id, gradient] : gradients) {
       // A step along the gradient, which should move the sum by this much.
       constexpr float kMove = 0.01F;
-      const float squares = dot_of(gradient.row(0), gradient.row(0), gradient.values.size());
+      const float squares = dot<float>(gradient.row(0), gradient.row(0), gradient.values.size());
       const auto moved = [&, id = id, &gradient = gradient](float move) {
         Weights weights = model->weights();
         Matrix values = decoded_rows(weights.tensors[id], 0, gradient.rows, *pool_);
