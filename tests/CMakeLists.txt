@@ -57,6 +57,10 @@ add_executable(speech_probe speech/speech_probe.cc)
 target_link_libraries(speech_probe PRIVATE sedum_core)
 target_compile_options(speech_probe PRIVATE -O0)
 
+add_executable(draft_head_probe runtime/draft_head_probe.cc)
+target_link_libraries(draft_head_probe PRIVATE sedum_core)
+target_compile_options(draft_head_probe PRIVATE -O0)
+
 add_executable(answer_probe constraints/answer_probe.cc)
 target_link_libraries(answer_probe PRIVATE sedum_core)
 target_compile_options(answer_probe PRIVATE -O0)

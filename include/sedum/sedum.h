@@ -235,9 +235,9 @@ SEDUM_API sedum_error* sedum_model_add_adapter(sedum_model* model, sedum_string 
                                                sedum_string folder);
 SEDUM_API sedum_error* sedum_model_remove_adapter(sedum_model* model, sedum_string name);
 
-/* Lets a smaller chat model with the same tokenizer draft tokens for this one, which makes replies
- * faster and never changes them. The model keeps `draft` alive, and NULL removes it. Replies that
- * are running keep the one that they began with. */
+/* Lets a smaller chat model with the same tokenizer, or a draft head, draft tokens for this one,
+ * which makes replies faster and never changes them. The model keeps `draft` alive, and NULL
+ * removes it. Replies that are running keep the one that they began with. */
 SEDUM_API sedum_error* sedum_model_set_draft(sedum_model* model, const sedum_model* draft);
 
 /* For heat, or for going to the background. All three return at once, take effect in the middle of

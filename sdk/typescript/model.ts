@@ -18,7 +18,7 @@ export interface ModelOptions extends TaskOptions {
 }
 
 export type ModelDescription = Open<{
-  task: Known<"chat" | "speech" | "embed">;
+  task: Known<"chat" | "speech" | "embed" | "draft">;
   takes_images: boolean;
   takes_sound: boolean;
   family: string;

@@ -103,17 +103,18 @@ struct StepInput {
   }
 };
 
-// Asks a decoder for the last token's residual stream after these layers, one row after another.
+// Asks a decoder for the last tokens' residual stream after these layers, one layer after another.
 struct HiddenStates {
   std::span<const std::size_t> layers;
   float* values = nullptr;
+  std::size_t rows = 1;
 };
 
 struct StepOutput {
   // How many of the last rows of the graph's result are wanted. An encoder gives all or none.
   std::size_t rows = 0;
   float* values = nullptr;
-  HiddenStates hidden;  // This needs a row of the result too.
+  HiddenStates hidden;  // This needs as many rows of the result too.
 };
 
 struct StepControl {
@@ -194,6 +195,7 @@ class Backend {
   // The most memory that the step would add to its state. Only the shape of its input is read.
   std::size_t growth(const Step& step) const {
     if (step.encodes()) return growth_to_encode(step);
+    if (step.graph->only_reads_state()) return 0;
     return step.state->growth(step.input.position, step.input.position + step.rows());
   }
   virtual std::size_t growth_to_encode(const Step& /*step*/) const { return 0; }
@@ -215,7 +217,7 @@ class Backend {
 // Back ends call this first. It drops whatever a failed step left.
 inline Status start_step(const Step& step) {
   const std::size_t position = step.input.position;
-  if (step.state->truncate(position) == position) return {};
+  if (step.graph->only_reads_state() || step.state->truncate(position) == position) return {};
   return fail(ErrorKind::kInternal, "the state does not reach position {}", position);
 }
 

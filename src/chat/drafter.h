@@ -6,6 +6,7 @@
 #include <atomic>
 #include <vector>
 
+#include "backends/backend.h"
 #include "base/token.h"
 
 namespace sedum {
@@ -30,6 +31,8 @@ class Drafter {
   // It ends where further tokens are too unlikely to repay their cost. It cannot fail, since a
   // reply needs no draft.
   virtual std::vector<Token> draft(const DraftRequest& request) = 0;
+  // What it needs of the step that checks these draft tokens, whichever drafter gave them.
+  virtual HiddenStates watch(std::span<const Token> /*checked*/) { return {}; }
 };
 
 // How often guesses of one kind have been right of late. It starts from a few imagined ones.

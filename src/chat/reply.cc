@@ -263,7 +263,7 @@ Status Reply::feed_prompt() {
 // Leaves the logits that follow the last token in the current row.
 Status Reply::decode() {
   if (request_.options.speculate && !speculation_)
-    speculation_.emplace(session_->executor(), request_.prompt.tokens);
+    speculation_.emplace(*session_, request_.prompt.tokens);
   if (speculation_) {
     for (const Token token : unfed_) speculation_->add(token);
   }
@@ -293,7 +293,8 @@ Status Reply::decode() {
   logits_.resize(std::max(size, logits_.size()));
   const std::size_t held = session_->length();
   const Clock::time_point start = Clock::now();
-  Status status = session_->feed(fed, std::span(logits_).first(size), &cancelled_);
+  Status status = session_->feed(fed, std::span(logits_).first(size), &cancelled_,
+                                 speculation_ ? speculation_->watch(draft_) : HiddenStates{});
   if (!speculation_) return status;
   speculation_->record_step(rows + draft_.size(), milliseconds(Clock::now() - start) / 1000);
   // A draft model must not take the room that the conversation needs.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "chat/head_drafter.h"
 #include "chat/model_drafter.h"
 
 namespace sedum {
@@ -16,11 +17,14 @@ constexpr std::size_t kRecentSteps = 32;
 
 }  // namespace
 
-Speculation::Speculation(const Executor& executor, std::span<const Token> prompt)
-    : lookup_(prompt) {
-  if (std::shared_ptr<Executor> draft = executor.draft())
-    model_ = std::make_unique<ModelDrafter>(std::move(draft), prompt,
-                                            executor.model().spec().vocabulary_size);
+Speculation::Speculation(Session& session, std::span<const Token> prompt) : lookup_(prompt) {
+  const ModelSpec& spec = session.model().spec();
+  std::shared_ptr<Executor> draft = session.executor().draft();
+  if (draft && !draft->model().spec().is_draft_head()) {
+    model_ = std::make_unique<ModelDrafter>(std::move(draft), prompt, spec.vocabulary_size);
+  } else if (draft || spec.draft_head) {
+    model_ = std::make_unique<HeadDrafter>(session, std::move(draft));
+  }
 }
 
 void Speculation::add(Token token) {

@@ -4,16 +4,21 @@
 #include <memory>
 
 #include "chat/lookup_drafter.h"
-#include "runtime/executor.h"
+#include "runtime/session.h"
 
 namespace sedum {
 
 class Speculation {
  public:
-  Speculation(const Executor& executor, std::span<const Token> prompt);
+  // The session must outlive it.
+  Speculation(Session& session, std::span<const Token> prompt);
 
   void add(Token token);
   std::vector<Token> draft(std::size_t most, Sampler& sampler, const std::atomic<bool>* cancelled);
+  // What the step that checks this draft must give besides logits.
+  HiddenStates watch(std::span<const Token> draft) {
+    return model_ ? model_->watch(draft) : HiddenStates{};
+  }
   // Of a step that checked a draft, or that had none.
   void record_step(std::size_t rows, double seconds);
   // Frees what a draft model holds, for the rest of the reply. Gives whether there was one.
@@ -30,7 +35,7 @@ class Speculation {
   };
 
   LookupDrafter lookup_;
-  std::unique_ptr<Drafter> model_;  // Optional.
+  std::unique_ptr<Drafter> model_;  // A draft model or a draft head, if there is either.
   StepTimes times_;
 };
 

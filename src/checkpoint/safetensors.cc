@@ -49,9 +49,8 @@ std::optional<Encoding> encoding_of(std::string_view type) {
   return std::nullopt;
 }
 
-// Checkpoints put the same parts under many names. This gives the one that families use, or nothing
-// for a part that none has.
-std::optional<std::string> canonical_name(std::string_view name) {
+// Checkpoints put the same parts under many names. This gives the one that families use.
+std::string canonical_name(std::string_view name) {
   constexpr std::pair<std::string_view, std::string_view> kRenamed[] = {
       {"model.language_model.", "model."},
       {"model.text_model.", "model."},
@@ -70,6 +69,7 @@ std::optional<std::string> canonical_name(std::string_view name) {
       {"model.embed_vision.", "multi_modal_projector."},
       {"model.connector.", "multi_modal_projector."},
       {"model.multi_modal_projector.", "multi_modal_projector."},
+      {"model.mtp.", "mtp."},
       {"bert.", ""},
       {"distilbert.", ""},
       {"mpnet.", ""},
@@ -77,7 +77,6 @@ std::optional<std::string> canonical_name(std::string_view name) {
   for (const auto& [from, to] : kRenamed) {
     if (name.starts_with(from)) return formatted("{}{}", to, name.substr(from.size()));
   }
-  if (name.starts_with("mtp.") || name.starts_with("model.mtp.")) return std::nullopt;
   return std::string(name);
 }
 
@@ -136,13 +135,14 @@ Status Safetensors::add_bytes(Bytes bytes, const std::string& path, std::string_
 
   const Bytes body = bytes.subspan(kPrefix + text->size());
   for (const auto& [name, record] : header->items()) {
-    const auto known = canonical_name(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
-    if (name == "__metadata__" || !known) continue;
+    const std::string known =
+        canonical_name(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
+    if (name == "__metadata__") continue;
     try {
       const std::array<std::uint64_t, 2> range = record.at("data_offsets");
       const auto data = slice(body, range[0], range[1] - range[0]);
       if (!data) return damaged(formatted("it is truncated inside `{}`", name));
-      entries_[*known] = {.type = record.at("dtype"), .shape = record.at("shape"), .data = *data};
+      entries_[known] = {.type = record.at("dtype"), .shape = record.at("shape"), .data = *data};
     } catch (const Json::exception&) {
       return damaged(formatted("the record of `{}` is malformed", name));
     }

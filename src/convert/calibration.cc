@@ -183,6 +183,20 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
   return calibration;
 }
 
+std::vector<Siblings> group_draft_head(const Original& model) {
+  const Graph& graph = model.spec.draft_head->graph;
+  std::vector<Siblings> groups;
+  std::set<NodeId> inputs;
+  for (const Node& node : graph.nodes) {
+    const ops::Linear* layer = node.matmul();
+    if (layer == nullptr || !model.spec.weights[layer->weight].only_drafts) continue;
+    const std::vector<double> even(graph.nodes[layer->input].columns, 1);
+    if (inputs.insert(layer->input).second)
+      groups.push_back(siblings_of(model, graph, layer->input, even));
+  }
+  return groups;
+}
+
 // Padding is part of such a model's input, so some is left.
 std::size_t calibration_samples(const AudioConfig& audio) {
   if (audio.decoding == SpeechDecoding::kChat) return audio.most_samples() / 3;

@@ -72,8 +72,9 @@ class Conversion {
 
   Status decide(const ConvertOptions& options, const std::string& destination) {
     model_.settings.quant = recipe_.name;
-    const bool measured = recipe_.rounds() || needs_smoothing(options.cache) ||
-                          (recipe_.keeps_blocks && stored_bits() < kMostBitsForInt8Cache);
+    const bool measured = !spec().is_draft_head() &&
+                          (recipe_.rounds() || needs_smoothing(options.cache) ||
+                           (recipe_.keeps_blocks && stored_bits() < kMostBitsForInt8Cache));
     if (const auto& audio = spec().sound ? spec().sound : spec().audio; audio && kHasSpeech) {
       const std::size_t samples = calibration_samples(*audio);
       original_.frames = LogMel(*audio, quantiser_.kernels).of(synthetic_speech(samples));
@@ -88,6 +89,8 @@ class Conversion {
                              part_of(progress_, 0, share)));
     }
     if (recipe_.rounds()) group_gathered_tables();
+    if (recipe_.rounds() && spec().draft_head)
+      std::ranges::move(group_draft_head(original_), std::back_inserter(calibration_.groups));
     if (recipe_.keeps_grids) find_grids();
     for (std::size_t index = 0; index < spec().kv_caches.size(); ++index) {
       const CachePrecision own =

@@ -128,8 +128,10 @@ Result<Prepared> prepare(ModelMetadata architecture, const ConvertOptions& optio
                          const std::function<Status(ModelMetadata&)>& read) {
   Prepared job{.model = std::move(architecture), .options = options};
   const ModelSpec& spec = job.model.spec;
-  if (options.bits != 0 && (spec.audio || spec.embedding))
+  if (options.bits != 0 && spec.task() != "chat")
     return fail(ErrorKind::kUnsupported, "`bits` is supported only for chat models");
+  if (!options.cache.empty() && spec.is_draft_head())
+    return fail(ErrorKind::kInvalidArgument, "a draft head has no cache; leave out `cache`");
   job.recipe = options.quant.empty() ? &default_recipe(spec) : recipe_named(options.quant);
   SEDUM_ASSIGN(job.kernels, select_kernels());
   SEDUM_ASSIGN(job.pool, ThreadPool::create(options.threads));

@@ -35,6 +35,8 @@ bool is_sensitive(const Graph& graph, NodeId id) {
 }
 
 bool keeps_eight_bits(const ModelSpec& model, WeightId id) {
+  // A draft head is small, and is rounded without having been measured.
+  if (model.weights[id].only_drafts) return !is_output_head(model, id);
   const Graph& graph = model.graphs[model.weights[id].graph];
   for (NodeId node = 0; node < graph.nodes.size(); ++node) {
     const ops::Linear* layer = graph.nodes[node].matmul();
@@ -84,7 +86,7 @@ Section section_of(const ModelSpec& model, WeightId id) {
   const WeightSpec& weight = model.weights[id];
   if (weight.is_vector()) return Section::kSmall;
   if (weight.origin.experts > 0) return Section::kExperts;
-  const bool in_tower = model.vision && weight.graph != model.decoder()->index;
+  const bool in_tower = model.vision && weight.graph < model.decoder()->index;
   return weight.multiplied && !in_tower ? Section::kStreamed : Section::kGathered;
 }
 

@@ -179,12 +179,6 @@ Attended causal_attention(Value queries, Value keys, Value values, Scope place, 
   return {builder.add(op, queries.columns), cache};
 }
 
-Value shared_attention(Value queries, const Attended& source, Heads heads) {
-  queries.builder->require(queries.columns == source.output.columns,
-                           "layers that share keys must have the same heads");
-  return cross_attention(queries, source.cache, heads);
-}
-
 Value cross_attention(Value queries, std::size_t cache, Heads heads) {
   return queries.builder->add(ops::Attention{.queries = queries.node,
                                              .cache = cache,

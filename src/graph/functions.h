@@ -86,9 +86,7 @@ Value mixture_of_experts(Value x, Value router_logits, Scope weights, Experts sh
 
 // Appends the keys and values to a KV cache named by `place`, and attends to it.
 Attended causal_attention(Value queries, Value keys, Value values, Scope place, Heads heads);
-// `source` is an earlier layer with the same heads.
-Value shared_attention(Value queries, const Attended& source, Heads heads);
-// Attends to a cache that an encoder has filled.
+// Attends to a cache that an encoder, or an earlier layer, has filled.
 Value cross_attention(Value queries, std::size_t cache, Heads heads);
 
 Value causal_conv(Value x, Scope weights, Convolution shape);

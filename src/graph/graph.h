@@ -110,6 +110,8 @@ struct Graph {
 
   // Any other graph is an encoder, which takes all of its input in one step.
   bool is_decoder() const { return input.kind == InputKind::kTokenStream; }
+  // Such a decoder attends to what another has computed, and its steps leave the state alone.
+  bool only_reads_state() const { return is_decoder() && !last_state_writer; }
   std::size_t result_width() const { return result ? nodes[*result].columns : 0; }
   // The node's reader, if there is just one and it is of this operation.
   template <typename T>
@@ -166,7 +168,8 @@ struct WeightSpec {
   bool gathered = false;
   bool multiplied = false;
   Origin origin;
-  std::size_t graph = 0;  // The first that uses it.
+  std::size_t graph = 0;     // The first that uses it,
+  bool only_drafts = false;  // unless that is a draft head, which is not among a model's graphs.
 
   bool is_vector() const { return !gathered && !multiplied; }
 };

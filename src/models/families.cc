@@ -27,6 +27,7 @@ constexpr std::array kFamilies = {
     Family{"gemma2", build_gemma2},
     Family{"gemma3_text", build_gemma3, Embeds::kWithPipeline},
     Family{"gemma4_text", build_gemma4},
+    Family{"gemma4_assistant", build_gemma4_assistant},
     Family{"granite", build_granite},
     Family{"granitemoe", build_granite_moe},
     Family{"granitemoehybrid", build_granite4},
@@ -62,6 +63,7 @@ struct Multimodal {
 constexpr std::array kMultimodal = {
     Multimodal{"gemma3", "gemma3_text", build_gemma3_tower},
     Multimodal{"gemma4", "gemma4_text", build_gemma4_towers, true},
+    Multimodal{"gemma4_assistant", "gemma4_assistant"},
     Multimodal{"idefics3", "llama", build_smolvlm_tower},
     Multimodal{"lfm2_vl", "lfm2", build_lfm2_tower},
     Multimodal{"lfm2-vl", "lfm2", build_lfm2_tower},
@@ -87,7 +89,8 @@ Json text_part(const Json& whole, const Multimodal* multimodal) {
     // Idefics3 and Mistral 3 can have any decoder, so there the config's own word stands.
     const bool is_open = multimodal->text_type == "llama" || multimodal->text_type == "mistral";
     if (!is_open || !text.contains("model_type")) text["model_type"] = multimodal->text_type;
-    for (const char* key : {"tie_word_embeddings", "quantization_config", kPipelineKey}) {
+    for (const char* key : {"tie_word_embeddings", "quantization_config", "backbone_hidden_size",
+                            kPipelineKey, kHasDraftHeadKey}) {
       if (whole.contains(key)) text[key] = whole[key];
     }
   }
@@ -146,6 +149,7 @@ Result<ModelSpec> build_model_spec(std::string_view config_json) {
     builder.ignore("multi_modal_projector.");
   }
   if (!builder.task.sound) builder.ignore("audio_tower.");
+  builder.ignore("mtp.");
   if (embeds) builder.task.embedding = read_embedding(config);
   family->build(builder, config);
   SEDUM_TRY(config.status());
@@ -156,6 +160,7 @@ Result<ModelSpec> build_model_spec(std::string_view config_json) {
                 model_type);
   }
   SEDUM_ASSIGN(ModelGraphs graphs, std::move(builder).finish());
+  if (task.draft_head) set_draft_head_apart(graphs, *task.draft_head);
   return ModelSpec{std::move(graphs), std::move(task),
                    has_tower ? std::string(multimodal->model_type) : model_type};
 }

@@ -15,6 +15,7 @@ void build_distilbert(ModelBuilder& builder, const Config& config);
 void build_gemma2(ModelBuilder& builder, const Config& config);
 void build_gemma3(ModelBuilder& builder, const Config& config);
 void build_gemma4(ModelBuilder& builder, const Config& config);
+void build_gemma4_assistant(ModelBuilder& builder, const Config& config);
 void build_granite(ModelBuilder& builder, const Config& config);
 void build_granite4(ModelBuilder& builder, const Config& config);
 void build_granite_moe(ModelBuilder& builder, const Config& config);

@@ -59,6 +59,28 @@ Value sparse_mlp(Value x, Scope w, const Config& config) {
   return routed + shared * repeat_columns(gate, x.columns);
 }
 
+// Only its first layer is used, over and over, as other engines do.
+void draft_head(ModelBuilder& builder, const Config& config, const DecoderShape& shape) {
+  const Scope head{"mtp"};
+  const Scope w = head / "layers" / 0;
+  Value x = linear(begin_draft_head(builder, shape.width), head / "fc", {shape.width});
+  const auto input_norm = [&](const char* name) {
+    return ops::Norm{
+        .group = shape.width,
+        .epsilon = shape.norm.epsilon,
+        .weight = builder.vector(head / name / "weight", shape.width, Origin::Change::kPlusOne)};
+  };
+  builder.task.draft_head = {.model_width = shape.width,
+                             .embedding_norm = input_norm("pre_fc_norm_embedding"),
+                             .hidden_norm = input_norm("pre_fc_norm_hidden")};
+  x = x + gated_attention(rms_norm(x, w / "input_layernorm", shape.norm), w / "self_attn", shape);
+  x = x + gated_mlp(rms_norm(x, w / "post_attention_layernorm", shape.norm), w / "mlp",
+                    {.outputs = shape.mlp_width});
+  x = rms_norm(x, head / "norm", shape.norm);
+  builder.end_layer(x);
+  end_decoder(builder, x, config);
+}
+
 }  // namespace
 
 void build_qwen3_5(ModelBuilder& builder, const Config& given) {
@@ -88,6 +110,11 @@ void build_qwen3_5(ModelBuilder& builder, const Config& given) {
     return x + (is_sparse ? sparse_mlp(normed, w / "mlp", config)
                           : gated_mlp(normed, w / "mlp", {.outputs = shape.mlp_width}));
   });
+  // In a mixture, each draft token would read experts of its own, so drafting would not pay.
+  if (config.flag(kHasDraftHeadKey, false) && !is_sparse &&
+      !config.flag("mtp_use_dedicated_embeddings", false)) {
+    draft_head(builder, config, shape);
+  }
 }
 
 }  // namespace sedum

@@ -6,6 +6,7 @@
 
 #include "graph/builder.h"
 #include "nn/audio_config.h"
+#include "nn/draft_head.h"
 #include "nn/vision_config.h"
 
 namespace sedum {
@@ -30,13 +31,18 @@ struct TaskSettings {
   std::optional<VisionConfig> vision;
   std::optional<EmbeddingConfig> embedding;
   std::optional<AudioConfig> sound;  // For a second tower, beside that for vision.
-  std::size_t layers = 0;            // Of its decoder, or else of its encoder.
+  std::optional<DraftHeadConfig> draft_head;
+  std::size_t layers = 0;  // Of its decoder, or else of its encoder.
 };
 
 struct ModelSpec : ModelGraphs, TaskSettings {
   std::string family;
 
-  std::string_view task() const { return audio ? "speech" : embedding ? "embed" : "chat"; }
+  // If so it runs only beside the model that it was trained for.
+  bool is_draft_head() const { return draft_head && draft_head->graph.index == 0; }
+  std::string_view task() const {
+    return audio ? "speech" : embedding ? "embed" : is_draft_head() ? "draft" : "chat";
+  }
   bool takes_tokens() const { return graphs.back().input.takes_tokens(); }
   const Graph& sound_tower() const { return graphs[1]; }
   // The width of the decoder's residual stream.

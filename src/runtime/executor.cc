@@ -21,6 +21,7 @@ Result<std::shared_ptr<Executor>> Executor::create(std::shared_ptr<const Model> 
   Executor* self = executor.get();
   if (options.backend.empty()) options.backend = "auto";
   SEDUM_TRY(self->start_base(options));
+  if (self->spec().is_draft_head()) options.backend = self->placement_->base().name();
   self->budget_ = std::make_unique<MemoryBudget::Client>(MemoryBudget::Client::Needs{
       .pager = self->pager_,
       .fixed_bytes = self->fixed_bytes(),

@@ -75,7 +75,7 @@ class Executor {
   Adapters& adapters() { return adapters_; }
   // Reads a PEFT adapter. From then on the model runs on the CPU, since no accelerator has them.
   Status add_adapter(const std::string& name, const std::string& folder);
-  // A smaller model that drafts tokens for this one's replies, or null. Both are safe at any time.
+  // A smaller model or a draft head that drafts for this one, or null. Both are safe at any time.
   Status set_draft(std::shared_ptr<Executor> draft);
   std::shared_ptr<Executor> draft() const;
   // Only for a model that takes images.
@@ -95,6 +95,14 @@ class Executor {
   }
   // It fails if the step's state is lost.
   Status run(Step step);
+  // For a draft head, whose graph is run apart from the model's own. The back end is of the same
+  // kind as the one that `beside` falls back on, so that it can read that one's states.
+  Result<std::unique_ptr<Backend>> make_side_backend(const ModelGraphs& graphs,
+                                                     const Weights& weights, std::size_t max_rows,
+                                                     const Executor& beside);
+  Status run_aside(Backend& backend, Step step);
+  // The token's row of the decoder's table.
+  Status read_embedding(Token token, std::span<float> row, const std::atomic<bool>* cancelled);
   // Does `work`, which runs steps on `state`. If that state is lost with an accelerator, it is
   // replaced by an empty one on the CPU, and `work` is done again, from whatever the state had been
   // computed from.
@@ -120,6 +128,7 @@ class Executor {
   std::uint64_t bytes_to_transcribe() const;
   // For a reply's logits. The model's own share has room for one reply at a time.
   Result<SharedReservation> reserve_for_reply();
+  std::size_t replies() const { return replies_; }
 
  private:
   explicit Executor(std::shared_ptr<const Model> model);

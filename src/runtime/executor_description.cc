@@ -35,6 +35,7 @@ Json Executor::describe() const {
       {"task", spec().task()},
       {"takes_images", model_->attachment_processor() != nullptr},
       {"takes_sound", model_->takes_sound()},
+      {"has_draft_head", spec().draft_head.has_value()},
       {"quant", model_->settings().quant},
       {"format_version", model_->file().version()},
       {"parameters", spec().parameters()},

@@ -1,6 +1,10 @@
-// Pairing a model with one that drafts for it.
+// Pairing a model with one that drafts for it, and running a draft head.
 #include <mutex>
 
+#include "backends/cpu/cpu_backend.h"
+#include "backends/host_rows.h"
+#include "backends/reference/reference.h"
+#include "runtime/draft_head_run.h"
 #include "runtime/executor.h"
 
 namespace sedum {
@@ -23,10 +27,11 @@ bool share_tokens(const Tokenizer& first, const Tokenizer& second) {
 
 Status check_pair(const Model& model, const Model& draft) {
   for (const Model* each : {&model, &draft}) {
-    if (each->spec().task() == "chat") continue;
+    if (each->spec().task() == "chat" || (each == &draft && draft.spec().is_draft_head())) continue;
     return fail(ErrorKind::kInvalidArgument, "drafting is for two chat models, and {} is not one",
                 each->file().name());
   }
+  if (draft.spec().is_draft_head()) SEDUM_TRY(DraftHeadRun::check_pair(model, draft));
   if (share_tokens(model.tokenizer(), draft.tokenizer())) return {};
   return fail(ErrorKind::kInvalidArgument,
               "{} cannot draft for {}, since their tokenizers differ; take a smaller model of the "
@@ -50,6 +55,37 @@ Status Executor::set_draft(std::shared_ptr<Executor> draft) {
 std::shared_ptr<Executor> Executor::draft() const {
   const std::lock_guard lock(pairing_mutex());
   return draft_;
+}
+
+Result<std::unique_ptr<Backend>> Executor::make_side_backend(const ModelGraphs& graphs,
+                                                             const Weights& weights,
+                                                             std::size_t max_rows,
+                                                             const Executor& beside) {
+  if (beside.placement_->base().name() == "reference")
+    return make_reference_backend(graphs, weights);
+  return make_cpu_backend(graphs, weights, *kernels_, *pool_,
+                          {.max_rows = max_rows, .pager = &pager_});
+}
+
+Status Executor::run_aside(Backend& backend, Step step) {
+  step.control.pause = &pause_;
+  const FairLock::Guard guard(lock_, step.control.cancelled);
+  return guard.granted() ? run_on(backend, {&step, 1}) : may_go_on(step.control);
+}
+
+Status Executor::read_embedding(Token token, std::span<float> row,
+                                const std::atomic<bool>* cancelled) {
+  const Tensor& table =
+      model_->weights().tensors[spec().decoder()->nodes[0].as<ops::TokenEmbedding>()->table];
+  std::vector<std::uint8_t> fetched(HostRows::fetched_bytes(table));
+  std::vector<float> padded(padded_width(table.columns));
+  const FairLock::Guard guard(lock_, cancelled);
+  if (!guard.granted()) return fail(ErrorKind::kCancelled, "cancelled");
+  return with_room_for(0, [&] {
+    HostRows{*kernels_, &pager_, fetched.data()}.gather(table, token, padded.data());
+    std::copy_n(padded.begin(), row.size(), row.begin());
+    return check_weights_were_read(&pager_);
+  });
 }
 
 }  // namespace sedum

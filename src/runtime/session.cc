@@ -17,6 +17,12 @@ Result<std::shared_ptr<Session>> Session::create(std::shared_ptr<Executor> execu
     return fail(ErrorKind::kInvalidArgument,
                 "{} is an embedding model: it gives vectors, and cannot chat", model.file().name());
   }
+  if (model.spec().is_draft_head()) {
+    return fail(ErrorKind::kInvalidArgument,
+                "{} is a draft head, and cannot chat; make it the draft of the model that it was "
+                "trained for",
+                model.file().name());
+  }
   const std::size_t most = model.spec().context_length;
   if (context > most) {
     return fail(ErrorKind::kInvalidArgument,

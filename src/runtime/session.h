@@ -45,6 +45,8 @@ class Session {
   // How many of the tokens the state holds. The rest, which it could not be cut back to, are
   // computed again by the next feed.
   std::size_t computed() const { return computed_; }
+  // For a graph that only reads it.
+  State& state() const { return *state_; }
 
   // Says whose request comes next. What it holds for another cache key is forgotten.
   void set_cache_scope(std::string key, bool is_private);

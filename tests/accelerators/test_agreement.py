@@ -5,7 +5,8 @@ import pytest
 import torch
 from accelerators.device import BACKEND, accelerated, assert_ran
 from speech import oracle
-from support.checkpoints import FAMILIES, MIXTURES, write_checkpoint
+from support.checkpoints import FAMILIES, HELLO, MIXTURES, write_checkpoint
+from support.draft_heads import IN_CYCLE, write_cycling
 from support.embedders import SHAPES, write_embedder
 from support.gguf_files import TYPES, VOCABULARY, random_tensors, write_gguf
 from support.library import LOGPROBS, Model, Session, convert
@@ -156,3 +157,19 @@ def test_one_conversation_leaves_nothing_in_the_next(family, tmp_path):
     first = Session(model).feed(TOKENS[:90], 2)
     Session(model).feed(TOKENS[:100:-1])
     assert np.array_equal(Session(model).feed(TOKENS[:90], 2), first)
+
+
+@pytest.mark.parametrize("family", ["qwen3_5", "gemma4"])
+def test_a_draft_head_guesses_wherever_it_can_read_what_it_needs(family, tmp_path):
+    path, head = write_cycling(tmp_path, family)
+    if is_declined(family, path):
+        return
+    model = accelerated(path)
+    if head:
+        model.set_draft(Model(head))
+    request = IN_CYCLE | {"messages": HELLO, "temperature": 0, "ignore_eos": True}
+    done = Session(model).generate(**request)
+    assert done["text"] == Session(model).generate(speculate=False, **request)["text"]
+    needs_caches_on_device = head is not None and BACKEND == "vulkan"
+    assert (done["usage"]["guessed_tokens"] > 30) != needs_caches_on_device
+    assert model.describe()["backend"] == BACKEND

@@ -4,6 +4,7 @@ import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support import library
 from support.checkpoints import FAMILIES, SAMPLED, write_checkpoint
 from support.library import Model, SedumError, Session, convert
 
@@ -53,6 +54,23 @@ def test_a_long_prompt_and_other_sessions_change_nothing(pair):
         assert (
             list(pool.map(lambda seed: reply(model, seed=seed, **request)[0], range(4))) == expected
         )
+
+
+def test_a_draft_gives_up_the_room_that_the_conversation_needs(pair):
+    gc.collect()
+    model = Model(pair[0])
+    model.set_draft(Model(pair[1]))
+    compared = 0
+    for ceiling in range(8 << 20, 40 << 20, 1 << 17):
+        try:
+            library.set_ceiling(ceiling)
+            expected, _ = reply(model, speculate=False, max_tokens=400)
+        except SedumError:
+            continue
+        assert reply(model, max_tokens=400)[0] == expected
+        if (compared := compared + 1) == 12:
+            break
+    assert compared == 12
 
 
 def test_a_draft_that_is_slower_than_its_model_is_left_alone(pair):

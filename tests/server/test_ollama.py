@@ -1,5 +1,7 @@
 """What is particular to Ollama's API, with the routes that get and remove models."""
 
+import shutil
+
 import numpy as np
 import pytest
 from cli.harness import wait_until
@@ -70,6 +72,16 @@ def test_keep_alive_closes_a_model_unless_it_is_used_again(serve, tiny_model):
     assert server.ask(path="/api/ps").json["models"][0]["expires_at"] > soon
     generate(prompt="a", keep_alive="50ms")
     wait_until(lambda: not names(server, "/api/ps"))
+
+
+def test_a_model_is_opened_again_with_its_draft(serve, tiny_model, tmp_path):
+    draft = shutil.copyfile(tiny_model, tmp_path / "draft.sedum")
+    server = serve(tiny_model, "--draft", draft)
+    request = SHORT | {"model": "tiny", "prompt": "a", "keep_alive": 0}
+    first, second = (server.ask(request, "/api/generate").json for _ in range(2))
+    assert first["response"] == second["response"]
+    draft.unlink()
+    assert "draft.sedum" in server.ask(request, "/api/generate").json["error"]
 
 
 @pytest.fixture

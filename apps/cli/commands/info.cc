@@ -88,12 +88,14 @@ void print_model(const LoadedModel& loaded, Checking checking) {
   print_row("Back end", fmt::format("{}, since {}", model.backend, model.backend_reason));
   if (checking == Checking::kEverything) print_row("Checksums", "all correct");
   if (model.task == Task::kSpeech) return print_row("Task", "speech to text");
+  if (model.task == Task::kDraft) return print_row("Task", "drafting, as another model's --draft");
   if (model.task == Task::kEmbed) return print_embedding(model);
   print_row("Task", model.takes_sound    ? "chat, with images and sound"
                     : model.takes_images ? "chat, with images"
                                          : "chat");
   print_row("Context", fmt::format("{} tokens", model.context_length));
   print_row("Chat template", model.has_chat_template ? "yes" : "no; use --raw");
+  if (model.has_draft_head) print_row("Draft head", "yes");
   std::vector<std::string> defaults;
   defaults.reserve(model.sampling.size());
   for (const auto& [name, value] : model.sampling)

@@ -6,7 +6,7 @@ import { watched } from "./watchdog.js";
 /**
  * @typedef {{private_bytes: number, mapped_bytes: number, peak_bytes: number, state_bytes: number,
  *   ceiling_bytes: number, device_bytes: number}} Memory
- * @typedef {"chat" | "speech" | "embed"} Task
+ * @typedef {"chat" | "speech" | "embed" | "draft"} Task
  * @typedef {{id: string, task?: Task, takes_images: boolean} & ({loaded: false} | {loaded: true,
  *   family: string, quant: string, parameters: number, context_length: number,
  *   file_bytes: number, backend: string})} ServedModel

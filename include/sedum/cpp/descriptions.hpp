@@ -38,8 +38,8 @@ struct DeviceLimits {
 
 // ---- Models ----
 
-enum class Task { kOther, kChat, kSpeech, kEmbed };
-constexpr auto names_of(Task) { return std::array{"chat", "speech", "embed"}; }
+enum class Task { kOther, kChat, kSpeech, kEmbed, kDraft };
+constexpr auto names_of(Task) { return std::array{"chat", "speech", "embed", "draft"}; }
 
 // Multiply-adds. The `last_rows` figures are the parts that are done only where logits are wanted.
 struct MacCounts {
@@ -94,6 +94,7 @@ struct ModelInfo {
   bool takes_images = false;
   bool takes_sound = false;
   bool has_chat_template = false;
+  bool has_draft_head = false;
   std::vector<Token> stop_tokens;
   Dictionary<double> sampling;
   std::optional<ExpertInfo> experts;
@@ -129,12 +130,12 @@ struct ModelInfo {
   std::optional<Dictionary<std::string>> prompts;
 
   SEDUM_JSON_MEMBERS(task, family, quant, parameters, layers, vocabulary_size, context_length,
-                     takes_images, takes_sound, has_chat_template, stop_tokens, sampling, experts,
-                     adapters, backend, backend_reason, fell_back, kernels, threads, placement,
-                     accelerators, shared_steps, file_bytes, weight_bytes_per_token,
-                     state_bytes_per_token, fixed_state_bytes, scratch_bytes, table_bytes,
-                     streamed_bytes, overhead_bytes, margin_bytes, macs, window, dimensions,
-                     pooling, normalized, prompts)
+                     takes_images, takes_sound, has_chat_template, has_draft_head, stop_tokens,
+                     sampling, experts, adapters, backend, backend_reason, fell_back, kernels,
+                     threads, placement, accelerators, shared_steps, file_bytes,
+                     weight_bytes_per_token, state_bytes_per_token, fixed_state_bytes,
+                     scratch_bytes, table_bytes, streamed_bytes, overhead_bytes, margin_bytes, macs,
+                     window, dimensions, pooling, normalized, prompts)
 };
 
 // From Model::render().

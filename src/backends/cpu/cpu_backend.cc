@@ -11,15 +11,18 @@ namespace {
 void copy_hidden_states(const Stage& stage, const Pass& pass) {
   const auto* linear = std::get_if<LinearStage>(&stage);
   const auto* rows = std::get_if<RowStage>(&stage);
-  float* out = pass.step.output.hidden.values;
-  for (const std::size_t layer : pass.step.output.hidden.layers) {
+  const HiddenStates& wanted = pass.step.output.hidden;
+  float* out = wanted.values;
+  for (const std::size_t layer : wanted.layers) {
     const NodeId id = pass.graph.hidden_states[layer];
     const std::size_t width = pass.graph.nodes[id].columns;
-    if ((linear != nullptr && linear->result == id) ||
+    if ((linear != nullptr && linear->result.value_or(linear->layers[0]) == id) ||
         (rows != nullptr && std::ranges::count(rows->nodes, id) > 0)) {
-      std::copy_n(pass.buffer(id).row(pass.end_row() - 1), width, out);
+      for (std::size_t row = 0; row < wanted.rows; ++row)
+        std::copy_n(pass.buffer(id).row(pass.end_row() - wanted.rows + row), width,
+                    out + row * width);
     }
-    out += width;
+    out += wanted.rows * width;
   }
 }
 
@@ -174,7 +177,8 @@ class CpuBackend : public Backend {
   }
 
   static Status begin(const Pass& pass) {
-    if (!pass.step.control.continues) SEDUM_TRY(pass.state().begin(pass.step));
+    if (!pass.step.control.continues && !pass.graph.only_reads_state())
+      SEDUM_TRY(pass.state().begin(pass.step));
     if (pass.pager != nullptr) pass.pager->expert_cache().pass_time(pass.rows());
     compute_angles(pass);
     return {};

@@ -51,7 +51,8 @@ class Lowering {
 
   bool is_prologue(NodeId id) const {
     const Node& node = nodes_[id];
-    if (!fuse_) return false;
+    if (!fuse_ || (graph_.is_decoder() && std::ranges::count(graph_.hidden_states, id) > 0))
+      return false;
     if (const auto* rope = node.as<ops::Rope>()) return prepares_heads(id, rope->head_dim);
     if (const auto* norm = node.as<ops::Norm>()) {
       return prepares_heads(id, norm->group) ||

@@ -157,8 +157,11 @@ class ForwardPass {
     float* out = step_.output.values;
     for (const Row& row : values_.back()) out = std::ranges::copy(row, out).out;
     out = step_.output.hidden.values;
-    for (const std::size_t layer : step_.output.hidden.layers)
-      out = std::ranges::copy(values_[graph.hidden_states[layer]].back(), out).out;
+    for (const std::size_t layer : step_.output.hidden.layers) {
+      const std::span<const Row> rows = values_[graph.hidden_states[layer]];
+      for (const Row& row : rows.last(step_.output.hidden.rows))
+        out = std::ranges::copy(row, out).out;
+    }
     return {};
   }
 

@@ -58,7 +58,7 @@ std::vector<Bytes> DeviceWeights::needed_parts(std::span<const Status> support) 
     if (values != nullptr) parts.push_back(bytes_of(std::span(values, size)));
   };
   for (WeightId id = 0; id < model.weights.size(); ++id) {
-    if (!support[model.weights[id].graph].ok()) continue;
+    if (model.weights[id].only_drafts || !support[model.weights[id].graph].ok()) continue;
     const Tensor& tensor = context_.weights.tensors[id];
     if (model.weights[id].is_vector()) add_floats(tensor.floats(), tensor.rows * tensor.columns);
     if (!model.weights[id].multiplied) continue;

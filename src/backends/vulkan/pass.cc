@@ -72,17 +72,18 @@ Value Pass::lower(const ops::Output& op) {
 }
 
 void Pass::copy_hidden_states() {
-  const std::size_t bytes = node().columns * sizeof(float);
+  const std::size_t row_bytes = node().columns * sizeof(float);
   std::size_t end = 0;
   for (const Step& step : steps_) {
     end += step.input.tokens.size();
     const HiddenStates& wanted = step.output.hidden;
+    const std::size_t bytes = wanted.rows * row_bytes;
     for (std::size_t index = 0; index < wanted.layers.size(); ++index) {
       if (graph_.hidden_states[wanted.layers[index]] != id_) continue;
-      float* out = wanted.values + index * node().columns;
-      const Range last_row = stored(values_[id_]).data->part((end - 1) * bytes, bytes);
-      const auto take = [out, bytes](const std::uint8_t* row) { std::memcpy(out, row, bytes); };
-      commands_.add(Copy{last_row, commands_.output(bytes, take)});
+      float* out = wanted.values + index * wanted.rows * node().columns;
+      const Range last_rows = stored(values_[id_]).data->part(end * row_bytes - bytes, bytes);
+      const auto take = [out, bytes](const std::uint8_t* rows) { std::memcpy(out, rows, bytes); };
+      commands_.add(Copy{last_rows, commands_.output(bytes, take)});
     }
   }
 }

@@ -68,7 +68,7 @@ impl TokenizeOptions {
 #[serde(default)]
 #[non_exhaustive]
 pub struct ModelInfo {
-    /// `chat`, `speech` or `embed`.
+    /// `chat`, `speech`, `embed` or `draft`.
     pub task: String,
     pub takes_images: bool,
     pub takes_sound: bool,

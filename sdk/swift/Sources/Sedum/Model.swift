@@ -93,7 +93,7 @@ public struct ModelInfo: JSONBacked {
   public let json: JSON
   public init(json: JSON) { self.json = json }
 
-  /// `chat`, `speech` or `embed`.
+  /// `chat`, `speech`, `embed` or `draft`.
   public var task: String { json["task"].text }
   public var takesImages: Bool { json["takes_images"].flag }
   public var takesSound: Bool { json["takes_sound"].flag }

@@ -155,7 +155,7 @@ final class Model {
 final class ModelInfo extends JsonView {
   const ModelInfo(super.json);
 
-  /// `chat`, `speech` or `embed`.
+  /// `chat`, `speech`, `embed` or `draft`.
   String get task => json.at('task');
   String get family => json.at('family');
   bool get takesImages => json.at<bool?>('takes_images') ?? false;

@@ -213,7 +213,7 @@ public class Model private constructor(number: Long) : AutoCloseable {
 }
 
 public class ModelInfo internal constructor(json: JsonObject) : JsonBacked(json) {
-    /** `chat`, `speech` or `embed`. */
+    /** `chat`, `speech`, `embed` or `draft`. */
     public val task: String get() = json.string("task")
     public val family: String get() = json.string("family")
     public val takesImages: Boolean get() = json.boolean("takes_images")
