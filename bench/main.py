@@ -6,6 +6,7 @@ sections (default: speed, speculation and, given --text, quality):
   accuracy     right answers at each precision, beside f32's, on the same three (needs --data)
   speculation  decode with speculation on and off, on 360M, and on 1.7B with 135M as its draft
   openvino     prefill and decode beside OpenVINO GenAI, on 360M
+  litert       the same beside LiteRT-LM
   gguf         imported files beside llama.cpp: speed on qwen3-0.6b; given --text, KL on 135M
   large        the memory that converting takes, on two shapes (needs 35 GB of disk)
   ceiling      speed and peak memory under --memory, on llama-3.2-1b (makes a memory cgroup)
@@ -51,6 +52,7 @@ import footprint
 import imported
 import large
 import listening
+import litert_peer
 import openvino_peer
 import programs
 import quality
@@ -90,6 +92,7 @@ DEFAULT_MODELS = {
     "accuracy": REAL_MODELS,
     "speculation": ("360M", "1.7B"),
     "openvino": ("360M",),
+    "litert": ("360M",),
     "tools": ("1.7B",),
     "agents": ("1.7B",),
     "constraints": ("135M", "1.7B"),
@@ -277,6 +280,8 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
         large.measure(workspace, model)
     elif section == "openvino":
         openvino_peer.measure(Comparison(workspace, model), options.rounds)
+    elif section == "litert":
+        litert_peer.measure(Comparison(workspace, model), options.rounds)
 
 
 def main() -> None:

@@ -34,6 +34,8 @@ KINDS = {
     "llama-bench decode": Kind("Against the given llama-bench: decode", 1.0),
     "openvino prefill": Kind("Against OpenVINO GenAI: prefill", 1.0),
     "openvino decode": Kind("Against OpenVINO GenAI: decode", 1.0),
+    "litert prefill": Kind("Against LiteRT-LM: prefill", 2.0),
+    "litert decode": Kind("Against LiteRT-LM: decode", 2.0),
 }
 MODEL_TARGETS = {
     (kind, model): target
