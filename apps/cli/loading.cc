@@ -52,20 +52,29 @@ std::string locate_model(const ModelChoice& choice) {
 }
 
 LoadedModel load_model(const ModelChoice& choice, Checking checking) {
-  // Both are converted before either is opened, which leaves a conversion all of the ceiling.
-  const std::string path = locate_model(choice);
-  const ModelChoice draft{.name = choice.draft.value_or(""),
-                          .backend = "cpu",
-                          .threads = choice.threads,
-                          .memory = choice.memory};
-  const std::string draft_path = choice.draft ? locate_model(draft) : "";
-  LoadedModel loaded = open_model(choice, path, checking);
+  LoadedModel loaded = open_model(choice, locate_model(choice), checking);
   if (!choice.quant.empty() && choice.quant != loaded.info.quant) {
     throw Failure("{} is {}, not {}; leave out --quant, or convert its checkpoint again",
                   without_query(choice.name), loaded.info.quant, choice.quant);
   }
-  if (choice.draft) loaded.model.set_draft(open_model(draft, draft_path, checking).model);
-  loaded.draft_path = draft_path;
+  return loaded;
+}
+
+LoadedModel load_with_draft(const ModelChoice& choice, std::size_t context) {
+  if (!choice.draft) return load_model(choice);
+  const ModelChoice draft{
+      .name = *choice.draft, .backend = "cpu", .threads = choice.threads, .memory = choice.memory};
+  // It is converted before either is opened, which leaves a conversion all of the ceiling.
+  const std::string path = locate_model(draft);
+  LoadedModel loaded = load_model(choice);
+  if (add_draft_if_it_fits(loaded.model, std::min(context, loaded.info.context_length),
+                           [&] { return open_model(draft, path).model; })) {
+    loaded.draft_path = path;
+  } else {
+    print_failure(
+        "running without the draft, since it would take room from the context; "
+        "raise --memory, or lower --context");
+  }
   return loaded;
 }
 

@@ -39,6 +39,8 @@ enum class Checking { kHeader, kEverything };
 
 // Refuses a .sedum file whose precision is not the one that was asked for.
 LoadedModel load_model(const ModelChoice& choice, Checking checking = Checking::kHeader);
+// With any draft too, if that fits beside sessions of this context.
+LoadedModel load_with_draft(const ModelChoice& choice, std::size_t context);
 
 // The same for a file that has been located, at whatever precision it has.
 LoadedModel open_model(const ModelChoice& choice, const std::string& path,

@@ -32,6 +32,20 @@ Exception with_later_need(const Exception& error, std::uint64_t bytes) {
 
 // The worst case is one large picture. The app then holds the request as a tree and as text, the
 // library's parser holds it four times, and the picture's file is held up to three times.
+bool add_draft_if_it_fits(const Model& model, std::size_t context,
+                          const std::function<Model()>& open) {
+  try {
+    const std::size_t without = Session(model, {.context = context}).context();
+    const Model draft = open();
+    if (Session(model, {.context = context}).context() < without) return false;
+    model.set_draft(draft);
+    return true;
+  } catch (const Exception& error) {
+    if (is_ceiling_refusal(error)) return false;
+    throw;
+  }
+}
+
 std::uint64_t ceiling_to_read(const ModelInfo& model, std::size_t parsing_bytes) {
   return model.overhead_bytes + 3 * parsing_bytes;
 }

@@ -5,6 +5,8 @@
 // by what they know that they will need later.
 #pragma once
 
+#include <functional>
+
 #include "sedum/results.hpp"
 
 namespace sedum {
@@ -31,6 +33,11 @@ bool is_ceiling_refusal(const Exception& error);
 Exception ceiling_too_low(std::uint64_t ceiling, std::uint64_t needed);
 // Raises a refusal's figure by `bytes`. Any other error is returned as it is.
 Exception with_later_need(const Exception& error, std::uint64_t bytes);
+
+// Opens a draft for the model, unless the ceiling would then leave its sessions less context.
+// `context` is what they ask for. Gives whether there was room.
+bool add_draft_if_it_fits(const Model& model, std::size_t context,
+                          const std::function<Model()>& open);
 
 // The ceiling under which a request can be read: the app parses it and writes it out again, and the
 // library then parses that and opens its images. `parsing_bytes` is as JsonTextSize gives it.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/memory_ceiling.h"
+
 namespace sedum::server {
 namespace {
 
@@ -109,6 +111,8 @@ std::vector<ModelRegistry::ServedModel> ModelRegistry::served_models() const {
     }
   }
   for (ServedModel& served : served_models) served.info = info_at(served.path);
+  std::erase_if(served_models,
+                [](const ServedModel& served) { return task_of(served.info) == Task::kDraft; });
   for (const NamedAdapter& adapter : options_.adapters) {
     const auto base = std::ranges::find(served_models, adapter.model, &ServedModel::id);
     if (base != served_models.end())
@@ -187,9 +191,13 @@ std::shared_ptr<const OpenModel> ModelRegistry::open_file(const ServedModel& ser
     for (const NamedAdapter& adapter : options_.adapters) {
       if (adapter.model == served.id) opened->model.add_adapter(adapter.id, adapter.folder);
     }
-    if (const auto draft = draft_paths_.find(served.id); draft != draft_paths_.end())
-      opened->model.set_draft(Model(Store().pull(draft->second),
-                                    {.backend = "cpu", .threads = options_.model.threads}));
+    if (const auto draft = draft_paths_.find(served.id); draft != draft_paths_.end()) {
+      add_draft_if_it_fits(opened->model, std::min(options_.context, opened->info.context_length),
+                           [&] {
+                             return Model(Store().pull(draft->second),
+                                          {.backend = "cpu", .threads = options_.model.threads});
+                           });
+    }
     return opened;
   } catch (const Exception& error) {
     if (error.kind() == SEDUM_ERROR_OUT_OF_MEMORY) throw;

@@ -33,6 +33,8 @@ class Drafter {
   virtual std::vector<Token> draft(const DraftRequest& request) = 0;
   // What it needs of the step that checks these draft tokens, whichever drafter gave them.
   virtual HiddenStates watch(std::span<const Token> /*checked*/) { return {}; }
+  // Frees what it can, and drafts no more. It may be called during the step that is watched.
+  virtual void stop() {}
 };
 
 // How often guesses of one kind have been right of late. It starts from a few imagined ones.

@@ -18,11 +18,11 @@ class HeadDrafter final : public StepwiseDrafter {
   bool is_ready() const override;
   Logits catch_up(const std::atomic<bool>* cancelled) override;
   Logits follow(Token guess, const std::atomic<bool>* cancelled) override;
-  void close() override { run_.reset(); }
+  void close() override;
 
   const Executor& executor_;
   std::shared_ptr<Executor> separate_;
-  std::optional<DraftHeadRun> run_;
+  DraftHeadRun run_;
   std::vector<Token> checked_;
   // The row of that step whose logits give the next token, until the reply leaves the draft.
   std::optional<std::size_t> next_row_;

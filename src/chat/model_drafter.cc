@@ -48,12 +48,18 @@ Status ModelDrafter::open() {
 
 void ModelDrafter::close() {
   session_.reset();
+  logits_ = std::vector<float>();
   room_.reset();
-  executor_.reset();
 }
 
 ModelDrafter::Logits ModelDrafter::feed(std::span<const Token> tokens,
                                         const std::atomic<bool>* cancelled) {
+  // A step's own reservation could push an accelerator out.
+  const std::size_t length = session_->length();
+  if (const std::uint64_t growth = executor_->state_bytes(length + tokens.size()) -
+                                   (length == 0 ? 0 : executor_->state_bytes(length))) {
+    SEDUM_TRY(Reservation::if_free(growth));
+  }
   const Clock::time_point start = Clock::now();
   const std::size_t own = executor_->model().spec().vocabulary_size;
   SEDUM_TRY(session_->feed(tokens, std::span(logits_).first(own), cancelled));

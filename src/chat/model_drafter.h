@@ -14,7 +14,7 @@ class ModelDrafter final : public StepwiseDrafter {
 
  private:
   void append(Token token) override;
-  bool is_ready() const override { return !tokens_.empty(); }
+  bool is_ready() const override { return !tokens_.empty() && !executor_->is_paused(); }
   Logits catch_up(const std::atomic<bool>* cancelled) override;
   Logits follow(Token guess, const std::atomic<bool>* cancelled) override {
     return feed({&guess, 1}, cancelled);

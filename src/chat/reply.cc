@@ -291,17 +291,12 @@ Status Reply::decode() {
   // All at once, since growing would hold two copies for a moment.
   if (size > logits_.capacity()) logits_.reserve(kMaxGemvRows * width);
   logits_.resize(std::max(size, logits_.size()));
-  const std::size_t held = session_->length();
   const Clock::time_point start = Clock::now();
   Status status = session_->feed(fed, std::span(logits_).first(size), &cancelled_,
                                  speculation_ ? speculation_->watch(draft_) : HiddenStates{});
-  if (!speculation_) return status;
-  speculation_->record_step(rows + draft_.size(), milliseconds(Clock::now() - start) / 1000);
-  // A draft model must not take the room that the conversation needs.
-  if (status.ok() || status.error().kind != ErrorKind::kOutOfMemory || !speculation_->drop_model())
-    return status;
-  session_->truncate(held);
-  return session_->feed(fed, std::span(logits_).first(size), &cancelled_);
+  if (speculation_)
+    speculation_->record_step(rows + draft_.size(), milliseconds(Clock::now() - start) / 1000);
+  return status;
 }
 
 Status Reply::advance() {

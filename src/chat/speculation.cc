@@ -25,11 +25,16 @@ Speculation::Speculation(Session& session, std::span<const Token> prompt) : look
   } else if (draft || spec.draft_head) {
     model_ = std::make_unique<HeadDrafter>(session, std::move(draft));
   }
+  if (model_) memory_.emplace(session.executor().drafters(), [this] { model_->stop(); });
 }
 
 void Speculation::add(Token token) {
   lookup_.add(token);
-  if (model_) model_->add(token);
+  if (model_) memory_->use([&] { model_->add(token); });
+}
+
+HiddenStates Speculation::watch(std::span<const Token> draft) {
+  return model_ ? memory_->use([&] { return model_->watch(draft); }) : HiddenStates{};
 }
 
 std::vector<Token> Speculation::draft(std::size_t most, Sampler& sampler,
@@ -42,12 +47,12 @@ std::vector<Token> Speculation::draft(std::size_t most, Sampler& sampler,
   const double fitted = (times_.covariance + kImaginedRowVariance * assumed) /
                         (times_.row_variance + kImaginedRowVariance);
   const double row_seconds = std::clamp(fitted, assumed / 2, times_.seconds / times_.rows);
-  std::vector<Token> guessed =
-      model_->draft({.most = most,
-                     .sampler = &sampler,
-                     .step_seconds = times_.seconds - row_seconds * (times_.rows - 1),
-                     .row_seconds = row_seconds,
-                     .cancelled = cancelled});
+  const DraftRequest request{.most = most,
+                             .sampler = &sampler,
+                             .step_seconds = times_.seconds - row_seconds * (times_.rows - 1),
+                             .row_seconds = row_seconds,
+                             .cancelled = cancelled};
+  std::vector<Token> guessed = memory_->use([&] { return model_->draft(request); });
   return guessed.empty() ? copied : guessed;
 }
 
@@ -63,7 +68,5 @@ void Speculation::record_step(std::size_t rows, double seconds) {
   times_.row_variance = (1 - weight) * (times_.row_variance + weight * more_rows * more_rows);
   times_.covariance = (1 - weight) * (times_.covariance + weight * more_rows * more_seconds);
 }
-
-bool Speculation::drop_model() { return std::exchange(model_, nullptr) != nullptr; }
 
 }  // namespace sedum

@@ -16,13 +16,9 @@ class Speculation {
   void add(Token token);
   std::vector<Token> draft(std::size_t most, Sampler& sampler, const std::atomic<bool>* cancelled);
   // What the step that checks this draft must give besides logits.
-  HiddenStates watch(std::span<const Token> draft) {
-    return model_ ? model_->watch(draft) : HiddenStates{};
-  }
+  HiddenStates watch(std::span<const Token> draft);
   // Of a step that checked a draft, or that had none.
   void record_step(std::size_t rows, double seconds);
-  // Frees what a draft model holds, for the rest of the reply. Gives whether there was one.
-  bool drop_model();
 
  private:
   // Running means over the recent steps, for a straight line of seconds against rows.
@@ -37,6 +33,7 @@ class Speculation {
   LookupDrafter lookup_;
   std::unique_ptr<Drafter> model_;  // A draft model or a draft head, if there is either.
   StepTimes times_;
+  std::optional<Dispensable> memory_;  // Of `model_`, which is used only through this.
 };
 
 }  // namespace sedum

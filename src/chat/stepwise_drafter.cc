@@ -21,7 +21,7 @@ std::size_t class_of(float confidence) {
 }  // namespace
 
 void StepwiseDrafter::add(Token token) {
-  if (has_failed_) return;
+  if (has_stopped_) return;
   if (!pending_.empty()) {
     const bool hit = pending_.front().token == token;
     hit_rate_.add(hit);
@@ -66,15 +66,14 @@ Result<std::vector<Token>> StepwiseDrafter::guess_ahead(const DraftRequest& requ
 }
 
 std::vector<Token> StepwiseDrafter::draft(const DraftRequest& request) {
-  if (has_failed_ || tokens_to_wait_ > 0 || !is_ready()) return {};
+  if (has_stopped_ || tokens_to_wait_ > 0 || !is_ready()) return {};
   const bool is_trial = !is_worth_a_step(request, 1);
   next_wait_ = is_trial ? std::max(2 * next_wait_, kFirstWait) : 0;
   tokens_to_wait_ = next_wait_;
   pending_.clear();
   Result<std::vector<Token>> drafted = guess_ahead(request, is_trial);
   if (drafted.ok()) return *std::move(drafted);
-  has_failed_ = true;
-  close();
+  stop();
   return {};
 }
 

@@ -18,6 +18,10 @@ class StepwiseDrafter : public Drafter {
  public:
   void add(Token token) final;
   std::vector<Token> draft(const DraftRequest& request) final;
+  void stop() final {
+    has_stopped_ = true;
+    close();
+  }
 
  protected:
   using Clock = std::chrono::steady_clock;
@@ -31,7 +35,7 @@ class StepwiseDrafter : public Drafter {
   // These two give the logits that follow the reply so far, and those that follow a guess.
   virtual Logits catch_up(const std::atomic<bool>* cancelled) = 0;
   virtual Logits follow(Token guess, const std::atomic<bool>* cancelled) = 0;
-  // After a failure. Nothing else is called from then on.
+  // None of the others is called from then on.
   virtual void close() = 0;
 
   void record_step(Clock::time_point start);
@@ -51,7 +55,7 @@ class StepwiseDrafter : public Drafter {
   double step_seconds_ = 0;  // Zero until it is measured.
   std::size_t tokens_to_wait_;
   std::size_t next_wait_ = 0;
-  bool has_failed_ = false;
+  bool has_stopped_ = false;
 };
 
 }  // namespace sedum

@@ -209,7 +209,8 @@ Result<std::string> whole_config(const std::string& folder, std::string_view pro
   const auto lacks = [&](const char* tower) {
     return weights != nullptr && !weights->has_any_under(tower);
   };
-  if (weights != nullptr && weights->has_any_under("mtp.fc.")) (*config)[kHasDraftHeadKey] = true;
+  config->erase(kHasDraftHeadKey);
+  if (!lacks(kDraftHeadPrefix)) (*config)[kHasDraftHeadKey] = true;
   if (lacks("audio_tower.")) config->erase("audio_config");
   if (kHasImages && config->contains("vision_config") && !lacks("vision_tower.")) {
     SEDUM_ASSIGN((*config)[kProcessorKey], read_processor(folder));

@@ -27,6 +27,9 @@ class Safetensors : public Checkpoint {
     const auto first = entries_.lower_bound(prefix);
     return first != entries_.end() && first->first.starts_with(prefix);
   }
+  void forget_all_under(const std::string& prefix) {
+    std::erase_if(entries_, [&](const auto& entry) { return entry.first.starts_with(prefix); });
+  }
   Result<StoredTensor> stored(const std::string& name) const;
   // The number of elements in all tensors whose names end with `suffix`.
   std::size_t count_values(std::string_view suffix) const;

@@ -381,6 +381,30 @@ Status convert_weights(Prepared& job, const Checkpoint& checkpoint, const Adapte
   return {};
 }
 
+// A model is of use without its draft head, so one that is damaged is only noted.
+Status convert_folder(const std::string& source, const std::string& destination,
+                      const ConvertOptions& options, const Adapter* adapter) {
+  Result<Safetensors> checkpoint = Safetensors::open(source);
+  const auto attempt = [&]() -> Status {
+    // What is wrong with a config says more than that the weights are missing, so it comes first.
+    SEDUM_ASSIGN(Prepared job, prepare_folder(source, options, adapter,
+                                              checkpoint.ok() ? &*checkpoint : nullptr));
+    if (!checkpoint.ok()) return checkpoint.error();
+    return convert_weights(job, *checkpoint, adapter, destination);
+  };
+  Status status = attempt();
+  if (status.ok() || !checkpoint.ok() || status.error().kind != ErrorKind::kCorrupt ||
+      !checkpoint->has_any_under(kDraftHeadPrefix)) {
+    return status;
+  }
+  checkpoint->forget_all_under(kDraftHeadPrefix);
+  SEDUM_TRY(attempt());
+  if (options.progress)
+    options.progress("note", formatted("Its draft head is left out: {}.", status.error().message),
+                     0, 0);
+  return {};
+}
+
 // A model is of use without its towers, so a companion that cannot be imported is only noted.
 Status import_gguf(const std::string& source, const std::string& destination,
                    const ConvertOptions& options) {
@@ -466,13 +490,7 @@ Status convert(const std::string& source, const std::string& destination,
   if (!wanted.lora.empty()) {
     SEDUM_ASSIGN(adapter, Adapter::open(wanted.lora));
   }
-  const Adapter* merged = adapter ? &*adapter : nullptr;
-  // What is wrong with a config says more than that the weights are missing, so it comes first.
-  const Result<Safetensors> checkpoint = Safetensors::open(source);
-  SEDUM_ASSIGN(Prepared job,
-               prepare_folder(source, wanted, merged, checkpoint.ok() ? &*checkpoint : nullptr));
-  if (!checkpoint.ok()) return checkpoint.error();
-  return convert_weights(job, *checkpoint, merged, destination);
+  return convert_folder(source, destination, wanted, adapter ? &*adapter : nullptr);
 }
 
 }  // namespace sedum

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "backends/routing.h"
+#include "convert/matrix.h"
 #include "convert/smoothing.h"
 #include "quant/decode.h"
 
@@ -29,9 +30,8 @@ std::vector<float> shortfalls(const ops::Experts& op, const FloatRows& logits,
   return all;
 }
 
-// The rows that chose the expert, and then those that nearly did, one after another.
-std::vector<float> nearest_rows(const FloatRows& inputs, std::span<const float> shortfall,
-                                std::size_t expert) {
+// The rows that chose the expert, and then those that nearly did.
+Matrix nearest_rows(const FloatRows& inputs, std::span<const float> shortfall, std::size_t expert) {
   const auto shortfall_of = [&](std::size_t row) {
     return shortfall[row * (shortfall.size() / inputs.rows) + expert];
   };
@@ -41,29 +41,10 @@ std::vector<float> nearest_rows(const FloatRows& inputs, std::span<const float> 
   const std::size_t routed = std::ranges::count(order, -INFINITY, shortfall_of);
   order.resize(std::min(std::max(routed, kLeastTokens), order.size()));
 
-  std::vector<float> rows(order.size() * inputs.columns);
-  for (std::size_t index = 0; index < order.size(); ++index) {
-    std::copy_n(inputs.values + order[index] * inputs.stride, inputs.columns,
-                &rows[index * inputs.columns]);
-  }
+  Matrix rows{order.size(), inputs.columns};
+  for (std::size_t index = 0; index < order.size(); ++index)
+    std::copy_n(inputs.values + order[index] * inputs.stride, inputs.columns, rows.row(index));
   return rows;
-}
-
-std::vector<float> multiplied(const Kernels& kernels, std::span<const float> rows,
-                              const Tensor& weight) {
-  const FloatRows input{rows.data(), rows.size() / weight.columns, weight.columns, weight.columns};
-  std::vector<float> out(input.rows * weight.rows);
-  std::vector<float> tile(kTileRows * weight.columns);
-  for (std::size_t first = 0; first < weight.rows; first += kTileRows) {
-    for (std::size_t row = 0; row < kTileRows; ++row)
-      decode_row(weight, first + row, &tile[row * weight.columns]);
-    kernels.multiply_f32({.weights = bytes_of(std::span(tile)).data(),
-                          .outputs = kTileRows,
-                          .out = &out[first],
-                          .stride = weight.rows},
-                         input);
-  }
-  return out;
 }
 
 // A stack of up projections, each row times the size of its channel's smoothing scale.
@@ -102,14 +83,14 @@ Result<ExpertInputs> measure_experts(const Original& model, const ops::Experts& 
   Status status;
   tools.pool.for_each(count, [&](std::size_t expert, std::size_t /*worker*/) {
     const auto own = [&](WeightId id) { return model.weights.tensors[id].of_stack(expert, count); };
-    const std::vector<float> rows = nearest_rows(inputs, shortfall, expert);
-    std::vector<float> hidden = multiplied(tools.kernels, rows, own(op.gate));
-    tools.kernels.activate(op.activation, hidden.data(),
-                           multiplied(tools.kernels, rows, own(op.up)).data(), hidden.size(),
-                           hidden.data());
+    const Matrix rows = nearest_rows(inputs, shortfall, expert);
+    Matrix hidden = apply_weight(rows, own(op.gate), tools);
+    tools.kernels.activate(op.activation, hidden.row(0),
+                           apply_weight(rows, own(op.up), tools).row(0), hidden.values.size(),
+                           hidden.row(0));
 
-    const std::size_t width = own(op.down).columns;
-    const FloatRows hidden_rows{hidden.data(), hidden.size() / width, width, width};
+    const std::size_t width = hidden.columns;
+    const FloatRows hidden_rows = hidden.view();
     std::vector<double> weight_squares(width);
     tools.add_column_squares(own(op.down), weight_squares);
     measured.smoothing[expert] =
@@ -131,7 +112,8 @@ std::size_t measuring_bytes(const ModelSpec& spec, const ops::Experts& op, std::
   const std::size_t width = spec.weights[op.gate].columns;
   const std::size_t hidden_width = spec.weights[op.down].columns;
   const std::size_t each_thread =
-      ((tokens + kTileRows) * width + 2 * tokens * hidden_width) * sizeof(float) +
+      ((tokens + kDecodedRows) * width + tokens * (2 * hidden_width + kDecodedRows)) *
+          sizeof(float) +
       tools.working_bytes(kTileRows, hidden_width) + find_directions_bytes(tokens, hidden_width);
   return 2 * tokens * op.routing.experts * sizeof(float) + tools.pool.size() * each_thread;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "convert/encode.h"
+#include "convert/smoothing.h"
 #include "quant/decode.h"
 
 namespace sedum {
@@ -64,12 +65,9 @@ std::size_t Quantiser::working_bytes(std::size_t rows, std::size_t columns) cons
 
 Status Quantiser::encode(const Tensor& weight, const Target& target,
                          const ModelWriter::Sink& sink) const {
-  const std::size_t width = padded_width(weight.columns);
   const Encoding written = target.residual ? Encoding::kInt4Rows : target.encoding;
   const Feedback feedback = feedback_for(target.inputs);
-  std::vector<float> inverses(width);
-  std::ranges::transform(target.smoothing, inverses.begin(),
-                         [](float factor) { return 1 / factor; });
+  const std::vector<float> inverses = inverses_of(target.smoothing);
 
   for (std::size_t start = 0; start < weight.rows; start += kBatchRows) {
     const std::size_t rows = std::min(kBatchRows, weight.rows - start);

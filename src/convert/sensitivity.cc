@@ -9,6 +9,7 @@
 #include "backends/host_rows.h"
 #include "convert/backward.h"
 #include "convert/encode.h"
+#include "convert/smoothing.h"
 #include "kernels/top_k.h"
 #include "quant/decode.h"
 
@@ -100,12 +101,6 @@ class Measurement {
     return *std::ranges::find_if(calibration_.groups, [&](const Siblings& siblings) {
       return std::ranges::count(siblings.weights, id) > 0;
     });
-  }
-
-  static std::vector<float> inverses_of(std::span<const float> smoothing) {
-    std::vector<float> inverses;
-    for (const float factor : smoothing) inverses.push_back(1 / factor);
-    return inverses;
   }
 
   // The squared length of each row after smoothing.

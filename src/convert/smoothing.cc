@@ -47,4 +47,10 @@ std::vector<float> smoothing_scales(std::span<const double> multiplied,
   return factors;
 }
 
+std::vector<float> inverses_of(std::span<const float> smoothing) {
+  std::vector<float> inverses(smoothing.size());
+  std::ranges::transform(smoothing, inverses.begin(), [](float factor) { return 1 / factor; });
+  return inverses;
+}
+
 }  // namespace sedum

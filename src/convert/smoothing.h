@@ -16,5 +16,6 @@ std::vector<double> column_mean_squares(const FloatRows& rows);
 // Factors past the given columns, up to `width`, are one.
 std::vector<float> smoothing_scales(std::span<const double> multiplied,
                                     std::span<const double> divided, std::size_t width);
+std::vector<float> inverses_of(std::span<const float> smoothing);
 
 }  // namespace sedum

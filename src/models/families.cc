@@ -149,7 +149,7 @@ Result<ModelSpec> build_model_spec(std::string_view config_json) {
     builder.ignore("multi_modal_projector.");
   }
   if (!builder.task.sound) builder.ignore("audio_tower.");
-  builder.ignore("mtp.");
+  builder.ignore(kDraftHeadPrefix);
   if (embeds) builder.task.embedding = read_embedding(config);
   family->build(builder, config);
   SEDUM_TRY(config.status());

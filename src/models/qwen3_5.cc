@@ -112,6 +112,7 @@ void build_qwen3_5(ModelBuilder& builder, const Config& given) {
   });
   // In a mixture, each draft token would read experts of its own, so drafting would not pay.
   if (config.flag(kHasDraftHeadKey, false) && !is_sparse &&
+      config.size("mtp_num_hidden_layers", {.fallback = 1, .least = 0}) > 0 &&
       !config.flag("mtp_use_dedicated_embeddings", false)) {
     draft_head(builder, config, shape);
   }

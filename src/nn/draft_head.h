@@ -12,6 +12,8 @@ namespace sedum {
 
 // The converter sets this key in the config of a model whose file holds a head.
 inline constexpr const char* kHasDraftHeadKey = "has_draft_head";
+// Of the names of its tensors, in a checkpoint that has both.
+inline constexpr const char* kDraftHeadPrefix = "mtp.";
 
 struct DraftHeadConfig {
   std::size_t model_width = 0;

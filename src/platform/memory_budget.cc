@@ -45,7 +45,8 @@ std::size_t MemoryBudget::accelerator_bytes() const {
   return bytes;
 }
 
-// What can be computed again goes first, and then accelerators, the longest idle first.
+// What can be computed again goes first, then drafters, and then accelerators, the longest idle
+// first.
 Status MemoryBudget::fit(std::size_t ceiling, std::uint64_t more, Need need) {
   const auto least = [&](bool keeps_accelerators) {
     const std::uint64_t all = needed_bytes() + more;
@@ -62,6 +63,9 @@ Status MemoryBudget::fit(std::size_t ceiling, std::uint64_t more, Need need) {
   };
   for (auto client = clients_.rbegin(); client != clients_.rend() && !fits(); ++client) {
     (*client)->needs_.shed();
+  }
+  for (auto client = clients_.rbegin(); client != clients_.rend() && !fits(); ++client) {
+    (*client)->needs_.stop_drafting();
   }
   if (fits()) return {};
   if (const std::uint64_t bytes = least(need == Need::kIfFree); bytes > ceiling)
@@ -163,6 +167,7 @@ void MemoryBudget::trim() {
   const std::lock_guard lock(mutex_);
   for (Client* client : clients_) {
     client->needs_.shed();
+    client->needs_.stop_drafting();
     client->needs_.pager.release_all();
   }
 }

@@ -1,10 +1,10 @@
 // Keeps everything that Sedum holds under the one memory ceiling that the app has set.
 //
 // Memory is given out by priority. Reservations and KV caches come first, since they cannot be had
-// back. Then come snapshots and accelerators, which are dropped to make room. Whatever is left
-// keeps weights resident, those of the models in use first, and the rest are read from their files
-// at each step. So a low ceiling costs speed long before it refuses anything. Leaving this to the
-// system's pager was rejected: a phone kills an app that grows, and tells it nothing first.
+// back. Then come snapshots, drafters and accelerators, which are dropped to make room. Whatever is
+// left keeps weights resident, those of the models in use first, and the rest are read from their
+// files at each step. So a low ceiling costs speed long before it refuses anything. Leaving this to
+// the system's pager was rejected: a phone kills an app that grows, and tells it nothing first.
 #pragma once
 
 #include <atomic>
@@ -34,8 +34,9 @@ class MemoryBudget {
    public:
     struct Needs {
       Pager& pager;
-      std::size_t fixed_bytes;     // With no weight resident, and no conversation.
-      std::function<void()> shed;  // Frees what can be computed again. It must not wait.
+      std::size_t fixed_bytes;              // With no weight resident, and no conversation.
+      std::function<void()> shed;           // Frees what can be computed again. It must not wait.
+      std::function<void()> stop_drafting;  // The same for what only makes replies faster.
       // What its accelerator holds, and how to give that up. A step that is running ends first.
       std::function<std::size_t()> accelerator_bytes;
       std::function<void(const Error& cause)> leave_accelerator;

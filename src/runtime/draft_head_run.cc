@@ -47,7 +47,7 @@ Status DraftHeadRun::check_pair(const Model& model, const Model& head) {
   }
   return fail(ErrorKind::kInvalidArgument,
               "{} is the draft head of another model than {}; it needs a Gemma 4 of width {}, with "
-              "the same attention heads",
+              "its vocabulary, attention heads and sliding window",
               head.file().name(), model.file().name(), config.model_width);
 }
 
@@ -67,9 +67,17 @@ void DraftHeadRun::add(std::size_t row, Token token) {
 }
 
 bool DraftHeadRun::can_predict() const {
-  if (unread_.empty()) return false;
+  if (unread_.empty() || owner_.is_paused()) return false;
   return !borrows_caches() ||
          (!session_.state().is_on_device() && session_.computed() == session_.length());
+}
+
+void DraftHeadRun::close() {
+  unread_ = {};
+  length_ = 0;
+  state_.reset();
+  backend_.reset();
+  room_ = {};
 }
 
 Status DraftHeadRun::open() {

@@ -25,6 +25,8 @@ class DraftHeadRun {
   Status predict(std::span<float> logits, const std::atomic<bool>* cancelled);
   // Those of the token after a guess from the last logits.
   Status extend(Token guess, std::span<float> logits, const std::atomic<bool>* cancelled);
+  // Frees all but the hidden states, which a step of the model may be writing.
+  void close();
 
  private:
   struct Input {

@@ -26,6 +26,7 @@ Result<std::shared_ptr<Executor>> Executor::create(std::shared_ptr<const Model> 
       .pager = self->pager_,
       .fixed_bytes = self->fixed_bytes(),
       .shed = [self] { self->shed(); },
+      .stop_drafting = [self] { self->drafters_.free_all(); },
       .accelerator_bytes = [self] { return self->is_placed_ ? self->placement_->held_bytes() : 0; },
       .leave_accelerator = [self](const Error& cause) { self->abandon_accelerator(cause); }});
   SEDUM_TRY(MemoryBudget::shared().make_room(self->least_working_bytes()));
@@ -51,6 +52,7 @@ Status Executor::start_base(const ExecutorOptions& options) {
     placement_.emplace(std::move(cpu));
   }
   costs_ = placement_->base().costs();
+  if (spec().is_draft_head()) costs_.scratch_bytes = 0;  // Each reply has a back end for it.
   max_rows_ = placement_->base().max_rows();
   return {};
 }
@@ -105,6 +107,11 @@ Status Executor::add_adapter(const std::string& name, const std::string& folder)
   return {};
 }
 
+void Executor::set_paused(bool paused) {
+  pause_.set(paused);
+  if (const std::shared_ptr<Executor> own = draft()) own->set_paused(paused);
+}
+
 void Executor::set_threads(std::size_t threads) {
   pool_->set_active(threads);
   if (const std::shared_ptr<Executor> own = draft()) own->set_threads(threads);
@@ -118,7 +125,7 @@ std::size_t Executor::prompt_rows() const {
 
 // A reply holds a row of logits for each draft token, and its sampler a few more.
 std::size_t Executor::logit_bytes() const {
-  if (spec().embedding) return 0;
+  if (spec().embedding || spec().is_draft_head()) return 0;
   return (kMaxGemvRows + 2) * spec().vocabulary_size * sizeof(float);
 }
 

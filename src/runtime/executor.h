@@ -19,6 +19,7 @@
 #include "runtime/adapters.h"
 #include "runtime/attachment_encoder.h"
 #include "runtime/batcher.h"
+#include "runtime/dispensable.h"
 #include "runtime/fair_lock.h"
 #include "runtime/model.h"
 #include "runtime/placement.h"
@@ -78,13 +79,15 @@ class Executor {
   // A smaller model or a draft head that drafts for this one, or null. Both are safe at any time.
   Status set_draft(std::shared_ptr<Executor> draft);
   std::shared_ptr<Executor> draft() const;
+  Dispensable::List& drafters() { return drafters_; }
   // Only for a model that takes images.
   AttachmentEncoder& attachment_encoder() { return attachment_encoder_; }
   const AttachmentEncoder& attachment_encoder() const { return attachment_encoder_; }
 
-  // These two are safe from any thread, and take effect within a stage.
-  void set_paused(bool paused) { pause_.set(paused); }
+  // These two are safe from any thread, and take effect within a stage. A draft follows them.
+  void set_paused(bool paused);
   void set_threads(std::size_t threads);
+  bool is_paused() const { return pause_.is_on(); }
 
   // ---- Running ----
 
@@ -159,6 +162,7 @@ class Executor {
   PrefixCache snapshots_;
   Adapters adapters_;
   std::shared_ptr<Executor> draft_;
+  Dispensable::List drafters_;
   AttachmentEncoder attachment_encoder_{*this};
   Batcher batcher_;
   Mapping batch_logits_;

@@ -48,6 +48,14 @@ Status Executor::set_draft(std::shared_ptr<Executor> draft) {
     return fail(ErrorKind::kInvalidArgument, "a model cannot be its own draft");
   if (draft && draft->draft_)
     return fail(ErrorKind::kInvalidArgument, "a draft model cannot have a draft of its own");
+  if (draft_) {
+    draft_->pause_.set(false);
+    draft_->pool_->set_active(0);
+  }
+  if (draft) {
+    draft->pause_.set(is_paused());
+    draft->pool_->set_active(threads() < pool_->size() ? threads() : 0);
+  }
   draft_.swap(draft);
   return {};
 }
@@ -69,6 +77,8 @@ Result<std::unique_ptr<Backend>> Executor::make_side_backend(const ModelGraphs& 
 
 Status Executor::run_aside(Backend& backend, Step step) {
   step.control.pause = &pause_;
+  // The step's own reservation could push an accelerator out.
+  if (const std::size_t growth = backend.growth(step)) SEDUM_TRY(Reservation::if_free(growth));
   const FairLock::Guard guard(lock_, step.control.cancelled);
   return guard.granted() ? run_on(backend, {&step, 1}) : may_go_on(step.control);
 }

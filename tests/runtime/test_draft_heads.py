@@ -147,6 +147,19 @@ def test_a_head_changes_no_logit_of_its_model(tmp_path):
     assert np.array_equal(*(Session(each).feed(TOKENS) for each in (without, with_head)))
 
 
+@pytest.mark.parametrize("damage", ["missing", "not a number", "another shape"])
+def test_a_damaged_head_is_left_out(tmp_path, sedum, damage):
+    add_qwen_head(tmp_path, write_checkpoint(tmp_path, **FAMILIES["qwen3_5"]))
+    tensors = load_file(tmp_path / "model.safetensors")
+    weight = tensors.pop("mtp.fc.weight")
+    if damage != "missing":
+        tensors["mtp.fc.weight"] = weight[1:] if damage == "another shape" else weight * torch.nan
+    save_file(tensors, tmp_path / "model.safetensors")
+    done = sedum.run("convert", tmp_path, "--output", tmp_path / "model.sedum")
+    assert b"draft head is left out" in done.stderr and b"mtp.fc.weight" in done.stderr
+    assert not Model(tmp_path / "model.sedum").describe()["has_draft_head"]
+
+
 def test_the_head_of_a_mixture_is_left_out(tmp_path):
     write_checkpoint(tmp_path, **FAMILIES["qwen3_5_moe"])
     tensors = load_file(tmp_path / "model.safetensors")
@@ -154,7 +167,7 @@ def test_the_head_of_a_mixture_is_left_out(tmp_path):
     assert not Model(convert(tmp_path, tmp_path / "model.sedum")).describe()["has_draft_head"]
 
 
-def test_an_assistant_serves_only_the_model_that_it_fits(tmp_path, tiny_model):
+def test_an_assistant_serves_only_the_model_that_it_fits(tmp_path, tiny_model, sedum):
     write_checkpoint(tmp_path, **FAMILIES["gemma4"])
     write_assistant(tmp_path / "head", num_key_value_heads=1)
     head = Model(convert(tmp_path / "head", tmp_path / "head.sedum"), "measure")
@@ -166,3 +179,5 @@ def test_an_assistant_serves_only_the_model_that_it_fits(tmp_path, tiny_model):
         Session(head)
     with pytest.raises(SedumError, match="is not one"):
         head.set_draft(Model(tiny_model))
+    for command in ("bench", "serve"):
+        assert "draft head" in sedum.fails(command, tmp_path / "head.sedum")

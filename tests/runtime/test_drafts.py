@@ -1,6 +1,7 @@
 """Drafting with a smaller model."""
 
 import gc
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -71,6 +72,53 @@ def test_a_draft_gives_up_the_room_that_the_conversation_needs(pair):
         if (compared := compared + 1) == 12:
             break
     assert compared == 12
+
+
+def test_a_draft_gives_up_the_room_that_another_session_needs(pair):
+    gc.collect()
+    model = Model(pair[0])
+    model.set_draft(Model(pair[1]))
+    request = REQUEST | {"prompt": "one two three, " * 40, "messages": None}
+
+    def state_while_replying(speculate):
+        library.trim()
+        running = Session(model).start(**request, speculate=speculate)
+        events = [running.next() for _ in range(30)]
+        return running, events, library.memory()["state_bytes"]
+
+    running, start, plain = state_while_replying(False)
+    expected = start + running.events()[:-1]
+    running, start, drafting = state_while_replying(True)
+    assert drafting > plain
+    with pytest.raises(SedumError, match="least that would do"):
+        library.set_ceiling(1 << 20)
+    assert library.memory()["state_bytes"] < drafting - (drafting - plain) // 2
+    assert start + running.events()[:-1] == expected
+
+
+def test_a_draft_is_paused_and_throttled_with_its_model(pair):
+    model, draft = Model(pair[0], "cpu", 2), Model(pair[1], "cpu", 2)
+    model.set_threads(1)
+    model.set_draft(draft)
+    assert draft.describe()["threads"] == 1
+    draft.pause()
+    assert reply(model)[0] == reply(model, speculate=False)[0]
+    model.set_draft(None)
+    assert draft.describe()["threads"] == 2
+    assert reply(draft)[0]
+
+
+def test_the_command_keeps_its_context_before_its_draft(pair, sedum):
+    def run(ceiling, *arguments):
+        options = f"hi --json --ignore-eos --max-tokens 9000 --seed 1 --memory {ceiling}K"
+        return sedum.run("run", pair[0], *options.split(), *arguments)
+
+    facts = Model(pair[0]).describe()
+    ceiling = (facts["overhead_bytes"] + facts["fixed_state_bytes"] + (1 << 19)) >> 10
+    plain, drafted = run(ceiling), run(ceiling, "--draft", pair[1])
+    assert json.loads(drafted.stdout)["text"] == json.loads(plain.stdout)["text"]
+    assert b"without the draft" in drafted.stderr
+    assert b"without the draft" not in run(ceiling + 20000, "--draft", pair[1]).stderr
 
 
 def test_a_draft_that_is_slower_than_its_model_is_left_alone(pair):

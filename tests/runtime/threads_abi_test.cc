@@ -83,6 +83,29 @@ TEST_F(SharedModel, RepliesAreUnchangedByEachOtherAndByTrimsCeilingsAndSaves) {
   }
 }
 
+TEST_F(SharedModel, DraftsAreTakenAwayFromAnotherThread) {
+  const Model model(path_, {.threads = 2});
+  const auto text_for = [&](int seed) {
+    Session session(model);
+    return text_of_reply(session, request(seed, 40));
+  };
+  const std::array expected = {text_for(0), text_for(1), text_for(2)};
+  const Model draft(path_, {.threads = 2});
+  const std::jthread meddler([&](const std::stop_token& stop) {
+    for (int round = 0; !stop.stop_requested(); ++round) {
+      round % 4 == 3 ? model.remove_draft() : model.set_draft(draft);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1 << round % 6));
+      trim_memory();
+    }
+  });
+  std::vector<std::jthread> users(expected.size());
+  for (int seed = 0; std::cmp_less(seed, users.size()); ++seed) {
+    users[seed] = std::jthread([&, seed] {
+      for (int turn = 0; turn < 4; ++turn) EXPECT_EQ(text_for(seed), expected[seed]);
+    });
+  }
+}
+
 // A reply whose session and model have been released already.
 sedum_reply* orphaned_reply(const Model& model, int seed) {
   const Reply reply = Session(model).generate(request(seed, 100000));

@@ -235,6 +235,7 @@ void bench(const BenchOptions& options) {
 
   LoadedModel loaded = load_model(options.model);
   if (loaded.info.task == Task::kEmbed) return bench_embedding(loaded, options);
+  if (loaded.info.task == Task::kDraft) throw Failure("a draft head cannot run by itself");
   if (loaded.info.task != Task::kChat)
     throw Failure("this is a speech model; `sedum transcribe` prints its speed");
   const std::size_t context = loaded.info.context_length;

@@ -66,7 +66,7 @@ Responder::Responder(const RunOptions& options, Conversation& conversation)
       conversation_(conversation),
       router_(make_router(options.cloud)),
       index_(open_grounding(options)),
-      loaded_(load_model(options.model)),
+      loaded_(load_with_draft(options.model, options.context)),
       session_(loaded_.model, {.context = options.context}) {
   if (options.adapter_folder) loaded_.model.add_adapter(kAdapterName, *options.adapter_folder);
   conversation_.restore(session_);

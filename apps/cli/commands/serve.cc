@@ -61,7 +61,9 @@ server::NamedModel load_named(const std::string& name, const ServeOptions& optio
                               const std::optional<Router>& router) {
   ModelChoice choice = options.model;
   choice.name = name;
-  const LoadedModel loaded = load_model(choice);
+  const LoadedModel loaded = load_with_draft(choice, options.server.context);
+  if (loaded.info.task == Task::kDraft)
+    throw Failure("{} is a draft head; give it as --draft, beside its model", without_query(name));
   for (const std::string& folder : options.adapter_folders)
     loaded.model.add_adapter(id_of(folder), folder);
   // A model that cannot chat is only ever given raw prompts, which stay on the device.

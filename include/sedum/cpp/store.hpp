@@ -24,7 +24,7 @@ struct ConvertOptions {
   std::size_t threads = 0;
   ProgressCallback progress;
   double bits = 0;    // For int4: the size that the file may have, in bits for each parameter.
-  std::string cache;  // "int8", "int16" or "f32". By default, chosen for each layer.
+  std::string cache;  // "k8v4", "int8", "int16" or "f32". By default, chosen for each layer.
   std::string lora;   // The folder of a PEFT adapter to merge.
 };
 
