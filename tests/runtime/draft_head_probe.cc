@@ -48,8 +48,11 @@ Status probe(std::span<const std::string> arguments) {
 }  // namespace
 }  // namespace sedum
 
-int main(int count, char** values) {
+int main(int count, char** values) try {
   const sedum::Status status = sedum::probe(std::vector<std::string>(values + 1, values + count));
   if (!status.ok()) std::fprintf(stderr, "%s\n", status.error().message.c_str());
   return status.ok() ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

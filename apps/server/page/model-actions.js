@@ -150,12 +150,14 @@ export function cardActions(subject, managesModels) {
       const progress = element("div", { class: "meter", "data-model": ids[0] }, meter(work));
       return [progress, work.canceller ? button("Cancel", cancel) : null];
     }
-    const useButton = isServed && (task === "chat" || task === "speech") ? button("Use", use) : null;
+    const canBeUsed = isServed && (task === "chat" || task === "speech");
+    const useButton = canBeUsed ? button("Use", use) : null;
     if (storage === "unknown") return [useButton];
     if (!managesModels) return [useButton ?? (isServed ? null : command(`sedum pull ${name}`))];
     if (storage === "absent") return [button("Get", pull)];
     if (storage === "partial") return [button("Resume", pull), button("Remove", remove)];
-    const main = isServed || task === "draft" ? useButton : button(task === "embed" ? "Serve" : "Use", use);
+    if (task === "draft") return [button("Remove", remove)];
+    const main = isServed ? useButton : button(task === "embed" ? "Serve" : "Use", use);
     return [main, button("Remove", remove)];
   }
 
