@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support.checkpoints import FAMILIES, write_checkpoint
+from support.checkpoints import FAMILIES, MIXTURES, write_checkpoint
 from support.library import BUILD, Model, convert
 from support.packaging import check_packaging
 from support.quality import divergence, reference_logits
@@ -57,7 +57,9 @@ def test_unit_tests_pass_on_that_set(core):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_files_from_x86_match_transformers_and_are_exact_everywhere(family, tmp_path):
     expected = reference_logits(write_checkpoint(tmp_path, **FAMILIES[family]), TOKENS)
-    for quant, bound in (("f32", 1e-7), ("int8", 1e-3), ("int4", 0.05)):
+    # In a mixture, rounding sends a few tokens to other experts.
+    at_int8 = 2e-3 if family in MIXTURES else 1e-3
+    for quant, bound in (("f32", 1e-7), ("int8", at_int8), ("int4", 0.05)):
         path = convert(tmp_path, tmp_path / f"{quant}.sedum", quant)
         first = logits("cortex-a53", path, 1)
         assert divergence(expected, first) < bound
