@@ -98,7 +98,7 @@ class Sedum:
                 stdout, stderr = process.communicate(stdin, timeout=PATIENCE)
             finally:
                 process.kill()
-        assert process.returncode == status, stderr
+        assert process.returncode == status, (process.returncode, stderr)
         if WINE_BUILD:  # Its drive Z is this system's root.
             stdout, stderr = (each and each.replace(b"Z:/", b"/") for each in (stdout, stderr))
         return subprocess.CompletedProcess(arguments, status, stdout, stderr)

@@ -96,11 +96,13 @@ TEST_F(Backward, GivesEveryMatrixTheGradientThatFiniteDifferencesDo) {
     EXPECT_EQ(gradients.size() + 1,
               std::ranges::count(spec.weights, true, &WeightSpec::multiplied));
 
-    for (const auto& [id, gradient] : gradients) {
+    for (const auto& entry : gradients) {
+      const WeightId id = entry.first;
+      const Matrix& gradient = entry.second;
       // A step along the gradient, which should move the sum by this much.
       constexpr float kMove = 0.01F;
       const float squares = dot<float>(gradient.row(0), gradient.row(0), gradient.values.size());
-      const auto moved = [&, id = id, &gradient = gradient](float move) {
+      const auto moved = [&](float move) {
         Weights weights = model->weights();
         Matrix values = decoded_rows(weights.tensors[id], 0, gradient.rows, *pool_);
         add_scaled(gradient.row(0), move / squares, gradient.values.size(), values.row(0));
