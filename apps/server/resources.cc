@@ -209,14 +209,18 @@ CachedSession Resources::open_session(const std::shared_ptr<const OpenModel>& mo
   const std::size_t asked = std::min<std::size_t>(options.context, model->info.context_length);
   CachedSession fresh{.model = model, .session = Session(model->model, {asked})};
   if (asked != 0 || options.memory_ceiling == 0) return fresh;
-  fresh.has_reduced_context = fresh.session.context() < longest && registry.open_count() > 1;
-  // With a context that was asked for, a reply that runs out of room fails, and can be begun again.
-  fresh.session = Session(model->model, {std::min(fresh.session.context(), longest)});
-  if (is_too_short(fresh)) {
-    // This is refused, so that other models make way, unless the limit is the model's own default.
+  std::size_t context = fresh.session.context();
+  // The registry cannot tell why it is short, since other requests are opening and closing models.
+  if (context < std::min(tokens, longest)) {
+    // This is refused, so that other models make way, unless they have gone already or the limit is
+    // the model's own default.
     const Session trial(model->model, {std::min(tokens, longest)});
-    fresh.has_reduced_context = false;
+    context = Session(model->model).context();
+  } else {
+    fresh.has_reduced_context = context < longest && registry.open_count() > 1;
   }
+  // With a context that was asked for, a reply that runs out of room fails, and can be begun again.
+  fresh.session = Session(model->model, {std::min(context, longest)});
   return fresh;
 }
 

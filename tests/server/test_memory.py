@@ -81,10 +81,11 @@ def test_idle_models_make_way(serve, heavy_model, ceiling_for, tmp_path):
     ceiling = ceiling_for(320)
     server = serve(*models, "--memory", f"{ceiling}M")
     requests = [chat("0" * 260, model=name, max_tokens=2) for name in "abcdefa"]
-    assert [server.ask(request).status for request in requests] == [200] * 7
+    responses = [server.ask(request) for request in requests]
+    assert [each.body for each in responses if each.status != 200] == []
     loaded = [model["id"] for model in server.status()["models"] if model["loaded"]]
     assert "a" in loaded and "b" not in loaded
-    assert [response.status for response in all_at_once(server, requests)] == [200] * 7
+    assert [each.body for each in all_at_once(server, requests) if each.status != 200] == []
     assert server.peak_mebibytes() < ceiling
 
 
