@@ -30,8 +30,6 @@ Exception with_later_need(const Exception& error, std::uint64_t bytes) {
                          error.needed_ceiling() + bytes);
 }
 
-// The worst case is one large picture. The app then holds the request as a tree and as text, the
-// library's parser holds it four times, and the picture's file is held up to three times.
 bool add_draft_if_it_fits(const Model& model, std::size_t context,
                           const std::function<Model()>& open) {
   try {
@@ -46,6 +44,8 @@ bool add_draft_if_it_fits(const Model& model, std::size_t context,
   }
 }
 
+// The worst case is one large picture. The app then holds the request as a tree and as text, the
+// library's parser holds it four times, and the picture's file is held up to three times.
 std::uint64_t ceiling_to_read(const ModelInfo& model, std::size_t parsing_bytes) {
   return model.overhead_bytes + 3 * parsing_bytes;
 }

@@ -146,7 +146,7 @@ void build_gemma4(ModelBuilder& builder, const Config& given) {
 }
 
 // Its checkpoint may also cluster the vocabulary, so as to score only some tokens. All are scored
-// here, which is slower and guesses no worse.
+// here, which is slower but needs no further operation.
 void build_gemma4_assistant(ModelBuilder& builder, const Config& given) {
   const Config config = given.with_defaults(kDefaults);
   Layers layers(config);
