@@ -54,10 +54,12 @@ add_subdirectory(media)
 add_subdirectory(text)
 
 add_executable(speech_probe speech/speech_probe.cc)
+target_include_directories(speech_probe PRIVATE .)
 target_link_libraries(speech_probe PRIVATE sedum_core)
 target_compile_options(speech_probe PRIVATE -O0)
 
 add_executable(draft_head_probe runtime/draft_head_probe.cc)
+target_include_directories(draft_head_probe PRIVATE .)
 target_link_libraries(draft_head_probe PRIVATE sedum_core)
 target_compile_options(draft_head_probe PRIVATE -O0)
 

@@ -237,7 +237,8 @@ SEDUM_API sedum_error* sedum_model_remove_adapter(sedum_model* model, sedum_stri
 
 /* Lets a smaller chat model with the same tokenizer, or a draft head, draft tokens for this one,
  * which makes replies faster and never changes them. The model keeps `draft` alive, and NULL
- * removes it. Replies that are running keep the one that they began with. */
+ * removes it. Replies that are running keep the one that they began with. Like any open model, a
+ * draft takes part of a memory ceiling, which leaves less of it for the context. */
 SEDUM_API sedum_error* sedum_model_set_draft(sedum_model* model, const sedum_model* draft);
 
 /* For heat, or for going to the background. All three return at once, take effect in the middle of

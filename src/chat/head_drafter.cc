@@ -9,6 +9,7 @@ HeadDrafter::HeadDrafter(Session& session, std::shared_ptr<Executor> separate)
       run_(session, separate_ ? *separate_ : session.executor()) {}
 
 HiddenStates HeadDrafter::watch(std::span<const Token> checked) {
+  if (has_stopped()) return {};
   checked_.assign(checked.begin(), checked.end());
   next_row_ = 0;
   return run_.hidden_states_for(checked.size() + 1);

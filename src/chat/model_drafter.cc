@@ -55,11 +55,8 @@ void ModelDrafter::close() {
 ModelDrafter::Logits ModelDrafter::feed(std::span<const Token> tokens,
                                         const std::atomic<bool>* cancelled) {
   // A step's own reservation could push an accelerator out.
-  const std::size_t length = session_->length();
-  if (const std::uint64_t growth = executor_->state_bytes(length + tokens.size()) -
-                                   (length == 0 ? 0 : executor_->state_bytes(length))) {
+  if (const std::uint64_t growth = session_->growth_to(session_->length() + tokens.size()))
     SEDUM_TRY(Reservation::if_free(growth));
-  }
   const Clock::time_point start = Clock::now();
   const std::size_t own = executor_->model().spec().vocabulary_size;
   SEDUM_TRY(session_->feed(tokens, std::span(logits_).first(own), cancelled));

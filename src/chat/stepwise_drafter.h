@@ -38,6 +38,7 @@ class StepwiseDrafter : public Drafter {
   // None of the others is called from then on.
   virtual void close() = 0;
 
+  bool has_stopped() const { return has_stopped_; }
   void record_step(Clock::time_point start);
 
  private:

@@ -112,13 +112,17 @@ Status DraftHeadRun::run(std::span<const Input> inputs, std::size_t position,
                          std::span<float> logits, const std::atomic<bool>* cancelled) {
   const Kernels& kernels = owner_.kernels();
   const std::size_t width = config().model_width;
+  std::vector<Token> tokens;
+  for (const Input& input : inputs) tokens.push_back(input.token);
+  SEDUM_ASSIGN(const std::vector<float> embeddings,
+               session_.executor().read_embeddings(tokens, cancelled));
   std::vector<float> values(inputs.size() * 2 * width);
   std::vector<const float*> rows;
   for (const Input& input : inputs) {
     float* embedding = &values[rows.size() * 2 * width];
     float* hidden = embedding + width;
-    SEDUM_TRY(session_.executor().read_embedding(input.token, {embedding, width}, cancelled));
-    kernels.scale(embedding, config().embedding_scale, nullptr, width, embedding);
+    kernels.scale(&embeddings[rows.size() * width], config().embedding_scale, nullptr, width,
+                  embedding);
     std::ranges::copy(input.hidden, hidden);
     if (config().embedding_norm) normalise(kernels, weights_, *config().embedding_norm, embedding);
     if (config().hidden_norm) normalise(kernels, weights_, *config().hidden_norm, hidden);

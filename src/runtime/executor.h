@@ -104,8 +104,9 @@ class Executor {
                                                      const Weights& weights, std::size_t max_rows,
                                                      const Executor& beside);
   Status run_aside(Backend& backend, Step step);
-  // The token's row of the decoder's table.
-  Status read_embedding(Token token, std::span<float> row, const std::atomic<bool>* cancelled);
+  // The tokens' rows of the decoder's table, one after another.
+  Result<std::vector<float>> read_embeddings(std::span<const Token> tokens,
+                                             const std::atomic<bool>* cancelled);
   // Does `work`, which runs steps on `state`. If that state is lost with an accelerator, it is
   // replaced by an empty one on the CPU, and `work` is done again, from whatever the state had been
   // computed from.

@@ -83,19 +83,23 @@ Status Executor::run_aside(Backend& backend, Step step) {
   return guard.granted() ? run_on(backend, {&step, 1}) : may_go_on(step.control);
 }
 
-Status Executor::read_embedding(Token token, std::span<float> row,
-                                const std::atomic<bool>* cancelled) {
+Result<std::vector<float>> Executor::read_embeddings(std::span<const Token> tokens,
+                                                     const std::atomic<bool>* cancelled) {
   const Tensor& table =
       model_->weights().tensors[spec().decoder()->nodes[0].as<ops::TokenEmbedding>()->table];
   std::vector<std::uint8_t> fetched(HostRows::fetched_bytes(table));
   std::vector<float> padded(padded_width(table.columns));
+  std::vector<float> rows;
   const FairLock::Guard guard(lock_, cancelled);
   if (!guard.granted()) return fail(ErrorKind::kCancelled, "cancelled");
-  return with_room_for(0, [&] {
-    HostRows{*kernels_, &pager_, fetched.data()}.gather(table, token, padded.data());
-    std::copy_n(padded.begin(), row.size(), row.begin());
+  SEDUM_TRY(with_room_for(0, [&] {
+    for (const Token token : tokens) {
+      HostRows{*kernels_, &pager_, fetched.data()}.gather(table, token, padded.data());
+      rows.insert(rows.end(), padded.data(), padded.data() + table.columns);
+    }
     return check_weights_were_read(&pager_);
-  });
+  }));
+  return rows;
 }
 
 }  // namespace sedum

@@ -239,9 +239,12 @@ void Session::keep_snapshot(std::size_t length, Keeper keeper) {
       own ? most_snapshots() : kSystemPrompts);
 }
 
+std::uint64_t Session::growth_to(std::size_t length) const {
+  return executor_->state_bytes(length) - (computed_ == 0 ? 0 : executor_->state_bytes(computed_));
+}
+
 Status Session::check_room_for(std::size_t length) const {
-  return MemoryBudget::shared().check(executor_->state_bytes(length) -
-                                      (computed_ == 0 ? 0 : executor_->state_bytes(computed_)));
+  return MemoryBudget::shared().check(growth_to(length));
 }
 
 }  // namespace sedum

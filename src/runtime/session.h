@@ -69,7 +69,8 @@ class Session {
   // Keeps a snapshot of the first `length` tokens, if the state can go back to them.
   enum class Keeper { kSession, kModel };
   void keep_snapshot(std::size_t length, Keeper keeper);
-  // Refuses if the memory ceiling could not let it grow to this length.
+  // The memory that it would add in growing to this length, and a refusal if that would not fit.
+  std::uint64_t growth_to(std::size_t length) const;
   Status check_room_for(std::size_t length) const;
 
   // These three are in session_file.cc. `notes` is the app's own. A failure changes nothing.

@@ -9,6 +9,7 @@
 
 #include "media/log_mel.h"
 #include "runtime/executor.h"
+#include "support/probe_main.h"
 
 namespace sedum {
 namespace {
@@ -61,11 +62,4 @@ Status probe(std::span<const std::string> arguments) {
 }  // namespace
 }  // namespace sedum
 
-int main(int count, char** values) try {
-  const sedum::Status status = sedum::probe(std::vector<std::string>(values + 1, values + count));
-  if (!status.ok()) std::fprintf(stderr, "%s\n", status.error().message.c_str());
-  return status.ok() ? 0 : 1;
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
-}
+int main(int count, char** values) { return sedum::run_probe(sedum::probe, count, values); }
