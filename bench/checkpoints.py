@@ -5,8 +5,9 @@ import shutil
 from pathlib import Path
 
 import huggingface_hub
+import programs
 import shapes
-from workspace import ROOT, BenchError, Json, Workspace, cached
+from workspace import ROOT, BenchError, Json, Workspace, cached, run
 
 REAL_MODELS = ("135M", "360M", "1.7B")
 # Real weights from other training runs than SmolLM2's.
@@ -19,6 +20,7 @@ SPEECH_MODELS = {
     "whisper-tiny": "openai/whisper-tiny",
     "whisper-base": "openai/whisper-base",
     "parakeet-ctc-0.6b": "nvidia/parakeet-ctc-0.6b",
+    "parakeet-tdt-0.6b-v3": "nvidia/parakeet-tdt-0.6b-v3",
 }
 VISION_MODEL = "SmolVLM-256M-Instruct"
 EMBEDDING_MODELS = {
@@ -31,7 +33,23 @@ EMBEDDING_MODELS = {
 HUB_NAMES = SPEECH_MODELS | EMBEDDING_MODELS | {VISION_MODEL: f"HuggingFaceTB/{VISION_MODEL}"}
 HUB_NAMES |= OTHER_CHAT_MODELS
 DEEP_PARAKEET = "parakeet-ctc-1.1b-shape"
+STREAMING_SHAPE = "nemotron-streaming-0.6b-shape"
 FILES = ["*.json", "*.jinja", "model.safetensors", "model-*.safetensors"]
+
+# Random weights, with Parakeet's tokenizer. It gives a word for every row, which is three times the
+# tokens of real speech.
+WRITE_STREAMING = """
+import shutil, sys, torch, transformers
+config = transformers.NemotronAsrStreamingConfig(
+    encoder_config={"num_mel_bins": 128, "scale_input": False},
+    vocab_size=8193, blank_token_id=8192, max_symbols_per_step=1)
+torch.manual_seed(0)
+model = transformers.NemotronAsrStreamingForRNNT(config).requires_grad_(False)
+tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
+model.joint.head.bias[tokenizer.convert_tokens_to_ids("▁the")] = 100
+model.half().save_pretrained(sys.argv[2])
+shutil.copy(sys.argv[1] + "/tokenizer.json", sys.argv[2])
+"""
 
 
 def title(model: str) -> str:
@@ -42,7 +60,7 @@ def title(model: str) -> str:
 
 def default_quant(model: str) -> str:
     """The precision that `sedum pull` gives a speech model, from the catalogue."""
-    repository = "nvidia/parakeet-ctc-1.1b" if model == DEEP_PARAKEET else SPEECH_MODELS[model]
+    repository = SPEECH_MODELS.get(model, "nvidia/parakeet-ctc-1.1b")  # A shape is as Parakeet.
     catalogue = json.loads((ROOT / "src/store/catalogue.json").read_text())
     [entry] = [entry for entry in catalogue if entry["repository"] == repository]
     return str(entry.get("quant", "int4"))
@@ -80,6 +98,10 @@ def checkpoint(workspace: Workspace, model: str) -> Path:
     if model == DEEP_PARAKEET:
         original = checkpoint(workspace, "parakeet-ctc-0.6b")
         return cached(path, lambda folder: write_deep_parakeet(original, folder))
+    if model == STREAMING_SHAPE:
+        original = checkpoint(workspace, "parakeet-tdt-0.6b-v3")
+        python = programs.transformers_python()
+        return cached(path, lambda folder: run([python, "-c", WRITE_STREAMING, original, folder]))
     if workspace.checkpoints is None:
         name = HUB_NAMES.get(model, f"HuggingFaceTB/SmolLM2-{model}-Instruct")
         return cached(

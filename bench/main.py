@@ -19,8 +19,9 @@ sections (default: speed, speculation and, given --text, quality):
   constraints  decode with and without a constraint, on 135M and 1.7B
   calibration  the router's AUROC once calibrated, on 1.7B (needs --data)
   router       the default probe on fresh requests, and the time that routing adds
-  transcribe   Whisper beside whisper.cpp and faster-whisper, and Parakeet (needs --data)
+  transcribe   Whisper and Parakeet beside their peers (needs --data)
   listen       the delay and errors of partial text, in real time (needs --data)
+  voice        listed words, and a voice assistant's delay, with synthetic voices (needs --data)
   vision       4,500 tokens of image and text, on SmolVLM-256M and Gemma-3-4B's decoder
   embed        embeddings beside sentence-transformers and ONNX Runtime (needs --data)
   browser      sedum-web in Chromium, beside native Sedum, wllama and (with --data) Transformers.js
@@ -66,6 +67,7 @@ import tools
 import transcription
 import variants
 import vision
+import voice
 from checkpoints import (
     DEEP_PARAKEET,
     EMBEDDING_MODELS,
@@ -73,6 +75,7 @@ from checkpoints import (
     OTHER_CHAT_MODELS,
     REAL_MODELS,
     SPEECH_MODELS,
+    STREAMING_SHAPE,
     VISION_MODEL,
 )
 from rows import load_rows
@@ -98,18 +101,21 @@ DEFAULT_MODELS = {
     "constraints": ("135M", "1.7B"),
     "calibration": ("1.7B",),
     "router": REAL_MODELS,
-    "transcribe": ("whisper-base", "parakeet-ctc-0.6b"),
-    "listen": ("whisper-tiny", "parakeet-ctc-0.6b", DEEP_PARAKEET),
+    "transcribe": ("whisper-base", "parakeet-tdt-0.6b-v3", "parakeet-ctc-0.6b"),
+    "listen": ("whisper-tiny", "parakeet-tdt-0.6b-v3", DEEP_PARAKEET, STREAMING_SHAPE),
+    "voice": ("parakeet-tdt-0.6b-v3", "parakeet-ctc-0.6b"),
     "vision": (VISION_MODEL, "gemma-3-4b"),
     "embed": tuple(EMBEDDING_MODELS),
     "browser": (*REAL_MODELS, embedding.RACED),
     "report": (),
 }
-TRANSCRIPTION_MODELS = (*SPEECH_MODELS, DEEP_PARAKEET)
+TRANSCRIPTION_MODELS = (*SPEECH_MODELS, DEEP_PARAKEET, STREAMING_SHAPE)
 CHAT_MODELS = (*REAL_MODELS, *OTHER_CHAT_MODELS, *shapes.SHAPES)
 MODELS = (*CHAT_MODELS, *TRANSCRIPTION_MODELS, VISION_MODEL, *EMBEDDING_MODELS)
 OTHER_THAN_CHAT = {"transcribe": TRANSCRIPTION_MODELS, "listen": TRANSCRIPTION_MODELS}
-OTHER_THAN_CHAT |= {section: DEFAULT_MODELS[section] for section in ("vision", "embed", "browser")}
+OTHER_THAN_CHAT |= {
+    section: DEFAULT_MODELS[section] for section in ("voice", "vision", "embed", "browser")
+}
 NEED_REAL_WEIGHTS = (
     "quality",
     "accuracy",
@@ -266,6 +272,8 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
         transcription.measure(workspace, model, options.data / "speech", options.rounds)
     elif section == "listen":
         listening.measure(workspace, model, options.data / "speech", options.minutes)
+    elif section == "voice":
+        voice.measure(workspace, model, options.data / "speech")
     elif section == "vision":
         for avx2 in held:
             if model == VISION_MODEL:

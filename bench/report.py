@@ -233,12 +233,12 @@ def default_router_cells(result: Json) -> list[str]:
 
 def transcription_rows(results: Json) -> Iterator[Cells]:
     for result in results.values():
-        ours = result["engines"]["Sedum int8"]["speeds"]
+        ours = result["engines"][result["default"]]["speeds"]
         for name, engine in result["engines"].items():
             ratios = [our / their for our, their in zip(ours, engine["speeds"], strict=True)]
             yield [
                 *(result["model"], result["work"], name, f"{figure(engine['speeds'])}x"),
-                "" if name == "Sedum int8" else ratio_with_spread(ratios),
+                "" if name == result["default"] else ratio_with_spread(ratios),
                 *(f"{engine[key]:.1%}" if key in engine else "" for key in ("share", "errors")),
             ]
 
@@ -274,6 +274,20 @@ def listening_cells(result: Json) -> Cells:
         *(f"{delay:.0f}" for delay in (*result["delays"], result["slow"])),
         *(f"{rate:.1%}" for rate in result["errors"]),
         f"{result['idle']:.2%}",
+    ]
+
+
+def listed_words_cells(result: Json) -> Cells:
+    return [
+        *(result["model"], str(result["words"]), *map(str, result["missed"])),
+        *(f"{rate:.2%}" for rate in result["elsewhere"]),
+    ]
+
+
+def assistant_cells(result: Json) -> Cells:
+    return [
+        *(result["model"], result["manner"], str(result["utterances"]), str(result["cut"])),
+        *(f"{1000 * result[key]:.0f}" for key in ("text", "token")),
     ]
 
 
@@ -358,7 +372,7 @@ def markdown(workspace: Workspace) -> str:
         ),
         table(
             "Transcribing",
-            "Model | Work | Engine | Real time | Sedum int8 over it | Share of the int8 peak "
+            "Model | Work | Engine | Real time | The default over it | Share of the int8 peak "
             "| Word errors",
             transcription_rows(workspace.load("transcription")),
         ),
@@ -367,6 +381,16 @@ def markdown(workspace: Workspace) -> str:
             "Model | Minutes | Median delay, ms | First fifth | Last fifth | 95th percentile "
             "| Word errors: partial | Final | A core, in silence",
             map(listening_cells, workspace.load("listening").values()),
+        ),
+        table(
+            "Listed words",
+            "Model | Words | Missed | Missed when listed | Errors elsewhere | With the list",
+            map(listed_words_cells, workspace.load("listed_words").values()),
+        ),
+        table(
+            "Voice assistant",
+            "Model | Commands | Utterances | Cut short | Median ms: to the text | To the first token",
+            map(assistant_cells, workspace.load("assistant").values()),
         ),
         table(
             "Embeddings",

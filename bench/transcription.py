@@ -1,21 +1,30 @@
-"""Transcribing files: Whisper beside its peers, and Parakeet beside the int8 peak."""
+"""Transcribing files: each model beside its peers, and Parakeet also beside the int8 peak."""
 
+import functools
 import json
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+import parakeet_peers
 import programs
 import whisper_peers
-from checkpoints import checkpoint
+from checkpoints import checkpoint, default_quant
 from driver import SETTLING_SECONDS, Driver, Launch
 from model_files import sedum_file
 from utterances import Utterance, error_rate, joined, read_corpus
 from workspace import Json, Workspace, say
 
-PEERS = {"whisper.cpp": whisper_peers.whisper_cpp, "faster-whisper": whisper_peers.faster_whisper}
+Peers = dict[str, Callable[[Workspace, str], dict[str, Launch]]]
+WHISPER_PEERS: Peers = {
+    "whisper.cpp": whisper_peers.whisper_cpp,
+    "faster-whisper": whisper_peers.faster_whisper,
+}
+TDT_PEERS: Peers = {
+    peer: functools.partial(parakeet_peers.launches, peer) for peer in ("sherpa-onnx", "onnx-asr")
+}
 QUANTS = ("int8", "int4")
 PARAKEET_ROWS_IN_SECOND = 12.5
 
@@ -69,8 +78,14 @@ def race(drivers: dict[str, Driver], utterances: Sequence[Utterance], rounds: in
 def measure(workspace: Workspace, model: str, folder: Path, rounds: int) -> None:
     corpus = read_corpus(workspace, folder)
     launches = {f"Sedum {quant}": sedum_launch(workspace, model, quant) for quant in QUANTS}
-    if model.startswith("whisper"):
-        for peer, prepare in PEERS.items():
+    if (
+        peers := WHISPER_PEERS
+        if model.startswith("whisper")
+        else TDT_PEERS
+        if "tdt" in model
+        else {}
+    ):
+        for peer, prepare in peers.items():
             choices = prepare(workspace, model)
             settings = fastest(choices, corpus[0])
             launches[f"{peer}: {settings}"] = choices[settings]
@@ -91,4 +106,5 @@ def measure(workspace: Workspace, model: str, folder: Path, rounds: int) -> None
                 )
                 result["share"] = macs / statistics.median(result["peaks"])
             result = {"model": model, "work": work, "engines": engines}
+            result["default"] = f"Sedum {default_quant(model)}"
             workspace.save("transcription", f"{model} {work}", result)

@@ -7,7 +7,7 @@ set(SEDUM_DEPS_DIR "${PROJECT_BINARY_DIR}/deps" CACHE PATH "Where fetched depend
 find_program(SEDUM_MICROMAMBA micromamba)
 find_program(SEDUM_CARGO cargo PATHS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
 if(NOT SEDUM_CARGO)
-  message(FATAL_ERROR "cargo was not found. Install Rust 1.88 or newer: https://rustup.rs")
+  message(FATAL_ERROR "cargo was not found. Install Rust 1.91 or newer: https://rustup.rs")
 endif()
 
 # Defines the interface target sedum_<name>. An installed copy is taken if it has HEADER and that

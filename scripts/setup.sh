@@ -70,7 +70,7 @@ install_rust() {
   ((${minor:-0} < 88)) || return 0
   say "installing Rust"
   if have micromamba; then
-    conda_install "$deps/rust" "rust>=1.88"
+    conda_install "$deps/rust" "rust>=1.91"
   else
     have curl || apt_install curl ca-certificates
     export RUSTUP_HOME=$deps/rustup
@@ -104,6 +104,8 @@ install_compiler() {
   have ninja || missing+=(ninja-build)
   have_header curl/curl.h || missing+=(libcurl4-openssl-dev ca-certificates)
   have_header histedit.h || missing+=(libedit-dev)
+  # Only for HEIC and AVIF pictures, so a system without apt goes on without it.
+  if have apt-get && ! dpkg -s libheif1 &>/dev/null; then missing+=(libheif1); fi
   if ! have micromamba && have apt-get; then
     have glslangValidator || missing+=(glslang-tools)
     have_header vulkan/vulkan_core.h || missing+=(libvulkan-dev)
@@ -130,6 +132,11 @@ install_test_tools() {
   local missing=()
   have shellcheck || missing+=(shellcheck)
   have ffmpeg || missing+=(ffmpeg)
+  # With this, Debian's ffmpeg writes AMR.
+  if have apt-get; then
+    dpkg -s libavcodec-extra &>/dev/null || missing+=(libavcodec-extra)
+    have heif-enc || missing+=(libheif-examples)
+  fi
   have espeak-ng || missing+=(espeak-ng)
   is_mac || type pulseaudio pactl &>/dev/null || missing+=(pulseaudio pulseaudio-utils)
   have chromedriver || missing+=(chromium chromium-driver)
@@ -142,7 +149,7 @@ install_test_tools() {
   fi
 
   local packages=("transformers==5.*" tokenizers safetensors jinja2 numpy peft gguf sentencepiece
-    torchvision pillow num2words openai jsonschema selenium pycparser pytest "ruff==0.16.*" "mypy==1.*")
+    torchvision pillow num2words openai websockets jsonschema selenium pycparser pytest "ruff==0.16.*" "mypy==1.*")
   # conda-forge's build of this wants an older Transformers.
   local embedder="sentence-transformers>=6"
   if [[ $(cat "$deps/python/packages" 2>/dev/null) != "${packages[*]} $embedder" ]]; then

@@ -237,7 +237,7 @@ void add_speech(CLI::App& app, SpeechChoice& speech) {
       ->type_name("CODE");
   app.add_flag("--translate", speech.translate, "Write it in English");
   add_text(app, "--prompt", speech.prompt, "Names and spellings to expect")->type_name("TEXT");
-  app.add_flag("--timestamps", speech.timestamps, "Time each phrase, and with Parakeet each word");
+  app.add_flag("--timestamps", speech.timestamps, "Time each phrase and each word");
   app.add_flag("-q,--quiet", speech.quiet, "Print no progress and no statistics");
   add_json(app, speech.json);
   CLI::Option* url = add_cloud(app, speech.cloud);
@@ -252,7 +252,7 @@ void add_transcribe(CLI::App& parent) {
       Command(parent, "transcribe", "Write down the speech in a recording", transcribe_file);
   add_model(app, options->speech.model);
   app.add_option("FILE", options->path,
-                 "WAV, MP3, FLAC, Ogg Vorbis or M4A; - or none is standard input")
+                 "A recording in any common format; - or none is standard input")
       ->type_name("");
   add_choice(app, "--format", options->format, "What to write (default: text)",
              {"text", "srt", "vtt", "json"});
@@ -270,6 +270,9 @@ void add_listen(CLI::App& parent) {
       ->type_name("NAME");
   add_count(app, "--rate", options->rate, "Samples in a second (default: 16000)",
             whole_number(2000, 768000));
+  add_real(app, "--pause", options->pause,
+           "Seconds of silence that end an utterance (default: 0.8, or less if it is complete)",
+           real_number(0.1, 10));
   app.add_flag("--no-partials", options->no_partials,
                "Give only final text, which takes less power");
   add_speech(app, options->speech);

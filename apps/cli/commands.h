@@ -134,6 +134,7 @@ struct ListenOptions {
   std::string source;  // "-", or empty for the microphone.
   std::string device = "default";
   std::size_t rate = 16000;
+  std::optional<double> pause;
   bool no_partials = false;
 };
 void listen_live(const ListenOptions& options);

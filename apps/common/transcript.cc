@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+
+#include "common/cues.h"
 
 namespace sedum {
 inline namespace apps {
@@ -34,12 +37,19 @@ std::string as_cue_text(const std::string& text, std::string_view format) {
 }  // namespace
 
 std::string Subtitles::next(const Segment& segment) {
-  const std::string text = as_cue_text(segment.text, format_);
-  if (format_ == "text") return text + '\n';
+  if (format_ == "text") return as_cue_text(segment.text, format_) + '\n';
   const bool is_srt = format_ == "srt";
   const char point = is_srt ? ',' : '.';
-  return fmt::format("{}{} --> {}\n{}\n\n", is_srt ? fmt::format("{}\n", ++count_) : "",
-                     clock_time(segment.start, point), clock_time(segment.end, point), text);
+  std::string out;
+  for (const Cue& cue : cues_of(segment)) {
+    if (is_srt) out += fmt::format("{}\n", ++count_);
+    const double start = std::max(cue.start, shown_until_);
+    shown_until_ = std::max(cue.end, start + 0.001);
+    out += fmt::format("{} --> {}\n", clock_time(start, point), clock_time(shown_until_, point));
+    for (const std::string& line : cue.lines) out += as_cue_text(line, format_) + '\n';
+    out += '\n';
+  }
+  return out;
 }
 
 }  // namespace apps

@@ -20,6 +20,7 @@ class Subtitles {
  private:
   std::string format_;
   std::size_t count_ = 0;
+  double shown_until_ = 0;  // So that no two cues overlap.
 };
 
 // Counts a transcript against the memory ceiling while it is gathered.

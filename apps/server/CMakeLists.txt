@@ -5,9 +5,9 @@ add_library(sedum_server STATIC
   response_writer.cc routes.cc server.cc session_cache.cc slots.cc threads.cc
   dialects/anthropic_request.cc dialects/anthropic_response.cc dialects/message_list.cc
   dialects/ollama_chat.cc dialects/openai_chat.cc dialects/responses_request.cc
-  dialects/responses_response.cc
+  dialects/responses_response.cc realtime/connection.cc realtime/items.cc realtime/settings.cc
   # The command uses these too. Here they share one parse of the HTTP and JSON libraries.
-  ../common/json.cc ../common/memory_ceiling.cc ../common/transcript.cc)
+  ../common/cues.cc ../common/json.cc ../common/memory_ceiling.cc ../common/transcript.cc)
 if(WIN32)
   target_sources(sedum_server PRIVATE windows/model_file.cc ../common/windows/system.cc)
   target_link_libraries(sedum_server PRIVATE ws2_32)

@@ -67,6 +67,12 @@ void check_origin(const httplib::Request& request, httplib::Response& response,
 
 std::string bearer_token(const httplib::Request& request) {
   constexpr std::string_view kScheme = "Bearer ";
+  constexpr std::string_view kProtocol = "openai-insecure-api-key.";
+  const std::string protocols = request.get_header_value("Sec-WebSocket-Protocol");
+  if (const std::size_t found = protocols.find(kProtocol); found != std::string::npos) {
+    const std::string rest = protocols.substr(found + kProtocol.size());
+    return rest.substr(0, rest.find_first_of(", "));
+  }
   const std::string given = request.get_header_value("Authorization");
   const bool is_bearer = is_same_but_for_case(given.substr(0, kScheme.size()), kScheme);
   return is_bearer ? given.substr(kScheme.size()) : request.get_header_value("x-api-key");

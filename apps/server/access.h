@@ -17,7 +17,8 @@ void check_key(const httplib::Request& request, const Options& options);
 
 bool manages_models(const Options& options);
 
-// Or the key in Anthropic's header. Empty if the request has neither.
+// Or the key in Anthropic's header, or among a WebSocket's protocols, since a browser can set no
+// other header there. Empty if the request has none.
 std::string bearer_token(const httplib::Request& request);
 
 }  // namespace sedum::server

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "common/transcript.h"
+#include "server/completion_request.h"
 #include "server/watchdog.h"
 
 namespace sedum::server {
@@ -86,6 +87,8 @@ void add_verbose(const Segment& segment, bool wants_words, Json& answer) {
                                 {"tokens", Json::array()},
                                 {"temperature", 0},
                                 {"avg_logprob", std::log(std::max(confidence, 0.001))},
+                                {"compression_ratio", segment.compression_ratio},
+                                {"no_speech_prob", segment.no_speech.value_or(0)},
                                 {"route", segment.route.json}});
   if (!wants_words || !segment.words) return;
   for (const auto& word : *segment.words) answer["words"].push_back(word.json);
@@ -188,13 +191,17 @@ void AudioRequest::open_recording() {
   }
 }
 
+void settle_route(Json& keys, const Options& options) {
+  const std::string own_route = take_text(keys, "route");
+  const std::string route = choose_route(own_route, options);
+  const bool may_leave = options.router && !keys.value("private", false) &&
+                         !parse<RouterInfo>(options.router->describe()).speech_model.empty();
+  if (!route.empty() && (may_leave || !own_route.empty())) keys["route"] = route;
+}
+
 void answer_audio(const AudioRequest& asked, const OpenModel& model, Slots::Lease slot,
                   const Options& options, const httplib::Request& request,
                   httplib::Response& response) {
-  if (asked.wants_words && !Capabilities::of(model.info).times_words) {
-    throw ApiError(400, "Whisper times segments, not words; use a Parakeet model",
-                   "unsupported_value", "timestamp_granularities");
-  }
   const auto job = std::make_shared<AudioJob>(
       AudioJob{std::move(slot),
                transcribe(model.model, *asked.recording, {dump(asked.keys), options.router}),

@@ -28,6 +28,9 @@ struct AudioRequest {
 // The file goes to an unnamed temporary one, so that uploads that wait their turn take no memory.
 AudioRequest receive_audio(const httplib::ContentReader& read);
 
+// Replaces the `route` that a client asked for with the one that the server's own allows.
+void settle_route(Json& keys, const Options& options);
+
 // Runs the transcription, and answers in OpenAI's shapes.
 void answer_audio(const AudioRequest& asked, const OpenModel& model, Slots::Lease slot,
                   const Options& options, const httplib::Request& request,

@@ -11,7 +11,9 @@ namespace {
 
 // So that a program that was written for a cloud needs only another URL. None for any other name.
 std::optional<Task> task_of_cloud_name(std::string_view name) {
-  if (name == "whisper-1") return Task::kSpeech;
+  const auto has = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  if (name == "whisper-1" || (name.starts_with("gpt-") && (has("transcribe") || has("whisper"))))
+    return Task::kSpeech;
   if (name.starts_with("text-embedding-")) return Task::kEmbed;
   const bool is_o_series = name.size() >= 2 && name[0] == 'o' && name[1] >= '1' && name[1] <= '9';
   if (is_o_series || name.starts_with("gpt-") || name.starts_with("chatgpt-") ||
@@ -48,19 +50,17 @@ void OpenModel::check_unchanged() const {
 }
 
 Capabilities Capabilities::of(const ModelInfo& model) {
-  const bool is_whisper = model.family == "whisper";
   return {.task = model.task.value,
           .takes_messages = model.has_chat_template,
           .takes_images = model.takes_images,
           .takes_sound = model.takes_sound,
-          .times_words = !is_whisper,
-          .translates = is_whisper};
+          .translates = model.family == "whisper"};
 }
 
 bool Capabilities::covers(const Capabilities& needs) const {
   return task == needs.task && (takes_messages || !needs.takes_messages) &&
          (takes_images || !needs.takes_images) && (takes_sound || !needs.takes_sound) &&
-         (times_words || !needs.times_words) && (translates || !needs.translates);
+         (translates || !needs.translates);
 }
 
 ModelRegistry::ModelRegistry(const Options& options, std::vector<NamedModel> models)

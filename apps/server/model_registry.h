@@ -42,7 +42,6 @@ struct Capabilities {
   bool takes_messages = false;
   bool takes_images = false;
   bool takes_sound = false;
-  bool times_words = false;
   bool translates = false;
 };
 

@@ -60,6 +60,7 @@ class Resources {
   PrivateHistory private_history;  // It stays empty unless there is a cloud.
   Slots slots;
   std::atomic<std::size_t> pulls = 0;
+  std::atomic<std::size_t> listeners = 0;        // Live transcriptions.
   std::atomic<std::size_t> sessions_in_use = 0;  // Of those that will be kept.
 
  private:

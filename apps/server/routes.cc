@@ -95,11 +95,7 @@ void transcribe(const Call& call, bool translates) {
   const Request& request = call.request;
   AudioRequest asked = receive_audio(call.read);
   asked.keys["translate"] = translates;
-  const std::string own_route = take_text(asked.keys, "route");
-  const std::string route = choose_route(own_route, options);
-  const bool may_leave = options.router && !asked.keys.value("private", false) &&
-                         !parse<RouterInfo>(options.router->describe()).speech_model.empty();
-  if (!route.empty() && (may_leave || !own_route.empty())) asked.keys["route"] = route;
+  settle_route(asked.keys, options);
 
   const Slots::Lease slot = resources.slots.take(request.is_connection_closed);
   Request watched = request;
@@ -111,9 +107,8 @@ void transcribe(const Call& call, bool translates) {
     const auto close = [](AudioRequest* opened) { opened->recording.reset(); };
     const std::unique_ptr<AudioRequest, decltype(close)> closing(&asked, close);
     asked.open_recording();
-    slot->model = resources.open_model(
-        asked.model,
-        {.task = Task::kSpeech, .times_words = asked.wants_words, .translates = translates});
+    slot->model =
+        resources.open_model(asked.model, {.task = Task::kSpeech, .translates = translates});
     answer_audio(asked, *slot->model, slot, options, watched, call.response);
     if (!asked.streams) slot->model->check_unchanged();
   });

@@ -7,6 +7,7 @@
 
 #include "server/access.h"
 #include "server/audio.h"
+#include "server/realtime/connection.h"
 #include "server/routes.h"
 #include "server/threads.h"
 
@@ -125,6 +126,19 @@ class Server::Listener {
       }
       return httplib::Server::HandlerResponse::Handled;
     });
+    http_.WebSocket(
+        kRealtimePath,
+        [this](const Request& request, httplib::ws::WebSocket& socket) {
+          try {
+            serve_realtime(resources_, request, socket);
+          } catch (const std::exception& exception) {
+            socket.close(httplib::ws::CloseStatus::InternalError, exception.what());
+          }
+        },
+        // A browser gives up unless one of those that it offered is chosen.
+        [](const std::vector<std::string>& offered) -> std::string {
+          return std::ranges::count(offered, "realtime") > 0 ? "realtime" : "";
+        });
     for (const BodyRoute& route : routes_with_bodies()) {
       const auto handle = [this, &route](const Request& request, Response& response,
                                          const httplib::ContentReader& read) {
@@ -134,7 +148,7 @@ class Server::Listener {
     }
   }
 
-  // False if the request has a body, and may go on.
+  // False if the request has a body or opens a WebSocket, and may go on.
   bool answer_before_body(const Request& request, Response& response) {
     check_host(request, options_);
     check_origin(request, response, options_);
@@ -147,6 +161,10 @@ class Server::Listener {
     }
     const std::string& path = request.path;
     if (path.starts_with("/v1/") || path.starts_with("/api/")) check_key(request, options_);
+    if (path == kRealtimePath) {
+      if (request.method == "GET" && request.has_header("Sec-WebSocket-Key")) return false;
+      throw ApiError(426, "this route takes only a WebSocket");
+    }
     const BodyRoute* route = route_of(request);
     if (route == nullptr) {
       answer_without_body(resources_, request, response);

@@ -168,8 +168,9 @@ typedef struct {
 typedef struct {
   uint32_t rate;  // These two are set only if there are samples.
   uint32_t channels;
-  uint64_t lost_frames;    // If the packet could not be decoded.
-  uint64_t stated_frames;  // In all, or zero if the file does not say.
+  double silent_seconds;  // In the place of samples, where the file has a hole or a pause.
+  double stated_seconds;  // In all, or zero if the file does not say. It is set at the end.
+  bool is_damaged;        // A hole begins here.
   bool has_ended;
 } sedum_foreign_packet;
 
@@ -188,6 +189,9 @@ sedum_foreign_resampler* sedum_foreign_resampler_new(uint32_t from, uint32_t to,
 bool sedum_foreign_resampler_push(sedum_foreign_resampler* resampler, const float* samples,
                                   size_t count, sedum_foreign_buffer* out);
 void sedum_foreign_resampler_free(sedum_foreign_resampler* resampler);
+
+// The size of a transcript as zlib would compress it.
+size_t sedum_foreign_compressed_size(const char* data, size_t size);
 
 // Images: JPEG, PNG, WebP and GIF. Of an animation, the first frame.
 

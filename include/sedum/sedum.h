@@ -440,7 +440,7 @@ SEDUM_API sedum_error* sedum_model_calibrate(const sedum_model* model, sedum_str
 
 /* ---- Speech to text ---- */
 
-/* An audio file: WAV, MP3, FLAC, Ogg Vorbis, M4A or AIFF. Opening it checks that it can be decoded.
+/* An audio file, in any of the common formats. Opening it checks that it can be decoded.
  * It can be transcribed any number of times, from any threads. */
 typedef struct sedum_recording sedum_recording;
 

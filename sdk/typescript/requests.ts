@@ -83,6 +83,8 @@ export interface SpeechRequest extends Routed {
   prompt?: string;
   timestamps?: boolean;
   partials?: boolean;
+  /** Seconds of silence that end an utterance, in the place of the usual rule. */
+  pause?: number;
   min_confidence?: number;
 }
 

@@ -2,6 +2,7 @@ target_sources(sedum_core PRIVATE
   costs.cc
   cpu/attention_stage.cc
   cpu/cache_access.cc
+  cpu/chunk_attention.cc
   cpu/cpu_backend.cc
   cpu/encoder.cc
   cpu/expert_stage.cc

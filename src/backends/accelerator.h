@@ -45,6 +45,8 @@ class Accelerator : public Backend {
   virtual std::string device() const = 0;
   // Whether the CPU is standing in for the hardware.
   virtual bool is_emulated() const = 0;
+  // If so, it cannot run a step on one of the CPU's.
+  virtual bool has_own_states() const = 0;
   // Of weights, held apart from the file.
   virtual std::size_t copied_bytes() const = 0;
   // Asked only about work that the model has.
@@ -58,6 +60,7 @@ Status check_none_declined(const ModelGraphs& model, const Graph& graph) {
   const auto decline = [](std::string_view what) {
     return fail(ErrorKind::kUnsupported, "it does not implement the {}", what);
   };
+  if (graph.input.kind == InputKind::kRows) return decline(graph.name);
   for (const Node& node : graph.nodes) {
     if (Declined::has(node.op)) return decline(node.traits().name);
     if (const auto* conv = node.as<ops::DepthwiseConv>(); conv != nullptr && conv->is_causal)

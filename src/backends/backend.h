@@ -65,6 +65,20 @@ struct Sequence {
   std::size_t size() const { return end - first; }
 };
 
+// Makes a step over a sequence one part of a stream. Its caller keeps the history.
+struct Stream {
+  std::span<float> history;  // As many floats as the graph says. A failed step spoils it.
+  std::size_t position = 0;  // The rows of all earlier steps, which were whole chunks.
+  std::size_t chunk = 0;     // The same for all of its steps. Zero means the longest.
+
+  std::size_t chunk_for(const ops::ChunkAttention& op) const {
+    return chunk == 0 ? op.longest_chunk : chunk;
+  }
+  float* row_of(const History& ring, std::size_t row, std::size_t columns) const {
+    return history.data() + ring.offset + row % ring.rows * columns;
+  }
+};
+
 // Which of these are set depends on the graph's InputKind.
 struct StepInput {
   // At least one, and for a decoder at most max_rows(). A negative token is a placeholder for a row
@@ -77,6 +91,7 @@ struct StepInput {
   std::span<const Sequence> sequences;          // Of packed tokens.
   std::span<const float> values;                // The rows of a sequence or a grid.
   Grid grid;
+  Stream stream;
   const AdapterWeights* adapter = nullptr;  // Only for a decoder on the CPU or the reference.
 
   // Null if the layer with this weight has none.
@@ -103,7 +118,7 @@ struct StepInput {
   }
 };
 
-// Asks a decoder for the last tokens' residual stream after these layers, one layer after another.
+// Asks a decoder for the last tokens' hidden states in these layers, one layer after another.
 struct HiddenStates {
   std::span<const std::size_t> layers;
   float* values = nullptr;
@@ -209,6 +224,11 @@ class Backend {
     for (const Step& step : steps) SEDUM_TRY(run(step));
     return {};
   }
+
+  // One head's first keys in a cache that an encoder has filled, as many as fit in `out`. Only
+  // back ends whose states are in the host's memory have this.
+  virtual void read_keys(State& /*state*/, std::size_t /*cache*/, std::size_t /*head*/,
+                         std::span<float> /*out*/) const {}
 
   // Gives its scratch memory back to the system, until the next step.
   virtual void release_scratch() {}

@@ -101,7 +101,9 @@ Json json_of(const TranscriptSegment& segment) {
             {"end", seconds_of(segment.phrase.end_ms)},
             {"audio_ms", segment.audio_ms},
             {"language", text_or_null(segment.language)},
+            {"compression_ratio", segment.compression_ratio},
             {"route", json_of(segment.route)}};
+  if (segment.no_speech) json["no_speech"] = *segment.no_speech;
   for (const TimedText& word : segment.words) {
     json["words"].push_back({{"word", word.text},
                              {"start", seconds_of(word.start_ms)},
@@ -111,7 +113,9 @@ Json json_of(const TranscriptSegment& segment) {
 }
 
 Json json_of(const PartialTranscript& partial) {
-  return {{"text", partial.text}, {"audio_ms", partial.audio_ms}};
+  return {{"text", partial.text},
+          {"start", seconds_of(partial.start_ms)},
+          {"audio_ms", partial.audio_ms}};
 }
 
 Json json_of(const AudioProgress& progress) {

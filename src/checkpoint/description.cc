@@ -84,6 +84,13 @@ void read_suppressed(const Json& source, Settings& settings) {
   }
 }
 
+void read_alignment_heads(const Json& generation, Settings& settings) {
+  for (const Json& pair : generation.value("alignment_heads", Json())) {
+    if (pair.is_array() && pair.size() == 2 && could_be_token(pair[0]) && could_be_token(pair[1]))
+      settings.alignment_heads.emplace_back(pair[0], pair[1]);
+  }
+}
+
 // A model that takes no tokens, such as a CTC one, only decodes, and needs no normaliser.
 Result<std::string> tokenizer_tables(const std::string& json, const ModelSpec& model_spec) {
   if (model_spec.takes_tokens()) return build_tokenizer_tables(json);
@@ -357,7 +364,10 @@ Status read_tokenizer_and_settings(const std::string& folder, ModelMetadata& mod
   SEDUM_ASSIGN(const Json generation, read_object(generation_path));
   SEDUM_TRY(with_path(generation_path, read_sampling(generation, model.settings.sampling)));
   add_stop_tokens(generation, model.settings.stop_tokens);
-  if (model.spec.audio) read_suppressed(generation, model.settings);
+  if (model.spec.audio) {
+    read_suppressed(generation, model.settings);
+    read_alignment_heads(generation, model.settings);
+  }
   return finish(folder, std::move(variables), model);
 }
 

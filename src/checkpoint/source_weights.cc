@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/portable_math.h"
+#include "graph/encoder_functions.h"
 #include "quant/decode.h"
 
 namespace sedum {
@@ -17,6 +18,7 @@ constexpr float kNoBound = 1e20F;
 std::pair<std::size_t, std::size_t> origin_shape(const WeightSpec& spec) {
   const RowPart& part = spec.origin.part;
   if (spec.origin.change == Origin::Change::kTransposed) return {spec.columns, spec.rows};
+  if (spec.origin.change == Origin::Change::kOfDistances) return {spec.columns, spec.columns};
   if (spec.is_vector()) return {spec.rows, spec.columns / part.size * part.period};
   return {spec.rows / part.size * part.period, spec.columns};
 }
@@ -112,7 +114,34 @@ Status SourceWeight::status() const {
   return fail(ErrorKind::kIo, "the file that holds `{}` can no longer be read", spec_.origin.name);
 }
 
+void SourceWeight::apply_to_distances() {
+  const std::size_t width = spec_.columns;
+  const std::size_t count = spec_.rows;
+  std::vector<float> sinusoids;  // [column][distance]
+  for (const float frequency : distance_frequencies(width)) {
+    for (const auto wave : {portable::sin, portable::cos}) {
+      for (std::size_t row = 0; row < count; ++row) {
+        const float distance =
+            static_cast<float>(spec_.origin.greatest_distance) - static_cast<float>(row);
+        sinusoids.push_back(wave(distance * frequency));
+      }
+    }
+  }
+  floats_.resize(count * width);
+  std::vector<float> weights(width);
+  for (std::size_t output = 0; output < width; ++output) {
+    decode(stored_, output, weights.data());
+    std::vector<float> sums(count);
+    for (std::size_t column = 0; column < width; ++column) {
+      for (std::size_t row = 0; row < count; ++row)
+        sums[row] += weights[column] * sinusoids[column * count + row];
+    }
+    for (std::size_t row = 0; row < count; ++row) floats_[row * width + output] = sums[row];
+  }
+}
+
 void SourceWeight::read_whole() {
+  if (spec_.origin.change == Origin::Change::kOfDistances) return apply_to_distances();
   const std::vector<float> values = decode_all(stored_);
   const Origin::Change change = spec_.origin.change;
   floats_.resize(spec_.rows * spec_.columns);

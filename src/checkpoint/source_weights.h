@@ -53,6 +53,7 @@ class SourceWeight : public RowSource {
                             std::vector<std::uint8_t>& scratch) const;
   void decode(const StoredTensor& from, std::size_t row, float* out) const;
   std::vector<float> decode_all(const StoredTensor& from) const;
+  void apply_to_distances();
   void read_whole();
 
   WeightSpec spec_;

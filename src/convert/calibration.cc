@@ -107,8 +107,14 @@ Status run_model(Backend& backend, const Original& model, std::span<const Token>
                         .output = {.rows = model.texts.size(), .values = features.data()}});
   }
   if (kHasSpeech && spec.audio) {
-    SEDUM_TRY(backend.run(
-        {.graph = spec.encoder(), .state = state.get(), .input = {.values = model.frames}}));
+    const Graph& encoder = *spec.encoder();
+    const std::size_t rows =
+        encoder.nodes.back().is<ops::Output>() ? encoder.input.step_rows(model.frames.size()) : 0;
+    std::vector<float> results(rows * encoder.result_width());
+    SEDUM_TRY(backend.run({.graph = &encoder,
+                           .state = state.get(),
+                           .input = {.values = model.frames},
+                           .output = {.rows = rows, .values = results.data()}}));
   }
   if (tokens.empty()) return {};
   return backend.run({.graph = spec.decoder(), .state = state.get(), .input = {.tokens = tokens}});
@@ -183,16 +189,21 @@ Result<Calibration> calibrate(const Original& model, const Kernels& kernels, Thr
   return calibration;
 }
 
-std::vector<Siblings> group_draft_head(const Original& model) {
-  const Graph& graph = model.spec.draft_head->graph;
+std::vector<Siblings> group_unmeasured(const Original& model) {
   std::vector<Siblings> groups;
-  std::set<NodeId> inputs;
-  for (const Node& node : graph.nodes) {
-    const ops::Linear* layer = node.matmul();
-    if (layer == nullptr || !model.spec.weights[layer->weight].only_drafts) continue;
-    const std::vector<double> even(graph.nodes[layer->input].columns, 1);
-    if (inputs.insert(layer->input).second)
-      groups.push_back(siblings_of(model, graph, layer->input, even));
+  const auto add_graph = [&](const Graph& graph) {
+    std::set<NodeId> inputs;
+    for (const Node& node : graph.nodes) {
+      const ops::Linear* layer = node.matmul();
+      if (layer == nullptr || model.spec.weights[layer->weight].graph != graph.index) continue;
+      const std::vector<double> even(graph.nodes[layer->input].columns, 1);
+      if (inputs.insert(layer->input).second)
+        groups.push_back(siblings_of(model, graph, layer->input, even));
+    }
+  };
+  if (model.spec.draft_head) add_graph(model.spec.draft_head->graph);
+  for (const Graph& graph : model.spec.graphs) {
+    if (graph.input.kind == InputKind::kRows) add_graph(graph);
   }
   return groups;
 }
@@ -219,7 +230,7 @@ Result<std::size_t> calibration_bytes(const ModelSpec& spec, const Weights& weig
   };
   if (kHasSpeech && spec.audio) {
     encoder_rows = spec.audio->most_rows;
-    running += growth_for({});
+    running += growth_for({}) + encoder_rows * spec.encoder()->result_width() * sizeof(float);
   } else if (kHasImages && spec.vision) {
     const Grid grid = calibration_grid(*spec.vision);
     const std::size_t floats = grid.size() * spec.vision->patch_floats();

@@ -77,8 +77,9 @@ enum class Learning { kCaches, kEverything };
 Result<Calibration> calibrate(const Original& model, const Kernels& kernels, ThreadPool& pool,
                               Learning learning, const Progress& progress);
 
-// A draft head's inputs come from another graph, or another file, so they are taken to be even.
-std::vector<Siblings> group_draft_head(const Original& model);
+// For a draft head and a transducer's small networks. What they are given comes from a search, or
+// from another file, so the inputs of their layers are taken to be even.
+std::vector<Siblings> group_unmeasured(const Original& model);
 
 // How many samples of sound a speech model is calibrated on.
 std::size_t calibration_samples(const AudioConfig& audio);

@@ -89,8 +89,8 @@ class Conversion {
                              part_of(progress_, 0, share)));
     }
     if (recipe_.rounds()) group_gathered_tables();
-    if (recipe_.rounds() && spec().draft_head)
-      std::ranges::move(group_draft_head(original_), std::back_inserter(calibration_.groups));
+    if (recipe_.rounds())
+      std::ranges::move(group_unmeasured(original_), std::back_inserter(calibration_.groups));
     if (recipe_.keeps_grids) find_grids();
     for (std::size_t index = 0; index < spec().kv_caches.size(); ++index) {
       const CachePrecision own =

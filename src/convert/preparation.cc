@@ -56,7 +56,7 @@ Result<std::uint64_t> opening_bytes(const ModelSpec& spec, const Weights& weight
   const std::size_t logits =
       spec.embedding ? 0 : (kMaxGemvRows + 2) * spec.vocabulary_size * sizeof(float);
   return costs.scratch_bytes + costs.fixed_state_bytes + kBlockPositions * costs.state_bytes +
-         logits + (spec.audio ? kTranscriptionBytes : 0);
+         logits + spec.transcription_bytes();
 }
 
 // How much memory a conversion takes under a ceiling, told from the model's shape alone. So it can

@@ -22,6 +22,7 @@ bool is_sensitive(const Graph& graph, NodeId id) {
     return OpList<ops::DeltaRule, ops::Experts>::has(graph.nodes[reader].op);
   };
   if (graph.is_decoder()) return std::ranges::any_of(layer.readers, is_steered);
+  if (graph.input.kind == InputKind::kRows) return true;
 
   // The layers that an encoder is entered and left by have no residual path around them.
   const Node& input = graph.nodes[layer.matmul()->input];
@@ -31,7 +32,7 @@ bool is_sensitive(const Graph& graph, NodeId id) {
       graph.input.kind == InputKind::kGrid &&
       std::ranges::none_of(std::span(graph.nodes).subspan(id), &Node::is<ops::Add>);
   return ends_tower || input.is<ops::FloatInput>() || input.reads_other_rows() || follows_pooling ||
-         layer.is<ops::Logits>();
+         layer.is<ops::Logits>() || graph.only_reader<ops::Output>(id);
 }
 
 bool keeps_eight_bits(const ModelSpec& model, WeightId id) {

@@ -65,7 +65,8 @@ Result<Settings> Settings::parse(std::string_view text) {
                       .reasoning_open = json.at("reasoning_open"),
                       .reasoning_close = json.at("reasoning_close"),
                       .suppressed = json.value("suppressed", Json::array()),
-                      .suppressed_first = json.value("suppressed_first", Json::array())};
+                      .suppressed_first = json.value("suppressed_first", Json::array()),
+                      .alignment_heads = json.value("alignment_heads", Json::array())};
     for (const auto& [key, value] : json.at("sampling").items()) {
       SEDUM_TRY(settings.sampling.set(key, value));
     }
@@ -89,7 +90,8 @@ std::string Settings::dump() const {
                     {"reasoning_open", reasoning_open},
                     {"reasoning_close", reasoning_close},
                     {"suppressed", suppressed},
-                    {"suppressed_first", suppressed_first}});
+                    {"suppressed_first", suppressed_first},
+                    {"alignment_heads", alignment_heads}});
 }
 
 }  // namespace sedum

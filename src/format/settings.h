@@ -38,6 +38,8 @@ struct Settings {
   std::string reasoning_close;
   std::vector<Token> suppressed;        // Whisper's suppress_tokens.
   std::vector<Token> suppressed_first;  // Whisper's begin_suppress_tokens.
+  // Whisper's, as a layer and a head: those of its cross-attention that follow the speech.
+  std::vector<std::pair<std::size_t, std::size_t>> alignment_heads;
 
   static Result<Settings> parse(std::string_view text);
   std::string dump() const;

@@ -111,6 +111,15 @@ std::size_t Builder::recurrent_state(std::size_t floats) {
   return model_.recurrent_states.size() - 1;
 }
 
+History Builder::history(Value of, std::size_t rows) {
+  std::size_t& floats = model_.graphs.back().history_floats;
+  const History added{floats, rows};
+  floats += rows * of.columns;
+  require(floats <= kMaxRecurrentFloats,
+          formatted("a stream would keep more than {} numbers", kMaxRecurrentFloats));
+  return added;
+}
+
 std::size_t Builder::rope_table(const RopeTable& table) {
   std::vector<RopeTable>& tables = model_.rope_tables;
   const std::size_t index = std::ranges::find(tables, table) - tables.begin();

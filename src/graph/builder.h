@@ -40,8 +40,8 @@ class Builder {
   // Without a row multiplier, it has as many rows as its first input, or else as the step.
   Value add(Op op, std::size_t columns, std::optional<std::size_t> row_multiplier = {});
   const Node& node(Value value) const { return graph().nodes[value.node]; }
-  // Declares the residual stream after a layer as an output that a step may ask for.
-  void end_layer(Value residual) { model_.graphs.back().hidden_states.push_back(residual.node); }
+  // Declares a layer's hidden state, which is an output that a step may ask for.
+  void end_layer(Value hidden) { model_.graphs.back().hidden_states.push_back(hidden.node); }
 
   // A name that is used twice is one weight.
   WeightId weight(WeightSpec spec);
@@ -50,6 +50,7 @@ class Builder {
   WeightId taps(const Scope& weights, std::size_t count, std::size_t channels);
   std::size_t kv_cache(KvCacheSpec spec);
   std::size_t recurrent_state(std::size_t floats);
+  History history(Value of, std::size_t rows);
   std::size_t rope_table(const RopeTable& table);
   void ignore(std::string tensor) { model_.ignored.push_back(std::move(tensor)); }
   void set_context_length(std::size_t length) { model_.context_length = length; }

@@ -31,13 +31,18 @@ Value float_input(Builder& builder) {
   return builder.add(ops::FloatInput{}, input.columns, input.row_multiplier);
 }
 
-Value relative_positions(Builder& builder, std::size_t width) {
-  builder.require(width % 2 == 0, "relative positions need an even width");
-  RopeTable table;
+std::vector<float> distance_frequencies(std::size_t width) {
+  std::vector<float> frequencies;
   for (std::size_t column = 0; column + 1 < width; column += 2) {
-    table.frequencies.push_back(
+    frequencies.push_back(
         1 / std::pow(10000.0F, static_cast<float>(column) / static_cast<float>(width)));
   }
+  return frequencies;
+}
+
+Value relative_positions(Builder& builder, std::size_t width) {
+  builder.require(width % 2 == 0, "relative positions need an even width");
+  const RopeTable table{.frequencies = distance_frequencies(width)};
   return builder.add(ops::RelativePositions{builder.rope_table(table)}, width, 2);
 }
 
@@ -125,34 +130,56 @@ Value unfold(Value x, Window window) {
                         row_multiplier_of(x) / window.stride);
 }
 
-Value depthwise_conv(Value x, Scope weights, Convolution shape, bool is_causal) {
+Value depthwise_conv(Value x, Scope weights, Convolution shape, Reach reach) {
   Builder& builder = *x.builder;
   builder.require(
       shape.taps % 2 == 1 && shape.taps <= kMaxDepthwiseTaps,
       formatted("`{}` must have an odd number of taps, up to {}", weights.path, kMaxDepthwiseTaps));
   ops::DepthwiseConv op{x.node, shape.taps, builder.taps(weights, shape.taps, x.columns)};
-  op.is_causal = is_causal;
+  op.is_causal = reach != Reach::kBothWays;
+  if (reach == Reach::kStream) op.history = builder.history(x, shape.taps);
   if (shape.bias) op.bias = builder.vector(weights / "bias", x.columns);
   return builder.add(op, x.columns);
 }
 
-Value subsample(Value x, Scope layers, std::size_t channels) {
+Value subsample(Value x, const std::vector<Scope>& layers, std::size_t channels, Reach reach) {
   constexpr std::size_t kTaps = 9;
   Builder& builder = *x.builder;
   const std::size_t factor = row_multiplier_of(x);
   builder.require(std::has_single_bit(factor) && factor > 1 && divides(factor, x.columns),
                   "the subsampling factor must be a power of two that divides the mel bins");
   ops::Subsample op{x.node, channels};
-  const auto add_layer = [&](std::size_t index, std::size_t taps) {
-    op.layers.push_back({builder.taps(layers / index, taps, channels),
-                         builder.vector(layers / index / "bias", channels)});
-  };
-  add_layer(0, kTaps);
-  for (std::size_t left = factor / 2, index = 2; left > 1; left /= 2, index += 3) {
-    add_layer(index, kTaps);
-    add_layer(index + 1, channels);
+  for (const Scope& layer : layers) {
+    const bool is_pointwise = !op.layers.empty() && op.layers.size() % 2 == 0;
+    op.layers.push_back({builder.taps(layer, is_pointwise ? channels : kTaps, channels),
+                         builder.vector(layer / "bias", channels)});
   }
-  return builder.add(std::move(op), x.columns / factor * channels, 1);
+  if (reach == Reach::kStream) op.history = builder.history(x, 2 * factor);
+  const std::size_t width = op.columns_after(x.columns, op.stages()) * channels;
+  return builder.add(std::move(op), width, 1);
+}
+
+Value chunk_attention(ChunkInputs inputs, Scope distance_layer, Heads heads,
+                      std::size_t longest_chunk) {
+  Builder& builder = *inputs.queries.builder;
+  const std::size_t width = inputs.queries.columns;
+  builder.require(divides(heads.head_dim, width) && width % 2 == 0,
+                  formatted("`{}`: its heads do not divide its width", distance_layer.path));
+  ops::ChunkAttention op{.queries = inputs.queries.node,
+                         .distance_queries = inputs.distance_queries.node,
+                         .added = {inputs.keys.node, inputs.values.node},
+                         .head_dim = heads.head_dim,
+                         .scale = heads.scale,
+                         .longest_chunk = longest_chunk,
+                         .keys = builder.history(inputs.keys, heads.window),
+                         .values = builder.history(inputs.values, heads.window)};
+  op.distance_keys = builder.weight({.name = (distance_layer / "by_distance").path,
+                                     .rows = op.greatest_distance() + longest_chunk,
+                                     .columns = width,
+                                     .origin = {.name = (distance_layer / "weight").path,
+                                                .change = Origin::Change::kOfDistances,
+                                                .greatest_distance = op.greatest_distance()}});
+  return builder.add(op, width);
 }
 
 Value bidirectional_attention(Value queries, Value keys, Value values, Scope place, Heads heads,

@@ -10,6 +10,8 @@ Value float_input(Builder& builder);
 
 // ---- Positions ----
 
+// In radians for each row of distance. Each has a sine and then a cosine among `width` columns.
+std::vector<float> distance_frequencies(std::size_t width);
 // Sinusoids of each distance between rows, so it has two rows for each of the step's.
 Value relative_positions(Builder& builder, std::size_t width);
 // Adds each cell's row of a table that was learned on a square grid with this side. Unless every
@@ -43,10 +45,12 @@ struct Window {
 
 // A linear layer on the result is a convolution.
 Value unfold(Value x, Window window);
-Value depthwise_conv(Value x, Scope weights, Convolution shape, bool is_causal = false);
-// From the input's rows to the step's. `layers` is a torch Sequential, with a ReLU after each
-// stage.
-Value subsample(Value x, Scope layers, std::size_t channels);
+// A stream's is causal, and also sees the rows of earlier steps.
+enum class Reach { kBothWays, kCausal, kStream };
+Value depthwise_conv(Value x, Scope weights, Convolution shape, Reach reach = Reach::kBothWays);
+// From the input's rows to the step's. `layers` names the first convolution, and then the depthwise
+// and pointwise ones of each later stage. Its reach is both ways, or a stream's.
+Value subsample(Value x, const std::vector<Scope>& layers, std::size_t channels, Reach reach);
 
 // ---- Attention ----
 
@@ -59,6 +63,15 @@ struct PositionBias {
 // Each row sees all the rows of its own sequence or grid, or those within a window either way.
 Value bidirectional_attention(Value queries, Value keys, Value values, Scope place, Heads heads,
                               const PositionBias& bias = {});
+struct ChunkInputs {
+  Value queries;
+  Value distance_queries;
+  Value keys;
+  Value values;
+};
+// A stream's. `distance_layer` makes keys of relative positions, and the window is the history.
+Value chunk_attention(ChunkInputs inputs, Scope distance_layer, Heads heads,
+                      std::size_t longest_chunk);
 // Gives the KV cache, for a decoder's cross-attention.
 std::size_t write_kv_cache(Value keys, Value values, Scope place, Heads heads);
 

@@ -116,6 +116,16 @@ Value columns_of(Value x, std::size_t first, std::size_t count) {
   return x.builder->add(ops::Slice{x.node, first}, count);
 }
 
+Value concatenate(const std::vector<Value>& parts) {
+  ops::Concatenate op;
+  std::size_t width = 0;
+  for (const Value& part : parts) {
+    op.parts.push_back(part.node);
+    width += part.columns;
+  }
+  return parts[0].builder->add(std::move(op), width);
+}
+
 Value repeat_columns(Value x, std::size_t width) {
   x.builder->require(divides(x.columns, width),
                      formatted("{} gates do not fit a width of {}", x.columns, width));

@@ -73,6 +73,7 @@ Value linear(Value x, Scope weights, Linear shape);
 Value rope(Value x, std::size_t head_dim, const RopeTable& table);
 Value activate(Value x, Activation activation);
 Value columns_of(Value x, std::size_t first, std::size_t count);
+Value concatenate(const std::vector<Value>& parts);
 // Each column is repeated, so that there are `width` in all.
 Value repeat_columns(Value x, std::size_t width);
 Value scaled_by(Value x, Scope number);

@@ -2,8 +2,8 @@
 //
 // A graph is a list of operations in the order that they run, with a declared input, outputs and
 // state. A chat model has one, its decoder. Whisper and the vision models also have an encoder, and
-// an embedding model has only that. Graphs meet only in KV caches, or in rows that the caller takes
-// from one and gives to another.
+// an embedding model has only that. A transducer has an encoder and two small networks after it.
+// Graphs meet only in KV caches, or in rows that the caller takes from one and gives to another.
 //
 // Nothing here says what the rows mean. Mel bins, tiles and prompts are in the ModelSpec, which
 // back ends cannot include, so a new kind of model needs nothing of them but its operations.
@@ -68,7 +68,8 @@ struct Grid {
 enum class InputKind {
   kTokenStream,   // Tokens that go on from those of earlier steps, which the state stands for.
   kPackedTokens,  // Whole sequences of tokens, end to end with no padding.
-  kSequence,      // One whole sequence of rows of floats.
+  kSequence,      // One sequence of rows of floats: all of it, or else the next part of a stream.
+  kRows,          // Rows of floats that have nothing to do with each other, and perhaps tokens.
   kGrid,          // One whole grid of rows of floats.
 };
 
@@ -97,7 +98,7 @@ struct Graph {
   std::vector<Node> nodes;
 
   // The outputs. The result is the last node, unless the graph only fills KV caches. A step may
-  // also ask for the residual stream after any layer.
+  // also ask for a hidden state of any layer, which for a chat model is the residual stream.
   std::optional<NodeId> result;
   NodeIds hidden_states;
 
@@ -107,6 +108,7 @@ struct Graph {
   std::vector<std::size_t> written_kv_caches;
   std::vector<std::size_t> written_recurrent_states;
   std::optional<NodeId> last_state_writer;  // After it, only the rows that are wanted matter.
+  std::size_t history_floats = 0;           // What a stream keeps. Zero if it cannot be one.
 
   // Any other graph is an encoder, which takes all of its input in one step.
   bool is_decoder() const { return input.kind == InputKind::kTokenStream; }
@@ -151,13 +153,15 @@ struct Origin {
     kInverseDeviation,  // From a batch norm's variance.
     kFlattened,         // From a matrix.
     kSoftplus,
-    kFinite,  // From a bound, which is an infinity if there is none.
+    kFinite,       // From a bound, which is an infinity if there is none.
+    kOfDistances,  // From a linear layer: its result for the sinusoids of each of some distances.
   };
 
   std::string name;
   RowPart part;
   Change change = Change::kNone;
   std::size_t experts = 0;  // If so many matrices are stacked in it, however they are stored.
+  std::size_t greatest_distance = 0;  // That of the first row, for kOfDistances.
 };
 
 // A weight that is neither gathered from nor multiplied by is a vector, or a few of them.

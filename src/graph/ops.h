@@ -9,6 +9,7 @@
 // compile until every back end has either implemented or declined it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <optional>
@@ -46,6 +47,7 @@ struct OpTraits {
 enum class Pooling { kFirst, kLast, kMax, kMean, kMeanOverRoot, kWeightedMean };
 
 inline constexpr std::size_t kMaxDepthwiseTaps = 63;
+inline constexpr std::size_t kMaxChunkRows = 16;
 inline constexpr std::size_t kDistanceBuckets = 32;
 
 struct DeltaHeads {
@@ -71,6 +73,13 @@ struct Routing {
   Scores scores = Scores::kSoftmax;
   bool normalises = true;  // The weights of those that are chosen are made to sum to one,
   float scale = 1;         // and are then multiplied by this.
+};
+
+// The last rows of one of an operation's inputs, which a stream keeps for its next step. They are a
+// ring, in which a row's place is its position modulo their number.
+struct History {
+  std::size_t offset;  // In floats, within all that the stream keeps.
+  std::size_t rows;
 };
 
 // An operation reads the node that its `input` names, or else those that its inputs() lists.
@@ -205,6 +214,13 @@ struct Slice {
   static constexpr OpTraits kTraits{"slice", OpKind::kRowWise};
   NodeId input;
   std::size_t first_column;
+};
+
+struct Concatenate {
+  static constexpr OpTraits kTraits{"concatenation", OpKind::kRowWise};
+  NodeIds parts;  // Side by side.
+
+  NodeIds inputs() const { return parts; }
 };
 
 // Each column several times over, to fill the node's width. It broadcasts a gate over a head.
@@ -352,12 +368,17 @@ struct DepthwiseConv {
   WeightId weight;  // A row for each tap.
   std::optional<WeightId> bias;
   bool is_causal = false;  // Its taps end at the row, and are not centred on it.
+  std::optional<History> history;
 
   std::size_t rows_behind() const { return is_causal ? taps - 1 : taps / 2; }
 };
 
 // FastConformer's stack of 3 x 3 convolutions, each of which halves both rows and columns. All but
 // the first are separable, and so have two layers. A row of the result is [channel][column].
+//
+// With a history it is causal: a row of the result ends with the last of its own input rows. The
+// first has only that one, and the rest of its rows are padding. Columns are padded by two before
+// them and one after, where otherwise it is one on each side.
 struct Subsample {
   static constexpr OpTraits kTraits{"subsampling", OpKind::kNeighbours};
   struct Layer {
@@ -367,6 +388,14 @@ struct Subsample {
   NodeId input;
   std::size_t channels;
   std::vector<Layer> layers;
+  std::optional<History> history;
+
+  std::size_t stages() const { return (layers.size() + 1) / 2; }
+  std::size_t leading_columns() const { return history ? 2 : 1; }
+  std::size_t columns_after(std::size_t columns, std::size_t halvings) const {
+    for (; halvings > 0; --halvings) columns = columns / 2 + leading_columns() - 1;
+    return columns;
+  }
 };
 
 // The same as Gemma 4 has it: two full convolutions, each followed by a layer norm over its
@@ -399,6 +428,28 @@ struct LocalAttention {
   NodeIds inputs() const { return {queries, keys, values, distance_keys}; }
 };
 
+// A cache-aware FastConformer's attention, with Transformer-XL's relative positions. Rows come in
+// chunks. Each sees all of its own chunk, and as many whole chunks before as fit in its history.
+struct ChunkAttention {
+  static constexpr OpTraits kTraits{"chunked attention", OpKind::kNeighbours};
+  NodeId queries;
+  NodeId distance_queries;
+  KeysAndValues added;
+  WeightId distance_keys;  // A row for each distance from a key to its query, the greatest first.
+  std::size_t head_dim;
+  float scale;
+  std::size_t longest_chunk;
+  History keys;
+  History values;
+
+  NodeIds inputs() const { return {queries, distance_queries, added.keys, added.values}; }
+  std::size_t greatest_distance() const { return keys.rows + longest_chunk - 1; }
+  // For the chunk of this many rows that starts at `position`.
+  std::size_t first_visible(std::size_t position, std::size_t chunk) const {
+    return position - std::min(position, keys.rows / chunk * chunk);
+  }
+};
+
 // ---- Pooling ----
 
 // A row for each square of the step's grid: its rows side by side (a pixel shuffle), or their mean.
@@ -418,14 +469,15 @@ struct PoolSequences {
 
 }  // namespace ops
 
-using Op = std::variant<ops::TokenEmbedding, ops::PositionEmbedding, ops::ResizedPositionEmbedding,
-                        ops::GridPositionEmbedding, ops::DistanceSinusoids, ops::RelativePositions,
-                        ops::FloatInput, ops::InjectRows, ops::Output, ops::Norm, ops::Rope,
-                        ops::Affine, ops::Add, ops::Multiply, ops::Scale, ops::Clamp, ops::Slice,
-                        ops::RepeatColumns, ops::Activate, ops::Linear, ops::Logits, ops::Experts,
-                        ops::Attention, ops::WriteKvCache, ops::CausalConv, ops::DeltaRule,
-                        ops::Unfold, ops::DepthwiseConv, ops::Subsample, ops::DenseSubsample,
-                        ops::LocalAttention, ops::PoolSquares, ops::PoolSequences>;
+using Op =
+    std::variant<ops::TokenEmbedding, ops::PositionEmbedding, ops::ResizedPositionEmbedding,
+                 ops::GridPositionEmbedding, ops::DistanceSinusoids, ops::RelativePositions,
+                 ops::FloatInput, ops::InjectRows, ops::Output, ops::Norm, ops::Rope, ops::Affine,
+                 ops::Add, ops::Multiply, ops::Scale, ops::Clamp, ops::Slice, ops::Concatenate,
+                 ops::RepeatColumns, ops::Activate, ops::Linear, ops::Logits, ops::Experts,
+                 ops::Attention, ops::WriteKvCache, ops::CausalConv, ops::DeltaRule, ops::Unfold,
+                 ops::DepthwiseConv, ops::Subsample, ops::DenseSubsample, ops::LocalAttention,
+                 ops::ChunkAttention, ops::PoolSquares, ops::PoolSequences>;
 
 // By Op::index().
 inline constexpr auto kOpTraits = []<typename... Ops>(const std::variant<Ops...>* /*op*/) {

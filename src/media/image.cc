@@ -149,7 +149,7 @@ Result<std::string> Image::url_without_metadata() const {
   const sedum_foreign_image_encoding encoding{.width = static_cast<std::uint32_t>(job.size.width),
                                               .height = static_cast<std::uint32_t>(job.size.height),
                                               .most_file_bytes = file_bytes,
-                                              .prefers_lossless = !header_.is_jpeg()};
+                                              .prefers_lossless = !header_.is_photo()};
   ForeignBuffer url;
   if (sedum_foreign_image_url(pixels.bytes.data(), pixel_bytes, &encoding, url.out()))
     return url.text();

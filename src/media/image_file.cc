@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "foreign/buffer.h"
+#include "platform/heif.h"
 #include "platform/reservation.h"
 
 namespace sedum {
@@ -26,10 +27,10 @@ constexpr ImageSignature kImageSignatures[] = {
     {"WebP", 8, "WEBP", true},
     {"GIF", 0, "GIF8", true},
     {kPpm, 0, "P6\n", true},
-    {"AVIF", 4, "ftypavi"},
-    {"HEIC", 4, "ftyphe"},
-    {"HEIC", 4, "ftypmif1"},
-    {"HEIC", 4, "ftypmsf1"},
+    {"AVIF", 4, "ftypavi", true},
+    {"HEIC", 4, "ftyphe", true},
+    {"HEIC", 4, "ftypmif1", true},
+    {"HEIC", 4, "ftypmsf1", true},
     {"TIFF", 0, "II*"},
     {"TIFF", 0, {"MM\0*", 4}},
     {"BMP", 0, "BM"},
@@ -53,7 +54,7 @@ Result<std::string_view> sniff_image(std::string_view file) {
   }
   if (start.find("<svg") != start.npos) return refuse("SVG");
   return fail(ErrorKind::kInvalidArgument, "the image is {}",
-              file.empty() ? "empty" : "not a JPEG, PNG, WebP or GIF file");
+              file.empty() ? "empty" : "not a JPEG, PNG, WebP, GIF, HEIC or AVIF file");
 }
 
 // The reason is a library's, and may end in a line break or quote the file.
@@ -102,6 +103,30 @@ Result<sedum_foreign_image> read_compressed_header(std::string_view file, std::s
   ForeignBuffer reason;
   if (sedum_foreign_image_header(data, file.size(), &found, reason.out())) return found;
   return damaged_image(format, reason.text());
+}
+
+bool is_heif(std::string_view format) { return format == "HEIC" || format == "AVIF"; }
+
+Error heif_failure(std::string_view format, const Error& cause) {
+  if (cause.kind != ErrorKind::kUnsupported) return damaged_image(format, cause.message);
+  return fail(ErrorKind::kUnsupported, "the image is {}, which this system cannot decode ({})",
+              format, cause.message);
+}
+
+// The system's decoder holds the whole picture in several forms, and has its own code and tables.
+Result<sedum_foreign_image> read_system_header(std::string_view file, std::string_view format) {
+  constexpr std::uint64_t kBytesForPixel = 16;
+  constexpr std::uint64_t kDecoderBytes = 32 << 20;
+  SEDUM_ASSIGN(const Reservation room, Reservation::of(kDecoderBytes));
+  const Result<HeifHeader> header = read_heif_header(bytes_of(file));
+  if (!header.ok()) return heif_failure(format, header.error());
+  return sedum_foreign_image{.width = static_cast<std::uint32_t>(header->width),
+                             .height = static_cast<std::uint32_t>(header->height),
+                             .channels = 4,
+                             .sample_bytes = 1,
+                             .orientation = static_cast<std::uint8_t>(header->orientation),
+                             .decoding_bytes = kDecoderBytes + 2 * file.size() +
+                                               kBytesForPixel * header->width * header->height};
 }
 
 template <typename Sample>
@@ -163,7 +188,8 @@ Result<ImageHeader> read_image_header(std::string_view file) {
   if (format == kPpm) return read_ppm_header(file);
   if (file.size() > kMaxImageBytes) return too_many_image_bytes(file.size());
 
-  SEDUM_ASSIGN(const sedum_foreign_image found, read_compressed_header(file, format));
+  SEDUM_ASSIGN(const sedum_foreign_image found,
+               (is_heif(format) ? read_system_header : read_compressed_header)(file, format));
   const ImageSize size{found.width, found.height};
   SEDUM_TRY(check_image_size(size));
   const PixelLayout layout{.size = size,
@@ -190,6 +216,11 @@ Status decode_rows(std::string_view file, const ImageHeader& header, const RowSi
     if (!layout.is_rgb()) flatten_row(row, layout, flat.data());
     sink(layout.is_rgb() ? row : flat.data());
   };
+  if (is_heif(header.format)) {
+    const Status status =
+        decode_heif(bytes_of(file), {layout.size.width, layout.size.height}, flatten);
+    return status.ok() ? status : heif_failure(header.format, status.error());
+  }
   const auto take_row = [](void* context, const std::uint8_t* row) {
     (*static_cast<RowSink*>(context))(row);
   };

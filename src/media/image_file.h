@@ -25,7 +25,7 @@ struct ImageHeader {
   PixelLayout layout;              // Of what its decoder gives.
   std::size_t decoding_bytes = 0;  // The most that decode_rows allocates.
 
-  bool is_jpeg() const { return format == "JPEG"; }
+  bool is_photo() const { return format == "JPEG" || format == "HEIC" || format == "AVIF"; }
 };
 
 // Refuses what is past the limits.

@@ -15,6 +15,10 @@ constexpr std::size_t kFramesAtOnce = 48;
 constexpr float kPreemphasis = 0.97F;
 constexpr double kTwoPi = 2 * std::numbers::pi;
 
+bool is_nemos(const AudioConfig& audio) {
+  return audio.spectrum == Spectrum::kStandardised || audio.spectrum == Spectrum::kLogarithms;
+}
+
 // Slaney's scale: even steps up to 1 kHz, and even ratios above.
 constexpr double kMelsAtKilohertz = 15;
 double mel_step() { return std::log(6.4) / 27; }
@@ -38,7 +42,6 @@ void clamp_to_peak(std::vector<float>& frames) {
 
 void standardise(std::vector<float>& frames, std::size_t bins) {
   const std::size_t count = frames.size() / bins;
-  for (float& value : frames) value = std::log(value + 0x1p-24F);
   for (std::size_t bin = 0; bin < bins; ++bin) {
     double sum = 0;
     double squares = 0;
@@ -63,8 +66,7 @@ LogMel::LogMel(const AudioConfig& audio, const Kernels& kernels)
       window_(audio.spectrum == Spectrum::kMagnitudes ? 320 : 400) {
   const bool is_whisper = audio.spectrum == Spectrum::kClamped;
   const std::size_t fft_size = is_whisper ? window_ : 512;
-  const auto window_period =
-      static_cast<double>(audio.spectrum == Spectrum::kStandardised ? window_ - 1 : window_);
+  const auto window_period = static_cast<double>(is_nemos(audio) ? window_ - 1 : window_);
   std::vector<double> cosines(fft_size);
   for (std::size_t step = 0; step < fft_size; ++step) {
     cosines[step] = std::cos(kTwoPi * static_cast<double>(step) / static_cast<double>(fft_size));
@@ -116,7 +118,7 @@ std::vector<float> LogMel::pad_for_frames(std::span<const float> samples,
   std::vector<float> padded(length + window_);
   std::ranges::copy(samples, padded.begin() + half);
   if (audio_.spectrum == Spectrum::kMagnitudes) return padded;
-  if (audio_.spectrum == Spectrum::kStandardised) {
+  if (is_nemos(audio_)) {
     for (std::size_t index = 1; index < samples.size(); ++index)
       padded[half + index] -= kPreemphasis * samples[index - 1];
     return padded;
@@ -170,7 +172,9 @@ std::vector<float> LogMel::of(std::span<const float> samples, std::size_t most_s
       clamp_to_peak(frames);
       break;
     case Spectrum::kStandardised:
-      standardise(frames, bins);
+    case Spectrum::kLogarithms:
+      for (float& value : frames) value = std::log(value + 0x1p-24F);
+      if (audio_.spectrum == Spectrum::kStandardised) standardise(frames, bins);
       break;
     case Spectrum::kMagnitudes:
       for (float& value : frames) value = std::log(value + 1e-3F);

@@ -1,90 +1,34 @@
 #include "media/recording.h"
 
 #include <algorithm>
-#include <array>
-#include <numeric>
+#include <cmath>
 
 #include "foreign/buffer.h"
+#include "media/audio_containers.h"
 #include "nn/audio_config.h"
 
 namespace sedum {
 namespace {
 
-constexpr std::size_t kHeadBytes = 64 << 10;
 constexpr std::size_t kMostPacketsAtOnce = 4096;
 // A reader reserves whole steps. kTranscriptionBytes has room for the rest, which is all
 // that an ordinary file needs.
 constexpr std::size_t kReservedStep = 1 << 20;
 
-std::string head_of(const Recording& recording) {
-  std::string head(kHeadBytes, '\0');
-  const std::span bytes(reinterpret_cast<std::uint8_t*>(head.data()), head.size());
-  head.resize(std::max<std::ptrdiff_t>(recording.read_at(0, bytes), 0));
-  return head;
-}
-
-// Whether what is at `place` is not more samples: the end, another chunk, or a tag.
-bool sound_ends_at(const Recording& recording, std::uint64_t place) {
-  std::array<std::uint8_t, 8> next{};
-  if (recording.read_at(place, next) < std::ssize(next)) return true;
-  const std::string_view name = text_of(std::span(next).first(4));
-  if (name.starts_with("ID3") || name.starts_with("TAG")) return true;
-  return std::ranges::all_of(name, [](char letter) { return letter >= ' ' && letter <= '~'; }) &&
-         read_unaligned<std::uint32_t>(&next[4]) <= recording.size() - place;
-}
-
-// A program that writes to a pipe cannot go back to fill in the lengths, and leaves zero or a huge
-// number there. One that died leaves an old length. All ones tells the decoder to read what is
-// present.
-std::vector<std::uint64_t> wav_placeholders(const Recording& recording) {
-  const std::string head = head_of(recording);
-  constexpr std::uint32_t kHuge = 0x7FFF0000;
-  if (!head.starts_with("RIFF")) return {};
-  for (std::uint64_t place = 12; place + 8 <= head.size();) {
-    const std::uint64_t length = read_unaligned<std::uint32_t>(bytes_of(head).data() + place + 4);
-    if (head.substr(saturated_size(place), 4) != "data") {
-      place += 8 + round_up_64(length, 2);
-      continue;
-    }
-    const bool is_stale = !sound_ends_at(recording, place + 8 + round_up_64(length, 2));
-    if (length == 0 || length >= kHuge || is_stale) return {4, place + 4};
-    break;
-  }
-  return {4};
-}
-
-// An Ogg file states no length, but each of its pages does.
-bool ends_inside_ogg_page(const Recording& recording) {
-  constexpr std::size_t kHeaderBytes = 27;  // The last is the number of segments.
-  if (!head_of(recording).starts_with("OggS")) return false;
-  std::vector<std::uint8_t> tail(std::min<std::uint64_t>(recording.size(), kHeadBytes));
-  if (recording.read_at(recording.size() - tail.size(), tail) != std::ssize(tail)) return false;
-  const std::size_t start = text_of(tail).rfind(std::string_view("OggS\0", 5));
-  if (start == std::string_view::npos) return false;
-  const std::span page = std::span(tail).subspan(start);
-  if (page.size() < kHeaderBytes) return true;
-  const std::size_t segments = page[kHeaderBytes - 1];
-  if (page.size() < kHeaderBytes + segments) return true;
-  const std::span lengths = page.subspan(kHeaderBytes, segments);
-  return page.size() < std::accumulate(lengths.begin(), lengths.end(), kHeaderBytes + segments);
-}
-
 std::string cause_of_refusal(std::string_view head, const std::string& reason) {
   if (head.empty()) return "it is empty";
-  if (head.starts_with("\x1A\x45\xDF\xA3")) return "WebM and Matroska are not supported";
-  if (head.starts_with("RF64")) return "RF64 is not supported";
   if (head.starts_with(std::string_view("FORM\0\0\0\0", 8))) return "its header states no length";
-  if (head.find("OpusHead") != std::string::npos) return "Opus is not supported";
-  if (reason.ends_with("aac too complex")) return "only AAC-LC of one or two channels is supported";
+  if (head.find("ftyp3gp") == 4) return "3GP is read only if it holds AAC";
   if (reason.ends_with("no suitable format reader found")) return "it is in no known audio format";
   return "it is damaged or of another kind (" + reason + ")";
 }
 
 Error refusal(const Recording& recording, const Error& reason) {
   const std::string why = cause_of_refusal(head_of(recording), reason.message);
-  return fail(ErrorKind::kInvalidArgument,
-              "cannot read {}: {}. Sedum reads WAV, MP3, FLAC, Ogg Vorbis, M4A and AIFF",
-              recording.name(), why);
+  return fail(
+      ErrorKind::kInvalidArgument,
+      "cannot read {}: {}. Sedum reads WAV, MP3, FLAC, Ogg, WebM, MKV, M4A, AAC, CAF, AIFF and AMR",
+      recording.name(), why);
 }
 
 }  // namespace
@@ -113,7 +57,8 @@ Result<std::shared_ptr<const Recording>> Recording::of_bytes(std::string_view by
 }
 
 Result<std::shared_ptr<const Recording>> Recording::checked(std::shared_ptr<Recording> recording) {
-  recording->placeholders_ = wav_placeholders(*recording);
+  recording->repairs_ = find_repairs(*recording);
+  recording->size_ = recording->repairs_.end.value_or(recording->size_);
   std::shared_ptr<const Recording> shared = std::move(recording);
   SEDUM_ASSIGN(const auto reader, RecordingReader::open(shared));
   std::vector<float> start;
@@ -123,15 +68,17 @@ Result<std::shared_ptr<const Recording>> Recording::checked(std::shared_ptr<Reco
   return shared;
 }
 
+bool Recording::is_cut_short() const { return repairs_.is_cut_short || ends_inside_unit(*this); }
+
 std::ptrdiff_t Recording::read_at(std::uint64_t place, std::span<std::uint8_t> out) const {
   if (place >= size_) return 0;
   out = out.first(std::min<std::uint64_t>(out.size(), size_ - place));
   if (!file_) std::copy_n(&bytes_[place], out.size(), out.begin());
   const std::ptrdiff_t count = file_ ? file_->read_at(offset_ + place, out) : std::ssize(out);
-  for (const std::uint64_t field : placeholders_) {
+  for (const auto& [field, value] : repairs_.fields) {
     for (std::uint64_t byte = std::max(field, place);
-         byte < std::min(field + 4, place + out.size()); ++byte)
-      out[byte - place] = 0xFF;
+         byte < std::min(field + value.size(), place + out.size()); ++byte)
+      out[byte - place] = value[saturated_size(byte - field)];
   }
   return count;
 }
@@ -217,24 +164,27 @@ Result<bool> RecordingReader::read_packet(std::vector<float>& out) {
     if (!next.ok()) return about(recording_->name(), next.error());
     resampler_ = *std::move(next);
   }
-  if (packet.lost_frames > 0)
-    note_damage(formatted("a part at {:.1f} s cannot be decoded", seconds_));
+  if (packet.is_damaged) note_damage(formatted("a part at {:.1f} s cannot be decoded", seconds_));
   if (!resampler_) {
-    if (packet.has_ended && packet.stated_frames > 0)
+    out.resize(out.size() + static_cast<std::size_t>(packet.silent_seconds * kSampleRate));
+    seconds_ += packet.silent_seconds;
+    if (packet.has_ended && (packet.stated_seconds > 0 || recording_->is_cut_short()))
       note_damage("it ends before its sound begins");
     return !packet.has_ended;
   }
 
   const auto [rate, channels] = resampler_->format();
   SEDUM_TRY(resampler_->push(samples, out));
-  SEDUM_TRY(add_silence(packet.lost_frames, out));
-  const std::uint64_t frames = samples.size() / channels + packet.lost_frames;
+  const std::uint64_t silent_frames =
+      std::llround(packet.silent_seconds * static_cast<double>(rate));
+  SEDUM_TRY(add_silence(silent_frames, out));
+  const std::uint64_t frames = samples.size() / channels + silent_frames;
   seconds_ += static_cast<double>(frames) / static_cast<double>(rate);
-  const double stated = static_cast<double>(packet.stated_frames) / static_cast<double>(rate);
-  if (packet.has_ended && seconds_ + kSlackSeconds < stated) {
-    note_damage(formatted("only {:.1f} s of its {:.1f} s are there", seconds_, stated));
+  if (packet.has_ended && seconds_ + kSlackSeconds < packet.stated_seconds) {
+    note_damage(
+        formatted("only {:.1f} s of its {:.1f} s are there", seconds_, packet.stated_seconds));
   }
-  if (packet.has_ended && ends_inside_ogg_page(*recording_))
+  if (packet.has_ended && recording_->is_cut_short())
     note_damage(formatted("it is cut short at {:.1f} s", seconds_));
   return !packet.has_ended;
 }

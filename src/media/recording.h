@@ -11,6 +11,12 @@
 
 namespace sedum {
 
+struct AudioRepairs {
+  std::vector<std::pair<std::uint64_t, std::string>> fields;  // Places, and what is read there.
+  std::optional<std::uint64_t> end;  // Of its sound, if the decoder would read on past that.
+  bool is_cut_short = false;
+};
+
 // Any thread may read it.
 class Recording {
  public:
@@ -28,14 +34,15 @@ class Recording {
   friend class RecordingReader;
 
   static Result<std::shared_ptr<const Recording>> checked(std::shared_ptr<Recording> recording);
+  bool is_cut_short() const;
 
   std::string name_;
   std::optional<File> file_;
   std::uint64_t offset_ = 0;
   std::uint64_t size_ = 0;
   Reservation bytes_room_;
-  std::string bytes_;                        // Without a file.
-  std::vector<std::uint64_t> placeholders_;  // Where a WAV file has lengths that mean nothing.
+  std::string bytes_;  // Without a file.
+  AudioRepairs repairs_;
   // What the last reader reserved, kept for the next. If another reservation fails in between, such
   // as a model's, the ceiling that its error suggests then has room for the reader too.
   mutable std::mutex mutex_;

@@ -20,9 +20,20 @@ struct UtteranceStorage {
 void VoiceDetector::add(std::span<const float> samples) {
   waiting_.insert(waiting_.end(), samples.begin(), samples.end());
   std::span<const float> left = waiting_;
-  for (; left.size() >= kTickSamples; left = left.subspan(kTickSamples))
+  for (; left.size() >= kTickSamples && !is_at_short_pause_; left = left.subspan(kTickSamples))
     add_tick(left.first(kTickSamples));
   waiting_.erase(waiting_.begin(), waiting_.end() - std::ssize(left));
+}
+
+void VoiceDetector::resume(bool is_over) {
+  is_at_short_pause_ = false;
+  if (is_over) cut_at(powers_.size());
+  add({});
+}
+
+bool VoiceDetector::nears_short_pause() const {
+  const std::size_t silence = powers_.size() - active_end_;
+  return !rules_.short_pauses.empty() && silence > 0 && silence < rules_.short_pauses[0];
 }
 
 void VoiceDetector::add_tick(std::span<const float> tick) {
@@ -40,8 +51,10 @@ void VoiceDetector::add_tick(std::span<const float> tick) {
 
   if (size >= rules_.longest) return cut_at(current().quietest({size * 3 / 5, size}, kLateness));
   if (active_end_ == 0 && size >= 2 * rules_.margin) return cut_at(size - rules_.margin);
-  if (active_end_ > 0 && size - active_end_ >= rules_.pause)
-    cut_at(std::min(active_end_ + rules_.margin, size));
+  if (active_end_ == 0) return;
+  if (size - active_end_ >= rules_.pause)
+    return cut_at(std::min(active_end_ + rules_.margin, size));
+  is_at_short_pause_ = std::ranges::count(rules_.short_pauses, size - active_end_) > 0;
 }
 
 Utterance VoiceDetector::current() const {

@@ -22,11 +22,19 @@ class VoiceDetector {
     std::size_t pause;    // A silence this long ends an utterance.
     std::size_t margin;   // The sound that is kept before and after an utterance.
     std::size_t longest;  // A longer utterance is cut where it is quietest.
+    // After a silence of each of these lengths, it waits to be told whether the utterance is over.
+    std::vector<std::size_t> short_pauses;
   };
-  explicit VoiceDetector(Rules rules) : rules_(rules) {}
+  explicit VoiceDetector(Rules rules) : rules_(std::move(rules)) {}
 
   void add(std::span<const float> samples);
   void end();
+  // It takes in no more sound until it is resumed, so what is decided does not depend on how the
+  // sound arrived.
+  bool is_at_short_pause() const { return is_at_short_pause_; }
+  void resume(bool is_over);
+  // Whether the silence so far is shorter than any short pause.
+  bool nears_short_pause() const;
 
   // Removes and returns the oldest finished utterance that may be speech.
   std::optional<Utterance> take();
@@ -41,12 +49,13 @@ class VoiceDetector {
   Rules rules_;
   BandMeter meter_;
   std::vector<TickPower> recent_;
-  std::vector<float> waiting_;  // Less than a tick.
+  std::vector<float> waiting_;  // Less than a tick, except at a short pause.
   // The buffered sound. Between utterances it is only a margin or two long.
   std::uint64_t start_ = 0;
   std::vector<float> samples_;
   std::vector<TickPower> powers_;
   std::size_t active_end_ = 0;  // One past the last active tick in the buffer, or zero.
+  bool is_at_short_pause_ = false;
   std::deque<Utterance> finished_;
 };
 

@@ -79,7 +79,7 @@ struct Conformer {
     Value y = project(rms_norm(x, w / "pre_layer_norm", norm), w / "linear_start", 2 * width);
     const Value gate = activate(columns_of(y, width, width), Activation::kSigmoid);
     y = depthwise_conv(columns_of(y, 0, width) * gate, w / "depthwise_conv1d",
-                       {.taps = config.size("conv_kernel_size")}, /*is_causal=*/true);
+                       {.taps = config.size("conv_kernel_size")}, Reach::kCausal);
     y = activate(rms_norm(y, w / "conv_norm", norm), Activation::kSilu);
     return x + project(y, w / "linear_end", width);
   }

@@ -92,7 +92,7 @@ void build_whisper(ModelBuilder& builder, const Config& config) {
     const Value q = project(layer_norm(x, layer / "encoder_attn_layer_norm"), cross, "q_proj");
     x = x + project(cross_attention(q, caches[index], stack.heads), cross, "out_proj");
     x = with_mlp(x, layer, stack.mlp_width);
-    builder.end_layer(x);
+    builder.end_layer(q);  // Words are timed by where these queries look.
   }
   const bool tied = config.flag("tie_word_embeddings", true);
   if (tied) builder.ignore("proj_out.weight");

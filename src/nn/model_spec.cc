@@ -9,7 +9,7 @@ Value ModelBuilder::begin_audio_encoder(const AudioConfig& audio) {
   begin_graph("audio encoder", {.kind = InputKind::kSequence,
                                 .row_multiplier = audio.frames_in_row,
                                 .columns = audio.bins,
-                                .max_rows = audio.most_rows,
+                                .max_rows = audio.most_rows + (audio.streams() ? 1 : 0),
                                 .fixed_attention_rows = audio.is_padded ? audio.most_rows : 0});
   return float_input(*this);
 }

@@ -45,6 +45,13 @@ struct ModelSpec : ModelGraphs, TaskSettings {
   }
   bool takes_tokens() const { return graphs.back().input.takes_tokens(); }
   const Graph& sound_tower() const { return graphs[1]; }
+  // What a transcription holds beside its state. Zero unless it is a speech model.
+  std::size_t transcription_bytes() const {
+    return audio ? kTranscriptionBytes + graphs[0].history_floats * sizeof(float) : 0;
+  }
+  // These two are a transducer's.
+  const Graph& prediction_network() const { return graphs[1]; }
+  const Graph& joint_network() const { return graphs[2]; }
   // The width of the decoder's residual stream.
   std::size_t hidden_size() const {
     return decoder()->nodes[decoder()->hidden_states.back()].columns;

@@ -22,6 +22,11 @@ class SharedLibrary {
   Pointer find(const char* function) const {
     return reinterpret_cast<Pointer>(address_of(function));
   }
+  // For a function that it is known to have. The arguments must be of exactly its own types.
+  template <typename Return, typename... Arguments>
+  Return call(const char* function, Arguments... arguments) const {
+    return find<Return (*)(Arguments...)>(function)(arguments...);
+  }
 
  private:
   SharedLibrary(void* handle, std::string name) : handle_(handle), name_(std::move(name)) {}

@@ -45,7 +45,10 @@ std::optional<std::string> privacy_risk(const speech::SpeechRequest& request,
     return "it seems to hold an address or a number";
   if (reviewed.phrase.confidence < kLeastCheckedConfidence)
     return "too little was understood to check it for addresses and numbers";
-  if (!reviewed.text_language.empty() && reviewed.text_language != "en")
+  if (reviewed.text_language.empty())
+    return "only English can be checked for spoken addresses and numbers, and no `language` is "
+           "given";
+  if (reviewed.text_language != "en")
     return "only English can be checked for spoken addresses and numbers";
   return std::nullopt;
 }

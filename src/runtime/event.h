@@ -93,10 +93,13 @@ struct TranscriptSegment {
   std::uint64_t audio_ms = 0;  // How much had been read when this was made.
   std::string language;
   Route route;
+  std::optional<double> no_speech;  // The model's probability of that, if it gives one.
+  double compression_ratio = 0;     // Of its text. A high one shows repetition.
 };
 
 struct PartialTranscript {
   std::string text;
+  std::uint64_t start_ms = 0;  // Of its voice.
   std::uint64_t audio_ms = 0;
 };
 

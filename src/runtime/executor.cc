@@ -163,7 +163,7 @@ std::size_t Executor::bytes_to_embed(std::size_t longest) const {
 }
 
 std::uint64_t Executor::bytes_to_transcribe() const {
-  return kTranscriptionBytes + state_bytes(spec().context_length);
+  return spec().transcription_bytes() + state_bytes(spec().context_length);
 }
 
 void Executor::release_scratch() {
@@ -207,6 +207,15 @@ Result<SharedReservation> Executor::reserve_for_reply() {
 // Steps whose states are lost are left out, and run() fails them.
 Status Executor::run_locked(std::span<const Step> steps) {
   if (const std::shared_ptr<Accelerator> accelerator = placement_->accelerator()) {
+    const auto is_foreign = [&](const Step& step) {
+      return accelerator->has_own_states() && !step.state->is_on_device();
+    };
+    if (std::ranges::any_of(steps, is_foreign)) {
+      for (const Step& step : steps)
+        SEDUM_TRY(is_foreign(step) ? run_on(placement_->base(), {&step, 1})
+                                   : run_locked({&step, 1}));
+      return {};
+    }
     Status status = run_on(*accelerator, steps);
     const auto gave_numbers = [&](const Step& step) {
       return check_finite({step.output.values, step.output.rows * step.graph->result_width()}).ok();

@@ -92,6 +92,11 @@ class Executor {
   // ---- Running ----
 
   std::unique_ptr<State> new_state() const { return placement_->current()->new_state(); }
+  // One whose keys can be read. If an accelerator has states of its own, the CPU runs its steps.
+  std::unique_ptr<State> new_host_state() const { return placement_->base().new_state(); }
+  void read_keys(State& state, std::size_t cache, std::size_t head, std::span<float> out) const {
+    placement_->base().read_keys(state, cache, head, out);
+  }
   // Whether the state was on an accelerator that has since been given up.
   bool has_lost(const State& state) const {
     return state.is_on_device() && placement_->accelerator() == nullptr;
@@ -127,8 +132,8 @@ class Executor {
   std::size_t growth(const Step& step) const { return placement_->current()->growth(step); }
   // The scratch that an embedding model needs for any texts of up to this many tokens.
   std::size_t bytes_to_embed(std::size_t longest) const;
-  // All that one transcription adds to a speech model: its buffers, the encoder's output and the
-  // KV cache for the longest text of an utterance.
+  // All that one transcription adds to a speech model: its buffers, the encoder's output, any
+  // stream's history, and the KV cache for the longest text of an utterance.
   std::uint64_t bytes_to_transcribe() const;
   // For a reply's logits. The model's own share has room for one reply at a time.
   Result<SharedReservation> reserve_for_reply();

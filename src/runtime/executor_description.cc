@@ -46,7 +46,7 @@ Json Executor::describe() const {
       {"file_bytes", model_->file().size()},
       {"weight_bytes_per_token", costs_.weight_bytes},
       {"state_bytes_per_token", costs_.state_bytes},
-      {"fixed_state_bytes", costs_.fixed_state_bytes + (spec().audio ? kTranscriptionBytes : 0)},
+      {"fixed_state_bytes", costs_.fixed_state_bytes + spec().transcription_bytes()},
       {"scratch_bytes", costs_.scratch_bytes},
       {"overhead_bytes", MemoryBudget::kAllowance + fixed_bytes() + placement_->held_bytes()},
       {"margin_bytes", (MemoryBudget::kAllowance + logit_bytes()) / 2},

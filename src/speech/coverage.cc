@@ -70,6 +70,9 @@ Passage passage_of(const Utterance& utterance, Ticks sound, Phrase phrase, std::
     const Ticks voiced = utterance.voiced(ticks_of(phrase)).bounds;
     phrase.start = std::max<std::uint64_t>(phrase.start, voiced.first * kTickSamples);
     phrase.end = std::min<std::uint64_t>(phrase.end, voiced.end * kTickSamples);
+  } else {
+    phrase.start = phrase.words.front().start;
+    phrase.end = phrase.words.back().end;
   }
   phrase.start += utterance.start;
   phrase.end += utterance.start;

@@ -21,8 +21,9 @@ constexpr int kFastSpeedUp = 3;
 
 }  // namespace
 
-bool Partial::is_due(const Utterance& utterance) const {
-  return utterance.start + utterance.samples.size() >= transcribed_until_ + kLeastNewSamples &&
+bool Partial::is_due(const Utterance& utterance, const Recogniser& recogniser) const {
+  const std::uint64_t least = recogniser.partials() == Partials::kStreamed ? 1 : kLeastNewSamples;
+  return utterance.start + utterance.samples.size() >= transcribed_until_ + least &&
          utterance.may_be_speech();
 }
 
@@ -32,8 +33,11 @@ Result<std::string> Partial::update(const Utterance& utterance, Recogniser& reco
     settled_ticks_ = 0;
     settled_text_.clear();
   }
-  Result<std::string> text = recogniser.times_words() ? by_words(utterance, recogniser)
-                                                      : by_stretches(utterance, recogniser);
+  const Partials method = recogniser.partials();
+  Result<std::string> text = method == Partials::kByWords ? by_words(utterance, recogniser)
+                             : method == Partials::kByStretches
+                                 ? by_stretches(utterance, recogniser)
+                                 : text_of(utterance, recogniser);
   transcribed_until_ = start_ + utterance.samples.size();
   return text;
 }
@@ -59,6 +63,7 @@ Result<std::string> Partial::text_of(const Utterance& stretch, Recogniser& recog
   SEDUM_ASSIGN(const Recognition recognition,
                recogniser.recognise(stretch, is_fast_ ? Pass::kFastPartial : Pass::kPartial));
   is_fast_ =
+      recogniser.partials() == Partials::kByStretches &&
       std::chrono::steady_clock::now() - began >= time_limit_ / (is_fast_ ? kFastSpeedUp : 1);
   for (const Phrase& phrase : recognition.phrases) text += phrase.text;
   return text;

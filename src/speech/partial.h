@@ -1,9 +1,9 @@
 // The text so far of an utterance that is still going on.
 //
-// These encoders are bidirectional, so nothing that they computed can be kept when more sound
-// comes. A CTC model encodes only the last few seconds again, and its earlier words stand. Whisper
-// encodes all of it, unless that is too slow on this device. It then takes shorter stretches with
-// less padding, which costs some accuracy.
+// A streaming encoder takes just the new sound. The others are bidirectional, so nothing that they
+// computed can be kept when more comes. Parakeet encodes only the last few seconds again, and its
+// earlier words stand. Whisper encodes all of it, unless that is too slow on this device. It then
+// takes shorter stretches with less padding, which costs some accuracy.
 #pragma once
 
 #include <chrono>
@@ -20,7 +20,7 @@ class Partial {
       : time_limit_(time_limit) {}
 
   // Whether enough has been said since the last update.
-  bool is_due(const Utterance& utterance) const;
+  bool is_due(const Utterance& utterance, const Recogniser& recogniser) const;
   Result<std::string> update(const Utterance& utterance, Recogniser& recogniser);
 
  private:

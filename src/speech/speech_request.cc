@@ -32,6 +32,9 @@ Status read_key(const std::string& key, const Json& value, SpeechRequest& reques
     if (!value.is_string() || value.get_ref<const std::string&>().size() > kMaxPromptBytes)
       return must_be("text of up to 64 KiB");
     request.prompt = value;
+  } else if (key == "pause") {
+    if (!value.is_number() || value < 0.1 || value > 10) return must_be("from 0.1 to 10 seconds");
+    request.pause = value;
   } else if (key == "route") {
     if (value != "auto" && value != "local" && value != "cloud")
       return must_be("auto, local or cloud");

@@ -15,6 +15,7 @@ struct SpeechRequest {
   bool translates = false;
   bool wants_timestamps = false;
   bool wants_partials = true;
+  std::optional<double> pause;  // In seconds. Only a silence this long ends an utterance.
   RoutePolicy route = RoutePolicy::kAuto;
   bool is_private = false;
   std::optional<float> min_confidence;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "foreign/buffer.h"
+#include "speech/ending.h"
+
 namespace sedum::speech {
 namespace {
 
@@ -14,14 +17,16 @@ constexpr std::size_t kTextCopies = 6;
 constexpr std::size_t kUntranscribedBytes = 384;
 constexpr std::size_t kReservedStep = 1 << 20;
 
-VoiceDetector::Rules rules_for(const AudioConfig& audio, bool is_live) {
-  const std::size_t longest = audio.most_samples() / kTickSamples;
-  if (is_live)
-    return {.pause = kTicksInSecond * 4 / 5, .margin = kTicksInSecond / 2, .longest = longest};
-  // Where every utterance costs a whole window, it pays to have fewer.
-  return {.pause = (audio.is_padded ? 4 : 2) * kTicksInSecond,
-          .margin = kTicksInSecond,
-          .longest = longest};
+VoiceDetector::Rules rules_for(const AudioConfig& audio, const SpeechRequest& request,
+                               const Recogniser& recogniser, bool is_live) {
+  // Where every utterance of a file costs a whole window, it pays to have fewer.
+  const double pause = request.pause.value_or(is_live ? 0.8 : audio.is_padded ? 4 : 2);
+  VoiceDetector::Rules rules{.pause = static_cast<std::size_t>(std::lround(pause * kTicksInSecond)),
+                             .margin = kTicksInSecond / (is_live ? 2 : 1),
+                             .longest = audio.most_samples() / kTickSamples};
+  if (is_live && !request.pause && recogniser.tells_endings())
+    rules.short_pauses = {kTicksInSecond * 9 / 50, kTicksInSecond * 2 / 5};
+  return rules;
 }
 
 std::uint64_t milliseconds_in(std::uint64_t samples) { return samples * 1000 / kSampleRate; }
@@ -30,6 +35,11 @@ double in_thousandths(double value) { return std::round(value * 1000) / 1000; }
 std::string trimmed(std::string text) {
   text.erase(text.find_last_not_of(" \n") + 1);
   return text.erase(0, text.find_first_not_of(" \n"));
+}
+
+double compression_ratio(std::string_view text) {
+  return static_cast<double>(text.size()) /
+         static_cast<double>(sedum_foreign_compressed_size(text.data(), text.size()));
 }
 
 TimedText timed(const std::string& text, std::uint64_t start, std::uint64_t end) {
@@ -45,20 +55,23 @@ Result<std::unique_ptr<Transcription>> Transcription::start(std::shared_ptr<Exec
   const std::optional<AudioConfig> audio = executor->model().spec().audio;
   if (!audio) {
     return fail(ErrorKind::kInvalidArgument,
-                "{} is not a speech model; try whisper:base or parakeet:0.6b",
+                "{} is not a speech model; try parakeet:v3 or whisper:base",
                 executor->model().file().name());
   }
   if (!reviewer && request.route == RoutePolicy::kCloud) {
     return fail(ErrorKind::kInvalidArgument,
                 "`route` is \"cloud\", but no cloud is configured for speech");
   }
-  const auto make = audio->decoding == SpeechDecoding::kWhisper ? make_whisper : make_ctc;
-  const VoiceDetector::Rules rules = rules_for(*audio, source.live != nullptr);
+  const bool is_whisper = audio->decoding == SpeechDecoding::kWhisper;
+  const bool is_live = source.live != nullptr;
   std::unique_ptr<Transcription> started(
-      new Transcription(std::move(source), request, std::move(reviewer), rules));
+      new Transcription(std::move(source), request, std::move(reviewer)));
   SEDUM_ASSIGN(SpeechSession session,
-               SpeechSession::create(std::move(executor), started->cancelled_));
-  SEDUM_ASSIGN(started->recogniser_, make(std::move(session), request));
+               SpeechSession::create(std::move(executor), started->cancelled_,
+                                     /*reads_keys=*/is_whisper && request.wants_timestamps));
+  SEDUM_ASSIGN(started->recogniser_,
+               (is_whisper ? make_whisper : make_parakeet)(std::move(session), request));
+  started->detector_ = VoiceDetector(rules_for(*audio, request, *started->recogniser_, is_live));
   started->notable_ = started->reviewer_ ? Verdict{"confident", "the device was sure enough"}
                                          : Verdict{"no_cloud", "no cloud is configured"};
   return started;
@@ -77,15 +90,24 @@ Result<Event> Transcription::next() {
 
 Status Transcription::advance() {
   if (const std::optional<Utterance> over = detector_.take()) return finalise(*over);
-  if (has_ended_) {
-    finish();
+  if (detector_.is_at_short_pause()) {
+    SEDUM_ASSIGN(const bool is_over, is_complete(detector_.current(), *recogniser_));
+    detector_.resume(is_over);
+    return {};
+  }
+  if (has_read_all_) {
+    if (std::exchange(has_ended_, true)) {
+      finish();
+    } else {
+      detector_.end();
+    }
     return {};
   }
   if (source_.recording && samples_read_ > samples_reported_) give_progress();
   SEDUM_ASSIGN(const std::size_t count, read());
   // Only when nothing is waiting, so that a slow model skips partial texts instead of falling
   // behind.
-  return source_.live && count == 0 && !has_ended_ ? catch_up() : Status();
+  return source_.live && count == 0 && !has_read_all_ ? catch_up() : Status();
 }
 
 Result<std::size_t> Transcription::read() {
@@ -94,8 +116,7 @@ Result<std::size_t> Transcription::read() {
                source_.live ? source_.live->read(samples) : source_.recording->read(samples));
   samples_read_ += samples.size();
   detector_.add(samples);
-  has_ended_ = !goes_on;
-  if (has_ended_) detector_.end();
+  has_read_all_ = !goes_on;
   return samples.size();
 }
 
@@ -104,12 +125,15 @@ Status Transcription::catch_up() {
     source_.live->wait(cancelled_);
     return {};
   }
+  const bool would_delay_ending =
+      detector_.nears_short_pause() && recogniser_->partials() != Partials::kStreamed;
   if (!detector_.is_in_utterance()) {
-    give_partial("");
-  } else if (request_.wants_partials) {
-    if (const Utterance current = detector_.current(); partial_.is_due(current)) {
+    withdraw_partial();
+  } else if (request_.wants_partials && !would_delay_ending) {
+    if (const Utterance current = detector_.current(); partial_.is_due(current, *recogniser_)) {
       SEDUM_ASSIGN(const std::string text, partial_.update(current, *recogniser_));
-      give_partial(trimmed(text));
+      const std::size_t first_voiced = current.voiced({0, current.ticks.size()}).bounds.first;
+      give_partial(trimmed(text), current.start + first_voiced * kTickSamples);
     }
   }
   give_progress();
@@ -148,7 +172,8 @@ Verdict Transcription::review(const Utterance& sound, const Phrase& phrase) cons
   if (!reviewer_) return notable_;
   const bool has_low_confidence =
       phrase.confidence < request_.min_confidence.value_or(recogniser_->low_confidence());
-  const std::string_view text_language = request_.translates ? std::string_view("en") : language_;
+  const bool is_english = request_.translates || recogniser_->is_english_only();
+  const std::string_view text_language = is_english ? std::string_view("en") : language_;
   return reviewer_({sound.samples, phrase, text_language, has_low_confidence, cancelled_});
 }
 
@@ -171,7 +196,9 @@ void Transcription::give_segment(Phrase phrase, const Verdict& verdict) {
       .route = {.served_by = verdict.cloud_text ? ServedBy::kCloud : ServedBy::kDevice,
                 .confidence = in_thousandths(phrase.confidence),
                 .reason = verdict.reason,
-                .code = verdict.code}};
+                .code = verdict.code},
+      .no_speech = phrase.no_speech};
+  segment.compression_ratio = in_thousandths(compression_ratio(segment.phrase.text));
   if (!request_.wants_timestamps) phrase.words.clear();
   for (const Word& word : phrase.words)
     segment.words.push_back(timed(word.text, word.start, word.end));
@@ -184,9 +211,10 @@ void Transcription::give_segment(Phrase phrase, const Verdict& verdict) {
 }
 
 // An empty one takes back the last, if that came to nothing.
-void Transcription::give_partial(const std::string& text) {
+void Transcription::give_partial(const std::string& text, std::uint64_t start) {
   if (!std::exchange(shows_partial_, !text.empty()) && text.empty()) return;
-  events_.push_back(boxed(PartialTranscript{text, milliseconds_in(samples_read_)}));
+  events_.push_back(
+      boxed(PartialTranscript{text, milliseconds_in(start), milliseconds_in(samples_read_)}));
 }
 
 void Transcription::give_progress() {
@@ -197,7 +225,7 @@ void Transcription::give_progress() {
 }
 
 void Transcription::finish() {
-  if (!cancelled_) give_partial("");
+  if (!cancelled_) withdraw_partial();
   TranscriptResult result{
       .language = segments_ == 0 ? recogniser_->language() : language_,
       .duration_ms = milliseconds_in(samples_read_),

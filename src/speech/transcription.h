@@ -20,7 +20,7 @@ namespace sedum::speech {
 struct PhraseToReview {
   std::span<const float> samples;
   const Phrase& phrase;
-  std::string_view text_language;
+  std::string_view text_language;  // Empty if it is not known.
   bool has_low_confidence;
   const std::atomic<bool>& cancelled;
 };
@@ -51,11 +51,8 @@ class Transcription : public EventSource {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Transcription(Source source, SpeechRequest request, Reviewer reviewer, VoiceDetector::Rules rules)
-      : source_(std::move(source)),
-        request_(std::move(request)),
-        reviewer_(std::move(reviewer)),
-        detector_(rules) {}
+  Transcription(Source source, SpeechRequest request, Reviewer reviewer)
+      : source_(std::move(source)), request_(std::move(request)), reviewer_(std::move(reviewer)) {}
 
   Status advance();
   Result<std::size_t> read();
@@ -64,20 +61,22 @@ class Transcription : public EventSource {
   void note_untranscribed(const Utterance& sound);
   Verdict review(const Utterance& sound, const Phrase& phrase) const;
   void give_segment(Phrase phrase, const Verdict& verdict);
-  void give_partial(const std::string& text);
+  void give_partial(const std::string& text, std::uint64_t start);
+  void withdraw_partial() { give_partial("", samples_read_); }
   void give_progress();
   void finish();
 
   Source source_;
   SpeechRequest request_;
   Reviewer reviewer_;
-  VoiceDetector detector_;
+  VoiceDetector detector_{{}};
   std::atomic<bool> cancelled_ = false;
   std::unique_ptr<Recogniser> recogniser_;
   Partial partial_;
 
   std::uint64_t samples_read_ = 0;
   std::uint64_t samples_reported_ = 0;
+  bool has_read_all_ = false;
   bool has_ended_ = false;
   bool shows_partial_ = false;
 

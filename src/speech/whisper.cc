@@ -10,6 +10,7 @@
 #include "speech/alignment.h"
 #include "speech/recogniser.h"
 #include "speech/whisper_rules.h"
+#include "speech/word_timer.h"
 
 namespace sedum::speech {
 namespace {
@@ -37,6 +38,12 @@ struct Decoded {
   std::vector<Token> tokens;
   std::vector<float> log_probabilities;
   bool is_looping = true;
+};
+
+struct Transcript {
+  std::vector<Phrase> phrases;
+  std::vector<std::size_t> phrase_starts;  // These two are in bytes of all its text.
+  std::vector<std::size_t> token_ends;
 };
 
 class Whisper : public Recogniser {
@@ -108,11 +115,18 @@ class Whisper : public Recogniser {
     SEDUM_ASSIGN(const Decoded decoded,
                  decode_greedily(logits, is_timed, context() - prefix_.size() - task.size()));
     std::vector<Skip> skips;
+    std::optional<WordTimer> timer;
+    if (is_final && has_timestamps_) timer.emplace(session_);
     if (is_final) {
-      SEDUM_ASSIGN(skips, find_skips(utterance, timed_task, decoded.tokens));
+      SEDUM_ASSIGN(skips, find_skips(utterance, timed_task, decoded.tokens, timer));
     }
-    Recognition recognition{phrases_in(decoded, skips, length), decoded.is_looping,
-                            may_mix_languages};
+    Transcript transcript = transcript_of(decoded, skips, length);
+    if (timer) {
+      timer->time_words(utterance, {transcript.token_ends, transcript.phrase_starts},
+                        transcript.phrases);
+    }
+    Recognition recognition{std::move(transcript.phrases), decoded.is_looping, may_mix_languages};
+    for (Phrase& phrase : recognition.phrases) phrase.no_speech = no_speech;
     std::erase_if(recognition.phrases, [&](const Phrase& phrase) {
       return is_hallucinated(no_speech, phrase.confidence, pass);
     });
@@ -129,16 +143,17 @@ class Whisper : public Recogniser {
     return spelling.size() > 4 ? std::string(spelling.substr(2, spelling.size() - 4)) : "";
   }
 
-  bool times_words() const override { return false; }
+  bool is_english_only() const override {
+    return session_.model().spec().vocabulary_size == kEnglishVocabulary ||
+           controls_.translate <= controls_.start + 1;
+  }
+
+  Partials partials() const override { return Partials::kByStretches; }
   float low_confidence() const override { return 0.65F; }
 
  private:
   const Tokenizer& tokenizer() const { return session_.model().tokenizer(); }
   std::size_t context() const { return session_.model().spec().context_length; }
-  bool is_english_only() const {
-    return session_.model().spec().vocabulary_size == kEnglishVocabulary ||
-           controls_.translate <= controls_.start + 1;
-  }
 
   std::span<const float> language_logits(std::span<const float> logits) const {
     return logits.subspan(controls_.start + 1, controls_.translate - controls_.start - 1);
@@ -212,14 +227,17 @@ class Whisper : public Recogniser {
            std::exp(logits[first] - session_.log_sum_exp(logits)) < kPlausible;
   }
 
-  // Shows the model its own text in timed mode, several tokens at a step.
+  // Shows the model its own text in timed mode, several tokens at a step. A timer watches.
   Result<std::vector<Skip>> find_skips(const Utterance& utterance, std::vector<Token> task,
-                                       std::vector<Token> text) {
+                                       std::vector<Token> text, std::optional<WordTimer>& timer) {
+    const auto feed = [&](std::span<const Token> tokens, std::size_t rows) {
+      return timer ? timer->feed(tokens, rows) : session_.feed(tokens, rows);
+    };
     task.insert(task.begin(), controls_.start);
     std::erase_if(text, [&](Token token) { return controls_.is_time(token); });
     text.resize(std::min(text.size(), context() - task.size()));
     session_.forget_tokens();
-    SEDUM_ASSIGN(const std::span<const float> first_logits, session_.feed(task));
+    SEDUM_ASSIGN(const std::span<const float> first_logits, feed(task, 1));
     Alignment alignment(utterance);
     if (!text.empty() && begins_otherwise(first_logits.first(controls_.end), text[0]))
       alignment.distrust_start();
@@ -228,7 +246,7 @@ class Whisper : public Recogniser {
     for (std::size_t first = 0; first < text.size(); first += most_rows) {
       const std::size_t rows = std::min(most_rows, text.size() - first);
       SEDUM_ASSIGN(const std::span<const float> logits,
-                   session_.feed(std::span(text).subspan(first, rows), rows));
+                   feed(std::span(text).subspan(first, rows), rows));
       for (std::size_t row = 0; row < rows; ++row) {
         alignment.add(tokenizer().piece(text[first + row]),
                       logits.subspan(row * width, width).subspan(controls_.first_time()));
@@ -238,10 +256,11 @@ class Whisper : public Recogniser {
   }
 
   // A phrase ends at a timestamp or a skip, and is kept out of the skips on either side.
-  std::vector<Phrase> phrases_in(const Decoded& decoded, std::span<const Skip> skips,
-                                 std::size_t length) const {
+  Transcript transcript_of(const Decoded& decoded, std::span<const Skip> skips,
+                           std::size_t length) const {
     const auto sample_at = [&](std::size_t tick) { return std::min(tick * kTickSamples, length); };
-    std::vector<Phrase> phrases;
+    Transcript transcript;
+    std::size_t bytes = 0;
     Phrase phrase{.start = 0};
     float log_sum = 0;
     std::size_t count = 0;
@@ -249,19 +268,21 @@ class Whisper : public Recogniser {
       const std::uint64_t latest = skips.empty() ? length : sample_at(skips.front().ticks.first);
       phrase.end = std::max(phrase.start, std::min(end, latest));
       if (count > 0) phrase.confidence = std::exp(log_sum / static_cast<float>(count));
-      if (phrase.text.find_first_not_of(' ') != std::string::npos) phrases.push_back(phrase);
+      if (phrase.text.find_first_not_of(' ') != std::string::npos) {
+        transcript.phrases.push_back(phrase);
+        transcript.phrase_starts.push_back(bytes - phrase.text.size());
+      }
       phrase = {.start = phrase.end};
       log_sum = 0;
       count = 0;
     };
-    std::size_t text_tokens = 0;
     for (std::size_t index = 0; index < decoded.tokens.size(); ++index) {
       const Token token = decoded.tokens[index];
       if (controls_.is_time(token)) {
         close_at(sample_at(token - controls_.first_time()));
         continue;
       }
-      if (!skips.empty() && skips.front().tokens_before == text_tokens) {
+      if (!skips.empty() && skips.front().tokens_before == transcript.token_ends.size()) {
         close_at(length);
         phrase.start = sample_at(skips.front().ticks.end);
         skips = skips.subspan(1);
@@ -269,10 +290,11 @@ class Whisper : public Recogniser {
       phrase.text += tokenizer().piece(token);
       log_sum += decoded.log_probabilities[index];
       ++count;
-      ++text_tokens;
+      bytes += tokenizer().piece(token).size();
+      transcript.token_ends.push_back(bytes);
     }
     close_at(length);
-    return phrases;
+    return transcript;
   }
 
   SpeechSession session_;

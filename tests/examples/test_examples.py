@@ -113,6 +113,19 @@ def test_dictation_ends_with_the_final_text(example, whisper_tiny, spoken):
     assert last.startswith("final: ") and "country" in words(last)
 
 
+def test_the_voice_assistant_answers_each_command(example, whisper_tiny, smol_model, tmp_path):
+    said = [
+        sound.read(sound.speak(tmp_path / "a.wav", text))
+        for text in ("Set a timer for ten minutes.", "What is the capital of France?")
+    ]
+    samples = b"".join(sound.as_s16(part) + sound.as_s16(sound.noise(2)) for part in said)
+    output = example("voice_assistant.py", whisper_tiny, smol_model, stdin=samples).stdout
+    commands = re.findall(r"^You: (.*)\nAssistant: \S", output, re.M)
+    assert (
+        len(commands) == 2 and "minutes" in words(commands[0]) and "capital" in words(commands[1])
+    )
+
+
 def test_a_question_is_answered_from_the_right_note(example, sedum, smol_model, tmp_path):
     notes = tmp_path.resolve() / "notes"
     notes.mkdir()

@@ -164,13 +164,13 @@ def test_damage_is_an_error_or_an_image(probe):
 @pytest.mark.parametrize(
     "file, words",
     [
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "is HEIC"),
-        (b"\0\0\0\x1cftypavif\0\0\0\0avifmif1", "is AVIF"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC image is damaged"),
+        (b"\0\0\0\x1cftypavif\0\0\0\0avifmif1", "AVIF image is damaged"),
         (saved(smooth(), "TIFF"), "is TIFF"),
         (saved(smooth(), "BMP"), "is BMP"),
         (saved(smooth(), "PDF"), "is PDF"),
         (b"<?xml version='1.0'?>\n<svg/>", "is SVG"),
-        (b"hello", "not a JPEG, PNG, WebP or GIF"),
+        (b"hello", "not a JPEG, PNG, WebP, GIF, HEIC or AVIF"),
         (b"", "is empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -61,8 +61,8 @@ def test_only_data_urls_are_taken(mixed_server, tmp_path):
 @pytest.mark.parametrize(
     ("model", "image", "words"),
     [
-        ("multimodal", b"hello", "not a JPEG, PNG, WebP or GIF"),
-        ("multimodal", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "is HEIC"),
+        ("multimodal", b"hello", "not a JPEG, PNG, WebP, GIF, HEIC or AVIF"),
+        ("multimodal", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC image is damaged"),
         ("multimodal", "data:image/png;base64,a*c=", "not valid base64"),
         ("multimodal", saved(noise(60, 40), "PNG")[:-500], "damaged or cut short"),
         ("tiny", picture(8, 8), "image"),

@@ -1,13 +1,12 @@
 """Speech to text on the web page, in Chromium, against the real server."""
 
 import base64
-import subprocess
-import wave
 
 import pytest
 from selenium.webdriver.common.keys import Keys
 from server.browser import start_chromium
 from server.client import Server
+from speech import sound
 
 # Notes each transcription request, and each track that the microphone gives. Requests go through
 # unless the test has put an `answer` in their way.
@@ -37,15 +36,21 @@ const event = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: t
 document.querySelector("#scroller").dispatchEvent(event);
 """
 
-# The channels, rate and bits of the last WAV that was sent.
-WAV_FORMAT = """
-const view = new DataView(await forms.at(-1).get("file").arrayBuffer());
-return [view.getUint16(22, true), view.getUint32(24, true), view.getUint16(34, true)];
-"""
-
-WAV_PEAK = """
-const samples = new Int16Array(await forms.at(-1).get("file").arrayBuffer(), 44);
-return samples.reduce((peak, sample) => Math.max(peak, sample), 0);
+# What the browser's own recorder makes of the microphone, with a piece each second.
+RECORD = """
+const [mimeType, seconds] = arguments;
+if (!MediaRecorder.isTypeSupported(mimeType)) return null;
+const audio = { autoGainControl: false, echoCancellation: false, noiseSuppression: false };
+const stream = await navigator.mediaDevices.getUserMedia({ audio });
+const recorder = new MediaRecorder(stream, { mimeType });
+const pieces = [];
+recorder.ondataavailable = ({ data }) => pieces.push(data);
+recorder.start(1000);
+setTimeout(() => recorder.stop(), 1000 * seconds);
+await new Promise((resolve) => recorder.addEventListener("stop", resolve));
+for (const track of stream.getTracks()) track.stop();
+const bytes = new Uint8Array(await new Blob(pieces).arrayBuffer());
+return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 """
 
 MICROPHONE_STATES = "return tracks.map((track) => track.readyState)"
@@ -123,28 +128,36 @@ def test_a_private_transcript_stays_private_and_its_gaps_are_shown(page):
     ]
 
 
-def test_channels_in_opposite_phase_do_not_cancel(page, spoken, tmp_path):
-    opus = tmp_path / "opposed.opus"
-    command = ["ffmpeg", "-v", "error", "-i", spoken, "-af", "pan=stereo|c0=c0|c1=-1*c0", opus]
-    subprocess.run(command, check=True)
-    page.find("#audio-file").send_keys(str(opus))
-    page.see("#speech[data-state=done]")
-    assert page.run(WAV_PEAK) > 10_000
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "audio/webm;codecs=opus",
+        "audio/webm;codecs=pcm",
+        "audio/mp4;codecs=opus",
+        "audio/x-matroska;codecs=opus",
+    ],
+)
+def test_what_the_browser_records_is_read_and_says_if_it_is_cut(
+    page, sedum, whisper_tiny, spoken, kind
+):
+    seconds = len(sound.read(spoken)) / sound.RATE
+    if (recorded := page.run(RECORD, kind, seconds)) is None:
+        pytest.skip(f"this Chromium cannot record {kind}")
+    data = base64.b64decode(recorded)
+    done = sedum.json("transcribe", whisper_tiny, stdin=data)
+    assert sound.says(done["text"]) and done["duration"] == pytest.approx(seconds, abs=1)
+    cut = sedum.run("transcribe", whisper_tiny, stdin=data[: len(data) * 3 // 5], status=1)
+    assert b"country" in cut.stdout and b"is damaged" in cut.stderr
 
 
-def test_a_recording_is_sent_as_wav_and_releases_the_microphone(page, spoken):
-    with wave.open(str(spoken)) as audio:
-        seconds = audio.getnframes() // audio.getframerate()
+def test_words_are_shown_while_they_are_spoken_and_the_microphone_is_released(page):
     page.click("#record")
-    page.see("#speech", "Recording")
-    page.wait(lambda: page.find("#speech-level").get_property("value") > 0, "a level")
-    page.wait(lambda: page.texts("#speech-time")[0] >= f"0:{seconds:02}", "the end of the speech")
-    page.find("#record").send_keys(Keys.SPACE)
+    page.see("#speech-live", "country")
+    assert page.draft() == "" and page.run(MICROPHONE_STATES) == ["live"]
+    page.click("#record")
     page.see("#speech", "Transcribed on this device")
-    assert "country" in page.draft().lower()
-    assert page.run(WAV_FORMAT) == [1, 16000, 16]
-    assert page.run(MICROPHONE_STATES) == ["ended"]
-    assert page.console() == []
+    assert "ask" in page.draft().lower() and page.texts("#speech-live") in ([], [""])
+    assert page.run(MICROPHONE_STATES) == ["ended"] and page.console() == []
 
 
 def test_cancelling_and_failing_leave_the_draft_alone(page):
@@ -186,7 +199,7 @@ def test_a_server_with_one_kind_of_model(tab, serve, tiny_model, whisper_tiny, s
     tab.open(serve(tiny_model))
     for button in ["#record", "#upload"]:
         tab.click(button)
-        tab.see("#speech", "sedum pull whisper:base")
+        tab.see("#speech", "sedum pull parakeet:v3")
         tab.click("#speech-close")
 
     tab.open(serve(whisper_tiny))

@@ -50,7 +50,8 @@ class Skipper : public Recogniser {
     return recognition;
   }
   std::string language() const override { return "en"; }
-  bool times_words() const override { return false; }
+  bool is_english_only() const override { return true; }
+  Partials partials() const override { return Partials::kByStretches; }
   float low_confidence() const override { return 0; }
 
   std::string transcript() {

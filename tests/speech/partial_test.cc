@@ -19,7 +19,8 @@ class TickCounter : public Recogniser {
     return Recognition{{{.text = std::string(samples.size() / kTickSamples, 'a')}}};
   }
   std::string language() const override { return "en"; }
-  bool times_words() const override { return false; }
+  bool is_english_only() const override { return true; }
+  Partials partials() const override { return Partials::kByStretches; }
   float low_confidence() const override { return 0; }
 
   std::size_t longest = 0;
@@ -35,7 +36,7 @@ void listen(Partial partial, TickCounter& counter) {
   for (std::size_t chunk = 0; chunk < 2 * sound.size(); chunk += kChunk) {
     detector.add(std::span(sound).subspan(chunk % sound.size(), kChunk));
     const Utterance current = detector.current();
-    if (!detector.is_in_utterance() || !partial.is_due(current)) continue;
+    if (!detector.is_in_utterance() || !partial.is_due(current, counter)) continue;
     ASSERT_EQ(must(partial.update(current, counter)).size(), current.ticks.size());
   }
 }

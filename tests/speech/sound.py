@@ -1,5 +1,6 @@
 """Making and reading sound, through ffmpeg and eSpeak."""
 
+import io
 import os
 import re
 import subprocess
@@ -30,10 +31,15 @@ def as_s16(samples):
     return np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2").tobytes()
 
 
-def write(path, *parts):
-    with wave.open(str(path), "wb") as file:
+def as_wav(samples):
+    with wave.open(data := io.BytesIO(), "wb") as file:
         file.setparams((1, 2, RATE, 0, "NONE", ""))
-        file.writeframes(as_s16(np.concatenate(parts)))
+        file.writeframes(as_s16(samples))
+    return data.getvalue()
+
+
+def write(path, *parts):
+    path.write_bytes(as_wav(np.concatenate(parts)))
     return path
 
 

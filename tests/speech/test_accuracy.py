@@ -1,7 +1,9 @@
 """Word error rates on real speech, against Transformers. `scripts/test speech` runs these."""
 
+import functools
 import hashlib
 import os
+import re
 import types
 from pathlib import Path
 
@@ -9,14 +11,23 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from speech import long_recordings, oracle, sound
+from speech import long_recordings, oracle, sound, transducers, word_times
 from speech.speech_api import Listener, transcribe
 from support import library
 from support.downloads import default_quant, download
 from support.library import DONE, PARTIAL, SEGMENT
 from transformers.models.whisper.english_normalizer import EnglishTextNormalizer
 
-MODELS = {"whisper-base": "openai/whisper-base", "parakeet": "nvidia/parakeet-ctc-0.6b"}
+MODELS = {
+    "whisper-base": "openai/whisper-base",
+    "parakeet": "nvidia/parakeet-ctc-0.6b",
+    "parakeet-tdt": "nvidia/parakeet-tdt-0.6b-v3",
+}
+KINDS = {
+    "whisper-base": transformers.WhisperForConditionalGeneration,
+    "parakeet": transformers.ParakeetForCTC,
+    "parakeet-tdt": transformers.ParakeetForTDT,
+}
 normalise = EnglishTextNormalizer({})
 
 
@@ -40,11 +51,8 @@ def corpus():
 
 @pytest.fixture(scope="module", params=MODELS)
 def real(request, corpus, tmp_path_factory):
-    is_whisper = request.param != "parakeet"
-    folder = download(MODELS[request.param]) if is_whisper else download(MODELS["parakeet"], ())
-    kind = (
-        transformers.WhisperForConditionalGeneration if is_whisper else transformers.ParakeetForCTC
-    )
+    name = MODELS[request.param]
+    folder = download(name, ()) if request.param == "parakeet" else download(name)
     files = tmp_path_factory.mktemp("real")
 
     def converted(quant):
@@ -52,9 +60,12 @@ def real(request, corpus, tmp_path_factory):
             library.convert(folder, path, quant)
         return path
 
+    model = KINDS[request.param].from_pretrained(folder, dtype=torch.float32)
+    tokens = functools.cache(lambda data: transducers.tokens(model, np.frombuffer(data, "f4")))
     return types.SimpleNamespace(
         name=request.param,
-        model=kind.from_pretrained(folder, dtype=torch.float32),
+        model=model,
+        tokens=lambda samples: tokens(samples.tobytes()),
         tokenizer=transformers.AutoTokenizer.from_pretrained(folder),
         default_quant=default_quant(MODELS[request.param]),
         converted=converted,
@@ -70,7 +81,21 @@ def whole_texts(path, files, **request):
     return [final_text(transcribe(model, file.read_bytes(), **request).events()) for file in files]
 
 
+def expected_text(real, samples):
+    if real.name == "parakeet-tdt":
+        return real.tokenizer.decode(
+            [token for token, _ in real.tokens(samples)], group_tokens=False
+        )
+    tokens = real.model.generate(**oracle.inputs(real.model, samples))
+    return real.tokenizer.batch_decode(tokens, skip_special_tokens=True)[0]
+
+
 def test_f32_matches_transformers(real, corpus):
+    if real.name == "parakeet-tdt":
+        path = real.converted("f32")
+        for samples in corpus.sounds:
+            assert transducers.probe(path, samples, "tokens") == real.tokens(samples)
+        return path.unlink()
     samples, tokens = corpus.sounds[0], [50258, 50259, 50359, 50363] * oracle.is_whisper(real.model)
     path = real.converted("f32")
     features = np.abs(
@@ -85,19 +110,79 @@ def test_f32_matches_transformers(real, corpus):
 
 
 def test_quantisation_changes_few_words(real, corpus):
-    expected = [
-        real.tokenizer.batch_decode(
-            real.model.generate(**oracle.inputs(real.model, samples)), skip_special_tokens=True
-        )[0]
-        for samples in corpus.sounds
-    ]
+    expected = [expected_text(real, samples) for samples in corpus.sounds]
     exact = error_rate(corpus.texts, expected)
     for quant in ("int8", "int4"):
         texts = whole_texts(real.converted(quant), corpus.files)
         rate, changed = error_rate(corpus.texts, texts), error_rate(expected, texts)
         print(f"\n{real.name} {quant}: {rate:.2f}% against {exact:.2f}%; {changed:.2f}% differ")
-        if quant == "int8" or real.name == "parakeet":
-            assert rate < exact + 1 and changed <= 2
+        if quant == "int8" or real.name != "whisper-base":
+            assert rate < exact + (0.5 if real.name == "parakeet-tdt" else 1) and changed <= 2
+
+
+@pytest.mark.parametrize("real", ["parakeet", "parakeet-tdt"], indirect=True)
+def test_listed_words_are_found_and_others_are_left_alone(real, corpus):
+    """The list has the words that the model gets wrong, as a user's would after a while."""
+    path = real.converted(real.default_quant)
+    plain = whole_texts(path, corpus.files)
+
+    def missed(texts):
+        pairs = zip(corpus.texts, map(sound.words_of, texts), strict=True)
+        return [
+            w for said, got in pairs for w in sound.words_of(said) if w not in got and len(w) > 5
+        ]
+
+    before = missed(plain)
+    after = missed(whole_texts(path, corpus.files, prompt=", ".join(before)))
+    unsaid = (
+        "Saoirse, Wojciech, Lindqvist, Priyanka, Postgres, Metformin, Jellyfin, Revolut, Xiaomi"
+    )
+    others = whole_texts(path, corpus.files, prompt=unsaid)
+    print(f"\n{real.name}: {len(before)} long words are missed, and {len(after)} when listed")
+    assert len(after) <= len(before) / 2 and others == plain
+
+
+@pytest.mark.parametrize("real", ["parakeet-tdt"], indirect=True)
+def test_leading_silence_loses_no_words(real, corpus, tmp_path):
+    paths = [
+        sound.write(tmp_path / f"{step}.wav", sound.noise(0.04 * step), corpus.sounds[0])
+        for step in range(26)
+    ]
+    texts = whole_texts(real.converted(real.default_quant), paths)
+    assert max(error_rate(corpus.texts[:1], [text]) for text in texts) < 10
+
+
+@pytest.mark.parametrize("real", ["parakeet-tdt"], indirect=True)
+def test_languages_keep_their_punctuation_and_their_alphabets(real, tmp_path):
+    model = library.Model(real.converted(real.default_quant))
+    said = "Guten Morgen. Das Wetter ist heute sehr schön, und wir gehen in die Stadt."
+    german = done_of(model, sound.speak(tmp_path / "de.wav", said, "de"))["text"]
+    assert sound.says(german, said) and "Wetter" in german and german.endswith(".")
+    russian = sound.speak(tmp_path / "ru.wav", "Сегодня очень хорошая погода.", "ru")
+    assert "погода" in done_of(model, russian)["text"]
+    assert not re.search("[а-я]", done_of(model, russian, language="pl")["text"])
+    with pytest.raises(library.SedumError, match="not among"):
+        done_of(model, russian, language="ja")
+
+
+@pytest.mark.parametrize("real", ["parakeet-tdt"], indirect=True)
+def test_a_complete_utterance_ends_sooner_however_its_sound_arrives(real, tmp_path):
+    model = library.Model(real.converted(real.default_quant))
+
+    def wait_after(text, chunk=320, **request):
+        said = sound.read(sound.speak(tmp_path / "a.wav", text))
+        said = said[: np.flatnonzero(np.abs(said) > 0.02)[-1]]
+        heard = np.concatenate([sound.noise(4), said, sound.noise(2)])
+        heard += sound.noise(20, 0.001)[: len(heard)]
+        events = Listener(model, partials=False, **request).play(heard, chunk)
+        (segment,) = (data for kind, data in events if kind == SEGMENT)
+        return segment.pop("audio_ms") / 1000 - 4 - len(said) / sound.RATE, segment
+
+    question = "What is the weather like tomorrow?"
+    wait, segment = wait_after(question)
+    assert wait < 0.4 and wait_after(question, 16000)[1] == segment
+    assert wait_after("Please remind me to call the")[0] > 0.8
+    assert 1.5 < wait_after(question, pause=1.5)[0] < 1.8
 
 
 def test_timestamps_skip_no_sentence(whisper_tiny, corpus, tmp_path):
@@ -119,7 +204,7 @@ def test_long_and_live_sound_lose_little(real, corpus, tmp_path):
     model, finals, partials = library.Model(path), [], []
     for samples in corpus.sounds:
         # Each partial text of Whisper is a full transcription, which would only add time.
-        events = Listener(model, partials=real.name == "parakeet").play(samples, 5120)
+        events = Listener(model, partials=real.name != "whisper-base").play(samples, 5120)
         finals.append(final_text(events))
         # What was shown just before each final text replaced it.
         partials.append(
@@ -170,6 +255,16 @@ def done_of(model, path, **request):
     kind, done = transcribe(model, path.read_bytes(), **request).events()[-1]
     assert kind == DONE
     return done
+
+
+def test_whispers_word_times_are_near_those_of_transformers(base, corpus):
+    folder = download(MODELS["whisper-base"])
+    errors = word_times.errors(base, folder, corpus.sounds[::2])
+    median, slow = np.percentile(errors, [50, 90])
+    print(
+        f"\nwhisper-base: {len(errors)} times differ by {median:.3f} s, and a tenth by {slow:.3f}"
+    )
+    assert len(errors) > 600 and median <= 0.1
 
 
 @pytest.mark.parametrize("condition", long_recordings.CONDITIONS)

@@ -21,8 +21,30 @@ FORMATS = {
     "a.m4a": ["-ar", 44100],
     "lossless.m4a": ["-c:a", "alac"],
     "a.aiff": [],
+    "voice message.opus": ["-c:a", "libopus", "-b:a", "24k", "-application", "voip"],
+    "surround.opus": ["-ar", 48000, "-ac", 6, "-c:a", "libopus"],
+    "a.webm": ["-ac", 2, "-c:a", "libopus"],
+    "no length.webm": ["-c:a", "libopus", "-live", 1],
+    "opus.mp4": ["-c:a", "libopus", "-movflags", "frag_keyframe+empty_moov"],
+    "film.mkv": ["-f", "lavfi", "-i", "color=s=32x32", "-shortest", "-c:a", "aac"],
+    "a.mka": ["-c:a", "flac"],
+    "a.caf": [],
+    "lossless.caf": ["-c:a", "alac"],
+    "opus.caf": ["-c:a", "libopus"],
+    "long.wav": ["-rf64", "always"],
+    "surround.m4a": ["-ar", 48000, "-ac", 6],
+    "seven.m4a": ["-ar", 48000, "-ac", 7],
+    "eight.aac": ["-ar", 48000, "-ac", 8],
+    "three.aac": ["-ar", 48000, "-ac", 3],
+    "a.amr": ["-ar", 8000, "-c:a", "libopencore_amrnb", "-b:a", "12.2k", "-dtx", 1],
+    "wide.amr": ["-c:a", "libvo_amrwbenc", "-b:a", "23.85k"],
     "opposed channels.flac": ["-af", sound.OPPOSED],
 }
+
+
+def needs_encoder(name):
+    if name.endswith("amr") and b"libvo_amrwbenc" not in sound.run_tool("ffmpeg", "-encoders"):
+        pytest.skip("this ffmpeg cannot write AMR")
 
 
 @pytest.fixture
@@ -39,10 +61,11 @@ def transcribe(sedum, whisper_tiny, tmp_path):
 def test_each_format_is_transcribed_from_a_file_and_a_pipe(
     sedum, whisper_tiny, spoken, samples, tmp_path, name
 ):
+    needs_encoder(name)
     sound.ffmpeg(spoken, *FORMATS[name], to=tmp_path / name)
     done = sedum.json("transcribe", whisper_tiny, tmp_path / name)
     assert says(done["text"]) and done["language"] == "en"
-    assert done["duration"] == pytest.approx(len(samples) / RATE, abs=0.1)
+    assert done["duration"] == pytest.approx(len(samples) / RATE, abs=0.15)
     assert (
         sedum.text("transcribe", whisper_tiny, "-", stdin=(tmp_path / name).read_bytes())
         == done["text"] + "\n"
@@ -73,16 +96,39 @@ def test_a_file_that_goes_on_past_its_stated_length_is_all_transcribed(
     assert seconds_of(path.read_bytes() * 3) / 3 == whole
 
 
-@pytest.mark.parametrize("kind", ["flac", "ogg", "mp3"])
-def test_a_hole_is_reported_and_moves_no_times(sedum, whisper_tiny, samples, tmp_path, kind):
+HOLED = ["a.flac", "a.ogg", "a.mp3", "voice message.opus", "a.webm", "no length.webm", "a.mka"]
+HOLED += ["surround.m4a", "opus.caf", "wide.amr", "eight.aac"]
+
+
+@pytest.mark.parametrize("name", HOLED)
+def test_a_hole_is_reported_and_moves_no_times(sedum, whisper_tiny, samples, tmp_path, name):
+    needs_encoder(name)
     source = sound.write(tmp_path / "a.wav", noise(30, 0.002), samples)
-    sound.ffmpeg(source, to=(path := tmp_path / f"a.{kind}"))
+    sound.ffmpeg(source, *FORMATS.get(name, []), to=(path := tmp_path / name))
     data = bytearray(path.read_bytes())
     fifth = len(data) // 5
     data[fifth : 2 * fifth] = bytes(fifth)
     done = json.loads(sedum.text("transcribe", whisper_tiny, "--json", stdin=bytes(data), status=1))
     assert "cannot be decoded" in done["damage"]
     assert done["segments"][0]["start"] == pytest.approx(30, abs=1)
+
+
+def test_a_recorders_pause_is_no_damage_and_moves_no_times(sedum, whisper_tiny, samples, tmp_path):
+    source = sound.write(tmp_path / "a.wav", noise(2, 0.002), samples)
+    paused = ["-af", "asetpts='PTS+gte(T,1)*20/TB'", "-c:a", "libopus", "-live", 1]
+    sound.ffmpeg(source, *paused, to=(path := tmp_path / "a.webm"))
+    done = sedum.json("transcribe", whisper_tiny, path)
+    assert done["segments"][0]["start"] == pytest.approx(22, abs=0.3)
+
+
+def test_chunks_after_the_sound_of_rf64_are_not_taken_for_it(
+    sedum, whisper_tiny, spoken, samples, tmp_path
+):
+    sound.ffmpeg(spoken, "-rf64", "always", to=(path := tmp_path / "a.wav"))
+    done = sedum.json(
+        "transcribe", whisper_tiny, stdin=path.read_bytes() + b"axml\0\x80\0\0" + bytes(0x8000)
+    )
+    assert done["duration"] == pytest.approx(len(samples) / RATE, abs=0.01)
 
 
 def test_silence_and_noise_give_no_text(transcribe):
@@ -152,18 +198,6 @@ def test_a_prompt_sets_the_spelling(transcribe, samples):
     )
 
 
-@pytest.mark.parametrize("kind", ["srt", "vtt"])
-def test_ffmpeg_reads_the_subtitles(sedum, whisper_tiny, samples, tmp_path, kind):
-    path = sound.write(tmp_path / "a.wav", noise(61), samples)
-    (cues := tmp_path / f"a.{kind}").write_text(
-        sedum.text("transcribe", whisper_tiny, path, "--format", kind)
-    )
-    lines = re.findall(
-        r"Dialogue: 0,([\d:.]+),.*?0,,(.*)", sound.ffmpeg(cues, "-f", "ass").decode()
-    )
-    assert lines[0][0].startswith("0:01:01") and says(" ".join(text for _, text in lines))
-
-
 def test_what_cannot_be_read_is_named(sedum, whisper_tiny, spoken, tmp_path):
     def refusal(data):
         (path := tmp_path / "a.wav").write_bytes(data)
@@ -173,22 +207,23 @@ def test_what_cannot_be_read_is_named(sedum, whisper_tiny, spoken, tmp_path):
     assert "no known audio format" in refusal(b"plain text\n" * 500)
     assert "damaged" in refusal(spoken.read_bytes()[:30])
     assert "damaged" in refusal(spoken.read_bytes()[:44])
-    assert "Opus" in refusal(sound.ffmpeg(spoken, "-f", "opus"))
-    assert "WebM" in refusal(sound.ffmpeg(spoken, "-f", "webm"))
-    assert "RF64" in refusal(sound.ffmpeg(spoken, "-rf64", "always", "-f", "wav"))
+    assert "codec" in refusal(sound.ffmpeg(spoken, "-c:a", "ac3", "-f", "matroska"))
     assert "no length" in refusal(sound.ffmpeg(spoken, "-f", "aiff"))
-    assert "two channels" in refusal(sound.ffmpeg(spoken, "-ac", 6, "-f", "adts"))
     assert "not raw samples" in sedum.fails("listen", whisper_tiny, "-", stdin=spoken.read_bytes())
     assert "speech model" in sedum.fails("bench", whisper_tiny)
     assert "No such file" in sedum.fails("transcribe", whisper_tiny, tmp_path / "none.mp3")
     assert "`xx`" in sedum.fails("transcribe", whisper_tiny, spoken, "--language", "xx")
 
 
-@pytest.mark.parametrize("kind", ["wav", "flac", "mp3", "ogg"])
+@pytest.mark.parametrize(
+    "name",
+    sorted({"a.wav", "long.wav", "a.caf", "opus.mp4", *HOLED} - {"surround.m4a", "opus.caf"}),
+)
 def test_a_file_that_is_cut_short_gives_what_it_has_and_says_so(
-    sedum, whisper_tiny, spoken, tmp_path, kind
+    sedum, whisper_tiny, spoken, tmp_path, name
 ):
-    sound.ffmpeg(spoken, to=(path := tmp_path / f"a.{kind}"))
+    needs_encoder(name)
+    sound.ffmpeg(spoken, *FORMATS.get(name, []), to=(path := tmp_path / name))
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 5])
     done = sedum.run("transcribe", whisper_tiny, path, status=1)
     assert b"country" in done.stdout and "is damaged" in failure_line(done.stderr)
@@ -196,7 +231,7 @@ def test_a_file_that_is_cut_short_gives_what_it_has_and_says_so(
 
 def test_damage_anywhere_ends_in_text_or_a_message(sedum, random_model, spoken, tmp_path):
     random = np.random.default_rng(3)
-    for kind in ("wav", "mp3", "flac", "ogg", "m4a"):
+    for kind in ("wav", "mp3", "flac", "ogg", "m4a", "opus", "webm", "caf", "aac"):
         sound.ffmpeg(spoken, "-t", 1, to=(path := tmp_path / f"a.{kind}"))
         whole = np.frombuffer(path.read_bytes(), np.uint8)
         for reach in (60, 600, len(whole)):

@@ -54,7 +54,7 @@ def test_openais_client_gets_each_format(server, spoken):
         ({"language": "xx"}, "`language`"),
         ({"prompt": "a" * 70000}, "64 KiB"),
         ({"response_format": "diarized_json"}, "`response_format`"),
-        ({"timestamp_granularities": ["word"]}, "Parakeet"),
+        ({"timestamp_granularities": ["letter"]}, "word or segment"),
         ({"extra_body": {"route": "cloud"}}, "no cloud"),
     ],
 )

@@ -83,7 +83,8 @@ void print_summary(const Transcript& done, bool has_cloud) {
 constexpr int kPollMilliseconds = 100;
 
 void require_raw(std::string_view start) {
-  for (const std::string_view mark : {"RIFF", "ID3", "OggS", "fLaC", "FORM"}) {
+  for (const std::string_view mark :
+       {"RIFF", "ID3", "OggS", "fLaC", "FORM", "RF64", "caff", "#!AMR", "\x1A\x45\xDF\xA3"}) {
     if (start.starts_with(mark) || start.find("ftyp") == 4)
       throw Failure("this is an audio file, and not raw samples; give it to `sedum transcribe`");
   }
@@ -191,8 +192,9 @@ void transcribe_file(const TranscribeOptions& options) {
 void listen_live(const ListenOptions& options) {
   const SpeechChoice& choice = options.speech;
   const bool draws = !choice.json && !choice.quiet && notes_can_redraw();
-  SpeechOptions request =
-      speech_options(choice, {{"partials", !options.no_partials && (choice.json || draws)}});
+  Json keys{{"partials", !options.no_partials && (choice.json || draws)}};
+  if (options.pause) keys["pause"] = *options.pause;
+  SpeechOptions request = speech_options(choice, std::move(keys));
   request.sample_rate = options.rate;
   const LoadedModel loaded = load_model(choice.model);
   Listening live = listen(loaded.model, request);

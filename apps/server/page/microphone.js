@@ -41,7 +41,8 @@ function loudness(analyser) {
 /**
  * Records until `stop` fires, the time is up or the device goes, and gives the browser's own
  * format. Throws if `cancel` fires.
- * @param {{stop: AbortSignal, cancel: AbortSignal, onStart: () => void,
+ * @param {{stop: AbortSignal, cancel: AbortSignal,
+ *   onStart: (source: MediaStreamAudioSourceNode) => void,
  *   onTick: (seconds: number, level: number) => void}} options
  */
 export async function record({ stop, cancel, onStart, onTick }) {
@@ -54,7 +55,8 @@ export async function record({ stop, cancel, onStart, onTick }) {
     cancel.throwIfAborted();
     context = new AudioContext();
     const analyser = context.createAnalyser();
-    context.createMediaStreamSource(stream).connect(analyser);
+    const source = context.createMediaStreamSource(stream);
+    source.connect(analyser);
 
     const recorder = new MediaRecorder(stream);
     /** @type {Blob[]} */
@@ -64,7 +66,7 @@ export async function record({ stop, cancel, onStart, onTick }) {
     for (const signal of [stop, cancel]) signal.addEventListener("abort", () => recorder.stop());
     recorder.start();
     const started = performance.now();
-    onStart();
+    onStart(source);
     onTick(0, 0);
     timer = setInterval(() => {
       const seconds = (performance.now() - started) / 1000;
@@ -74,7 +76,7 @@ export async function record({ stop, cancel, onStart, onTick }) {
 
     await stopped;
     cancel.throwIfAborted();
-    return new Blob(pieces);
+    return new File(pieces, "the recording");
   } finally {
     clearInterval(timer);
     for (const track of stream.getTracks()) track.stop();

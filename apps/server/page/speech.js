@@ -2,9 +2,9 @@
 // one recording or transcription that may be under way.
 
 import { transcribe } from "./api.js";
-import { readableByServer, toWav } from "./audio.js";
 import { announce, element, fill, find } from "./dom.js";
 import { clock, messageOf, sentence } from "./format.js";
+import { showLiveText } from "./live-text.js";
 import { MAX_SECONDS, record } from "./microphone.js";
 import { speechModel } from "./settings.js";
 import { onStatus, refreshStatus } from "./status.js";
@@ -20,6 +20,11 @@ const PLACES = {
   both: "on this device and in the cloud",
 };
 
+// The server hangs up on a larger body, which a browser reports as a failure of the network.
+const MAX_BYTES = 100 * 2 ** 20;
+const LIVE_CHARACTERS = 240;
+
+const liveText = find("speech-live", HTMLElement);
 const view = find("chat-view", HTMLElement);
 const line = find("speech", HTMLElement);
 const recordButton = find("record", HTMLButtonElement);
@@ -59,6 +64,7 @@ function show(next, ...message) {
   fill(text, message);
   if (state !== "idle") announce(text.textContent ?? "");
   find("speech-meter", HTMLElement).hidden = state !== "recording";
+  if (!isBusy()) liveText.textContent = "";
   retryButton.hidden = state !== "failed" || !retry;
   closeButton.textContent = isBusy() ? "Cancel" : "Dismiss";
 
@@ -80,7 +86,7 @@ function checkReady() {
     "No speech model is being served. Get one under ",
     element("a", { href: "#models" }, ["Models"]),
     ", or with ",
-    element("code", {}, ["sedum pull whisper:base"]),
+    element("code", {}, ["sedum pull parakeet:v3"]),
     ". If the server was started with a list of models, add it to that list.",
   );
   // One may have been pulled since the page last asked.
@@ -135,13 +141,28 @@ async function takeAudio(source, wasPrivate = composer.isPrivate()) {
 }
 
 /**
+ * An upload that fails does not say why, so what would make it fail is looked for first.
+ * @param {File} file
+ */
+async function checked(file) {
+  if (file.size > MAX_BYTES) throw new Error("The file is over 100 MB. Split or compress it.");
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`${file.name} cannot be read. Choose an audio file.`);
+    });
+  return file;
+}
+
+/**
  * @param {File} file
  * @param {boolean} [wasPrivate]
  */
 function takeFile(file, wasPrivate) {
   if (!checkReady()) return;
   show("transcribing", `Transcribing ${file.name}…`);
-  takeAudio(() => readableByServer(file), wasPrivate);
+  takeAudio(() => checked(file), wasPrivate);
 }
 
 /** @type {Source} */
@@ -152,8 +173,14 @@ async function fromMicrophone(cancel) {
   const recording = await record({
     stop: stopper.signal,
     cancel,
-    onStart: () => {
+    onStart: (source) => {
       show("recording", "Recording");
+      // The recording is transcribed whether or not its words can be shown meanwhile.
+      showLiveText(source, speechModel(), (text) => {
+        if (state !== "recording") return;
+        const isLong = text.length > LIVE_CHARACTERS;
+        liveText.textContent = isLong ? `…${text.slice(-LIVE_CHARACTERS)}` : text;
+      }).catch(() => {});
       // The user went to another view while the browser was asking.
       if (view.hidden) stopper.abort();
     },
@@ -167,7 +194,7 @@ async function fromMicrophone(cancel) {
   // A double click leaves too little to decode.
   if (recordedSeconds < 0.3) return null;
   show("transcribing", "Transcribing the recording…");
-  return toWav(recording);
+  return recording;
 }
 
 function close() {

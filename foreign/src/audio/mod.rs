@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use std::io;
 
 use self::codecs::{Decoder, Resampler};
-use crate::ffi::{Out, free_handle, return_bytes, return_handle};
+use crate::ffi::{Out, free_handle, return_bytes, return_handle, slice};
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -33,8 +33,9 @@ impl Source {
 pub struct Packet {
     pub rate: u32,
     pub channels: u32,
-    pub lost_frames: u64,
-    pub stated_frames: u64,
+    pub silent_seconds: f64,
+    pub stated_seconds: f64,
+    pub is_damaged: bool,
     pub has_ended: bool,
 }
 
@@ -59,6 +60,11 @@ extern "C" fn sedum_foreign_decoder_next(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn sedum_foreign_decoder_free(decoder: *mut Decoder) {
     unsafe { free_handle(decoder) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sedum_foreign_compressed_size(data: *const u8, size: usize) -> usize {
+    codecs::compressed_size(unsafe { slice(data, size) })
 }
 
 #[unsafe(no_mangle)]

@@ -1,4 +1,4 @@
-//! Replaces `codecs.rs` when the feature `audio` is off.
+//! Replaces `codecs` when the feature `audio` is off.
 
 use super::{Packet, Source};
 use crate::ffi::{Fallible, left_out};
@@ -13,6 +13,10 @@ impl Decoder {
     pub fn next(&mut self, _packet: &mut Packet) -> Fallible<Vec<f32>> {
         match *self {}
     }
+}
+
+pub fn compressed_size(text: &[u8]) -> usize {
+    text.len()
 }
 
 pub enum Resampler {}

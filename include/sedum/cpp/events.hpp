@@ -160,15 +160,18 @@ struct TimedWord : TimeSpan {
 struct Segment : TimeSpan {
   std::string text;
   std::optional<std::string> language;
-  std::optional<std::vector<WithJson<TimedWord>>> words;  // With `timestamps`, from Parakeet.
+  std::optional<std::vector<WithJson<TimedWord>>> words;  // With `timestamps`.
   WithJson<Route> route;
-  SEDUM_JSON_MEMBERS(text, start, end, language, words, route)
+  std::optional<double> no_speech;  // Whisper's probability that there was none.
+  double compression_ratio = 0;     // Of the text. A high one shows repetition.
+  SEDUM_JSON_MEMBERS(text, start, end, language, words, route, no_speech, compression_ratio)
 };
 
 // The text since the last segment, which may yet change.
 struct PartialSegment {
   std::string text;
-  SEDUM_JSON_MEMBERS(text)
+  double start = 0;  // Of its speech, in seconds.
+  SEDUM_JSON_MEMBERS(text, start)
 };
 
 struct SpeechProgress {

@@ -140,7 +140,7 @@ class Model(Handle):
         router: Router | None = None,
         **options: Unpack[SpeechOptions],
     ) -> Transcription:
-        """Starts on a WAV, MP3, FLAC, Ogg Vorbis, M4A or AIFF file, from its path or its bytes."""
+        """Starts on an audio file of any common format, from its path or its bytes."""
         path, data = path_or_data(audio)
         arguments = {"request": flatten(options), "path": path}
         return Transcription(self._start_speech("model.transcribe", arguments, router, data))

@@ -60,6 +60,7 @@ class SpeechOptions(_Routed, total=False):
     prompt: str | None
     timestamps: bool
     partials: bool
+    pause: float | None
     min_confidence: float | None
 
 

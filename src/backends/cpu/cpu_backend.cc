@@ -1,5 +1,6 @@
 #include "backends/cpu/cpu_backend.h"
 
+#include "backends/cpu/cache_access.h"
 #include "backends/cpu/encoder.h"
 #include "backends/cpu/stages.h"
 #include "base/build.h"
@@ -166,6 +167,14 @@ class CpuBackend : public Backend {
     return finish(parts);
   }
 
+  void read_keys(State& state, std::size_t cache, std::size_t head,
+                 std::span<float> out) const override {
+    std::vector<float> values(model_.kv_caches[cache].head_dim);
+    const CacheAccess access(weights_, context_.kernels, state);
+    for (std::size_t row = 0; row < out.size() / values.size(); ++row)
+      access.load(cache, head, row, 1, &out[row * values.size()], values.data());
+  }
+
   void release_scratch() override {
     space_.arena.release(space_.arena.bytes());
     for (const auto& encoder : encoders_) encoder->release_scratch();
@@ -212,6 +221,8 @@ Status check_cpu_support(const ModelGraphs& model) {
         SEDUM_TRY(check_head_dim(rule->heads.key_dim));
         SEDUM_TRY(check_head_dim(rule->heads.value_dim));
       }
+      if (const auto* attention = node.as<ops::ChunkAttention>())
+        SEDUM_TRY(check_head_dim(attention->head_dim));
       if (const auto* subsample = node.as<ops::Subsample>())
         SEDUM_TRY(check_channels(subsample->channels));
       if (const auto* subsample = node.as<ops::DenseSubsample>()) {

@@ -14,11 +14,12 @@ constexpr std::size_t kLeastBundlesPerLane = 4;
 Result<std::unique_ptr<Encoder>> Encoder::create(const CpuContext& context, const Graph& graph) {
   std::unique_ptr<Encoder> encoder(new Encoder(context, graph));
   const GraphInput& input = graph.input;
-  if (input.kind == InputKind::kSequence) {
-    SEDUM_ASSIGN(
-        encoder->lasting_space_,
-        Workspace::create(context.model, context.weights, encoder->plan_,
-                          {context.options.max_rows, input.max_rows, context.pool.size()}));
+  if (input.kind == InputKind::kSequence || input.kind == InputKind::kRows) {
+    const std::size_t block_rows =
+        input.kind == InputKind::kRows ? input.max_rows : context.options.max_rows;
+    SEDUM_ASSIGN(encoder->lasting_space_,
+                 Workspace::create(context.model, context.weights, encoder->plan_,
+                                   {block_rows, input.max_rows, context.pool.size()}));
   } else if (input.kind == InputKind::kPackedTokens) {
     SEDUM_ASSIGN(encoder->alone_, ThreadPool::create(1));
   }
@@ -50,6 +51,7 @@ Encoder::Layout Encoder::layout_for(const Step& step) const {
 }
 
 std::size_t Encoder::growth(const Step& step) const {
+  if (step.graph->input.kind == InputKind::kRows) return 0;
   if (step.graph->input.kind == InputKind::kSequence)
     return state_of(step).cache.growth_to_encode();
   const Layout layout = layout_for(step);
@@ -74,9 +76,12 @@ Status Encoder::make_room(const Layout& layout, CpuState& state) const {
 Status Encoder::run(const Step& step) const {
   SEDUM_TRY(start_step(step));
   CpuState& state = state_of(step);
-  if (step.graph->input.kind == InputKind::kSequence) {
+  if (!step.graph->written_kv_caches.empty()) {
     state.encoder_rows = step.rows();
     SEDUM_TRY(state.cache.reserve_encoder_caches());
+  }
+  if (step.graph->input.kind == InputKind::kSequence ||
+      step.graph->input.kind == InputKind::kRows) {
     SEDUM_TRY(run_stages(step, {pool_, lasting_space_}));
     return check_weights_were_read(options_.pager);
   }

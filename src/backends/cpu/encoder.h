@@ -47,7 +47,7 @@ class Encoder {
   const CpuOptions& options_ = context_.options;
   ThreadPool& pool_ = context_.pool;
   Plan plan_;
-  Workspace lasting_space_{};          // Only for a sequence of floats, whose length has a bound.
+  Workspace lasting_space_{};          // For a sequence or for rows, whose number has a bound.
   std::unique_ptr<ThreadPool> alone_;  // Its loops run on whichever thread calls them.
 };
 

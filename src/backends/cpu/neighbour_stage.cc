@@ -2,7 +2,8 @@
 // end, and pooling.
 #include <array>
 
-#include "backends/cpu/stages.h"
+#include "backends/cpu/chunk_attention.h"
+#include "backends/cpu/plane.h"
 #include "backends/positions.h"
 #include "backends/sound_tower.h"
 #include "base/build.h"
@@ -10,25 +11,8 @@
 namespace sedum {
 namespace {
 
-// Rows from `first` on, of a value that has `length` in all.
-struct Plane {
-  Buffer rows;
-  std::size_t length;
-  std::size_t first = 0;
-
-  // The row that is `tap` on from `reach` before `centre`, or null.
-  const float* near(std::size_t centre, std::size_t tap, std::size_t reach) const {
-    const std::size_t row = centre + tap - reach;
-    return centre + tap < reach || row >= length ? nullptr : rows.row(row - first);
-  }
-};
-
-Plane whole_plane(NodeId id, const Pass& pass) {
-  return {pass.buffer(id), pass.step.rows_of(pass.graph.nodes[id])};
-}
-
 void run_node(const ops::Unfold& op, const Buffer& out, const Pass& pass) {
-  const Plane input = whole_plane(op.input, pass);
+  const Plane input = Plane::of(op.input, pass);
   const std::size_t columns = pass.graph.nodes[op.input].columns;
   pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
     float* unfolded = out.row(row);
@@ -41,15 +25,16 @@ void run_node(const ops::Unfold& op, const Buffer& out, const Pass& pass) {
 }
 
 void run_node(const ops::DepthwiseConv& op, const Buffer& out, const Pass& pass) {
-  const Plane input = whole_plane(op.input, pass);
+  const Plane input = Plane::of(op.input, pass, op.history);
   const Tensor& taps = pass.weights.tensors[op.weight];
   pass.each_row([&](std::size_t row, const WorkerScratch& /*scratch*/) {
     std::array<const float*, kMaxDepthwiseTaps> rows{};
     for (std::size_t tap = 0; tap < op.taps; ++tap)
-      rows[tap] = input.near(row, tap, op.rows_behind());
+      rows[tap] = input.near(input.first + row, tap, op.rows_behind());
     pass.kernels.filter(rows.data(), taps.floats(), op.taps, pass.weights.vector(op.bias),
                         taps.columns, out.row(row));
   });
+  input.keep_last_rows();
 }
 
 // The first stage's output is over a hundred times the input's size. So a few rows of the result
@@ -60,18 +45,28 @@ class Subsampling {
       : op_(op),
         pass_(pass),
         bins_(pass.graph.nodes[op.input].columns),
-        stages_((op.layers.size() + 1) / 2),
+        stages_(op.stages()),
         channels_(op.channels) {}
 
+  // With a stream's padding in front, a causal convolution is a centred one.
+  Plane frames() const {
+    Plane plane = Plane::of(op_.input, pass_, op_.history);
+    plane.length = plane.first + pass_.step.input.values.size() / bins_;
+    plane.leading = op_.history ? (std::size_t{1} << stages_) - 1 : 0;
+    return plane;
+  }
+
+  // These rows of the result are counted from the start of any stream.
   void run(std::size_t first, std::size_t end, const Buffer& out,
            const WorkerScratch& scratch) const {
-    Plane plane{pass_.buffer(op_.input), pass_.step.input.values.size() / bins_};
+    Plane plane = frames();
     for (std::size_t stage = 0; stage < stages_; ++stage) {
       const std::size_t multiplier = std::size_t{1} << (stages_ - 1 - stage);
-      const std::size_t width = (bins_ >> (stage + 1)) * channels_;
+      const std::size_t width = op_.columns_after(bins_, stage + 1) * channels_;
       const Plane next{{scratch.planes[stage % 2], width},
                        divide_up(plane.length, 2),
-                       std::max(first * multiplier, multiplier - 1) - (multiplier - 1)};
+                       std::max(first * multiplier, multiplier - 1) - (multiplier - 1),
+                       plane.leading / 2};
       for (std::size_t row = next.first; row < std::min(end * multiplier, next.length); ++row) {
         float* values = next.rows.row(row - next.first);
         convolve(stage, plane, row, scratch.planes[2], values);
@@ -80,12 +75,12 @@ class Subsampling {
       plane = next;
     }
 
-    const std::size_t bins = bins_ >> stages_;
+    const std::size_t bins = op_.columns_after(bins_, stages_);
     for (std::size_t row = first; row < end; ++row) {
       const float* values = plane.rows.row(row - first);
       for (std::size_t bin = 0; bin < bins; ++bin) {
         for (std::size_t channel = 0; channel < channels_; ++channel) {
-          out.row(row)[channel * bins + bin] = *values++;
+          out.row(row - pass_.step.input.stream.position)[channel * bins + bin] = *values++;
         }
       }
     }
@@ -106,15 +101,16 @@ class Subsampling {
   // the others their channels, once those are filtered.
   void convolve(std::size_t stage, const Plane& input, std::size_t row, float* staged,
                 float* out) const {
-    const std::size_t bins = bins_ >> (stage + 1);
+    const std::size_t given_bins = op_.columns_after(bins_, stage);
+    const std::size_t bins = op_.columns_after(given_bins, 1);
     const std::size_t depth = stage == 0 ? kTaps : channels_;
     for (std::size_t bin = 0; bin < bins; ++bin) {
       std::array<const float*, kTaps> patch{};
       for (std::size_t tap = 0; tap < kTaps; ++tap) {
         const float* values = input.near(2 * row, tap / kSide, 1);
-        const std::size_t place = 2 * bin + tap % kSide;
-        if (values != nullptr && place > 0)
-          patch[tap] = values + (place - 1) * (stage == 0 ? 1 : channels_);
+        const std::size_t place = 2 * bin + tap % kSide - op_.leading_columns();  // It may wrap.
+        if (values != nullptr && place < given_bins)
+          patch[tap] = values + place * (stage == 0 ? 1 : channels_);
       }
       if (stage == 0) {
         std::ranges::transform(patch, staged + bin * depth,
@@ -142,12 +138,18 @@ class Subsampling {
 
 void run_node(const ops::Subsample& op, const Buffer& out, const Pass& pass) {
   const Subsampling subsampling(op, pass);
-  pass.pool.for_each(divide_up(pass.rows(), kSubsampledRows),
-                     [&](std::size_t item, std::size_t worker) {
-                       const std::size_t first = item * kSubsampledRows;
-                       subsampling.run(first, std::min(first + kSubsampledRows, pass.rows()), out,
-                                       pass.space.workers[worker]);
-                     });
+  const std::size_t start = pass.step.input.stream.position;
+  pass.pool.for_each(
+      divide_up(pass.rows(), kSubsampledRows), [&](std::size_t item, std::size_t worker) {
+        const std::size_t first = start + item * kSubsampledRows;
+        subsampling.run(first, std::min(first + kSubsampledRows, start + pass.rows()), out,
+                        pass.space.workers[worker]);
+      });
+  subsampling.frames().keep_last_rows();
+}
+
+void run_node(const ops::ChunkAttention& op, const Buffer& out, const Pass& pass) {
+  attend_by_chunks(op, out, pass);
 }
 
 void run_node(const ops::DenseSubsample& op, const Buffer& out, const Pass& pass) {

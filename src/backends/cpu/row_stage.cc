@@ -106,6 +106,12 @@ struct RowOp {
 
   void operator()(const ops::Slice& op) const { copy(row_of(op.input) + op.first_column); }
 
+  void operator()(const ops::Concatenate& op) const {
+    float* next = out;
+    for (const NodeId part : op.parts)
+      next = std::copy_n(row_of(part), pass.graph.nodes[part].columns, next);
+  }
+
   void operator()(const ops::RepeatColumns& op) const {
     const std::size_t given_columns = pass.graph.nodes[op.input].columns;
     const std::size_t times = columns / given_columns;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/chunk_attention.h"
 #include "backends/cpu/matmul.h"
 
 namespace sedum {
@@ -16,6 +17,7 @@ struct Extents {
   std::size_t fetched_bytes = kFetchedBytes;
   std::size_t query_bytes = 0;  // For one row.
   std::size_t distance_width = 0;
+  std::size_t chunk_floats = 0;
   std::size_t plane_row = 0;
   std::size_t plane_rows = 0;
   std::size_t transient_block_bytes = 0;
@@ -67,9 +69,11 @@ Extents extents_of(const ModelGraphs& model, const Weights& weights, const Graph
       }
       if (attention->relative) most.distance_width = std::max(most.distance_width, node.columns);
     }
+    if (const auto* attention = node.as<ops::ChunkAttention>())
+      most.chunk_floats = std::max(most.chunk_floats, chunk_attention_floats(*attention));
     if (const auto* subsample = node.as<ops::Subsample>()) {
       const Node& input = graph.nodes[subsample->input];
-      most.plane_row = input.columns / 2 * subsample->channels;
+      most.plane_row = subsample->columns_after(input.columns, 1) * subsample->channels;
       most.plane_rows = input.row_multiplier / 2 * (kSubsampledRows + 1);
     }
     if (node.is<ops::CausalConv>()) most.input = std::max(most.input, padded_width(node.columns));
@@ -109,6 +113,7 @@ Workspace carve(const ModelGraphs& model, const Weights& weights, const Plan& pl
          .decoded = carver.take<float>(kPanelRows * padded_width(most.decoded_input)),
          .delta_gates = carver.take<DeltaGates>(max_rows),
          .partials = carver.take<float>(2 * kQueriesPerItem * partial_floats(most.head_dim)),
+         .chunk = carver.take<float>(most.chunk_floats),
          .planes = {carver.take<float>(plane), carver.take<float>(plane / 2),
                     carver.take<float>(most.plane_row)},
          // A block of keys may run on past the last offset.

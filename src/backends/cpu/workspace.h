@@ -87,6 +87,7 @@ struct WorkerScratch {
   float* decoded;                // A panel of weights that no kernel reads as they are.
   DeltaGates* delta_gates;       // One for each row.
   float* partials;               // 2 x kQueriesPerItem of them.
+  float* chunk;                  // For chunked attention.
   std::array<float*, 3> planes;  // For subsampling: two stages' rows, and one row in the making.
   Buffer distance_scores;        // Of an item's queries, with each of the offsets.
   std::uint8_t* blocks;          // For transient attention: one head's keys and values,

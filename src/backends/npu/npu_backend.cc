@@ -182,6 +182,7 @@ class NpuBackend : public Accelerator {
 
   std::string device() const override { return device_->compiler.provider().description(); }
   bool is_emulated() const override { return device_->kind().is_emulated; }
+  bool has_own_states() const override { return false; }
 
   std::size_t copied_bytes() const override {
     std::size_t bytes = 0;

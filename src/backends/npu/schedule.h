@@ -12,9 +12,9 @@ namespace sedum::npu {
 
 // The delta rule goes a token at a time, and has no good form with fixed shapes. Nor does the
 // choice of experts.
-using DeclinedOps =
-    OpList<ops::DeltaRule, ops::Experts, ops::RepeatColumns, ops::Clamp, ops::GridPositionEmbedding,
-           ops::DistanceSinusoids, ops::DenseSubsample, ops::LocalAttention>;
+using DeclinedOps = OpList<ops::DeltaRule, ops::Experts, ops::RepeatColumns, ops::Clamp,
+                           ops::GridPositionEmbedding, ops::DistanceSinusoids, ops::DenseSubsample,
+                           ops::LocalAttention, ops::ChunkAttention, ops::Concatenate>;
 // These look rows up, move or pool them. gather.cc has them, and lowering.cc all that remain.
 using HostOps = OpList<ops::TokenEmbedding, ops::PositionEmbedding, ops::ResizedPositionEmbedding,
                        ops::RelativePositions, ops::FloatInput, ops::InjectRows, ops::Output,

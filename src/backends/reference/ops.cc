@@ -21,17 +21,21 @@ float value_or_zero(const Rows& x, std::size_t row, std::size_t column) {
 }
 
 // Rows are [bin][channel]. An input of one channel is read by all the output's.
-Rows halved(const Rows& x, std::size_t depth, const Tensor& taps, const float* bias) {
+// It has `padding` zeros before each axis, and one after.
+Rows halved(const Rows& x, std::size_t depth, const Tensor& taps, const float* bias,
+            std::size_t padding) {
   const std::size_t channels = taps.columns;
-  Rows out(divide_up(x.size(), 2), Row(x[0].size() / depth / 2 * channels));
+  const auto half_of = [&](std::size_t size) { return (size + padding) / 2; };
+  Rows out(half_of(x.size()), Row(half_of(x[0].size() / depth) * channels));
   for (std::size_t row = 0; row < out.size(); ++row) {
     for (std::size_t column = 0; column < out[row].size(); ++column) {
       const std::size_t channel = column % channels;
       out[row][column] = bias[channel];
       for (std::size_t tap = 0; tap < taps.rows; ++tap) {
-        const std::size_t bin = column / channels * 2 + tap % 3 - 1;
-        out[row][column] += taps.floats()[tap * channels + channel] *
-                            value_or_zero(x, 2 * row + tap / 3 - 1, bin * depth + channel % depth);
+        const std::size_t bin = column / channels * 2 + tap % 3 - padding;
+        out[row][column] +=
+            taps.floats()[tap * channels + channel] *
+            value_or_zero(x, 2 * row + tap / 3 - padding, bin * depth + channel % depth);
       }
     }
   }
@@ -52,6 +56,14 @@ Row mixed(const Row& row, const Tensor& weight, const float* bias) {
 }
 
 }  // namespace
+
+Row softmax(Row scores) {
+  const float peak = std::ranges::max(scores);
+  for (float& score : scores) score = std::exp(score - peak);
+  const auto total = static_cast<float>(std::accumulate(scores.begin(), scores.end(), 0.0));
+  for (float& score : scores) score /= total;
+  return scores;
+}
 
 Rows causal_conv(Rows x, const Tensor& taps, const float* bias, std::span<float> history) {
   for (Row& row : x) {
@@ -141,8 +153,8 @@ Rows subsample(const ops::Subsample& op, const Weights& weights, Rows x) {
   const auto bias = [&](std::size_t layer) { return weights.vector(op.layers[layer].bias); };
   const std::size_t channels = op.channels;
   for (std::size_t layer = 0; layer < op.layers.size(); layer += 2) {
-    x = layer == 0 ? halved(x, 1, weight(0), bias(0))
-                   : halved(x, channels, weight(layer - 1), bias(layer - 1));
+    x = layer == 0 ? halved(x, 1, weight(0), bias(0), op.leading_columns())
+                   : halved(x, channels, weight(layer - 1), bias(layer - 1), op.leading_columns());
     for (Row& row : x) {
       if (layer > 0) row = mixed(row, weight(layer), bias(layer));
       for (float& value : row) value = std::max(value, 0.0F);
@@ -155,6 +167,52 @@ Rows subsample(const ops::Subsample& op, const Weights& weights, Rows x) {
     }
   }
   return x;
+}
+
+Rows chunk_attention(const ops::ChunkAttention& op, const Tensor& distance_keys,
+                     const ChunkRows& given, const Stream& stream) {
+  const std::size_t chunk = stream.chunk_for(op);
+  const std::size_t width = distance_keys.columns;
+  const std::size_t end = stream.position + given.queries.size();
+  const std::size_t first_held = end - given.keys.size();
+  Rows out(given.queries.size(), Row(width));
+  for (std::size_t row = 0; row < out.size(); ++row) {
+    const std::size_t position = stream.position + row;
+    const std::size_t start = position / chunk * chunk;
+    const std::size_t first = op.first_visible(start, chunk);
+    for (std::size_t head = 0; head < width; head += op.head_dim) {
+      Row scores;
+      for (std::size_t key = first; key < std::min(start + chunk, end); ++key) {
+        const float* by_distance =
+            distance_keys.floats() + (op.greatest_distance() + key - position) * width;
+        scores.push_back(
+            op.scale *
+            (dot(&given.queries[row][head], &given.keys[key - first_held][head], op.head_dim) +
+             dot(&given.distance_queries[row][head], by_distance + head, op.head_dim)));
+      }
+      std::size_t key = first - first_held;
+      for (const float share : softmax(std::move(scores))) {
+        for (std::size_t column = head; column < head + op.head_dim; ++column)
+          out[row][column] += share * given.values[key][column];
+        ++key;
+      }
+    }
+  }
+  return out;
+}
+
+Rows after_history(const Rows& x, std::size_t position, const History& history,
+                   const Stream& stream) {
+  const std::size_t columns = x[0].size();
+  Rows all;
+  for (std::size_t row = position - std::min(position, history.rows); row < position; ++row) {
+    const float* kept = stream.row_of(history, row, columns);
+    all.emplace_back(kept, kept + columns);
+  }
+  for (std::size_t row = 0; row < x.size() && !stream.history.empty(); ++row)
+    std::ranges::copy(x[row], stream.row_of(history, position + row, columns));
+  all.insert(all.end(), x.begin(), x.end());
+  return all;
 }
 
 Rows resized_positions(const Tensor& table, Grid grid, std::size_t side) {

@@ -19,6 +19,8 @@ inline void add_weighted(const float* values, float weight, Row& sum) {
   for (float& value : sum) value += weight * *values++;
 }
 
+Row softmax(Row scores);
+
 // ---- Recurrences ----
 
 // `history` holds the last inputs, the oldest first.
@@ -36,5 +38,20 @@ Rows depthwise_conv(const Rows& x, const Tensor& taps, std::size_t rows_behind);
 Rows subsample(const ops::Subsample& op, const Weights& weights, Rows x);
 Rows pool_squares(const ops::PoolSquares& op, const Rows& x, Grid grid);
 Rows pool_sequences(const Rows& x, std::span<const Sequence> sequences, Pooling pooling);
+
+// ---- Streams ----
+
+// The rows that the history holds, and then `x`, whose first is at `position`. It is kept in turn.
+Rows after_history(const Rows& x, std::size_t position, const History& history,
+                   const Stream& stream);
+
+struct ChunkRows {
+  const Rows& queries;
+  const Rows& distance_queries;
+  Rows keys;  // These two start with their histories.
+  Rows values;
+};
+Rows chunk_attention(const ops::ChunkAttention& op, const Tensor& distance_keys,
+                     const ChunkRows& given, const Stream& stream);
 
 }  // namespace sedum::reference

@@ -113,14 +113,6 @@ Rows elementwise(Rows left, const Rows& right, Combine combine) {
   return left;
 }
 
-Row softmax(Row scores) {
-  const float peak = std::ranges::max(scores);
-  for (float& score : scores) score = std::exp(score - peak);
-  const auto total = static_cast<float>(std::accumulate(scores.begin(), scores.end(), 0.0));
-  for (float& score : scores) score /= total;
-  return scores;
-}
-
 // Each output is the dot product of the row with one row of the weight. Nearly all of a model's
 // bytes and arithmetic are here.
 Rows matmul(std::span<const Row> x, const Tensor& weight) {
@@ -456,15 +448,44 @@ class ForwardPass {
 
   Rows compute(const ops::Unfold& op) const { return unfold(op, values_[op.input]); }
 
+  // In a stream, these three also read the last rows of earlier steps.
+  Rows with_history(NodeId input, const std::optional<History>& history) const {
+    if (!history) return values_[input];
+    const std::size_t position = input_.stream.position * step_.graph->nodes[input].row_multiplier;
+    return after_history(values_[input], position, *history, input_.stream);
+  }
+
+  Rows last_rows(const Rows& x) const {
+    return {x.end() - static_cast<std::ptrdiff_t>(step_.rows_of(*node_)), x.end()};
+  }
+
   Rows compute(const ops::DepthwiseConv& op) const {
-    return biased(depthwise_conv(values_[op.input], tensor(op.weight), op.rows_behind()),
+    const Rows x = with_history(op.input, op.history);
+    return biased(last_rows(depthwise_conv(x, tensor(op.weight), op.rows_behind())),
                   weights_.vector(op.bias));
   }
 
   Rows compute(const ops::Subsample& op) const {
-    Rows x = values_[op.input];
-    x.resize(input_.values.size() / x[0].size());  // Its own padding is not the input's.
-    return subsample(op, weights_, std::move(x));
+    Rows x = with_history(op.input, op.history);
+    // Its own padding is not the input's.
+    x.resize(x.size() - values_[op.input].size() + input_.values.size() / x[0].size());
+    if (op.history) x.erase(x.begin(), x.begin() + (1 << op.stages()) - 1);
+    return last_rows(subsample(op, weights_, std::move(x)));
+  }
+
+  Rows compute(const ops::ChunkAttention& op) const {
+    return chunk_attention(
+        op, tensor(op.distance_keys),
+        {values_[op.queries], values_[op.distance_queries], with_history(op.added.keys, op.keys),
+         with_history(op.added.values, op.values)},
+        input_.stream);
+  }
+
+  Rows compute(const ops::Concatenate& op) const {
+    return by_rows([&](std::size_t row, Row& out) {
+      auto next = out.begin();
+      for (const NodeId part : op.parts) next = std::ranges::copy(values_[part][row], next).out;
+    });
   }
 
   Rows compute(const ops::PoolSquares& op) const {
@@ -511,6 +532,14 @@ class ReferenceBackend : public Backend {
     return std::make_unique<ReferenceState>(model_);
   }
   Status run(const Step& step) override { return ForwardPass(model_, weights_, step).run(); }
+
+  void read_keys(State& state, std::size_t cache, std::size_t head,
+                 std::span<float> out) const override {
+    const std::size_t size = model_.kv_caches[cache].head_dim;
+    const Rows& keys = static_cast<ReferenceState&>(state).kv_caches[cache].keys;
+    for (std::size_t row = 0; row < out.size() / size; ++row)
+      std::copy_n(&keys[row][head * size], size, &out[row * size]);
+  }
 
   Costs costs() const override {
     Costs costs = graph_costs(model_, weights_);

@@ -15,7 +15,8 @@ namespace sedum::vulkan {
 // The operations that have no shader. A tower that uses one of them stays on the CPU, and so does
 // the whole of any other model.
 using DeclinedOps = OpList<ops::Experts, ops::RepeatColumns, ops::Clamp, ops::GridPositionEmbedding,
-                           ops::DistanceSinusoids, ops::DenseSubsample, ops::LocalAttention>;
+                           ops::DistanceSinusoids, ops::DenseSubsample, ops::LocalAttention,
+                           ops::ChunkAttention, ops::Concatenate>;
 
 // What is the same for every step.
 struct PassContext {

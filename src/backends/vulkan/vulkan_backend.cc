@@ -51,6 +51,7 @@ class VulkanBackend : public Accelerator {
   bool is_emulated() const override {
     return device_.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   }
+  bool has_own_states() const override { return true; }
   std::size_t copied_bytes() const override { return weights_.copied_bytes(); }
   std::size_t max_rows() const override { return context_.cpu.max_rows(); }
   std::unique_ptr<State> new_state() const override { return states_.make(); }
@@ -147,8 +148,10 @@ Result<std::unique_ptr<Accelerator>> start_vulkan(const AcceleratorContext& cont
   std::vector<Status> support;
   for (const Graph& graph : context.model.graphs) {
     support.push_back(vulkan::check_support(graph, context));
-    // A tower leaves nothing in a state, so the CPU can run it for a decoder on the GPU.
-    if (graph.input.kind != InputKind::kGrid) SEDUM_TRY(support.back());
+    // A tower leaves nothing in a state, so the CPU can run it for a decoder on the GPU. Nor do a
+    // transducer's small networks.
+    if (graph.input.kind != InputKind::kGrid && graph.input.kind != InputKind::kRows)
+      SEDUM_TRY(support.back());
   }
   auto backend = std::make_unique<vulkan::VulkanBackend>(context, std::move(support));
   SEDUM_TRY(backend->open());

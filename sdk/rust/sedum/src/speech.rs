@@ -45,6 +45,8 @@ impl<'a> SpeechOptions<'a> {
         timestamps: bool;
         /// Without them, live sound gives only final text, which takes less power.
         partials: bool;
+        /// Seconds of silence that end an utterance, in the place of the usual rule.
+        pause: f64 => number;
         route: Route;
         private: bool;
         /// A segment below this goes to the router's cloud.
@@ -69,7 +71,7 @@ impl<'a> SpeechOptions<'a> {
     }
 }
 
-/// An audio file: WAV, MP3, FLAC, Ogg Vorbis, M4A or AIFF. Clones share it.
+/// An audio file, in any of the common formats. Clones share it.
 #[derive(Clone, Debug)]
 pub struct Recording(Arc<Handle<sys::sedum_recording>>);
 

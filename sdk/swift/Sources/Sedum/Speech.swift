@@ -2,7 +2,7 @@ internal import CSedum
 import Foundation
 
 extension Model {
-  /// Starts to write down a WAV, MP3, FLAC, Ogg Vorbis, M4A or AIFF file, and returns at once. Any
+  /// Starts to write down an audio file of any common format, and returns at once. Any
   /// error is thrown when the transcription is read.
   public func transcribe(
     _ file: URL, request: SpeechRequest = SpeechRequest(), router: Router? = nil

@@ -44,6 +44,12 @@ public struct SpeechRequest: JSONBacked {
     set { self["partials"] = JSON(newValue) }
   }
 
+  /// Seconds of silence that end an utterance, in the place of the usual rule.
+  public var pause: Double? {
+    get { self["pause"].double }
+    set { self["pause"] = JSON(newValue) }
+  }
+
   /// Where a router sends it.
   public var route: Route {
     get { self["route"].string.map { Route(rawValue: $0) } ?? .auto }

@@ -191,6 +191,7 @@ final class SpeechRequest {
     this.prompt,
     this.timestamps,
     this.partials,
+    this.pause,
     this.route,
     this.private,
     this.minConfidence,
@@ -211,6 +212,9 @@ final class SpeechRequest {
 
   /// Whether live sound gives text that may yet change. It takes less power without.
   final bool? partials;
+
+  /// Seconds of silence that end an utterance, in the place of the usual rule.
+  final double? pause;
   final RoutePolicy? route;
   final bool? private;
 
@@ -226,6 +230,7 @@ final class SpeechRequest {
     'prompt': prompt,
     'timestamps': timestamps,
     'partials': partials,
+    'pause': pause,
     'route': route?.name,
     'private': private,
     'min_confidence': minConfidence,

@@ -12,7 +12,7 @@ import 'reply.dart';
 import 'results.dart';
 import 'router.dart';
 
-/// An audio file: WAV, MP3, FLAC, Ogg Vorbis, M4A or AIFF.
+/// An audio file, in any of the common formats.
 final class Recording {
   Recording.file(String path) : _path = path, _bytes = null;
 

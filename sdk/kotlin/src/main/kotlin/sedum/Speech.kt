@@ -34,12 +34,15 @@ public class SpeechRequest(json: JsonObject) : JsonBacked(json) {
         /** If false, live sound gives only final text, which takes less power. */
         public var partials: Boolean? by booleanKey("partials")
 
+        /** Seconds of silence that end an utterance, in the place of the usual rule. */
+        public var pause: Double? by doubleKey("pause")
+
         /** A segment that is less sure than this may go to a router's cloud. */
         public var minConfidence: Double? by doubleKey("min_confidence")
     }
 }
 
-/** A WAV, MP3, FLAC, Ogg Vorbis, M4A or AIFF file. */
+/** An audio file, in any of the common formats. */
 public class Recording private constructor(number: Long) : AutoCloseable {
     internal val handle = Handle("recording", number)
 

@@ -1,0 +1,199 @@
+#include "server/realtime/connection.h"
+
+#include <fmt/format.h>
+
+#include <future>
+#include <thread>
+
+#include "server/audio.h"
+#include "server/realtime/items.h"
+
+namespace sedum::server {
+namespace {
+
+constexpr std::size_t kUsualEventBytes = 64
+                                         << 10;  // The connection's own reservation covers these.
+constexpr std::size_t kEventCopies = 6;
+constexpr std::chrono::milliseconds kRetryInterval(20);
+
+// One run of the library's listener, from the first sound after a commit to the next commit.
+struct Turn {
+  Turn(std::shared_ptr<const OpenModel> opened, Listening listening)
+      : model(std::move(opened)), live(std::move(listening)) {}
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { live.reply.cancel(); }
+
+  std::shared_ptr<const OpenModel> model;
+  std::shared_ptr<void> place;  // Among those that may run at once.
+  Listening live;
+  std::future<void> pulling;  // Last: destroying it waits for the thread.
+};
+
+class Connection {
+ public:
+  Connection(Resources& resources, httplib::ws::WebSocket& socket, const std::string& model)
+      : resources_(resources), socket_(socket), settings_(model) {}
+
+  void serve() {
+    send({{"type", "session.created"}, {"session", settings_.json()}});
+    // Nothing else can wake a thread that waits for an idle client.
+    const Watchdog watchdog(
+        [this] {
+          if (resources_.slots.is_draining() && is_waiting_) leave();
+        },
+        std::chrono::milliseconds(200));
+    for (std::string text; read(text);) {
+      Json event;
+      try {
+        MemoryReservation room;
+        if (text.size() > kUsualEventBytes) room.resize(kEventCopies * text.size());
+        RequestBody body(/*is_spooled=*/false);
+        body.append(std::exchange(text, {}));
+        event = body.parse();
+        take_event(event);
+      } catch (const std::exception& exception) {
+        send_error(exception, field(event, "event_id"));
+      }
+    }
+  }
+
+ private:
+  bool read(std::string& text) {
+    if (resources_.slots.is_draining()) leave();
+    is_waiting_ = true;
+    const bool has_event = socket_.read(text) != httplib::ws::ReadResult::Fail;
+    is_waiting_ = false;
+    return has_event;
+  }
+
+  void leave() { socket_.close(httplib::ws::CloseStatus::GoingAway, "the server is stopping"); }
+
+  void send(Json event) {
+    event["event_id"] = fmt::format("event_{}", ++events_);
+    socket_.send(dump(event));
+  }
+
+  void send_error(const std::exception& exception, const Json& cause) {
+    Json event = ApiError::from(exception).body();
+    event["type"] = "error";
+    event["error"]["event_id"] = cause.is_string() ? cause : Json();
+    send(std::move(event));
+  }
+
+  void take_event(Json& event) {
+    const std::string type = take_text(event, "type");
+    if (type == "input_audio_buffer.append") return append(take_text(event, "audio"));
+    if (type == "session.update") return update(settings_.updated(field(event, "session")));
+    if (type == "input_audio_buffer.commit") {
+      const bool has_given = end_turn();
+      return items_.commit(seconds_, /*even_empty=*/!has_given);
+    }
+    if (type != "input_audio_buffer.clear") {
+      throw ApiError(400, fmt::format("the event `{:.60}` is not supported", type), "invalid_value",
+                     "type");
+    }
+    turn_.reset();
+    items_.clear();
+    carried_.clear();
+    send({{"type", "input_audio_buffer.cleared"}});
+  }
+
+  // Sound that has come already is transcribed under the settings that it came with. A new turn is
+  // begun at once, so that what the model refuses is told now.
+  void update(RealtimeSettings next) {
+    end_turn();
+    begin_turn(next);
+    settings_ = std::move(next);
+    send({{"type", "session.updated"}, {"session", settings_.json()}});
+  }
+
+  void append(const std::string& audio) {
+    const std::vector<float> samples = settings_.decode(audio, carried_);
+    if (!turn_) begin_turn(settings_);
+    // A file that is sent at full speed is thus read only as fast as it is transcribed.
+    for (std::span rest(samples); !rest.empty();) {
+      const std::span piece = rest.first(std::min(rest.size(), settings_.rate()));
+      const bool is_taken = turn_->live.listener.push(piece);
+      const auto wait = is_taken ? std::chrono::milliseconds(0) : kRetryInterval;
+      if (turn_->pulling.wait_for(wait) == std::future_status::ready) return turn_.reset();
+      if (!is_taken) continue;
+      seconds_ += static_cast<double>(piece.size()) / static_cast<double>(settings_.rate());
+      rest = rest.subspan(piece.size());
+    }
+  }
+
+  std::shared_ptr<void> take_place() {
+    std::shared_ptr<void> place(nullptr, [&count = resources_.listeners](void*) { --count; });
+    if (++resources_.listeners <= resources_.options.parallel) return place;
+    throw ApiError(429, "too many live transcriptions are running; see the server's --parallel",
+                   "rate_limit_exceeded");
+  }
+
+  void begin_turn(const RealtimeSettings& settings) {
+    const std::shared_ptr<void> place = take_place();
+    Json keys = settings.request();
+    settle_route(keys, resources_.options);
+    const auto is_abandoned = [this] { return !socket_.is_open(); };
+    const Slots::Lease slot = resources_.slots.take(is_abandoned);
+    resources_.retry_until_it_fits(*slot, is_abandoned, [&] {
+      slot->model = resources_.open_model(settings.model(), {.task = Task::kSpeech});
+      turn_.emplace(slot->model, listen(slot->model->model, {.request = dump(keys),
+                                                             .router = resources_.options.router,
+                                                             .sample_rate = settings.rate()}));
+    });
+    turn_->place = place;
+    try {
+      turn_->pulling =
+          std::async(std::launch::async, &Connection::pull, this, std::ref(*turn_), seconds_);
+    } catch (const std::system_error&) {
+      turn_.reset();
+      throw ApiError(503, "the server can start no more threads; try again later");
+    }
+  }
+
+  // Says whether that completed an item.
+  bool end_turn() {
+    if (!turn_) return false;
+    const std::size_t before = items_.completed();
+    turn_->live.listener.finish();
+    turn_->pulling.wait();
+    turn_.reset();
+    return items_.completed() > before;
+  }
+
+  void pull(Turn& turn, double origin) try {
+    for (const Event& event : turn.live.reply) {
+      turn.model->check_unchanged();
+      if (event.kind == EventKind::kSegment)
+        items_.take_segment(parse<Segment>(event.data), origin);
+      if (event.kind != EventKind::kPartial) continue;
+      const auto partial = parse<PartialSegment>(event.data);
+      items_.take_partial(partial.text, origin + partial.start);
+    }
+  } catch (const std::exception& exception) {
+    send_error(exception, nullptr);
+  }
+
+  Resources& resources_;
+  httplib::ws::WebSocket& socket_;
+  RealtimeSettings settings_;
+  std::atomic<std::size_t> events_ = 0;
+  std::atomic<bool> is_waiting_ = false;
+  // While there is a turn, only its thread changes these.
+  RealtimeItems items_{settings_, [this](Json event) { send(std::move(event)); }};
+  double seconds_ = 0;  // Of all the sound so far.
+  std::string carried_;
+  std::optional<Turn> turn_;
+};
+
+}  // namespace
+
+void serve_realtime(Resources& resources, const httplib::Request& request,
+                    httplib::ws::WebSocket& socket) {
+  // OpenAI's clients name a model for speaking here, and one for transcribing in the session.
+  const std::string named = request.get_param_value("model");
+  Connection(resources, socket, named.find("realtime") == std::string::npos ? named : "").serve();
+}
+
+}  // namespace sedum::server

@@ -1,0 +1,241 @@
+//! The first audio track of any file that Symphonia can take apart, with its holes.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use symphonia::core::errors::Error;
+use symphonia::core::formats::{FormatReader, TrackType};
+use symphonia::core::io::{MediaSourceStream, MediaSourceStreamOptions};
+use symphonia::core::packet::Packet as Coded;
+use symphonia::core::units::{Duration, TimeBase};
+
+use super::Piece;
+use super::codec::Codec;
+use super::cursor::{Cursor, find};
+use super::places::Places;
+use crate::audio::Source;
+use crate::ffi::Fallible;
+
+/// A shorter jump in a stream's clock is not taken for a gap.
+const MIN_GAP_SECONDS: f64 = 0.08;
+const MATROSKA: &[u8] = b"\x1A\x45\xDF\xA3";
+const CLUSTER: &[u8] = b"\x1F\x43\xB6\x75";
+
+/// What shows that sound is missing.
+#[derive(PartialEq)]
+enum Gaps {
+    Nothing,
+    /// Where each packet lies in the file.
+    Places,
+    /// The clock, which also counts what the reader skipped as damaged.
+    Clock,
+    /// The clock, which may also jump where a recorder was paused, or sent nothing for silence.
+    Matroska,
+}
+
+struct Track {
+    id: u32,
+    codec: Codec,
+    tick_seconds: f64,
+    stated_seconds: f64,
+    gaps: Gaps,
+}
+
+fn seconds_of(base: Option<TimeBase>) -> f64 {
+    base.map_or(0.0, |base| {
+        f64::from(base.numer.get()) / f64::from(base.denom.get())
+    })
+}
+
+fn audio_track(format: &dyn FormatReader) -> Fallible<Track> {
+    let track = format
+        .default_track(TrackType::Audio)
+        .ok_or("it has no audio track")?;
+    let codec = track.codec_params.as_ref().and_then(|codec| codec.audio());
+    let codec = codec.ok_or("its codec is unknown")?;
+    let name = format.format_info().short_name;
+    let gaps = match name {
+        "aac" | "mp3" => Gaps::Places,
+        "flac" | "ogg" => Gaps::Clock,
+        "matroska" => Gaps::Matroska,
+        _ => Gaps::Nothing,
+    };
+    // Without an encoder's header, an MP3 file's length is only a guess from its first frames, as
+    // that of bare AAC always is.
+    let is_guessed = name == "aac" || (name == "mp3" && track.delay.is_none());
+    let frames = track.num_frames.filter(|_| !is_guessed).unwrap_or(0);
+    let frame_seconds = codec
+        .sample_rate
+        .map_or(0.0, |rate| 1.0 / f64::from(rate.max(1)));
+    Ok(Track {
+        id: track.id,
+        codec: Codec::open(codec)?,
+        tick_seconds: seconds_of(track.time_base),
+        stated_seconds: frames as f64 * frame_seconds,
+        gaps,
+    })
+}
+
+fn probe(
+    source: Source,
+    left_out: Range<u64>,
+    reached: Arc<AtomicU64>,
+) -> Fallible<Box<dyn FormatReader>> {
+    // Matroska's reader would first seek to the index at the end, which a cut file lacks.
+    let mut start = [0; MATROSKA.len()];
+    source.read_at(0, &mut start)?;
+    let cursor = Cursor {
+        source,
+        place: 0,
+        left_out,
+        is_seekable: start != MATROSKA,
+        reached,
+    };
+    let stream = MediaSourceStream::new(Box::new(cursor), Default::default());
+    Ok(symphonia::default::get_probe().probe(
+        &Default::default(),
+        stream,
+        Default::default(),
+        Default::default(),
+    )?)
+}
+
+/// A cluster's id is also in the file's index, and by chance in sound. A true one is followed by
+/// its size, and then by its time or its checksum.
+fn find_cluster(source: &Source, mut start: u64) -> io::Result<Option<u64>> {
+    const FIRST_IDS: [u8; 2] = [0xE7, 0xBF];
+    while let Some(place) = find(source, start, CLUSTER)? {
+        start = place + CLUSTER.len() as u64;
+        let mut next = [0; 10];
+        source.read_at(start, &mut next)?;
+        if FIRST_IDS.contains(&next[next[0].leading_zeros() as usize + 1]) {
+            return Ok(Some(place));
+        }
+    }
+    Ok(None)
+}
+
+pub struct Container {
+    source: Source,
+    format: Box<dyn FormatReader>,
+    track: Track,
+    places: Places,
+    /// The next packet to decode, which comes after any gap.
+    waiting: Option<Coded>,
+    /// On the track's clock: when the last packet began, and when the next should.
+    last_time: f64,
+    next_time: Option<f64>,
+    last_length: f64,
+    reached: Arc<AtomicU64>,
+    /// The last cluster at which Matroska was taken up again, and whether no packet has come since.
+    cluster: u64,
+    is_after_damage: bool,
+}
+
+impl Container {
+    pub fn open(source: Source) -> Fallible<Self> {
+        let reached = Arc::default();
+        let format = probe(source, 0..0, Arc::clone(&reached))?;
+        Ok(Container {
+            source,
+            track: audio_track(&*format)?,
+            format,
+            places: Places::new(source),
+            waiting: None,
+            last_time: f64::NEG_INFINITY,
+            next_time: None,
+            last_length: 0.0,
+            reached,
+            cluster: 0,
+            is_after_damage: false,
+        })
+    }
+
+    pub fn stated_seconds(&self) -> f64 {
+        self.track.stated_seconds
+    }
+
+    pub fn next(&mut self) -> Fallible<Piece> {
+        if let Some(packet) = self.waiting.take() {
+            return self.decode(&packet);
+        }
+        match self.format.next_packet() {
+            Ok(Some(packet)) if packet.track_id == self.track.id => return self.hold(packet),
+            Ok(Some(_)) => {}
+            Err(Error::ResetRequired) => {
+                self.track = audio_track(&*self.format)?;
+                self.next_time = None;
+            }
+            _ if self.track.gaps == Gaps::Matroska && self.resume_at_cluster()? => {}
+            Ok(None) => return Ok(Piece::End),
+            Err(Error::IoError(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                return Ok(Piece::End);
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(Piece::Nothing)
+    }
+
+    /// Matroska's reader stops at damage. So it is given the header again, and then the file from
+    /// the next cluster on. This says whether there was one.
+    fn resume_at_cluster(&mut self) -> Fallible<bool> {
+        let buffered = MediaSourceStreamOptions::default().buffer_len as u64;
+        let parsed = self
+            .reached
+            .load(Ordering::Relaxed)
+            .saturating_sub(buffered);
+        let Some(first) = find_cluster(&self.source, 0)? else {
+            return Ok(false);
+        };
+        let start = parsed.max(self.cluster.max(first) + 1);
+        let Some(next) = find_cluster(&self.source, start)? else {
+            return Ok(false);
+        };
+        self.cluster = next;
+        self.is_after_damage = true;
+        self.format = probe(self.source, first..next, Arc::clone(&self.reached))?;
+        Ok(true)
+    }
+
+    fn hold(&mut self, mut packet: Coded) -> Fallible<Piece> {
+        let time = packet.pts.get() as f64 * self.track.tick_seconds;
+        if self.is_after_damage && time <= self.last_time {
+            return Ok(Piece::Nothing);
+        }
+        self.last_time = time;
+        let jump = match self.track.gaps {
+            Gaps::Nothing => 0.0,
+            Gaps::Places => {
+                // All that follows the stated length would be trimmed, and files often go past it.
+                packet.trim_end = Duration::new(0);
+                self.places.gap_before(&packet)? as f64 * self.track.tick_seconds
+            }
+            Gaps::Clock | Gaps::Matroska => self.next_time.map_or(0.0, |next| time - next),
+        };
+        let is_damage =
+            std::mem::take(&mut self.is_after_damage) || self.track.gaps != Gaps::Matroska;
+        self.waiting = Some(packet);
+        Ok(match jump {
+            ..MIN_GAP_SECONDS => Piece::Nothing,
+            _ if is_damage => Piece::Lost(jump),
+            _ => Piece::Pause(jump),
+        })
+    }
+
+    fn decode(&mut self, packet: &Coded) -> Fallible<Piece> {
+        let sound = self.track.codec.decode(packet)?;
+        let stated = packet.block_dur().get() as f64 * self.track.tick_seconds;
+        // Matroska seldom states a packet's length.
+        self.last_length = match &sound {
+            Some(sound) if self.track.gaps == Gaps::Matroska => {
+                sound.samples.len() as f64 / f64::from(sound.rate) / f64::from(sound.channels)
+            }
+            None if stated == 0.0 => self.last_length,
+            _ => stated,
+        };
+        self.next_time = Some(self.last_time + self.last_length);
+        Ok(sound.map_or(Piece::Lost(self.last_length), Piece::Sound))
+    }
+}
