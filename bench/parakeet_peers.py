@@ -20,8 +20,8 @@ def packages(workspace: Workspace) -> Path:
     )
 
 
-def launches(peer: str, workspace: Workspace, model: str) -> dict[str, Launch]:
-    """One for each way of quantising."""
+def launches(workspace: Workspace, model: str) -> dict[str, Launch]:
+    """One for each peer, and each way of quantising."""
     python, path = str(programs.transformers_python()), str(packages(workspace))
     exporter = ["env", f"PYTHONPATH={path}", python, str(ROOT / "bench" / "parakeet_export.py")]
     files = cached(
@@ -30,8 +30,9 @@ def launches(peer: str, workspace: Workspace, model: str) -> dict[str, Launch]:
     )
     script = str(ROOT / "bench" / "parakeet_driver.py")
     return {
-        f"int8, {recipe.name}": Launch(
+        f"{peer}: int8, {recipe.name}": Launch(
             (python, script, peer, str(recipe), str(workspace.threads)), {"PYTHONPATH": path}
         )
+        for peer in ("sherpa-onnx", "onnx-asr")
         for recipe in sorted(files.iterdir())
     }

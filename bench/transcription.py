@@ -1,10 +1,9 @@
 """Transcribing files: each model beside its peers, and Parakeet also beside the int8 peak."""
 
-import functools
 import json
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,14 +16,7 @@ from model_files import sedum_file
 from utterances import Utterance, error_rate, joined, read_corpus
 from workspace import Json, Workspace, say
 
-Peers = dict[str, Callable[[Workspace, str], dict[str, Launch]]]
-WHISPER_PEERS: Peers = {
-    "whisper.cpp": whisper_peers.whisper_cpp,
-    "faster-whisper": whisper_peers.faster_whisper,
-}
-TDT_PEERS: Peers = {
-    peer: functools.partial(parakeet_peers.launches, peer) for peer in ("sherpa-onnx", "onnx-asr")
-}
+PEERS = {"whisper.cpp": whisper_peers.whisper_cpp, "faster-whisper": whisper_peers.faster_whisper}
 QUANTS = ("int8", "int4")
 PARAKEET_ROWS_IN_SECOND = 12.5
 
@@ -78,14 +70,10 @@ def race(drivers: dict[str, Driver], utterances: Sequence[Utterance], rounds: in
 def measure(workspace: Workspace, model: str, folder: Path, rounds: int) -> None:
     corpus = read_corpus(workspace, folder)
     launches = {f"Sedum {quant}": sedum_launch(workspace, model, quant) for quant in QUANTS}
-    if (
-        peers := WHISPER_PEERS
-        if model.startswith("whisper")
-        else TDT_PEERS
-        if "tdt" in model
-        else {}
-    ):
-        for peer, prepare in peers.items():
+    if "tdt" in model:
+        launches |= parakeet_peers.launches(workspace, model)
+    elif model.startswith("whisper"):
+        for peer, prepare in PEERS.items():
             choices = prepare(workspace, model)
             settings = fastest(choices, corpus[0])
             launches[f"{peer}: {settings}"] = choices[settings]
@@ -100,7 +88,8 @@ def measure(workspace: Workspace, model: str, folder: Path, rounds: int) -> None
         for work, utterances in works.items():
             say(f"{model}: {work}")
             engines = race(drivers, utterances, rounds)
-            for result in engines.values() if model.startswith("parakeet") else ():
+            own = [result for name, result in engines.items() if name.startswith("Sedum")]
+            for result in own if model.startswith("parakeet") else ():
                 macs = statistics.median(result["speeds"]) * parakeet_macs_in_second(
                     workspace, model
                 )

@@ -104,8 +104,6 @@ install_compiler() {
   have ninja || missing+=(ninja-build)
   have_header curl/curl.h || missing+=(libcurl4-openssl-dev ca-certificates)
   have_header histedit.h || missing+=(libedit-dev)
-  # Only for HEIC and AVIF pictures, so a system without apt goes on without it.
-  if have apt-get && ! dpkg -s libheif1 &>/dev/null; then missing+=(libheif1); fi
   if ! have micromamba && have apt-get; then
     have glslangValidator || missing+=(glslang-tools)
     have_header vulkan/vulkan_core.h || missing+=(libvulkan-dev)
@@ -113,8 +111,15 @@ install_compiler() {
   apt_install "${missing[@]}"
 }
 
+# A Mac has its own decoder for HEIC and AVIF, and all else works without one.
+install_libheif() {
+  if ! have apt-get || dpkg -s libheif1 &>/dev/null; then return; fi
+  (apt_install libheif1) || say "HEIC and AVIF pictures will not be read"
+}
+
 install_build_tools() {
   install_compiler
+  install_libheif
   install_newer_cmake
   install_rust
 }

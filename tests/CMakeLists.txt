@@ -61,6 +61,10 @@ foreach(path IN ITEMS runtime/draft_head_probe speech/speech_probe speech/transd
   target_compile_options(${probe} PRIVATE -O0)
 endforeach()
 
+# These declare what they call, so they compile, and are linted, on any system.
+add_library(other_systems_heif OBJECT ../src/platform/android/heif.cc ../src/platform/apple/heif.cc)
+target_link_libraries(other_systems_heif PRIVATE sedum_core)
+
 add_executable(answer_probe constraints/answer_probe.cc)
 target_link_libraries(answer_probe PRIVATE sedum_core)
 target_compile_options(answer_probe PRIVATE -O0)

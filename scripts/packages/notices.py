@@ -81,7 +81,12 @@ def crates() -> Iterator[Component]:
         home = Path(crate["manifest_path"]).parent
         files = [f for f in home.rglob("*") if UNUSED_FOLDERS.isdisjoint(f.relative_to(home).parts)]
         source = f"https://crates.io/crates/{name}/{version}"
-        yield Component(f"{name} {version}", licences_among(files), crate["license"], source)
+        texts = licences_among(files)
+        if not texts and crate["license"] == "MIT":
+            # It names its licence and its authors, but has no copy of the text.
+            terms = read(ROOT / "LICENSE").partition("Permission")[1:]
+            texts = [f"Copyright (c) {', '.join(crate['authors'])}\n\n{''.join(terms)}"]
+        yield Component(f"{name} {version}", texts, crate["license"], source)
         if name == "libsqlite3-sys":
             yield Component(
                 "SQLite", [opening_comment(home / "sqlite3/sqlite3.h")], "public domain"

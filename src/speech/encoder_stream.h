@@ -12,6 +12,8 @@ class EncoderStream {
  public:
   // The session must outlive it.
   EncoderStream(SpeechSession& session, std::size_t chunk_rows);
+  EncoderStream(const EncoderStream&) = delete;
+  EncoderStream& operator=(const EncoderStream&) = delete;
 
   void add(std::span<const float> samples);
   // Adds enough silence to complete the chunk that the sound ends in.

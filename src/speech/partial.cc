@@ -1,22 +1,30 @@
 #include "speech/partial.h"
 
-#include <algorithm>
+#include <numeric>
 
 namespace sedum::speech {
 namespace {
 
 constexpr std::uint64_t kLeastNewSamples = kSampleRate * 3 / 20;
-// Words are open to change for this long, and are encoded with this much before them.
-constexpr std::uint64_t kOpenSamples = 2 * kSampleRate;
-constexpr std::uint64_t kContextSamples = 2 * kSampleRate;
-constexpr std::uint64_t kSeamSamples = kOpenSamples + kSampleRate / 4;  // The farthest back.
 
-// In fast passes, a stretch that outgrows the longest is cut, with at least these ticks on each
-// side.
-constexpr std::size_t kLongestStretch = 12 * kTicksInSecond;
-constexpr std::size_t kBeforeCut = 4 * kTicksInSecond;
-constexpr std::size_t kAfterCut = kTicksInSecond;
-// A fast pass is two or three times as quick as an ordinary one.
+// In ticks. A stretch that outgrows the longest is cut where it is quietest, so as to leave between
+// the least and the most.
+struct Cutting {
+  std::size_t longest;
+  std::size_t most_left;
+  std::size_t least_left;
+
+  std::size_t next_start(const Utterance& utterance, std::size_t start) const {
+    const std::size_t end = utterance.ticks.size();
+    return end > start + longest ? utterance.quietest({end - most_left, end - least_left}) : start;
+  }
+};
+constexpr std::size_t kTenth = kTicksInSecond / 10;
+constexpr Cutting kWithTimes{55 * kTenth, 35 * kTenth, 15 * kTenth};
+constexpr Cutting kFastWithTimes{35 * kTenth, 25 * kTenth, 11 * kTenth};
+constexpr Cutting kFastWithoutTimes{120 * kTenth, 80 * kTenth, 10 * kTenth};
+
+// A fast pass is up to three times as quick as an ordinary one.
 constexpr int kFastSpeedUp = 3;
 
 }  // namespace
@@ -43,59 +51,52 @@ Result<std::string> Partial::update(const Utterance& utterance, Recogniser& reco
 }
 
 Result<std::string> Partial::by_stretches(const Utterance& utterance, Recogniser& recogniser) {
-  const std::size_t ticks = utterance.ticks.size();
-  if (is_fast_ && ticks > settled_ticks_ + kLongestStretch) {
-    const std::size_t cut = utterance.quietest({settled_ticks_ + kBeforeCut, ticks - kAfterCut});
+  const std::size_t cut =
+      is_fast_ ? kFastWithoutTimes.next_start(utterance, settled_ticks_) : settled_ticks_;
+  if (cut != settled_ticks_) {
     SEDUM_ASSIGN(const std::string text,
                  text_of(utterance.part({settled_ticks_, cut}), recogniser));
     settled_text_ += text;
     settled_ticks_ = cut;
   }
   SEDUM_ASSIGN(const std::string open,
-               text_of(utterance.part({settled_ticks_, ticks}), recogniser));
+               text_of(utterance.part({settled_ticks_, utterance.ticks.size()}), recogniser));
   return settled_text_ + open;
+}
+
+// The words before the cut stand as the last pass gave them, with the sound after them to go by.
+Result<std::string> Partial::by_words(const Utterance& utterance, Recogniser& recogniser) {
+  const Cutting& cutting = is_fast_ ? kFastWithTimes : kWithTimes;
+  settled_ticks_ = cutting.next_start(utterance, settled_ticks_);
+  const Utterance open = utterance.part({settled_ticks_, utterance.ticks.size()});
+  std::erase_if(
+      words_, [&](const Word& word) { return std::midpoint(word.start, word.end) >= open.start; });
+  SEDUM_ASSIGN(const Recognition recognition, timed_pass(open, recogniser));
+  for (const Phrase& phrase : recognition.phrases) {
+    for (const Word& word : phrase.words)
+      words_.push_back({open.start + word.start, open.start + word.end, word.text});
+  }
+  std::string text;
+  for (const Word& word : words_) text += word.text;
+  return text;
 }
 
 Result<std::string> Partial::text_of(const Utterance& stretch, Recogniser& recogniser) {
   std::string text;
   if (!stretch.may_be_speech()) return text;
-  const auto began = std::chrono::steady_clock::now();
-  SEDUM_ASSIGN(const Recognition recognition,
-               recogniser.recognise(stretch, is_fast_ ? Pass::kFastPartial : Pass::kPartial));
-  is_fast_ =
-      recogniser.partials() == Partials::kByStretches &&
-      std::chrono::steady_clock::now() - began >= time_limit_ / (is_fast_ ? kFastSpeedUp : 1);
+  SEDUM_ASSIGN(const Recognition recognition, timed_pass(stretch, recogniser));
   for (const Phrase& phrase : recognition.phrases) text += phrase.text;
   return text;
 }
 
-Result<std::string> Partial::by_words(const Utterance& utterance, Recogniser& recogniser) {
-  const auto is_open = [&](const Word& word) {
-    return word.start + kOpenSamples > transcribed_until_;
-  };
-  const auto open = std::ranges::find_if(words_, is_open);
-  // Between two words, so that neither is lost or doubled if its time moves a little. Sound with no
-  // words in it is left behind too.
-  std::uint64_t seam = start_;
-  if (open != words_.begin())
-    seam = open == words_.end() ? words_.back().end : (open[-1].start + open->start) / 2;
-  seam = std::max(seam + kSeamSamples, transcribed_until_) - kSeamSamples;
-  words_.erase(open, words_.end());
-
-  const std::uint64_t earliest = std::max(seam, start_ + kContextSamples) - kContextSamples;
-  const Utterance recent =
-      utterance.part({saturated_size((earliest - start_) / kTickSamples), utterance.ticks.size()});
-  const std::uint64_t from = recent.start;
-  SEDUM_ASSIGN(const Recognition recognition, recogniser.recognise(recent, Pass::kPartial));
-  for (const Phrase& phrase : recognition.phrases) {
-    for (const Word& word : phrase.words) {
-      if (from + word.start >= seam)
-        words_.push_back({from + word.start, from + word.end, word.text});
-    }
-  }
-  std::string text;
-  for (const Word& word : words_) text += word.text;
-  return text;
+Result<Recognition> Partial::timed_pass(const Utterance& stretch, Recogniser& recogniser) {
+  const auto began = std::chrono::steady_clock::now();
+  Result<Recognition> recognition =
+      recogniser.recognise(stretch, is_fast_ ? Pass::kFastPartial : Pass::kPartial);
+  is_fast_ =
+      recogniser.partials() != Partials::kStreamed &&
+      std::chrono::steady_clock::now() - began >= time_limit_ / (is_fast_ ? kFastSpeedUp : 1);
+  return recognition;
 }
 
 }  // namespace sedum::speech

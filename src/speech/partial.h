@@ -1,9 +1,13 @@
 // The text so far of an utterance that is still going on.
 //
 // A streaming encoder takes just the new sound. The others are bidirectional, so nothing that they
-// computed can be kept when more comes. Parakeet encodes only the last few seconds again, and its
-// earlier words stand. Whisper encodes all of it, unless that is too slow on this device. It then
-// takes shorter stretches with less padding, which costs some accuracy.
+// computed can be kept when more comes. Parakeet encodes only the last few seconds again, from a
+// quiet point, and its earlier words stand. Whisper encodes all of it. On a device where that is
+// too slow, both take shorter stretches, and Whisper less padding, which costs some accuracy.
+//
+// A window that slides was rejected. A token's time moves by up to half a second as more sound
+// comes, so words are doubled or lost at the seam, and a transducer that starts within a word often
+// gives nothing.
 #pragma once
 
 #include <chrono>
@@ -28,6 +32,7 @@ class Partial {
   // Without the words' times, the sound can only be cut where it is quiet.
   Result<std::string> by_stretches(const Utterance& utterance, Recogniser& recogniser);
   Result<std::string> text_of(const Utterance& stretch, Recogniser& recogniser);
+  Result<Recognition> timed_pass(const Utterance& stretch, Recogniser& recogniser);
 
   std::chrono::milliseconds time_limit_;
   bool is_fast_ = false;

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from accelerators.device import BACKEND, accelerated, assert_ran
-from speech import oracle
+from speech import oracle, transducers
 from support.checkpoints import FAMILIES, HELLO, MIXTURES, write_checkpoint
 from support.draft_heads import IN_CYCLE, write_cycling
 from support.embedders import SHAPES, write_embedder
@@ -148,6 +148,23 @@ def test_speech_families(family, tmp_path, samples, agrees):
         assert accelerated(path).describe()["placement"]["encode"]["backend"] == BACKEND
         expected = oracle.probe(path, samples[:size], tokens, "reference")
         agrees(oracle.probe(path, samples[:size], tokens, BACKEND, step=7), expected, quant)
+
+
+def test_a_transducers_encoder_runs_there_and_its_search_on_the_cpu(tmp_path, samples, agrees):
+    transducers.write(tmp_path, "tdt")
+    path = convert(tmp_path, tmp_path / "f32.sedum", "f32")
+    own, expected = (
+        [transducers.probe(path, samples[:30011], what, backend) for what in ("rows", "tokens")]
+        for backend in (BACKEND, "reference")
+    )
+    agrees(own[0], expected[0], "f32")
+    assert own[1][:5] == expected[1][:5] != []
+
+
+def test_a_streaming_encoder_is_declined(tmp_path):
+    transducers.write(tmp_path, "nemotron")
+    about = Model(convert(tmp_path, tmp_path / "a.sedum"), BACKEND).describe()
+    assert about["fell_back"] and "it does not implement" in about["backend_reason"]
 
 
 @pytest.mark.parametrize("family", ["llama", "gemma3", "lfm2"])

@@ -34,6 +34,15 @@ def test_whisper_transcribes(sedum, whisper_tiny, spoken):
     assert sound.says(text)
 
 
+def test_whispers_words_are_timed_as_on_the_cpu(sedum, whisper_tiny, spoken):
+    def last_start(backend):
+        done = sedum.json("transcribe", whisper_tiny, spoken, "--timestamps", "--backend", backend)
+        assert done["backend"] == backend
+        return done["segments"][-1]["words"][-1]["start"]
+
+    assert abs(last_start(BACKEND) - last_start("cpu")) < 0.2
+
+
 def test_whispers_drifting_logits_do_not_spoil_its_measurement(sedum, whisper_tiny):
     model = result_of(sedum, "info", whisper_tiny, "--backend", "measure")[0]["model"]
     assert BACKEND in model["measured_seconds"], model["accelerators"]

@@ -27,6 +27,19 @@ class TickCounter : public Recogniser {
   Pass last_pass = Pass::kFinal;
 };
 
+// Writes each letter as a word, with its times.
+class TimedTickCounter : public TickCounter {
+ public:
+  Result<Recognition> recognise(const Utterance& utterance, Pass pass) override {
+    Recognition recognition = must(TickCounter::recognise(utterance, pass));
+    Phrase& phrase = recognition.phrases[0];
+    for (std::size_t tick = 0; tick < phrase.text.size(); ++tick)
+      phrase.words.push_back({tick * kTickSamples, (tick + 1) * kTickSamples, "a"});
+    return recognition;
+  }
+  Partials partials() const override { return Partials::kByWords; }
+};
+
 // Two long utterances, whose every partial text must account for all their sound once.
 void listen(Partial partial, TickCounter& counter) {
   constexpr std::size_t kChunk = 16 * kTickSamples;
@@ -53,6 +66,15 @@ TEST(Partial, ASlowDeviceTranscribesAShortStretchAndLosesNoSound) {
   listen(Partial(std::chrono::hours(0)), counter);
   EXPECT_LE(counter.longest, 12 * kSampleRate);
   EXPECT_EQ(counter.last_pass, Pass::kFastPartial);
+}
+
+TEST(Partial, WordsWithTimesAreNeitherLostNorDoubledAtACut) {
+  TimedTickCounter quick;
+  listen(Partial(std::chrono::hours(1)), quick);
+  EXPECT_LE(quick.longest, 6 * kSampleRate);
+  TimedTickCounter slow;
+  listen(Partial(std::chrono::hours(0)), slow);
+  EXPECT_LE(slow.longest, 4 * kSampleRate);
 }
 
 }  // namespace

@@ -146,6 +146,28 @@ def test_a_bad_event_is_refused_by_name_and_the_session_goes_on(server, spoken):
         assert client.until(COMPLETED)[-1]["transcript"] == ""
 
 
+def test_sound_stays_on_the_device_after_a_refused_update(
+    sedum_binary, whisper_tiny, server, spoken, tmp_path
+):
+    """The first server is the cloud."""
+    cloud = ("--cloud-url", server.url, "--cloud-speech-model", "whisper-1", "--no-redact")
+    with Server(sedum_binary, tmp_path, whisper_tiny, *cloud, "--route", "cloud") as own:
+        with connected(own) as client:
+
+            def served_by():
+                client.append(sound.ffmpeg(spoken, "-t", 2, "-ar", 24000, "-f", "s16le"))
+                client.send("input_audio_buffer.commit")
+                return client.until(COMPLETED)[-1]["route"]["served_by"]
+
+            client.update(turn_detection=None)
+            assert served_by() == "cloud"
+            assert client.update({"private": True}, volume=3)["type"] == "error"
+            assert served_by() == "device"
+            client.update({"private": True})
+            client.update({"private": False})
+            assert served_by() == "device"
+
+
 def test_no_more_listen_at_once_than_the_server_runs(server):
     with connected(server) as first, connected(server) as second:
         assert first.update()["type"] == "session.updated"

@@ -84,7 +84,7 @@ class Connection {
   void take_event(Json& event) {
     const std::string type = take_text(event, "type");
     if (type == "input_audio_buffer.append") return append(take_text(event, "audio"));
-    if (type == "session.update") return update(settings_.updated(field(event, "session")));
+    if (type == "session.update") return update(field(event, "session"));
     if (type == "input_audio_buffer.commit") {
       const bool has_given = end_turn();
       return items_.commit(seconds_, /*even_empty=*/!has_given);
@@ -101,16 +101,19 @@ class Connection {
 
   // Sound that has come already is transcribed under the settings that it came with. A new turn is
   // begun at once, so that what the model refuses is told now.
-  void update(RealtimeSettings next) {
+  void update(const Json& session) {
     end_turn();
-    begin_turn(next);
+    is_update_refused_ = true;
+    RealtimeSettings next = settings_.updated(session);
+    begin_turn(next, /*stays_on_device=*/false);
+    is_update_refused_ = false;
     settings_ = std::move(next);
     send({{"type", "session.updated"}, {"session", settings_.json()}});
   }
 
   void append(const std::string& audio) {
     const std::vector<float> samples = settings_.decode(audio, carried_);
-    if (!turn_) begin_turn(settings_);
+    if (!turn_) begin_turn(settings_, /*stays_on_device=*/is_update_refused_);
     // A file that is sent at full speed is thus read only as fast as it is transcribed.
     for (std::span rest(samples); !rest.empty();) {
       const std::span piece = rest.first(std::min(rest.size(), settings_.rate()));
@@ -130,9 +133,10 @@ class Connection {
                    "rate_limit_exceeded");
   }
 
-  void begin_turn(const RealtimeSettings& settings) {
+  void begin_turn(const RealtimeSettings& settings, bool stays_on_device) {
     const std::shared_ptr<void> place = take_place();
     Json keys = settings.request();
+    if (stays_on_device) keys.update({{"private", true}, {"route", ""}});
     settle_route(keys, resources_.options);
     const auto is_abandoned = [this] { return !socket_.is_open(); };
     const Slots::Lease slot = resources_.slots.take(is_abandoned);
@@ -178,6 +182,8 @@ class Connection {
   Resources& resources_;
   httplib::ws::WebSocket& socket_;
   RealtimeSettings settings_;
+  // It may have asked for privacy, and a client need not wait for the answer before it sends sound.
+  bool is_update_refused_ = false;
   std::atomic<std::size_t> events_ = 0;
   std::atomic<bool> is_waiting_ = false;
   // While there is a turn, only its thread changes these.

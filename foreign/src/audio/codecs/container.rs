@@ -20,6 +20,7 @@ use crate::ffi::Fallible;
 
 /// A shorter jump in a stream's clock is not taken for a gap.
 const MIN_GAP_SECONDS: f64 = 0.08;
+const MAX_LEAD_SECONDS: f64 = 10.0;
 const MATROSKA: &[u8] = b"\x1A\x45\xDF\xA3";
 const CLUSTER: &[u8] = b"\x1F\x43\xB6\x75";
 
@@ -205,6 +206,10 @@ impl Container {
             return Ok(Piece::Nothing);
         }
         self.last_time = time;
+        // A film's sound may begin after its picture. A piece of a longer stream starts at any time.
+        if self.track.gaps == Gaps::Matroska && (time < MAX_LEAD_SECONDS || self.is_after_damage) {
+            self.next_time.get_or_insert(0.0);
+        }
         let jump = match self.track.gaps {
             Gaps::Nothing => 0.0,
             Gaps::Places => {
