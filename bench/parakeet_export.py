@@ -3,7 +3,7 @@
 python parakeet_export.py CHECKPOINT FOLDER
 
 Their published files cannot be had everywhere. There is a folder for each of two recipes. One is
-that of those files. The other leaves only matrix products to quantise, which ONNX Runtime does best.
+that of those files. The other leaves only matrix products to quantise, which suits ONNX Runtime.
 """
 
 import importlib

@@ -15,7 +15,9 @@ from workspace import run
 PARTS = {
     "Grammars (llguidance)": r"(llguidance|derivre|toktrie).*libsedum_foreign",
     "The schema validator (boon)": r"(boon|fluent_uri|idna|\durl\d).*libsedum_foreign",
-    "Audio files and resampling": r"(symphonia|rubato|rustfft|audioadapter|opus_pure|rusty_aac|codec_core).*libsedum_foreign",
+    "Audio files and resampling": (
+        r"(symphonia|rubato|rustfft|audioadapter|opus_pure|rusty_aac|codec_core).*libsedum_foreign"
+    ),
     "SQLite": r"sqlite3\.o",
     "Image files": r"(image_webp|zune_|\d(image|png|gif)\d|weezl|deflate|miniz).*libsedum_foreign",
     "Chat templates (MiniJinja)": r"(minijinja|memo_map|indexmap|serde).*libsedum_foreign",

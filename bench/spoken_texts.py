@@ -24,10 +24,11 @@ COMMANDS = (
     "How do you say good morning in French?",
 )
 
-NAMES = """Saoirse Wojciech Chukwuemeka Tsukamoto Nomvula Lindqvist Itzel Grzegorz Priyanka Adeyemi
+_NAMES = """Saoirse Wojciech Chukwuemeka Tsukamoto Nomvula Lindqvist Itzel Grzegorz Priyanka Adeyemi
 Solveig Jablonski Radoslav Vandersloot Anastasiya Dlamini Eilidh Fujiwara Ngozi Kristofferson
 Brixola Novandra Zephyrix Calvantis Trelvio Orbexa Postgres Terraform Metformin Sertraline
-Levothyroxine Echeveria Jellyfin Syncthing Revolut Vinted Deezer Xiaomi Huawei Ouagadougou""".split()
+Levothyroxine Echeveria Jellyfin Syncthing Revolut Vinted Deezer Xiaomi Huawei Ouagadougou"""
+NAMES = _NAMES.split()
 CARRIERS = (
     "Please send the report to {} before lunch.",
     "I was just reading about {} this morning.",

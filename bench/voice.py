@@ -1,4 +1,4 @@
-"""What a voice assistant needs: its own words recognised, and an answer soon after the last sound."""
+"""What a voice assistant needs: its own words recognised, and an answer soon after the speech."""
 
 import json
 import statistics
@@ -48,9 +48,9 @@ def speak(workspace: Workspace, texts: Sequence[str]) -> list[Samples]:
     def sounds(voice: str) -> list[Samples]:
         path = workspace.folder / "speech" / fingerprint((voice, texts))
         folder = cached(path, lambda partial: write(voice, partial))
-        return [np.fromfile(folder / f"{n}.raw", np.float32) / 2 for n in range(len(texts))]
+        return [np.fromfile(folder / f"{n}.raw", np.float32) for n in range(len(texts))]
 
-    return [sound for voice in VOICES for sound in sounds(voice)]
+    return [(sound / 2).astype(np.float32) for voice in VOICES for sound in sounds(voice)]
 
 
 def ask(workspace: Workspace, model: str, job: Json) -> Any:

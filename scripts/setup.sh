@@ -67,7 +67,7 @@ install_rust() {
   if [[ -d $deps/rustup ]]; then export RUSTUP_HOME=$deps/rustup; fi
   local minor
   minor=$(cargo --version 2>/dev/null | cut -d. -f2) || true
-  ((${minor:-0} < 88)) || return 0
+  ((${minor:-0} < 91)) || return 0
   say "installing Rust"
   if have micromamba; then
     conda_install "$deps/rust" "rust>=1.91"

@@ -63,7 +63,7 @@ def smollm2_checkpoint(sedum_binary):
 
 @pytest.fixture(scope="session")
 def whisper_checkpoint():
-    return download("openai/whisper-tiny")
+    return download("openai/whisper-tiny", ("generation_config.json", "preprocessor_config.json"))
 
 
 @pytest.fixture(scope="session")

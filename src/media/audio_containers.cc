@@ -11,6 +11,8 @@ namespace sedum {
 namespace {
 
 constexpr std::size_t kHeadBytes = 64 << 10;
+// In Matroska's usual milliseconds. A film's clusters may be a little out of order.
+constexpr std::uint64_t kMostClusterOverlap = 2000;
 
 std::string bytes_at(const Recording& recording, std::uint64_t place, std::size_t size) {
   std::string bytes(size, '\0');
@@ -44,26 +46,50 @@ bool ends_inside_ogg_page(const Recording& recording) {
   return page.size() < std::accumulate(lengths.begin(), lengths.end(), kHeaderBytes + segments);
 }
 
-// Matroska's elements are an id and a size, each with its own length in its leading zeros. A
-// recorder leaves the sizes of the segment and its clusters unknown, so the walk goes into those.
-bool ends_inside_element(const Recording& recording) {
+std::uint64_t from_big_endian(std::string_view bytes) {
+  std::uint64_t number = 0;
+  for (const std::uint8_t byte : bytes_of(bytes)) number = number << 8 | byte;
+  return number;
+}
+
+// Matroska's elements are an id and a size, each with its own length in its leading zeros. The walk
+// goes into segments and clusters, whose sizes a recorder leaves unknown. The decoder would pass
+// over an element that has no place there, and take the sound that it hid for a pause.
+Framing matroska_framing(const Recording& recording) {
+  constexpr std::uint64_t kSegment = 0x18538067;
+  constexpr std::uint64_t kCluster = 0x1F43B675;
+  constexpr std::uint64_t kClusterTime = 0xE7;
+  constexpr std::array<std::uint64_t, 17> kOthers{
+      0x1A45DFA3, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1C53BB6B,  0x1941A469,
+      0x1043A770, 0x1254C367, 0x5854,     0xA0,       0xA3,        0xA7,
+      0xAB,       0xAF,       0xBF,       0xEC,       kClusterTime};
   std::uint64_t place = 0;
+  std::uint64_t last_time = 0;
   while (place < recording.size()) {
-    const std::string header = bytes_at(recording, place, 12);
+    const std::string header = bytes_at(recording, place, 20);
     const auto length_at = [&](std::size_t index) -> std::size_t {
       return index < header.size() ? std::countl_zero(bytes_of(header)[index]) + 1 : 1;
     };
     const std::size_t id_bytes = length_at(0);
     const std::size_t size_bytes = length_at(id_bytes);
-    if (id_bytes > 4 || size_bytes > 8 || id_bytes + size_bytes > header.size()) return true;
-    std::uint64_t size = 0;
-    for (const std::uint8_t byte : bytes_of(header).subspan(id_bytes, size_bytes))
-      size = size << 8 | byte;
+    if (id_bytes > 4 || size_bytes > 8) return Framing::kDamaged;
+    if (id_bytes + size_bytes > header.size()) return Framing::kCutShort;
+    const std::uint64_t id = from_big_endian(header.substr(0, id_bytes));
     const std::uint64_t unknown = (std::uint64_t{1} << (7 * size_bytes)) - 1;
-    size &= unknown;
-    place += id_bytes + size_bytes + (size == unknown ? 0 : size);
+    const std::uint64_t size = from_big_endian(header.substr(id_bytes, size_bytes)) & unknown;
+    const bool is_entered = id == kSegment || id == kCluster;
+    if (!is_entered && std::ranges::count(kOthers, id) == 0) return Framing::kDamaged;
+    place += id_bytes + size_bytes;
+    if (size != unknown && size > recording.size() - place) return Framing::kCutShort;
+    if (id == kSegment) last_time = 0;
+    if (id == kClusterTime && size <= 8) {
+      const std::uint64_t time =
+          from_big_endian(header.substr(id_bytes + size_bytes, saturated_size(size)));
+      if (time + kMostClusterOverlap < std::exchange(last_time, time)) return Framing::kDamaged;
+    }
+    if (!is_entered) place += size;
   }
-  return place > recording.size();
+  return Framing::kWhole;
 }
 
 // Each frame of bare AAC states its length in 13 bits.
@@ -103,27 +129,21 @@ AudioRepairs wav_repairs(const Recording& recording, std::string_view head) {
       repairs.fields.emplace_back(place + 4, all_ones);
     if (long_length == 0 || long_length >> 62 != 0) break;
     const std::uint64_t end = place + 8 + long_length;
-    repairs.is_cut_short = end > recording.size();
-    if (!repairs.is_cut_short && sound_ends_at(recording, round_up_64(end, 2))) repairs.end = end;
+    if (end > recording.size()) repairs.framing = Framing::kCutShort;
+    if (end <= recording.size() && sound_ends_at(recording, round_up_64(end, 2))) repairs.end = end;
     break;
   }
   return repairs;
 }
 
-std::uint64_t from_big_endian(std::string_view bytes) {
-  std::uint64_t number = 0;
-  for (const std::uint8_t byte : bytes_of(bytes)) number = number << 8 | byte;
-  return number;
-}
-
-// The decoder gives nothing of a chunk that runs past the end, so its size is made to fit.
-AudioRepairs cut_to_fit(std::uint64_t place, std::size_t bytes, std::uint64_t size) {
+std::string to_big_endian(std::uint64_t number, std::size_t bytes) {
   std::string field(bytes, '\0');
-  for (; bytes-- > 0; size >>= 8) field[bytes] = static_cast<char>(size);
-  return {.fields = {{place, field}}, .is_cut_short = true};
+  for (; bytes-- > 0; number >>= 8) field[bytes] = static_cast<char>(number);
+  return field;
 }
 
-// A chunk is a name and then the size of the rest, which is all ones if it is not known.
+// A chunk is a name and then the size of the rest, which is all ones if it is not known. The
+// decoder gives nothing of one that runs past the end, so its size is made to fit.
 AudioRepairs caf_repairs(const Recording& recording) {
   constexpr std::size_t kHeaderBytes = 12;
   for (std::uint64_t place = 8; place + kHeaderBytes <= recording.size();) {
@@ -131,32 +151,63 @@ AudioRepairs caf_repairs(const Recording& recording) {
     const std::uint64_t left = recording.size() - place - kHeaderBytes;
     if (header.size() < kHeaderBytes) break;
     const std::uint64_t size = from_big_endian(header.substr(4));
-    if (size == UINT64_MAX) break;
-    if (size > left)
-      return header.starts_with("data") ? cut_to_fit(place + 4, 8, left) : AudioRepairs();
+    if (size > left && !header.starts_with("data")) break;
+    if (size > left) {
+      return {.fields = {{place + 4, to_big_endian(left, 8)}},
+              .framing = size == UINT64_MAX ? Framing::kWhole : Framing::kCutShort};
+    }
     place += kHeaderBytes + size;
   }
   return {};
 }
 
+// The next `moof` box, which starts with an `mfhd` of 16 bytes.
+std::optional<std::uint64_t> next_fragment(const Recording& recording, std::uint64_t place) {
+  constexpr std::string_view kStart("moof\0\0\0\x10mfhd", 12);
+  for (; place < recording.size(); place += kHeadBytes) {
+    const std::size_t found = bytes_at(recording, place, kHeadBytes + kStart.size()).find(kStart);
+    if (found != std::string::npos) return place + found - 4;
+  }
+  return std::nullopt;
+}
+
 // A box is its whole size and then a name. A size of one is followed by a longer one, and zero
-// means the rest of the file.
+// means the rest of the file. In a recorder's file of fragments, one that is damaged becomes a box
+// to be passed over.
 AudioRepairs mp4_repairs(const Recording& recording) {
+  constexpr std::size_t kMostRepairs = 256;
+  AudioRepairs repairs;
+  bool has_fragments = false;
   for (std::uint64_t place = 0; place + 16 <= recording.size();) {
     const std::string header = bytes_at(recording, place, 16);
     if (header.size() < 16) break;
     const bool is_long = from_big_endian(header.substr(0, 4)) == 1;
     const std::size_t field = is_long ? 8 : 0;
     const std::size_t bytes = is_long ? 8 : 4;
-    const std::uint64_t size = from_big_endian(header.substr(field, bytes));
+    std::uint64_t size = from_big_endian(header.substr(field, bytes));
     const std::uint64_t left = recording.size() - place;
     const std::string name = header.substr(4, 4);
-    if (size > left && name == "mdat") return cut_to_fit(place + field, bytes, left);
-    if (size > left && name == "moof") return {.end = place, .is_cut_short = true};
-    if (size < 8 || size > left) break;
+    has_fragments = has_fragments || name == "moof";
+    if (size > left && (name == "mdat" || name == "moof")) {
+      if (name == "mdat") repairs.fields.emplace_back(place + field, to_big_endian(left, bytes));
+      if (name == "moof") repairs.end = place;
+      repairs.framing = Framing::kCutShort;
+      break;
+    }
+    if (size < 8 || size > left) {
+      if (!has_fragments || name == "mdat") break;
+      repairs.framing = Framing::kDamaged;
+      const std::optional<std::uint64_t> next = next_fragment(recording, place + 12);
+      if (!next || *next - place > UINT32_MAX || repairs.fields.size() == kMostRepairs) {
+        repairs.end = place;
+        break;
+      }
+      size = *next - place;
+      repairs.fields.emplace_back(place, to_big_endian(size, 4) + "free");
+    }
     place += size;
   }
-  return {};
+  return repairs;
 }
 
 }  // namespace
@@ -171,12 +222,13 @@ AudioRepairs find_repairs(const Recording& recording) {
   return head.find("ftyp") == 4 ? mp4_repairs(recording) : AudioRepairs();
 }
 
-bool ends_inside_unit(const Recording& recording) {
+Framing framing_of(const Recording& recording) {
   const std::string start = bytes_at(recording, 0, 4);
-  if (start == "OggS") return ends_inside_ogg_page(recording);
-  if (start == "\x1A\x45\xDF\xA3") return ends_inside_element(recording);
+  if (start == "\x1A\x45\xDF\xA3") return matroska_framing(recording);
   const bool is_adts = start.starts_with("\xFF\xF1") || start.starts_with("\xFF\xF9");
-  return is_adts && ends_inside_adts_frame(recording);
+  const bool is_cut = start == "OggS" ? ends_inside_ogg_page(recording)
+                                      : is_adts && ends_inside_adts_frame(recording);
+  return is_cut ? Framing::kCutShort : Framing::kWhole;
 }
 
 }  // namespace sedum

@@ -68,7 +68,9 @@ Result<std::shared_ptr<const Recording>> Recording::checked(std::shared_ptr<Reco
   return shared;
 }
 
-bool Recording::is_cut_short() const { return repairs_.is_cut_short || ends_inside_unit(*this); }
+Framing Recording::framing() const {
+  return repairs_.framing == Framing::kWhole ? framing_of(*this) : repairs_.framing;
+}
 
 std::ptrdiff_t Recording::read_at(std::uint64_t place, std::span<std::uint8_t> out) const {
   if (place >= size_) return 0;
@@ -168,7 +170,7 @@ Result<bool> RecordingReader::read_packet(std::vector<float>& out) {
   if (!resampler_) {
     out.resize(out.size() + static_cast<std::size_t>(packet.silent_seconds * kSampleRate));
     seconds_ += packet.silent_seconds;
-    if (packet.has_ended && (packet.stated_seconds > 0 || recording_->is_cut_short()))
+    if (packet.has_ended && (packet.stated_seconds > 0 || recording_->framing() != Framing::kWhole))
       note_damage("it ends before its sound begins");
     return !packet.has_ended;
   }
@@ -184,8 +186,10 @@ Result<bool> RecordingReader::read_packet(std::vector<float>& out) {
     note_damage(
         formatted("only {:.1f} s of its {:.1f} s are there", seconds_, packet.stated_seconds));
   }
-  if (packet.has_ended && recording_->is_cut_short())
+  const Framing framing = packet.has_ended ? recording_->framing() : Framing::kWhole;
+  if (framing == Framing::kCutShort)
     note_damage(formatted("it is cut short at {:.1f} s", seconds_));
+  if (framing == Framing::kDamaged) note_damage("a part cannot be decoded");
   return !packet.has_ended;
 }
 

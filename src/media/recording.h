@@ -11,10 +11,12 @@
 
 namespace sedum {
 
+enum class Framing { kWhole, kCutShort, kDamaged };
+
 struct AudioRepairs {
   std::vector<std::pair<std::uint64_t, std::string>> fields;  // Places, and what is read there.
   std::optional<std::uint64_t> end;  // Of its sound, if the decoder would read on past that.
-  bool is_cut_short = false;
+  Framing framing = Framing::kWhole;
 };
 
 // Any thread may read it.
@@ -34,7 +36,7 @@ class Recording {
   friend class RecordingReader;
 
   static Result<std::shared_ptr<const Recording>> checked(std::shared_ptr<Recording> recording);
-  bool is_cut_short() const;
+  Framing framing() const;
 
   std::string name_;
   std::optional<File> file_;

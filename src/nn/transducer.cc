@@ -44,7 +44,7 @@ TransducerConfig read_transducer(const Config& config) {
       .blank = config.size("blank_token_id", {.most = config.size("vocab_size") - 1, .least = 0}),
       .most_tokens_at_row = config.size("max_symbols_per_step", {.fallback = 10, .most = 64})};
   for (const float duration : config.numbers("durations")) {
-    if (!(duration >= 0 && duration <= kLongestDuration)) {
+    if (duration < 0 || duration > kLongestDuration) {
       config.refuse(formatted("`durations` outside 0 to {}", kLongestDuration));
       break;
     }

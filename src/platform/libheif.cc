@@ -31,7 +31,7 @@ Status check(const HeifError& error) {
 }
 
 Result<SharedLibrary> load_libheif() {
-  const Result<SharedLibrary> library =
+  Result<SharedLibrary> library =
       SharedLibrary::open("SEDUM_HEIF_LIBRARY", {"libheif.so.1", "libheif.dll", "heif.dll"});
   if (!library.ok()) return Error{ErrorKind::kUnsupported, library.error().message};
   if (library->find<void (*)()>("heif_context_read_from_memory_without_copy") == nullptr)

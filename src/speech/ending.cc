@@ -45,4 +45,22 @@ Result<bool> is_complete(const Utterance& utterance, Recogniser& recogniser) {
          std::ranges::count(kLeadingWords, lower_case(word.substr(0, word.size() - 1))) == 0;
 }
 
+Result<bool> adds_words(const Utterance& ended, const Utterance& next, Recogniser& recogniser) {
+  const bool follows_at_once = next.start == ended.start + ended.samples.size();
+  if (!follows_at_once || recogniser.partials() != Partials::kByWords ||
+      next.voiced({0, next.ticks.size()}).count > kTicksInSecond) {
+    return true;
+  }
+  const std::size_t size = ended.ticks.size();
+  const Utterance before = ended.part({size - std::min(size, kJudgedTicks), size});
+  std::vector<float> samples(before.samples.begin(), before.samples.end());
+  samples.insert(samples.end(), next.samples.begin(), next.samples.end());
+  std::vector<VadFrame> ticks(before.ticks.begin(), before.ticks.end());
+  ticks.insert(ticks.end(), next.ticks.begin(), next.ticks.end());
+  SEDUM_ASSIGN(const Recognition both,
+               recogniser.recognise({before.start, samples, ticks}, Pass::kPartial));
+  // A model may give nothing for the whole, which shows nothing about its end.
+  return both.phrases.empty() || both.phrases.back().end > before.samples.size();
+}
+
 }  // namespace sedum::speech

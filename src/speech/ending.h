@@ -15,4 +15,8 @@ bool ends_sentence(std::string_view text);
 // The utterance ends in that pause.
 Result<bool> is_complete(const Utterance& utterance, Recogniser& recogniser);
 
+// Whether a short sound, just after an utterance that was ended early, has words when it is taken
+// together with that one. Given a breath alone, a model makes up a word for it.
+Result<bool> adds_words(const Utterance& ended, const Utterance& next, Recogniser& recogniser);
+
 }  // namespace sedum::speech

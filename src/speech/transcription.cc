@@ -89,9 +89,16 @@ Result<Event> Transcription::next() {
 }
 
 Status Transcription::advance() {
-  if (const std::optional<Utterance> over = detector_.take()) return finalise(*over);
+  if (const std::optional<Utterance> over = detector_.take()) {
+    const std::optional<Utterance> ended = std::exchange(ended_early_, std::nullopt);
+    if (std::exchange(is_ending_early_, false)) ended_early_ = over;
+    if (!ended) return finalise(*over);
+    SEDUM_ASSIGN(const bool has_words, adds_words(*ended, *over, *recogniser_));
+    return has_words ? finalise(*over) : Status();
+  }
   if (detector_.is_at_short_pause()) {
     SEDUM_ASSIGN(const bool is_over, is_complete(detector_.current(), *recogniser_));
+    is_ending_early_ = is_over;
     detector_.resume(is_over);
     return {};
   }

@@ -76,6 +76,8 @@ class Transcription : public EventSource {
 
   std::uint64_t samples_read_ = 0;
   std::uint64_t samples_reported_ = 0;
+  bool is_ending_early_ = false;
+  std::optional<Utterance> ended_early_;  // The last utterance, if it ended at a short pause.
   bool has_read_all_ = false;
   bool has_ended_ = false;
   bool shows_partial_ = false;

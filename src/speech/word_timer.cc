@@ -30,7 +30,7 @@ std::vector<std::pair<std::size_t, std::size_t>> alignment_heads(const Model& mo
 
 // Each tick's weights get a mean of zero and a deviation of one.
 void standardise_columns(std::vector<float>& matrix, std::size_t columns) {
-  const auto rows = static_cast<float>(matrix.size() / columns);
+  const auto rows = static_cast<float>(matrix.size()) / static_cast<float>(columns);
   std::vector<float> means(columns);
   std::vector<float> variances(columns, 1e-30F);
   const auto each_value = [&](const auto& body) {

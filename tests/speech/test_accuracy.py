@@ -185,6 +185,23 @@ def test_a_complete_utterance_ends_sooner_however_its_sound_arrives(real, tmp_pa
     assert 1.5 < wait_after(question, pause=1.5)[0] < 1.8
 
 
+@pytest.mark.parametrize("real", ["parakeet-tdt"], indirect=True)
+def test_a_breath_after_an_early_ending_is_not_a_word(real, corpus):
+    model = library.Model(real.converted(real.default_quant))
+    (said,) = (
+        samples
+        for path, samples in zip(corpus.files, corpus.sounds, strict=True)
+        if "1998-15444-0003" in str(path)
+    )
+    heard = np.concatenate([said, np.zeros(2 * sound.RATE, said.dtype)])
+
+    def last_word(**request):
+        events = Listener(model, partials=False, **request).play(heard, 5120)
+        return sound.words_of([data for kind, data in events if kind == SEGMENT][-1]["text"])[-1]
+
+    assert last_word() == last_word(pause=0.8)
+
+
 def test_timestamps_skip_no_sentence(whisper_tiny, corpus, tmp_path):
     path = sound.write(tmp_path / "a.wav", *(p for s in corpus.sounds for p in (s, sound.noise(3))))
     plain, timed = (whole_texts(whisper_tiny, [path], timestamps=t)[0] for t in (False, True))

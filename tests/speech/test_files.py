@@ -113,6 +113,45 @@ def test_a_hole_is_reported_and_moves_no_times(sedum, whisper_tiny, samples, tmp
     assert done["segments"][0]["start"] == pytest.approx(30, abs=1)
 
 
+FRAGMENTS = ["-c:a", "aac", "-movflags", "frag_keyframe+empty_moov", "-frag_duration", 1000000]
+SCRIBBLED = {name: FORMATS.get(name, []) for name in ("a.ogg", "voice message.opus", "a.webm")}
+SCRIBBLED |= {"no length.webm": FORMATS["no length.webm"], "a.m4a": [], "a.mp4": FRAGMENTS}
+
+
+@pytest.mark.parametrize("name", SCRIBBLED)
+def test_random_bytes_are_reported_and_what_follows_them_is_read(
+    sedum, whisper_tiny, samples, tmp_path, name
+):
+    needs_encoder(name)
+    source = sound.write(tmp_path / "a.wav", noise(20, 0.002), samples)
+    sound.ffmpeg(source, *SCRIBBLED[name], to=(path := tmp_path / name))
+    whole = path.read_bytes()
+    random = np.random.default_rng(0)
+    for place in random.integers(len(whole) // 8, len(whole) // 4, 4):
+        data = whole[:place] + random.bytes(4000) + whole[place + 4000 :]
+        done = json.loads(sedum.text("transcribe", whisper_tiny, "--json", stdin=data, status=1))
+        assert done["damage"] and says(done["text"]), place
+
+
+@pytest.mark.parametrize("back", [100, 3000, 0])
+def test_damage_to_the_last_ogg_page_is_reported(sedum, whisper_tiny, spoken, tmp_path, back):
+    sound.ffmpeg(spoken, to=(path := tmp_path / "a.opus"))
+    data = bytearray(path.read_bytes())
+    data[-back if back else data.rindex(b"OggS")] ^= 1
+    done = json.loads(sedum.text("transcribe", whisper_tiny, "--json", stdin=bytes(data), status=1))
+    assert "cannot be decoded" in done["damage"]
+
+
+@pytest.mark.parametrize(
+    ("options", "copies"), [(["-f", "caf"], 1), (["-c:a", "libopus", "-f", "webm"], 2)]
+)
+def test_piped_and_joined_recordings_are_read_whole(
+    sedum, whisper_tiny, spoken, samples, options, copies
+):
+    done = sedum.json("transcribe", whisper_tiny, stdin=sound.ffmpeg(spoken, *options) * copies)
+    assert done["duration"] == pytest.approx(copies * len(samples) / RATE, abs=0.15)
+
+
 def test_a_recorders_pause_is_no_damage_and_moves_no_times(sedum, whisper_tiny, samples, tmp_path):
     source = sound.write(tmp_path / "a.wav", noise(2, 0.002), samples)
     paused = ["-af", "asetpts='PTS+gte(T,1)*20/TB'", "-c:a", "libopus", "-live", 1]

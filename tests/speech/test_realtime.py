@@ -151,27 +151,33 @@ def test_sound_stays_on_the_device_after_a_refused_update(
 ):
     """The first server is the cloud."""
     cloud = ("--cloud-url", server.url, "--cloud-speech-model", "whisper-1", "--no-redact")
-    with Server(sedum_binary, tmp_path, whisper_tiny, *cloud, "--route", "cloud") as own:
-        with connected(own) as client:
+    with (
+        Server(sedum_binary, tmp_path, whisper_tiny, *cloud, "--route", "cloud") as own,
+        connected(own) as client,
+    ):
 
-            def served_by():
-                client.append(sound.ffmpeg(spoken, "-t", 2, "-ar", 24000, "-f", "s16le"))
-                client.send("input_audio_buffer.commit")
-                return client.until(COMPLETED)[-1]["route"]["served_by"]
+        def served_by():
+            client.append(sound.ffmpeg(spoken, "-t", 2, "-ar", 24000, "-f", "s16le"))
+            client.send("input_audio_buffer.commit")
+            return client.until(COMPLETED)[-1]["route"]["served_by"]
 
-            client.update(turn_detection=None)
-            assert served_by() == "cloud"
-            assert client.update({"private": True}, volume=3)["type"] == "error"
-            assert served_by() == "device"
-            client.update({"private": True})
-            client.update({"private": False})
-            assert served_by() == "device"
+        client.update(turn_detection=None)
+        assert served_by() == "cloud"
+        assert client.update({"route": "local"}, volume=3)["type"] == "error"
+        assert served_by() == "device"
+        client.update()
+        assert served_by() == "cloud"
+        client.send("transcription_session.update", session={"private": True})
+        assert client.next()["type"] == "error"
+        assert client.update({"private": False})["session"]["private"]
+        assert served_by() == "device"
 
 
 def test_no_more_listen_at_once_than_the_server_runs(server):
-    with connected(server) as first, connected(server) as second:
+    with connected(server) as first:
+        with pytest.raises(websockets.exceptions.InvalidStatus, match="429"):
+            websockets.sync.client.connect(address(server))
         assert first.update()["type"] == "session.updated"
-        assert "--parallel" in second.update()["error"]["message"]
     assert server.ask(None, "/v1/realtime", method="GET").status == 426
 
 

@@ -7,6 +7,8 @@ import zlib
 
 import numpy as np
 import pytest
+import torch
+import transformers
 from openai.types.audio import TranscriptionVerbose
 from server.client import Server
 from speech import sound, word_times
@@ -55,6 +57,7 @@ def test_the_reference_gives_the_same_word_times(random_model, samples):
         word_times.own_words(library.Model(path, backend), samples[: 2 * RATE])
         for backend in ("cpu", "reference")
     )
+    assert own
     assert own == plain
 
 
@@ -98,7 +101,18 @@ def test_a_script_without_spaces_is_timed_by_its_characters(whisper_tiny, tmp_pa
     assert len(words) >= 6 and max(len(word["word"]) for word in words) <= 2
 
 
-def test_verbose_json_passes_openais_own_type(sedum_binary, whisper_tiny, spoken, tmp_path):
+def chance_of_no_speech(checkpoint, samples):
+    processor = transformers.WhisperProcessor.from_pretrained(checkpoint)
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(checkpoint)
+    features = processor(samples, sampling_rate=RATE, return_tensors="pt").input_features
+    start = torch.tensor([[model.config.decoder_start_token_id]])
+    chances = model(features, decoder_input_ids=start).logits[0, 0].softmax(0)
+    return chances[model.generation_config.no_timestamps_token_id - 1].item()
+
+
+def test_verbose_json_passes_openais_own_type(
+    sedum_binary, whisper_checkpoint, whisper_tiny, spoken, tmp_path
+):
     with Server(sedum_binary, tmp_path, whisper_tiny) as server:
         raw = server.openai().audio.transcriptions.with_raw_response.create(
             model="gpt-4o-transcribe",
@@ -108,7 +122,10 @@ def test_verbose_json_passes_openais_own_type(sedum_binary, whisper_tiny, spoken
         )
     verbose = TranscriptionVerbose.model_validate_json(raw.content, strict=True)
     assert " ".join(word.word for word in verbose.words) == verbose.text
+    no_speech = chance_of_no_speech(whisper_checkpoint, sound.read(spoken))
     for segment in verbose.segments:
         text = segment.text.encode()
-        assert segment.compression_ratio == pytest.approx(len(text) / len(zlib.compress(text)), 0.1)
-        assert 0 < segment.no_speech_prob < 0.5
+        # Two encoders differ by some bytes in how they frame a short text.
+        size = len(text) / segment.compression_ratio
+        assert size == pytest.approx(len(zlib.compress(text)), abs=6)
+        assert segment.no_speech_prob == pytest.approx(no_speech, abs=0.05)

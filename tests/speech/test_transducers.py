@@ -69,7 +69,7 @@ def test_a_stream_gives_the_rows_of_the_whole_sound(make, long, backend, chunk, 
     np.testing.assert_allclose(actual, expected[: len(actual)], atol=1e-3)
 
 
-def test_streamed_text_only_grows_and_is_the_final_text(make, long):
+def test_streamed_text_only_grows(make, long):
     """The sound is longer than an utterance can be, so one is cut while the stream goes on."""
     listener = Listener(library.Model(make("nemotron")[2]["f32"]), pause=5)
     events = listener.play(np.concatenate([noise(1), long]), RATE // 4)

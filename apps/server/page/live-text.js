@@ -9,7 +9,9 @@ const MAX_WAITING_BYTES = 2 ** 20;
 
 /** @param {BufferSource & {buffer: ArrayBufferLike}} samples */
 function base64(samples) {
-  return btoa(Array.from(new Uint8Array(samples.buffer), (byte) => String.fromCharCode(byte)).join(""));
+  return btoa(
+    Array.from(new Uint8Array(samples.buffer), (byte) => String.fromCharCode(byte)).join(""),
+  );
 }
 
 function connect() {

@@ -25,7 +25,6 @@ struct Turn {
   ~Turn() { live.reply.cancel(); }
 
   std::shared_ptr<const OpenModel> model;
-  std::shared_ptr<void> place;  // Among those that may run at once.
   Listening live;
   std::future<void> pulling;  // Last: destroying it waits for the thread.
 };
@@ -83,6 +82,11 @@ class Connection {
 
   void take_event(Json& event) {
     const std::string type = take_text(event, "type");
+    // It holds even if the event is refused, and a client need not wait to learn that.
+    if (field(field(event, "session"), "private") == true && !settings_.is_private()) {
+      end_turn();
+      settings_ = settings_.updated({{"private", true}});
+    }
     if (type == "input_audio_buffer.append") return append(take_text(event, "audio"));
     if (type == "session.update") return update(field(event, "session"));
     if (type == "input_audio_buffer.commit") {
@@ -126,15 +130,7 @@ class Connection {
     }
   }
 
-  std::shared_ptr<void> take_place() {
-    std::shared_ptr<void> place(nullptr, [&count = resources_.listeners](void*) { --count; });
-    if (++resources_.listeners <= resources_.options.parallel) return place;
-    throw ApiError(429, "too many live transcriptions are running; see the server's --parallel",
-                   "rate_limit_exceeded");
-  }
-
   void begin_turn(const RealtimeSettings& settings, bool stays_on_device) {
-    const std::shared_ptr<void> place = take_place();
     Json keys = settings.request();
     if (stays_on_device) keys.update({{"private", true}, {"route", ""}});
     settle_route(keys, resources_.options);
@@ -146,7 +142,6 @@ class Connection {
                                                              .router = resources_.options.router,
                                                              .sample_rate = settings.rate()}));
     });
-    turn_->place = place;
     try {
       turn_->pulling =
           std::async(std::launch::async, &Connection::pull, this, std::ref(*turn_), seconds_);
@@ -182,7 +177,7 @@ class Connection {
   Resources& resources_;
   httplib::ws::WebSocket& socket_;
   RealtimeSettings settings_;
-  // It may have asked for privacy, and a client need not wait for the answer before it sends sound.
+  // It may have asked for the device, and a client need not wait for the answer to send sound.
   bool is_update_refused_ = false;
   std::atomic<std::size_t> events_ = 0;
   std::atomic<bool> is_waiting_ = false;
@@ -195,8 +190,26 @@ class Connection {
 
 }  // namespace
 
+void check_room_to_listen(const Resources& resources) {
+  // Each keeps a connection for as long as it likes, so they must never have them all.
+  const Options& options = resources.options;
+  const std::size_t most =
+      std::min(options.parallel, most_connections(options, options.memory_ceiling) / 2);
+  // A client that has just closed one may not have been seen to leave.
+  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(2);
+  while (resources.listeners >= most) {
+    if (Clock::now() > deadline) {
+      throw ApiError(429, "too many live transcriptions are open; see the server's --parallel",
+                     "rate_limit_exceeded");
+    }
+    std::this_thread::sleep_for(kRetryInterval);
+  }
+}
+
 void serve_realtime(Resources& resources, const httplib::Request& request,
                     httplib::ws::WebSocket& socket) {
+  ++resources.listeners;
+  const std::shared_ptr<void> place(nullptr, [&](void*) { --resources.listeners; });
   // OpenAI's clients name a model for speaking here, and one for transcribing in the session.
   const std::string named = request.get_param_value("model");
   Connection(resources, socket, named.find("realtime") == std::string::npos ? named : "").serve();

@@ -13,6 +13,8 @@ namespace sedum::server {
 
 inline constexpr const char* kRealtimePath = "/v1/realtime";
 
+// Before the upgrade. It throws if as many are open as may be.
+void check_room_to_listen(const Resources& resources);
 void serve_realtime(Resources& resources, const httplib::Request& request,
                     httplib::ws::WebSocket& socket);
 

@@ -20,6 +20,7 @@ class RealtimeSettings {
   std::size_t rate() const;
   // If not, an item ends only when the client commits it.
   bool detects_turns() const { return !input()["turn_detection"].is_null(); }
+  bool is_private() const { return session_["private"] == true; }
   bool wants_partials() const;
   // The library's.
   Json request() const;

@@ -16,6 +16,7 @@
 #include "backends/reference/ops.h"
 #include "backends/routing.h"
 #include "backends/sound_tower.h"
+#include "kernels/select.h"
 #include "quant/decode.h"
 
 namespace sedum::reference {
@@ -435,8 +436,9 @@ class ForwardPass {
   Rows compute(const ops::DenseSubsample& op) const {
     const std::size_t bins = step_.graph->input.columns;
     const FloatRows frames{input_.values.data(), input_.values.size() / bins, bins, bins};
+    const Kernels& plainest = *available_kernels().front();
     return by_rows([&](std::size_t row, Row& out) {
-      subsample_row(op, weights_, kScalarKernels, frames, row, out.data());
+      subsample_row(op, weights_, plainest, frames, row, out.data());
     });
   }
 

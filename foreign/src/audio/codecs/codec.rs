@@ -27,23 +27,27 @@ pub struct Sound {
 pub enum Codec {
     Symphonia(Box<dyn AudioDecoder>),
     Opus(Box<OpusMSDecoder>),
-    Aac(Box<AacDecoder>),
+    Aac(Box<AacDecoder>, Box<AudioCodecParameters>),
 }
 
-fn open_aac(parameters: &AudioCodecParameters, channels: usize) -> Fallible<AacDecoder> {
+fn channels_of(parameters: &AudioCodecParameters) -> usize {
+    parameters.channels.as_ref().map_or(0, |all| all.count())
+}
+
+fn open_aac(parameters: &AudioCodecParameters) -> Fallible<AacDecoder> {
     if let Some(config) = &parameters.extra_data {
         return Ok(AacDecoder::with_config_bytes(config)?);
     }
     // ADTS numbers its layouts by their channels, except that 7.1 is the seventh. With zero, the
     // layout is in the stream.
     let rate = parameters.sample_rate.ok_or("its sample rate is unknown")?;
-    let config = StreamConfig::lc(AAC_LC, rate, channels.min(7) as u8);
+    let config = StreamConfig::lc(AAC_LC, rate, channels_of(parameters).min(7) as u8);
     Ok(AacDecoder::with_stream_config(config))
 }
 
 impl Codec {
     pub fn open(parameters: &AudioCodecParameters) -> Fallible<Self> {
-        let channels = parameters.channels.as_ref().map_or(0, |all| all.count());
+        let channels = channels_of(parameters);
         Ok(match parameters.codec {
             CODEC_ID_OPUS => {
                 let head = parameters.extra_data.as_deref().unwrap_or_default();
@@ -55,7 +59,10 @@ impl Codec {
                     family,
                 )?))
             }
-            CODEC_ID_AAC => Codec::Aac(Box::new(open_aac(parameters, channels)?)),
+            CODEC_ID_AAC => Codec::Aac(
+                Box::new(open_aac(parameters)?),
+                Box::new(parameters.clone()),
+            ),
             _ => Codec::Symphonia(
                 symphonia::default::get_codecs()
                     .make_audio_decoder(parameters, &Default::default())?,
@@ -96,14 +103,20 @@ impl Codec {
                     }
                 })
             }
-            Codec::Aac(decoder) => decoder
-                .decode(&packet.data, None)
-                .ok()
-                .map(|decoded| Sound {
+            Codec::Aac(decoder, parameters) => match decoder.decode(&packet.data, None) {
+                Ok(decoded) => Some(Sound {
                     rate: decoded.sample_rate,
                     channels: decoded.channels.into(),
                     samples: decoded.samples,
                 }),
+                // Damage can read as a new layout of channels, which no later packet would fit.
+                Err(_) => {
+                    if channels_of(parameters) > 0 {
+                        **decoder = open_aac(parameters)?;
+                    }
+                    None
+                }
+            },
         })
     }
 }

@@ -14,6 +14,7 @@ use symphonia::core::units::{Duration, TimeBase};
 use super::Piece;
 use super::codec::Codec;
 use super::cursor::{Cursor, find};
+use super::ogg::has_damaged_end;
 use super::places::Places;
 use crate::audio::Source;
 use crate::ffi::Fallible;
@@ -32,8 +33,18 @@ enum Gaps {
     Places,
     /// The clock, which also counts what the reader skipped as damaged.
     Clock,
+    /// The same, and the last page's checksum.
+    Ogg,
+    /// Nothing, but the clock may jump where a recorder was paused.
+    Mp4,
     /// The clock, which may also jump where a recorder was paused, or sent nothing for silence.
     Matroska,
+}
+
+impl Gaps {
+    fn may_pause(&self) -> bool {
+        matches!(self, Gaps::Matroska | Gaps::Mp4)
+    }
 }
 
 struct Track {
@@ -59,7 +70,9 @@ fn audio_track(format: &dyn FormatReader) -> Fallible<Track> {
     let name = format.format_info().short_name;
     let gaps = match name {
         "aac" | "mp3" => Gaps::Places,
-        "flac" | "ogg" => Gaps::Clock,
+        "flac" => Gaps::Clock,
+        "ogg" => Gaps::Ogg,
+        "isomp4" => Gaps::Mp4,
         "matroska" => Gaps::Matroska,
         _ => Gaps::Nothing,
     };
@@ -81,15 +94,16 @@ fn audio_track(format: &dyn FormatReader) -> Fallible<Track> {
 
 fn probe(
     source: Source,
+    header: u64,
     left_out: Range<u64>,
     reached: Arc<AtomicU64>,
 ) -> Fallible<Box<dyn FormatReader>> {
     // Matroska's reader would first seek to the index at the end, which a cut file lacks.
     let mut start = [0; MATROSKA.len()];
-    source.read_at(0, &mut start)?;
+    source.read_at(header, &mut start)?;
     let cursor = Cursor {
         source,
-        place: 0,
+        place: header,
         left_out,
         is_seekable: start != MATROSKA,
         reached,
@@ -118,6 +132,21 @@ fn find_cluster(source: &Source, mut start: u64) -> io::Result<Option<u64>> {
     Ok(None)
 }
 
+/// Of a recording that was appended to another. A true one names its kind of document.
+fn find_header(source: &Source, mut start: u64) -> io::Result<Option<u64>> {
+    const KINDS: [&[u8]; 2] = [b"webm", b"matroska"];
+    while let Some(place) = find(source, start, MATROSKA)? {
+        start = place + 1;
+        let mut header = [0; 64];
+        source.read_at(place, &mut header)?;
+        let names = |kind: &&[u8]| header.windows(kind.len()).any(|bytes| bytes == *kind);
+        if KINDS.iter().any(names) {
+            return Ok(Some(place));
+        }
+    }
+    Ok(None)
+}
+
 pub struct Container {
     source: Source,
     format: Box<dyn FormatReader>,
@@ -130,6 +159,9 @@ pub struct Container {
     next_time: Option<f64>,
     last_length: f64,
     reached: Arc<AtomicU64>,
+    /// Where the present recording begins, of several that were joined.
+    header: u64,
+    has_ended: bool,
     /// The last cluster at which Matroska was taken up again, and whether no packet has come since.
     cluster: u64,
     is_after_damage: bool,
@@ -138,7 +170,7 @@ pub struct Container {
 impl Container {
     pub fn open(source: Source) -> Fallible<Self> {
         let reached = Arc::default();
-        let format = probe(source, 0..0, Arc::clone(&reached))?;
+        let format = probe(source, 0, 0..0, Arc::clone(&reached))?;
         Ok(Container {
             source,
             track: audio_track(&*format)?,
@@ -149,6 +181,8 @@ impl Container {
             next_time: None,
             last_length: 0.0,
             reached,
+            header: 0,
+            has_ended: false,
             cluster: 0,
             is_after_damage: false,
         })
@@ -170,33 +204,60 @@ impl Container {
                 self.next_time = None;
             }
             _ if self.track.gaps == Gaps::Matroska && self.resume_at_cluster()? => {}
-            Ok(None) => return Ok(Piece::End),
+            Ok(None) => return self.end(),
             Err(Error::IoError(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                return Ok(Piece::End);
+                return self.end();
             }
             Err(error) => return Err(error.into()),
         }
         Ok(Piece::Nothing)
     }
 
+    fn end(&mut self) -> Fallible<Piece> {
+        let is_first = !std::mem::replace(&mut self.has_ended, true);
+        let is_lost = is_first && self.track.gaps == Gaps::Ogg && has_damaged_end(&self.source)?;
+        Ok(if is_lost {
+            Piece::Lost(0.0)
+        } else {
+            Piece::End
+        })
+    }
+
     /// Matroska's reader stops at damage. So it is given the header again, and then the file from
-    /// the next cluster on. This says whether there was one.
+    /// the next cluster on. It stops at another recording's header too. This says whether it goes on.
     fn resume_at_cluster(&mut self) -> Fallible<bool> {
         let buffered = MediaSourceStreamOptions::default().buffer_len as u64;
         let parsed = self
             .reached
             .load(Ordering::Relaxed)
             .saturating_sub(buffered);
-        let Some(first) = find_cluster(&self.source, 0)? else {
+        let Some(first) = find_cluster(&self.source, self.header)? else {
             return Ok(false);
         };
         let start = parsed.max(self.cluster.max(first) + 1);
         let Some(next) = find_cluster(&self.source, start)? else {
             return Ok(false);
         };
+        let before = Source {
+            size: next,
+            ..self.source
+        };
+        let earliest = parsed.saturating_sub(buffered).max(self.header + 1);
+        if let Some(header) = find_header(&before, earliest)?.filter(|&header| header < next) {
+            self.header = header;
+            self.format = probe(self.source, header, 0..0, Arc::clone(&self.reached))?;
+            self.track = audio_track(&*self.format)?;
+            (self.next_time, self.is_after_damage) = (None, false);
+            return Ok(true);
+        }
         self.cluster = next;
         self.is_after_damage = true;
-        self.format = probe(self.source, first..next, Arc::clone(&self.reached))?;
+        self.format = probe(
+            self.source,
+            self.header,
+            first..next,
+            Arc::clone(&self.reached),
+        )?;
         Ok(true)
     }
 
@@ -217,10 +278,9 @@ impl Container {
                 packet.trim_end = Duration::new(0);
                 self.places.gap_before(&packet)? as f64 * self.track.tick_seconds
             }
-            Gaps::Clock | Gaps::Matroska => self.next_time.map_or(0.0, |next| time - next),
+            _ => self.next_time.map_or(0.0, |next| time - next),
         };
-        let is_damage =
-            std::mem::take(&mut self.is_after_damage) || self.track.gaps != Gaps::Matroska;
+        let is_damage = std::mem::take(&mut self.is_after_damage) || !self.track.gaps.may_pause();
         self.waiting = Some(packet);
         Ok(match jump {
             ..MIN_GAP_SECONDS => Piece::Nothing,
@@ -232,9 +292,9 @@ impl Container {
     fn decode(&mut self, packet: &Coded) -> Fallible<Piece> {
         let sound = self.track.codec.decode(packet)?;
         let stated = packet.block_dur().get() as f64 * self.track.tick_seconds;
-        // Matroska seldom states a packet's length.
+        // Matroska seldom states a packet's length, and in MP4 that takes in any pause after it.
         self.last_length = match &sound {
-            Some(sound) if self.track.gaps == Gaps::Matroska => {
+            Some(sound) if self.track.gaps.may_pause() => {
                 sound.samples.len() as f64 / f64::from(sound.rate) / f64::from(sound.channels)
             }
             None if stated == 0.0 => self.last_length,

@@ -4,6 +4,7 @@ mod amr;
 mod codec;
 mod container;
 mod cursor;
+mod ogg;
 mod places;
 mod resampler;
 
