@@ -77,9 +77,16 @@ const Recipe* recipe_named(std::string_view name) {
   return found == kRecipes.end() ? nullptr : &*found;
 }
 
-// Four bits would change an embedding model's vectors, and Whisper's words, too much.
 const Recipe& default_recipe(const ModelSpec& model) {
-  return *recipe_named(model.embedding || model.family == "whisper" ? "int8" : "int4");
+  // Four bits would change an embedding model's vectors, and Whisper's words, too much.
+  if (model.embedding || model.family == "whisper") return *recipe_named("int8");
+  // This is the one size at which they have been measured to cost right answers.
+  constexpr std::uint64_t kLeastForFiveBits = 1'500'000'000;
+  constexpr std::uint64_t kMostForFiveBits = 2'000'000'000;
+  const bool needs_five_bits = model.task() == "chat" && !model.vision &&
+                               model.parameters() >= kLeastForFiveBits &&
+                               model.parameters() <= kMostForFiveBits;
+  return *recipe_named(needs_five_bits ? "int5" : "int4");
 }
 
 // A tower is needed only now and then, so it lies with what is never kept in memory.

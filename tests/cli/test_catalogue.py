@@ -54,7 +54,8 @@ def test_a_short_name_can_stand_for_a_gguf_file(sedum, hub, tmp_path):
 def test_the_catalogue_gives_its_sizes_at_the_default_precision(sedum):
     for entry in sedum.json("models"):
         is_int8 = entry["task"] == "embed" or entry["name"].startswith("whisper:")
-        usual = "original" if ":" in entry["repository"] else "int4"
+        is_int5 = 1.5e9 <= entry["parameters"] <= 2e9 and not entry.get("takes_images")
+        usual = "original" if ":" in entry["repository"] else "int5" if is_int5 else "int4"
         assert entry.get("quant", "int4") == ("int8" if is_int8 else usual)
 
 
