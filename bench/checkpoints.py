@@ -59,8 +59,10 @@ def title(model: str) -> str:
 
 
 def default_quant(model: str) -> str:
-    """The precision that `sedum pull` gives a speech model, from the catalogue."""
+    """The precision that `sedum pull` gives a SmolLM2 or a speech model, from the catalogue."""
     repository = SPEECH_MODELS.get(model, "nvidia/parakeet-ctc-1.1b")  # A shape is as Parakeet.
+    if model in REAL_MODELS:
+        repository = f"HuggingFaceTB/SmolLM2-{model}-Instruct"
     catalogue = json.loads((ROOT / "src/store/catalogue.json").read_text())
     [entry] = [entry for entry in catalogue if entry["repository"] == repository]
     return str(entry.get("quant", "int4"))

@@ -17,8 +17,8 @@ sections (default: speed, speculation and, given --text, quality):
   tools        accuracy of tool calls with and without constraints, on 1.7B (needs --data)
   agents       how many two-step tasks end with an answer that uses the result, on 1.7B
   constraints  decode with and without a constraint, on 135M and 1.7B
-  calibration  the router's AUROC once calibrated, on 1.7B (needs --data)
-  router       the default probe on fresh requests, and the time that routing adds
+  calibration  the router's AUROC by default and once calibrated, on 360M and 1.7B (needs --data)
+  router       what the default router hands off, and the time that it adds (needs --data)
   transcribe   Whisper and Parakeet beside their peers (needs --data)
   listen       the delay and errors of partial text, in real time (needs --data)
   voice        listed words, and a voice assistant's delay, with synthetic voices (needs --data)
@@ -32,7 +32,6 @@ parts (default: all):
   of quality   int3, int4, int5, int6, int8, bits, cache
   of accuracy  int3, int4, int5, int6, int8
   of gguf and vision  int4 (each engine's best instruction set), avx2
-  of calibration  free (the prompts as they are), brief (asking for the answer alone)
 """
 
 import argparse
@@ -99,8 +98,8 @@ DEFAULT_MODELS = {
     "tools": ("1.7B",),
     "agents": ("1.7B",),
     "constraints": ("135M", "1.7B"),
-    "calibration": ("1.7B",),
-    "router": REAL_MODELS,
+    "calibration": ("360M", "1.7B"),
+    "router": ("360M", "1.7B"),
     "transcribe": ("whisper-base", "parakeet-tdt-0.6b-v3", "parakeet-ctc-0.6b"),
     "listen": ("whisper-tiny", "parakeet-tdt-0.6b-v3", DEEP_PARAKEET, STREAMING_SHAPE),
     "voice": ("parakeet-tdt-0.6b-v3", "parakeet-ctc-0.6b"),
@@ -125,7 +124,7 @@ NEED_REAL_WEIGHTS = (
     "calibration",
     "router",
 )
-PARTS = (*quality.PRECISIONS, "avx2", "start", "long", "bits", "cache", "free", "brief")
+PARTS = (*quality.PRECISIONS, "avx2", "start", "long", "bits", "cache")
 
 
 def positive(text: str) -> int:
@@ -169,7 +168,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--long-model", choices=MODELS, default="qwen3-0.6b", metavar="MODEL", help="for `long`")
     add("--llama-bench", type=shlex.split, metavar="'PATH [FLAGS]'", help="time this binary too")
     add("--text", type=absolute, help="the text that quality is measured on")
-    add("--data", type=absolute, help="a folder with tools/, routing/, speech/ and retrieval/")
+    add(
+        "--data",
+        type=absolute,
+        help="a folder with tools/, routing/, faults/, speech/ and retrieval/",
+    )
     add("--minutes", type=positive, default=10, help="of sound for `listen` (default: 10)")
     add("--windows", type=positive, default=3, help="512-token windows of it (default: 3)")
     add("--calibration", type=absolute, help="more text for the peer's importance matrix")
@@ -192,6 +195,8 @@ def parse_arguments() -> argparse.Namespace:
             "listen",
             "tools",
             "calibration",
+            "router",
+            "voice",
             "embed",
             "accuracy",
         )
@@ -262,12 +267,9 @@ def measure(workspace: Workspace, section: str, model: str, options: argparse.Na
     elif section == "constraints":
         constraints.measure(workspace, model, options.rounds)
     elif section == "calibration":
-        for part in sorted({"free", "brief"} & set(options.parts)):
-            routing.measure_calibrated(
-                workspace, model, options.data / "routing", brief=part == "brief"
-            )
+        routing.measure_sources(workspace, model, options.data / "routing")
     elif section == "router":
-        routing.measure_default(workspace, model, options.rounds)
+        routing.measure_default(workspace, model, options.data, options.rounds)
     elif section == "transcribe":
         transcription.measure(workspace, model, options.data / "speech", options.rounds)
     elif section == "listen":

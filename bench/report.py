@@ -209,25 +209,21 @@ def constraint_cells(result: Json) -> list[str]:
 
 
 def calibration_rows(results: Json) -> Iterator[list[str]]:
-    scores = ("probe", "before_text", "whole_answer", "entropy")
     for result in results.values():
-        sources = result["sources"]
-        label = title(result["model"]) + (", brief" if result.get("brief") else "")
-        for name, source in sources.items():
-            counts = [str(source["items"]), f"{source['wrong']:.0%}"]
-            yield [label, name, *counts, *(f"{source[s]:.3f}" for s in scores)]
-        own = [source for name, source in sources.items() if name != "mix"]
-        means = (statistics.mean(source[score] for source in own) for score in scores)
-        yield [label, "mean within", "", "", *(f"{mean:.3f}" for mean in means)]
+        for name, own in result["results"].items():
+            aurocs = (
+                f"{source} {value:.3f} ({low:.2f}-{high:.2f})"
+                for source, (value, low, high) in own["aurocs"].items()
+            )
+            error = f"{own['calibration_error']:.3f}"
+            yield [title(result["model"]), name, str(own["items"]), ", ".join(aurocs), error]
 
 
 def default_router_cells(result: Json) -> list[str]:
     return [
         *(title(result["model"]), f"{result['fit_seconds']:.0f}"),
-        f"{1 - statistics.mean(result['everyday']):.0%}",
-        f"{statistics.mean(result['multi_step']):.0%}",
-        "yes" if not result["everyday"][0] and result["multi_step"][0] else "no",
-        ", ".join(f"{statistics.median(added):.1f}" for added in result["added_ms"].values()),
+        ", ".join(f"{kind} {left} of {count}" for kind, (left, count) in result["leaving"].items()),
+        ", ".join(f"{share:.1%}" for share in result["added"]),
     ]
 
 
@@ -360,14 +356,13 @@ def markdown(workspace: Workspace) -> str:
             map(constraint_cells, workspace.load("constraints").values()),
         ),
         table(
-            "The calibrated router's AUROC",
-            "Model | Source | Held out | Wrong | Probe | Before any text | Whole answer | Entropy",
+            "The router's AUROC",
+            "Model | Calibration | Items | AUROC (95% interval) | Calibration error",
             calibration_rows(workspace.load("routing")),
         ),
         table(
             "The default router",
-            "Model | Fitting, s | Everyday, kept | Multi-step, sent | The first of each "
-            "| Added ms: 1, 8 and 128 tokens",
+            "Model | Fitting, s | Handed off | Time added: to text, to a call",
             map(default_router_cells, workspace.load("default_router").values()),
         ),
         table(
@@ -389,7 +384,7 @@ def markdown(workspace: Workspace) -> str:
         ),
         table(
             "Voice assistant",
-            "Model | Commands | Utterances | Cut short | Median ms: to the text | To the first token",
+            "Model | Commands | Utterances | Cut short | Median ms: to text | To first token",
             map(assistant_cells, workspace.load("assistant").values()),
         ),
         table(

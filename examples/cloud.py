@@ -20,7 +20,7 @@ model = sedum.Model(sedum.Store().pull(name))
 
 key = os.environ.get("SEDUM_CLOUD_API_KEY")
 router = sedum.Router(url, cloud_model, api_key=key, consent=ask_user, budget_tokens=100_000)
-router.prepare(model)  # Slow the first time for each model; the result is stored.
+router.prepare(model)  # Some seconds the first time for each model.
 
 completion = sedum.Session(model).chat(question, router=router, max_tokens=60).result()
 print(completion.text)

@@ -18,8 +18,8 @@ CLI::Option* add_json(CLI::App& app, bool& json) {
 
 void add_conversion(CLI::App& app, ModelChoice& model) {
   add_choice(app, "--quant", model.quant,
-             "Precision of the weights (default: int4; int8 for embedding models and Whisper; "
-             "for GGUF, original)",
+             "Precision of the weights (default: int4, or int5 at 1.5 to 2 billion parameters; "
+             "int8 for embedding models and Whisper; for GGUF, original)",
              {"int3", "int4", "int5", "int6", "int8", "f32", "original"});
   add_count(app, "--threads", model.threads, "Threads (default: the cores that are available)",
             whole_number(1, kMaxThreads));
@@ -100,8 +100,9 @@ CLI::Option* add_cloud(CLI::App& app, CloudChoice& cloud) {
 CLI::Option* add_chat_cloud(CLI::App& app, CloudChoice& cloud) {
   CLI::Option* url = add_cloud(app, cloud);
   app.add_option("--calibration", cloud.calibration_path, "From `sedum calibrate -o`")
-      ->type_name("FILE")
-      ->needs(url);
+      ->type_name("FILE");
+  app.add_flag("--confidence", cloud.wants_confidence, "Judge each answer, even without a cloud");
+  app.add_flag("--no-background-fit", cloud.no_background_fit, "Do not calibrate while idle");
   return url;
 }
 
@@ -352,21 +353,25 @@ void add_index(CLI::App& parent) {
 }
 
 void add_calibrate(CLI::App& parent) {
-  auto [app, options] = Command<CalibrateCommand>(parent, "calibrate",
-                                                  "Fit the router to your own examples", calibrate);
+  auto [app, options] = Command<CalibrateCommand>(
+      parent, "calibrate", "Teach the router when a model is wrong", calibrate);
   add_model(app, options->model);
-  add_repeated(app, "--data", options->data_paths,
-               "JSON lines of prompt and answer; can be repeated")
-      ->type_name("FILE")
-      ->required();
+  CLI::Option* data =
+      add_repeated(app, "--data", options->data_paths,
+                   "JSON lines of prompt and answer; can be repeated (default: built in)")
+          ->type_name("FILE");
   CLI::Option* share = add_real(app, "--cloud-share", options->cloud_share,
-                                "Hand off this share of requests", real_number(0, 1));
+                                "Hand off this share of requests", real_number(0, 1))
+                           ->needs(data);
   add_real(app, "--error-rate", options->error_rate, "Hand off as few as leave this share wrong",
            real_number(0, 1))
+      ->needs(data)
       ->excludes(share);
   add_count(app, "--max-tokens", options->max_tokens, "For each reply (default: 384)",
-            whole_number(1));
-  app.add_option("-o,--output", options->destination, "The file to write (default: in the store)")
+            whole_number(1))
+      ->needs(data);
+  app.add_option("-o,--output", options->destination,
+                 "A file to write, or a .sedum copy to put it in (default: in the store)")
       ->type_name("FILE");
   add_json(app, options->json);
 }

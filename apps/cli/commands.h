@@ -56,6 +56,8 @@ struct CloudChoice {
   std::uint64_t budget = 0;
   std::optional<double> timeout;
   bool no_redact = false;
+  bool wants_confidence = false;  // Even without a cloud.
+  bool no_background_fit = false;
 };
 
 // What an answer may be. Those that are paths name files.

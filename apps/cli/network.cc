@@ -55,6 +55,8 @@ Transport network_transport() {
 std::optional<Router> make_router(const CloudChoice& choice) {
   if (choice.url.empty()) {
     if (choice.route == "cloud") throw UsageError("--route cloud needs --cloud-url");
+    if (choice.wants_confidence || !choice.calibration_path.empty())
+      return Router({.has_cloud = false});
     return std::nullopt;
   }
   reserve_for_cloud(choice);
@@ -71,7 +73,7 @@ std::optional<Router> make_router(const CloudChoice& choice) {
 
 void prepare_router(const Router& router, const Model& model, const CloudChoice& choice) {
   with_progress([&](const ProgressCallback& progress) {
-    router.prepare(model, choice.calibration_path, progress);
+    router.prepare_with(model, {choice.calibration_path, progress, !choice.no_background_fit});
   });
 }
 

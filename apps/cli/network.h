@@ -19,10 +19,11 @@ Transport network_transport();
 // refusal names then has room for it.
 std::size_t reserve_for_cloud(const CloudChoice& choice);
 
-// None without a URL. The key comes from the environment, where other users cannot list it.
+// None unless there is a URL, or confidences are wanted. The key comes from the environment, where
+// other users cannot list it.
 std::optional<Router> make_router(const CloudChoice& choice);
 
-// With a progress bar, if the default probe has yet to be fitted.
+// With a progress bar, if the provisional probe has yet to be fitted.
 void prepare_router(const Router& router, const Model& model, const CloudChoice& choice);
 
 }  // namespace sedum::cli

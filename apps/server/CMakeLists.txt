@@ -1,8 +1,8 @@
 add_library(sedum_server STATIC
   access.cc api_error.cc audio.cc completion.cc completion_request.cc conversation.cc embeddings.cc
-  http.cc long_texts.cc model_registry.cc model_routes.cc openai_tokens.cc page.cc
+  feedback.cc http.cc long_texts.cc model_registry.cc model_routes.cc openai_tokens.cc page.cc
   private_history.cc request_body.cc request_keys.cc resources.cc response_store.cc
-  response_writer.cc routes.cc server.cc session_cache.cc slots.cc threads.cc
+  response_writer.cc router_setup.cc routes.cc server.cc session_cache.cc slots.cc threads.cc
   dialects/anthropic_request.cc dialects/anthropic_response.cc dialects/message_list.cc
   dialects/ollama_chat.cc dialects/openai_chat.cc dialects/responses_request.cc
   dialects/responses_response.cc realtime/connection.cc realtime/items.cc realtime/settings.cc
@@ -17,7 +17,9 @@ else()
   target_sources(sedum_server PRIVATE posix/model_file.cc ../common/posix/system.cc)
 endif()
 target_include_directories(sedum_server PUBLIC .. PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-target_compile_definitions(sedum_server PRIVATE FMT_HEADER_ONLY CPPHTTPLIB_LISTEN_BACKLOG=256)
+target_compile_definitions(sedum_server PRIVATE FMT_HEADER_ONLY CPPHTTPLIB_LISTEN_BACKLOG=256
+  # A WebSocket whose client has gone to sleep would keep its place, and hold up the server's exit.
+  CPPHTTPLIB_WEBSOCKET_PING_INTERVAL_SECOND=5 CPPHTTPLIB_WEBSOCKET_READ_TIMEOUT_SECOND=20)
 target_link_libraries(sedum_server PRIVATE sedum_core sedum_fmt sedum_httplib sedum_json)
 set_target_properties(sedum_server PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # A request's time goes to the engine, and the HTTP library is slow to optimise.

@@ -145,7 +145,8 @@ Reply CompletionJob::generate() {
   const bool stays = !request_.adapter.empty() && request_.route.empty();
   const std::string route = stays ? "local" : choose_route(request_.route, options_);
   // A cloud is not sent a seed that the client did not give, since some refuse one.
-  const bool may_leave = options_.router && route != "local" && !request_.conversation.is_private;
+  const bool may_leave =
+      options_.has_cloud && route != "local" && !request_.conversation.is_private;
   if (!request_.seed && !may_leave) request_.seed = own_seed_;
   try {
     return generate_by(route);
@@ -162,8 +163,12 @@ Reply CompletionJob::generate_by(const std::string& route) {
   Session& session = session_->session;
   const std::string_view request = request_.for_choice(choice_, route);
   if (!options_.router) return session.generate(request);
+  const bool is_judged = route != "local" && route != "cloud" && !request_.conversation.is_private;
+  if (const auto& setup = slot_->model->router_setup; setup && (is_judged || !options_.has_cloud))
+    setup->finish(is_abandoned_);
   // The router sends out what has no room on the device. First see whether room could be made.
-  if (route != "local" && route != "cloud" && resources_.could_free_more(*slot_)) {
+  if (options_.has_cloud && route != "local" && route != "cloud" &&
+      resources_.could_free_more(*slot_)) {
     try {
       const Reply trial = session.generate(request);
     } catch (const Exception& error) {
@@ -193,7 +198,7 @@ void CompletionJob::run_choice(ResponseWriter& response) {
     response.start_choice(choice_, session_->model->model);
     has_started_choice_ = true;
     // With no cloud, a stream can say at once who answers.
-    if (!options_.router) response.set_origin(parse<ReplyOrigin>(reply_->describe()));
+    if (!options_.has_cloud) response.set_origin(parse<ReplyOrigin>(reply_->describe()));
   }
   bool needs_origin = delivered_.events == 0;
   for (Progress pulled;;) {

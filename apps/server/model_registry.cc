@@ -27,6 +27,12 @@ Named<Task> task_of(const std::shared_ptr<const ModelInfo>& info) {
   return info ? info->task : Named<Task>{Task::kChat, "chat"};
 }
 
+// A model that cannot chat is only ever given raw prompts, which stay on the device.
+void set_up_router(OpenModel& opened, const Options& options) {
+  if (options.router && opened.info.has_chat_template)
+    opened.router_setup = std::make_unique<RouterSetup>(options, opened.model);
+}
+
 }  // namespace
 
 std::string without_latest(const std::string& name) {
@@ -67,12 +73,12 @@ ModelRegistry::ModelRegistry(const Options& options, std::vector<NamedModel> mod
     : options_(options), serves_store_(models.empty()) {
   for (NamedModel& named : models) {
     const ServedModel served = named_.emplace_back(ServedModel{named.id, named.path});
-    prepared_[served.path] = FileVersion::at(served.path).value_or(FileVersion());
-    known_[served.path] = {prepared_[served.path],
+    known_[served.path] = {FileVersion::at(served.path).value_or(FileVersion()),
                            std::make_shared<ModelInfo>(parse<ModelInfo>(named.description))};
     if (!named.draft_path.empty()) draft_paths_[named.id] = named.draft_path;
     if (!named.model) continue;
     const auto opened = std::make_shared<OpenModel>(std::move(named), options_.model);
+    set_up_router(*opened, options_);
     open_[served.id] = {opened, Clock::now()};
   }
   // Learning what a model can do takes memory, which is sure to be free only now.
@@ -198,6 +204,7 @@ std::shared_ptr<const OpenModel> ModelRegistry::open_file(const ServedModel& ser
                                           {.backend = "cpu", .threads = options_.model.threads});
                            });
     }
+    set_up_router(*opened, options_);
     return opened;
   } catch (const Exception& error) {
     if (error.kind() == SEDUM_ERROR_OUT_OF_MEMORY) throw;
@@ -212,15 +219,10 @@ std::shared_ptr<const OpenModel> ModelRegistry::open(const std::string& name,
   ServedModel served = find(name, needs);
   served.id = served.id_when_open();
   if (auto known = use_if_open(served.id)) return known;
-  // Preparing a router can take a minute, which must not hold up the models that are open.
+  // Verifying a file takes a while, which must not hold up the models that are open.
   const std::lock_guard one_at_a_time(opening_);
   if (auto known = use_if_open(served.id)) return known;
   std::shared_ptr<const OpenModel> opened = open_file(served);
-  if (options_.router && opened->info.has_chat_template &&
-      prepared_[served.path] != opened->file.version()) {
-    options_.router->prepare(opened->model, options_.calibration_path);
-    prepared_[served.path] = opened->file.version();
-  }
   const std::lock_guard lock(mutex_);
   opened->check_unchanged();
   open_[served.id] = {opened, Clock::now()};

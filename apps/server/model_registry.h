@@ -14,6 +14,7 @@
 
 #include "server/api_error.h"
 #include "server/model_file.h"
+#include "server/router_setup.h"
 #include "server/server.h"
 
 namespace sedum::server {
@@ -31,6 +32,7 @@ struct OpenModel {
   ModelFile file;  // Before the model, so that it guards the file for as long as that is mapped.
   Model model;
   ModelInfo info;
+  std::unique_ptr<RouterSetup> router_setup;  // Null without a router, or if it cannot chat.
 };
 
 // What a request needs of a model, or what a model can do.
@@ -111,7 +113,6 @@ class ModelRegistry {
   bool serves_store_;
   std::time_t started_ = std::time(nullptr);
   std::mutex opening_;
-  std::map<std::string, FileVersion> prepared_;  // For the router, by path. `opening_` guards it.
   mutable std::mutex mutex_;
   std::vector<ServedModel> named_;
   std::map<std::string, std::string> draft_paths_;  // By id. It never changes.

@@ -44,6 +44,7 @@ void ResponseWriter::set_origin(const ReplyOrigin& origin) {
   holds_calls_ = origin.served_by != ServedBy::kDevice && !can_mix_calls();
   origin_ = {{"served_by", origin.served_by.name},
              {"model", origin.model ? Json(cloud_model) : Json()}};
+  if (origin.sent) origin_.update({{"sent", *origin.sent}, {"reason", origin.reason.value_or("")}});
   if (!std::exchange(has_opened_, true)) open_choice();
 }
 

@@ -8,6 +8,7 @@
 #include "server/dialects/ollama.h"
 #include "server/dialects/responses.h"
 #include "server/embeddings.h"
+#include "server/feedback.h"
 #include "server/model_routes.h"
 #include "server/page.h"
 
@@ -154,6 +155,16 @@ constexpr BodyRoute kBodyRoutes[] = {
        send_json(call.response, show_model(call.resources.registry, body_of(call).parse()));
      },
      kMaxNameBodyBytes},
+    {"/v1/router/reports",
+     [](const Call& call) {
+       send_json(call.response, report_answer(call.resources.options, body_of(call).parse()));
+     },
+     kMaxNameBodyBytes},
+    {"/v1/router/refit",
+     [](const Call& call) {
+       send_json(call.response, refit_router(call.resources, body_of(call).parse()));
+     },
+     kMaxNameBodyBytes},
     {.path = "/api/pull",
      .answer =
          [](const Call& call) {
@@ -174,7 +185,10 @@ Json server_status(const Resources& resources) {
               {"device", Json::parse(describe_device())},
               {"requests", resources.slots.describe()},
               {"manages_models", manages_models(options)}};
-  status["cloud"] = options.router ? Json::parse(options.router->describe()) : Json();
+  Json router = options.router ? Json::parse(options.router->describe()) : Json::object();
+  status["calibrations"] = router.value("calibrations", Json::array());
+  router.erase("calibrations");
+  status["cloud"] = options.has_cloud ? router : Json();
   status.update(resources.registry.dashboard());
   return status;
 }

@@ -162,8 +162,10 @@ class Server::Listener {
     const std::string& path = request.path;
     if (path.starts_with("/v1/") || path.starts_with("/api/")) check_key(request, options_);
     if (path == kRealtimePath) {
-      if (request.method == "GET" && request.has_header("Sec-WebSocket-Key")) return false;
-      throw ApiError(426, "this route takes only a WebSocket");
+      if (request.method != "GET" || !request.has_header("Sec-WebSocket-Key"))
+        throw ApiError(426, "this route takes only a WebSocket");
+      check_room_to_listen(resources_);
+      return false;
     }
     const BodyRoute* route = route_of(request);
     if (route == nullptr) {

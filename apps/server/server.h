@@ -43,7 +43,9 @@ struct Options {
   std::optional<bool> manages_models;
   Transport transport;  // For those downloads.
   ModelOptions model;
-  std::optional<Router> router;  // Prepared for the models that are given by name.
+  std::optional<Router> router;
+  bool has_cloud = false;  // Without one, the router only gives confidences.
+  bool fits_in_background = true;
   std::string calibration_path;
   std::string route;  // "local" holds for every request, and another for those that state none.
 };

@@ -2,10 +2,11 @@
 //
 // Its own commands are `describe`, `limits`, `device`, `trim`, `render REQUEST`, `save FILE`,
 // `restore FILE`, `together SESSIONS TOKENS` and `serve REQUEST`, which answers in a new session.
-// `prepare FOLDER` fits a default router afresh there; its cloud is never given consent. `route
-// REQUEST` times a reply through it, and `reply REQUEST` one without. `add_adapter FOLDER` adds one
-// named "bench", and `set_adapter NAME` chooses it, or none. `serve_all FILE` answers a request for
-// each line, and `beside TOKENS` times a reply while another session reads a prompt that long.
+// `prepare FOLDER` makes a router with the calibration there; its cloud is never given consent.
+// `route REQUEST` times a reply through it, and `reply REQUEST` one without. `add_adapter FOLDER`
+// adds one named "bench", and `set_adapter NAME` chooses it, or none. `serve_all FILE` answers a
+// request for each line, and `beside TOKENS` times a reply while another session reads a prompt
+// that long.
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -64,7 +65,6 @@ class SedumEngine final : public Engine {
 
  private:
   void prepare_router(const std::string& folder) {
-    std::filesystem::remove_all(folder + "/calibrations");
     router_.emplace(sedum::RouterOptions{.url = "https://cloud.invalid",
                                          .transport = [](const auto&, auto&) {},
                                          .consent = [](std::string_view) { return false; },

@@ -124,7 +124,8 @@ typedef int32_t (*sedum_progress_callback)(void* context, const sedum_progress* 
 typedef struct sedum_convert_options {
   size_t size;
   /* "int3", "int4", "int5", "int6", "int8" or "f32". The default is "int8" for embedding models and
-   * Whisper, "original" (its own codes) for a GGUF file, and otherwise "int4". */
+   * Whisper, "original" (its own codes) for a GGUF file, "int5" for a text model of 1.5 to 2
+   * billion parameters, and otherwise "int4". */
   sedum_string quant;
   sedum_progress_callback progress;
   void* progress_context;
@@ -387,7 +388,8 @@ typedef struct sedum_router_options {
 
 enum {
   SEDUM_ROUTER_NO_REDACTION = 1, /* Send personal data and secrets as they are. */
-  SEDUM_ROUTER_HAS_BUDGET = 2    /* A `budget_tokens` of zero then allows nothing. */
+  SEDUM_ROUTER_HAS_BUDGET = 2,   /* A `budget_tokens` of zero then allows nothing. */
+  SEDUM_ROUTER_NO_CLOUD = 4      /* It only gives replies a confidence, and needs no transport. */
 };
 
 SEDUM_API sedum_error* sedum_router_create(const sedum_router_options* options,
@@ -400,18 +402,31 @@ typedef struct sedum_prepare_options {
   sedum_string calibration; /* The path of a file from sedum_model_calibrate. */
   sedum_progress_callback progress;
   void* progress_context;
+  uint32_t flags;
 } sedum_prepare_options;
 
+enum { SEDUM_PREPARE_NO_BACKGROUND = 1 /* Leave a provisional probe as it is. */ };
+
 /* Readies the router to judge a model's replies. Without a path, it takes the calibration that its
- * folder has for the model. If there is none, it fits a default one, which can take a minute. */
+ * folder has for the model, or that came with the model. If there is none, it fits a provisional
+ * probe, which takes some seconds. The real one is then fitted on a thread of its own, whenever no
+ * model is in use, until the model or the router is released. Until then, confidence is null. */
 SEDUM_API sedum_error* sedum_router_prepare(sedum_router* router, const sedum_model* model,
                                             const sedum_prepare_options* options);
 /* As sedum_session_generate, but the reply may come from the cloud. */
 SEDUM_API sedum_error* sedum_router_generate(sedum_router* router, sedum_session* session,
                                              sedum_string request, sedum_reply** reply);
+/* Says whether the device's answer was right, by the `id` in the route of one of the last 128. */
+SEDUM_API sedum_error* sedum_router_report(sedum_router* router, sedum_string id, int32_t is_right);
+/* Corrects the model's calibration by all its reports, now and for later runs. Of the options, only
+ * the progress is used. `result` is JSON, with the number of `reports`. */
+SEDUM_API sedum_error* sedum_router_refit(sedum_router* router, const sedum_model* model,
+                                          const sedum_prepare_options* options,
+                                          sedum_buffer** result);
 /* For the system's word on the network. A router starts out online. */
 SEDUM_API void sedum_router_set_online(sedum_router* router, int32_t online);
-/* JSON: its cloud, the tokens used, and anything that now keeps requests on the device. */
+/* JSON: its cloud, the tokens used, anything that now keeps requests on the device, and how far
+ * each model's calibration has come. */
 SEDUM_API sedum_error* sedum_router_describe(const sedum_router* router, sedum_buffer** json);
 
 typedef int32_t sedum_calibration_goal;
@@ -423,14 +438,20 @@ enum {
 
 typedef struct sedum_calibrate_options {
   size_t size;
-  sedum_string path;   /* The file to write. Default: the model's own place in the folder. */
+  /* The file to write. If it ends in .sedum, it is a copy of the model with the calibration inside.
+   * Default: the model's own place in the folder. */
+  sedum_string path;
   sedum_string folder; /* Default: as for a store. */
   sedum_calibration_goal goal;
   double target;
   size_t max_tokens; /* Of each reply. Default: 384. */
   sedum_progress_callback progress;
   void* progress_context;
+  uint32_t flags;
 } sedum_calibrate_options;
+
+/* In place of any examples: finish the default calibration, from the built-in exercises. */
+enum { SEDUM_CALIBRATE_BUILT_IN = 1 };
 
 /* Answers each example on the device, fits a calibration to seven in ten, and picks its threshold
  * on the rest. `examples` has a JSON object on each line, and `report` is JSON. */

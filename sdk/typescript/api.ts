@@ -46,6 +46,7 @@ export type {
   SearchOptions,
 } from "./retrieval";
 export { Index } from "./retrieval";
-export { type PrepareOptions, Router, type RouterDescription, type RouterOptions } from "./router";
+export type { CalibrationState, PrepareOptions, RouterDescription, RouterOptions } from "./router";
+export { Router } from "./router";
 export { type ReplyOptions, Session } from "./session";
 export { type PullOptions, type Quant, Store, type StoredModel, type StoreOptions } from "./store";

@@ -51,6 +51,8 @@ export interface ChatSettings extends Routed {
   tool_choice?: "auto" | "none" | "required" | { type: "function"; function: { name: string } };
   parallel_tool_calls?: boolean;
   restart?: boolean;
+  /** Puts the body that left the device in the route's `sent`. */
+  show_sent?: boolean;
   prompt_cache_key?: string;
   /** The name of a LoRA adapter that was added to the model. */
   adapter?: string;

@@ -29,6 +29,10 @@ export type Route = Open<{
   reason?: string;
   confidence?: number | null;
   model?: string;
+  /** For `router.report`. Only an answer of the device's with a confidence has one. */
+  id?: string;
+  /** The body that left the device, if the request had `show_sent`. */
+  sent?: string;
 }>;
 
 export type ToolCall = Open<{ id: string; name: string; arguments: unknown }>;
@@ -55,6 +59,10 @@ export type Segment = Open<{
   start: number;
   end: number;
   language: string | null;
+  /** Whisper's probability that there was no speech. */
+  no_speech?: number;
+  /** Of the text. A high one shows repetition. */
+  compression_ratio: number;
   route: Route;
 }>;
 
@@ -79,7 +87,7 @@ export type ReplyEvent<Result = Completion> =
   | Open<{ type: "tool_call"; index: number; id?: string; name?: string; arguments: string }>
   | Open<{ type: "restart"; code: string; reason: string }>
   | ({ type: "segment" } & Segment)
-  | Open<{ type: "partial"; text: string; audio_ms: number }>
+  | Open<{ type: "partial"; text: string; start: number; audio_ms: number }>
   | Open<{ type: "progress"; audio_ms: number; share?: number }>
   | { type: "unknown"; kind: number; data: string }
   | { type: "done"; result: Result };

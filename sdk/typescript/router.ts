@@ -32,13 +32,28 @@ export interface RouterOptions {
 export interface PrepareOptions extends TaskOptions {
   /** The path of a file from `sedum calibrate`. */
   calibration?: string;
+  /** False leaves a provisional probe as it is. A browser and Node always do. */
+  background?: boolean;
 }
+
+/** How far a model's calibration has come. */
+export type CalibrationState = Open<{
+  /** The model's identity. */
+  model: string;
+  /** Until it is, replies have no confidence. */
+  ready: boolean;
+  /** From 0 to 1. */
+  progress: number;
+  /** What holds it up. */
+  problem: string | null;
+}>;
 
 export type RouterDescription = Open<{
   host: string;
   model: string;
   used_tokens: number;
-  obstacle: Known<"offline" | "budget" | "cloud_down"> | null;
+  obstacle: Known<"no_cloud" | "offline" | "budget" | "cloud_down"> | null;
+  calibrations: readonly CalibrationState[];
 }>;
 
 const consents = new WeakMap<Router, Consent>();
@@ -68,11 +83,33 @@ export class Router extends Resource {
     return router;
   }
 
-  /** Readies it to judge a model's replies. The first time for a model can take a minute. */
+  /** A router that only gives replies a confidence. */
+  static async withoutCloud(options: Pick<RouterOptions, "folder"> = {}): Promise<Router> {
+    const given = { folder: folderOf(options), no_cloud: true };
+    return new Router((await perform("router.create", given)).handle);
+  }
+
+  /**
+   * Readies it to judge a model's replies. If the model has no calibration, this waits some seconds
+   * for a provisional probe, and the real one is fitted in the background. Until that is ready, a
+   * reply's confidence is null.
+   */
   async prepare(model: Model, options: PrepareOptions = {}): Promise<void> {
     const calibration = options.calibration && platform.pathOf(options.calibration);
-    const given = { router: handleOf(this), model: handleOf(model), calibration };
+    const { background } = options;
+    const given = { router: handleOf(this), model: handleOf(model), calibration, background };
     await call("router.prepare", given, options);
+  }
+
+  /** Says whether the device's answer was right, by the `id` of a recent reply's route. */
+  async report(id: string, right: boolean): Promise<void> {
+    await call("router.report", { router: handleOf(this), id, right });
+  }
+
+  /** Corrects the model's calibration by its reports, and gives their number. */
+  async refit(model: Model, options: TaskOptions = {}): Promise<number> {
+    const given = { router: handleOf(this), model: handleOf(model) };
+    return (await call<{ reports: number }>("router.refit", given, options)).reports;
   }
 
   /** For the system's word on the network. It starts out online. */

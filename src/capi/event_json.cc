@@ -29,6 +29,8 @@ Json json_of(const Route& route) {
             {"code", route.code}};
   if (route.model) json["model"] = *route.model;
   if (!route.omitted.empty()) json["omitted"] = route.omitted;
+  if (route.id) json["id"] = *route.id;
+  if (route.sent) json["sent"] = *route.sent;
   return json;
 }
 

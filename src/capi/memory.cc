@@ -2,6 +2,7 @@
 #include "capi/support.h"
 #include "platform/memory_budget.h"
 #include "platform/reservation.h"
+#include "runtime/background.h"
 
 using namespace sedum;
 using namespace sedum::capi;
@@ -11,11 +12,15 @@ struct sedum_reservation {
 };
 
 sedum_error* sedum_memory_set_ceiling(uint64_t bytes) {
-  return guarded([&] { return MemoryBudget::shared().set_ceiling(saturated_size(bytes)); });
+  return guarded([&] {
+    BackgroundTask::make_way();
+    return MemoryBudget::shared().set_ceiling(saturated_size(bytes));
+  });
 }
 
 void sedum_memory_trim() {
   sedum_error_release(guarded([] {
+    BackgroundTask::note_low_memory();
     MemoryBudget::shared().trim();
     return Status();
   }));

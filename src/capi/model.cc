@@ -26,6 +26,7 @@ Status open_model(Result<Mapping> mapping, const std::string& name,
     const std::string store_folder = store::with_environment({}).folder;
     if (!store_folder.empty()) wanted.cache_folder = store_folder + "/cache";
   }
+  BackgroundTask::make_way();
   SEDUM_ASSIGN(auto model, Model::open(*std::move(mapping), name));
   SEDUM_ASSIGN(auto executor, Executor::create(std::move(model), std::move(wanted)));
   *out = new sedum_model{std::move(executor)};

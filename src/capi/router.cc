@@ -3,6 +3,7 @@
 
 #include "capi/handles.h"
 #include "router/calibrate.h"
+#include "router/calibration_files.h"
 #include "router/routed_reply.h"
 #include "store/settings.h"
 
@@ -24,7 +25,9 @@ Result<router::Clock::duration> read_seconds(double given, double fallback, std:
 }
 
 Result<router::CloudSettings> read_cloud(const sedum_router_options& options) {
-  SEDUM_TRY(check_flags(options.flags, SEDUM_ROUTER_NO_REDACTION | SEDUM_ROUTER_HAS_BUDGET));
+  SEDUM_TRY(check_flags(
+      options.flags, SEDUM_ROUTER_NO_REDACTION | SEDUM_ROUTER_HAS_BUDGET | SEDUM_ROUTER_NO_CLOUD));
+  if ((options.flags & SEDUM_ROUTER_NO_CLOUD) != 0) return router::CloudSettings{.is_absent = true};
   router::CloudSettings settings{.redacts = (options.flags & SEDUM_ROUTER_NO_REDACTION) == 0};
   if (options.budget_tokens != 0 || (options.flags & SEDUM_ROUTER_HAS_BUDGET) != 0)
     settings.budget = options.budget_tokens;
@@ -50,6 +53,7 @@ Result<router::CloudAccess> read_access(const sedum_router_options& options) {
   const std::shared_ptr<void> context(options.context, [dispose = options.dispose](void* unused) {
     if (dispose != nullptr) dispose(unused);
   });
+  if ((options.flags & SEDUM_ROUTER_NO_CLOUD) != 0) return router::CloudAccess();
   if (options.transport == nullptr)
     return fail(ErrorKind::kInvalidArgument, "a router needs a transport");
   router::CloudAccess access;
@@ -65,10 +69,10 @@ Result<router::CloudAccess> read_access(const sedum_router_options& options) {
   return access;
 }
 
-Result<router::CalibrateOptions> read_calibrate_options(const sedum_calibrate_options* given,
+Result<router::CalibrateOptions> read_calibrate_options(const sedum_calibrate_options& options,
                                                         const Model& model) {
   constexpr std::size_t kDefaultMaxTokens = 384;
-  SEDUM_ASSIGN(const sedum_calibrate_options options, read_options(given));
+  SEDUM_TRY(check_flags(options.flags, SEDUM_CALIBRATE_BUILT_IN));
   router::CalibrateOptions calibrate{
       .max_tokens = options.max_tokens == 0 ? kDefaultMaxTokens : options.max_tokens,
       .progress = read_progress(options.progress, options.progress_context)};
@@ -80,12 +84,13 @@ Result<router::CalibrateOptions> read_calibrate_options(const sedum_calibrate_op
   if (options.goal == SEDUM_GOAL_CLOUD_SHARE) calibrate.cloud_share = options.target;
   if (options.goal == SEDUM_GOAL_ERROR_RATE) calibrate.error_rate = options.target;
   SEDUM_ASSIGN(calibrate.path, read_path(options.path, "path"));
+  SEDUM_ASSIGN(calibrate.folder, read_folder(options.folder));
   if (!calibrate.path.empty()) return calibrate;
 
-  SEDUM_ASSIGN(const std::string folder, read_folder(options.folder));
-  if (folder.empty())
+  if (calibrate.folder.empty())
     return fail(ErrorKind::kInvalidArgument, "there is no store; set SEDUM_HOME, or give a path");
-  calibrate.path = router::calibration_path(folder, model);
+  if ((options.flags & SEDUM_CALIBRATE_BUILT_IN) == 0)
+    calibrate.path = router::fitted_path(calibrate.folder, model);
   return calibrate;
 }
 
@@ -124,10 +129,36 @@ sedum_error* sedum_router_prepare(sedum_router* router, const sedum_model* model
     SEDUM_TRY(require(router, "router"));
     SEDUM_TRY(require(model, "model"));
     SEDUM_ASSIGN(const sedum_prepare_options given, read_options(options));
-    SEDUM_ASSIGN(const std::string path, read_path(given.calibration, "calibration"));
+    SEDUM_TRY(check_flags(given.flags, SEDUM_PREPARE_NO_BACKGROUND));
+    SEDUM_ASSIGN(std::string path, read_path(given.calibration, "calibration"));
     // Copies, since a callback may release the handles.
     return sedum_router(*router).router->prepare(
-        sedum_model(*model).executor, path, read_progress(given.progress, given.progress_context));
+        sedum_model(*model).executor,
+        {.path = std::move(path),
+         .fits_in_background = (given.flags & SEDUM_PREPARE_NO_BACKGROUND) == 0,
+         .progress = read_progress(given.progress, given.progress_context)});
+  });
+}
+
+sedum_error* sedum_router_report(sedum_router* router, sedum_string id, int32_t is_right) {
+  return guarded_in<kRoutingPart>([&]() -> Status {
+    SEDUM_TRY(require(router, "router"));
+    SEDUM_ASSIGN(const std::string_view text, read_text(id, "id"));
+    return router->router->reports().add(text, is_right != 0);
+  });
+}
+
+sedum_error* sedum_router_refit(sedum_router* router, const sedum_model* model,
+                                const sedum_prepare_options* options, sedum_buffer** result) {
+  return guarded_in<kRoutingPart>([&]() -> Status {
+    SEDUM_TRY(require(router, "router"));
+    SEDUM_TRY(require(model, "model"));
+    SEDUM_TRY(require(result, "result"));
+    SEDUM_ASSIGN(const sedum_prepare_options given, read_options(options));
+    const Progress progress = read_progress(given.progress, given.progress_context);
+    SEDUM_ASSIGN(const std::size_t reports, sedum_router(*router).router->refit(
+                                                sedum_model(*model).executor->model(), progress));
+    return give_json({{"reports", reports}}, result);
   });
 }
 
@@ -156,7 +187,7 @@ void sedum_router_set_online(sedum_router* router, int32_t online) {
 sedum_error* sedum_router_describe(const sedum_router* router, sedum_buffer** json) {
   return guarded_in<kRoutingPart>([&]() -> Status {
     SEDUM_TRY(require(router, "router"));
-    return give_json(router->router->cloud().describe(), json);
+    return give_json(router->router->describe(), json);
   });
 }
 
@@ -167,9 +198,13 @@ sedum_error* sedum_model_calibrate(const sedum_model* model, sedum_string exampl
     SEDUM_TRY(require(report, "report"));
     const std::shared_ptr<Executor> open = model->executor;  // A callback may release the handle.
     SEDUM_ASSIGN(const std::string_view text, read_text(examples, "examples"));
-    SEDUM_ASSIGN(const router::CalibrateOptions given,
-                 read_calibrate_options(options, open->model()));
-    SEDUM_ASSIGN(const Json json, router::calibrate(open, text, given));
+    SEDUM_ASSIGN(const sedum_calibrate_options raw, read_options(options));
+    SEDUM_ASSIGN(const router::CalibrateOptions given, read_calibrate_options(raw, open->model()));
+    const bool is_built_in = (raw.flags & SEDUM_CALIBRATE_BUILT_IN) != 0;
+    if (is_built_in && !text.empty())
+      return fail(ErrorKind::kInvalidArgument, "the built-in exercises take no `examples`");
+    SEDUM_ASSIGN(const Json json, is_built_in ? router::calibrate_by_default(open, given)
+                                              : router::calibrate(open, text, given));
     *report = make_buffer(dump_json(json));
     return {};
   });

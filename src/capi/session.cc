@@ -159,9 +159,11 @@ sedum_error* sedum_reply_describe(const sedum_reply* reply, sedum_buffer** json)
     SEDUM_TRY(require(reply, "reply"));
     SEDUM_TRY(require(json, "json"));
     const ReplyOrigin origin = reply->reply->origin();
-    *json = make_buffer(dump_json({{"served_by", origin.is_cloud ? "cloud" : "device"},
-                                   {"model", origin.is_cloud ? Json(origin.cloud_model) : Json()},
-                                   {"private", origin.is_private}}));
+    Json description{{"served_by", origin.is_cloud ? "cloud" : "device"},
+                     {"model", origin.is_cloud ? Json(origin.cloud_model) : Json()},
+                     {"private", origin.is_private}};
+    if (origin.sent) description.update({{"sent", *origin.sent}, {"reason", origin.reason}});
+    *json = make_buffer(dump_json(description));
     return {};
   });
 }

@@ -69,6 +69,7 @@ struct ChatRequest {
 
   RoutePolicy route = RoutePolicy::kAuto;
   bool may_restart = false;
+  bool shows_sent = false;
   bool has_private_mark = false;  // The request's own. Its messages may have others.
   // The options as the app wrote them. A cloud has its own defaults, so it is sent only these.
   SharedJson given_options;

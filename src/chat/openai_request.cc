@@ -96,6 +96,7 @@ Status read_option(const std::string& key, const Json& value, const Model& model
       {"speculate", &options.speculate},
       {"continue_final_message", &request.may_continue},
       {"restart", &request.may_restart},
+      {"show_sent", &request.shows_sent},
       {"private", &request.has_private_mark},
       {"parallel_tool_calls", &request.answer.allows_several_calls}};
   for (const auto& [name, flag] : flags) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "chat/call_check.h"
 #include "chat/request_fit.h"
 
 namespace sedum {
@@ -87,11 +88,8 @@ Result<std::unique_ptr<Reply>> Reply::start(Session::Lease lease,
   SEDUM_ASSIGN(SharedReservation room, lease->executor().reserve_for_reply());
   std::unique_ptr<Reply> reply(
       new Reply(std::move(lease), std::move(room), std::move(request), started));
-  reply->evidence_ = evidence;
-  if (evidence != nullptr) {
-    evidence->hidden_layers = probed_layers(model.spec());
-    evidence->hidden.resize(kProbedLayers * model.spec().hidden_size());
-  }
+  if (kHasRouting && evidence != nullptr)
+    reply->recorder_.emplace(*evidence, model.spec(), reply->session_->executor().kernels());
   SEDUM_TRY(reply->begin_attempt(std::move(reply->request_.rules)));
   SEDUM_TRY(reply->reserve_ahead());
   return reply;
@@ -146,6 +144,7 @@ Status Reply::retry() {
     SEDUM_TRY(take(token));
   }
   output_.events().clear();
+  if (recorder_ && kept.empty()) recorder_->forget_answer();
   const std::size_t fed =
       std::min(completion_tokens_ - unfed_.size(), std::max<std::size_t>(kept.size(), 1) - 1);
   unfed_.assign(kept.begin() + static_cast<std::ptrdiff_t>(fed), kept.end());
@@ -252,10 +251,9 @@ Status Reply::feed_prompt() {
       SEDUM_TRY(session.feed(prompt.subspan(here, place - here), {}, &cancelled_));
     session.keep_snapshot(std::min(place, session.computed()), keeper);
   }
-  const HiddenStates hidden =
-      evidence_ == nullptr ? HiddenStates{}
-                           : HiddenStates{evidence_->hidden_layers, evidence_->hidden.data()};
+  const HiddenStates hidden = recorder_ ? recorder_->watch(1) : HiddenStates{};
   SEDUM_TRY(session.feed(prompt.subspan(session.computed()), logits_, &cancelled_, hidden));
+  if (recorder_) recorder_->add_prompt();
   for (const auto& [place, keeper] : afterwards) session.keep_snapshot(place, keeper);
   return {};
 }
@@ -292,8 +290,11 @@ Status Reply::decode() {
   if (size > logits_.capacity()) logits_.reserve(kMaxGemvRows * width);
   logits_.resize(std::max(size, logits_.size()));
   const Clock::time_point start = Clock::now();
-  Status status = session_->feed(fed, std::span(logits_).first(size), &cancelled_,
-                                 speculation_ ? speculation_->watch(draft_) : HiddenStates{});
+  const HiddenStates for_draft = speculation_ ? speculation_->watch(draft_) : HiddenStates{};
+  Status status =
+      session_->feed(fed, std::span(logits_).first(size), &cancelled_,
+                     records_answer() ? recorder_->watch(draft_.size() + 1) : for_draft);
+  if (records_answer()) recorder_->copy_last_layer(for_draft);
   if (speculation_)
     speculation_->record_step(rows + draft_.size(), milliseconds(Clock::now() - start) / 1000);
   return status;
@@ -333,6 +334,12 @@ Status Reply::advance() {
   return {};
 }
 
+void Reply::record_token(std::span<const float> logits, const Sampler::Filter& allows) {
+  if (!output_.is_reasoning()) return recorder_->add_token(row_, logits, allows);
+  recorder_->forget_answer();  // The tokens that opened the reasoning.
+  ++recorder_->evidence().reasoning_tokens;
+}
+
 Result<Token> Reply::pick(std::span<float> logits, std::optional<Token> forced) {
   std::vector<float> original;
   if (request_.options.top_logprobs) original.assign(logits.begin(), logits.end());
@@ -348,7 +355,7 @@ Result<Token> Reply::pick(std::span<float> logits, std::optional<Token> forced) 
                (!constraint_ || constraint_->allows(candidate));
       };
     }
-    if (evidence_ != nullptr) evidence_->add(session_->executor().kernels(), logits, allows);
+    if (records_answer()) record_token(logits, allows);
     token = allows ? sampler_->pick(logits, allows) : sampler_->pick(logits);
   }
   if (!token) {
@@ -401,13 +408,21 @@ Answer Reply::close_answer(FinishReason reason) {
   if (constraint_) constraint_->finish(parts);
   constraint_.reset();  // The validator takes its room.
   for (const AnswerPart& part : parts) output_.add(part);
-  if (evidence_ != nullptr) evidence_->has_broken_call = output_.is_in_call();
+  if (recorder_) recorder_->evidence().has_broken_call = output_.is_in_call();
   Answer answer = output_.finish();
   const bool has_called = reason == FinishReason::kStop && !answer.calls.empty();
   answer.finish_reason = has_called ? FinishReason::kToolCalls : reason;
   if (std::ranges::count(request_.options.stop, answer.stop_string) == 0)
     answer.stop_string.clear();
   return answer;
+}
+
+Status Reply::check_calls() {
+  draft_.clear();
+  row_ = 0;
+  session_->truncate(known_tokens() - unfed_.size());
+  const std::span logits = std::span(logits_).first(session_->model().spec().vocabulary_size);
+  return check_call(*session_, unfed_, logits, &cancelled_, recorder_->evidence());
 }
 
 Status Reply::finish_or_retry() {
@@ -417,6 +432,10 @@ Status Reply::finish_or_retry() {
   if (kHasConstraints && attempts_ && !is_stopped &&
       attempts_->rejects(answer, validation, output_.has_met_stop_string())) {
     return retry();
+  }
+  if (kHasRouting && recorder_ && recorder_->evidence().wants_check && !answer.calls.empty()) {
+    // The call is whole, so it is given even if it could not be checked.
+    std::ignore = catching([&] { return check_calls(); });
   }
   conclude(std::move(answer), validation);
   return {};

@@ -50,12 +50,15 @@ class Reply : public EventSource {
   Status feed_prompt();
   Status decode();
   std::size_t known_tokens() const { return request_.prompt.tokens.size() + completion_tokens_; }
+  bool records_answer() const { return recorder_ && recorder_->evidence().wants_answer; }
+  void record_token(std::span<const float> logits, const Sampler::Filter& allows);
   Result<Token> pick(std::span<float> logits, std::optional<Token> forced);
   void report_logprobs(std::span<const float> logits, Token token);
   Result<bool> take(Token token);
   Status reserve_ahead();
   Status check_answer(const Answer& answer) const;
   Answer close_answer(FinishReason reason);
+  Status check_calls();
   Status finish_or_retry();
   void finish(FinishReason reason);
   void conclude(Answer answer, const Status& validation);
@@ -71,7 +74,7 @@ class Reply : public EventSource {
   ReplyOutput output_{{}};
   std::string markup_;  // The control tokens that a reply with no constraint shows.
   std::unique_ptr<Constraint> constraint_;
-  Evidence* evidence_ = nullptr;
+  std::optional<EvidenceRecorder> recorder_;
   std::optional<Speculation> speculation_;
   std::vector<Token> unfed_;   // The last tokens of the reply, which no logits have followed yet.
   std::vector<Token> draft_;   // Fed by the last step of decoding, after the tokens that it had.

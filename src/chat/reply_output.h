@@ -28,6 +28,7 @@ class ReplyOutput {
 
   // Of the text, the reasoning and the calls so far.
   std::size_t size() const { return size_; }
+  bool is_reasoning() const { return stream_.is_reasoning(); }
   bool is_in_call() const { return is_in_call_; }
 
   // Gives out what was held back, and returns the whole answer but for its finish reason.

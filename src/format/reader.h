@@ -45,6 +45,7 @@ class ModelFile : public TensorSource {
   Bytes section(Section section) const;
 
  private:
+  friend class ModelWriter;
   friend Status verify_model_file(const std::string& path, const Progress& progress);
   friend Result<std::string> read_model_config(const std::string& path);
 

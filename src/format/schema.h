@@ -42,6 +42,7 @@ inline constexpr std::string_view kConfigEntry = "config";
 inline constexpr std::string_view kSettingsEntry = "settings";
 inline constexpr std::string_view kTokenizerEntry = "tokenizer";
 inline constexpr std::string_view kTemplateEntry = "chat_template";
+inline constexpr std::string_view kCalibrationEntry = "calibration";
 
 // Entries are grouped by how they are read, so that each group can have its own paging policy. The
 // sections lie in the file in this order.

@@ -97,6 +97,41 @@ void ModelWriter::add_tensor(TensorEntry tensor) {
   planned_.push_back({std::move(tensor), encoding, size});
 }
 
+Status ModelWriter::add_entries_of(const ModelFile& file, std::string_view except) {
+  SEDUM_TRY(file.verify());  // Or damage would get a checksum of its own.
+  std::vector<const ModelFile::Entry*> entries;
+  for (const ModelFile::Entry& entry : file.entries_) {
+    if (entry.name != except) entries.push_back(&entry);
+  }
+  std::ranges::stable_sort(entries, {}, &FileEntry::offset);
+  const auto name_at = [&](std::uint32_t index) {
+    return index < file.entries_.size() ? std::string(file.entries_[index].name) : "";
+  };
+  for (const ModelFile::Entry* entry : entries) {
+    const auto produce = [&file, entry](const Sink& sink) -> Status {
+      std::vector<std::uint8_t> piece(std::min(kBufferBytes, entry->data.size()));
+      for (Bytes rest = entry->data; !rest.empty(); rest = rest.subspan(piece.size())) {
+        piece.resize(std::min(piece.size(), rest.size()));
+        if (!file.mapping().read(rest.first(piece.size()), piece.data()))
+          return fail(ErrorKind::kIo, "cannot read {}", file.name());
+        SEDUM_TRY(sink(piece));
+      }
+      return {};
+    };
+    planned_.push_back({{.name = std::string(entry->name),
+                         .rows = saturated_size(entry->rows),
+                         .columns = saturated_size(entry->columns),
+                         .section = entry->section,
+                         .hadamard_block = entry->hadamard_block,
+                         .smoothing = name_at(entry->smoothing),
+                         .residual = name_at(entry->residual),
+                         .produce = produce},
+                        entry->encoding_name(),
+                        entry->data.size()});
+  }
+  return {};
+}
+
 std::uint64_t ModelWriter::size_bound() const {
   std::uint64_t size = sizeof(FileHeader) + kEntryAlignment + 3 * kSectionAlignment;
   for (const Planned& planned : planned_) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "format/schema.h"
+#include "format/reader.h"
 #include "platform/file.h"
 #include "quant/tensor.h"
 
@@ -40,6 +40,8 @@ class ModelWriter {
   void add_vector(const std::string& name, std::span<const float> values);
   // Within a section, entries lie in the order in which they were added.
   void add_tensor(TensorEntry tensor);
+  // All of another file's but one, in their order. That file must outlive the writer.
+  Status add_entries_of(const ModelFile& file, std::string_view except);
 
   // The most that the file can take, with all its padding.
   std::uint64_t size_bound() const;

@@ -48,6 +48,7 @@ Result<JobEvent> create_router(Call& call) {
   std::uint32_t flags = 0;
   if (call.has("redact") && !call.get<bool>("redact")) flags |= SEDUM_ROUTER_NO_REDACTION;
   if (call.has("budget_tokens")) flags |= SEDUM_ROUTER_HAS_BUDGET;
+  flags |= call.flag("no_cloud", SEDUM_ROUTER_NO_CLOUD);
   const sedum_router_options options{
       .size = sizeof options,
       .url = call.text("url"),
@@ -67,11 +68,28 @@ Result<JobEvent> create_router(Call& call) {
 }
 
 Result<JobEvent> prepare_router(Call& call) {
-  const sedum_prepare_options options{.size = sizeof options,
-                                      .calibration = call.text("calibration"),
-                                      .progress = Call::report_progress,
-                                      .progress_context = &call};
+  const bool stays_as_it_is = call.has("background") && !call.get<bool>("background");
+  const sedum_prepare_options options{
+      .size = sizeof options,
+      .calibration = call.text("calibration"),
+      .progress = Call::report_progress,
+      .progress_context = &call,
+      .flags = stays_as_it_is ? std::uint32_t{SEDUM_PREPARE_NO_BACKGROUND} : 0};
   return nothing_from(sedum_router_prepare(call.router(), call.model(), &options));
+}
+
+Result<JobEvent> report_answer(Call& call) {
+  if (!call.has("right")) return fail(ErrorKind::kInvalidArgument, "`right` is needed");
+  return nothing_from(
+      sedum_router_report(call.router(), call.text("id"), call.get<bool>("right") ? 1 : 0));
+}
+
+Result<JobEvent> refit_router(Call& call) {
+  const sedum_prepare_options options{
+      .size = sizeof options, .progress = Call::report_progress, .progress_context = &call};
+  return Call::json_from([&](sedum_buffer** json) {
+    return sedum_router_refit(call.router(), call.model(), &options, json);
+  });
 }
 
 Result<JobEvent> describe_router(Call& call) {
@@ -104,13 +122,19 @@ std::vector<Operation> network_operations() {
         {"api_key"},
         {"speech_model"},
         {"asks_consent", kFlag},
+        {"no_cloud", kFlag},
         {"redact", kFlag},
         {"folder"},
         {"budget_tokens", kCount},
         {"timeout_seconds", kNumber},
         {"deadline_seconds", kNumber}},
        Duration::kInstant},
-      {"router.prepare", prepare_router, {kRouter, kModel}, {{"calibration"}}},
+      {"router.prepare",
+       prepare_router,
+       {kRouter, kModel},
+       {{"calibration"}, {"background", kFlag}}},
+      {"router.report", report_answer, {kRouter}, {{"id"}, {"right", kFlag}}},
+      {"router.refit", refit_router, {kRouter, kModel}, {}},
       {"router.describe", describe_router, {kRouter}, {}, Duration::kInstant},
       {"router.set_online", set_online, {kRouter}, {{"online", kFlag}}, Duration::kInstant},
   };

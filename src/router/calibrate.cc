@@ -8,9 +8,9 @@
 #include "base/checksum.h"
 #include "chat/openai.h"
 #include "chat/prepared_request.h"
-#include "platform/folder.h"
-#include "platform/path.h"
-#include "router/examples.h"
+#include "router/calibration_files.h"
+#include "router/default_fit.h"
+#include "router/fit.h"
 #include "router/metrics.h"
 #include "router/observe.h"
 #include "runtime/session.h"
@@ -21,12 +21,16 @@ namespace {
 constexpr std::size_t kLeastExamples = 20;
 constexpr std::size_t kHeldOutInTen = 3;
 constexpr std::size_t kCurveSteps = 20;
+// The two decisions, by whether the request has `restart`.
+constexpr bool kBeforeText = false;
+constexpr bool kWholeAnswer = true;
 
 struct Item {
   const Example* example;
-  const Observation* observation;
+  Observation* observation;
   bool is_wrong;
-  float probe_score = 0;
+
+  const Sample& sample() const { return observation->sample; }
 };
 
 // Right and wrong answers are each dealt out in the order of their requests' hashes. So the split
@@ -51,25 +55,6 @@ std::pair<std::vector<Item>, std::vector<Item>> split(std::vector<Item> items) {
   return sides;
 }
 
-Calibration fit(const std::vector<Item>& items) {
-  Rows inputs;
-  std::vector<bool> labels;
-  for (const Item& item : items) {
-    inputs.push_back(probe_input(item.observation->evidence));
-    labels.push_back(item.is_wrong);
-  }
-  Probe probe = fit_probe(std::move(inputs), labels);
-  Calibration calibration{.probe = std::move(probe.linear)};
-  for (const Stage stage : {kPrompt, kOpening, kWhole}) {
-    Rows rows;
-    for (std::size_t index = 0; index < items.size(); ++index) {
-      rows.push_back(features_at(stage, probe.left_out[index], items[index].observation->evidence));
-    }
-    calibration.odds[stage] = fit_odds(std::move(rows), labels);
-  }
-  return calibration;
-}
-
 template <typename Score>
 std::vector<Outcome> outcomes_of(const std::vector<Item>& items, const Score& score) {
   std::vector<Outcome> outcomes;
@@ -81,21 +66,26 @@ std::vector<Outcome> outcomes_of(const std::vector<Item>& items, const Score& sc
   return outcomes;
 }
 
-// A request leaves at the first stage whose score reaches the threshold, so the highest decides.
-float highest_score(const Calibration& calibration, Stage last, const Item& item) {
-  float highest = -INFINITY;
-  for (std::size_t stage = 0; stage <= last; ++stage) {
-    highest = std::max(highest, calibration.score(static_cast<Stage>(stage), last, item.probe_score,
-                                                  item.observation->evidence));
-  }
-  return highest;
+// The stage that has the last word, as in a routed reply.
+Stage deciding_stage(const Item& item, bool may_restart) {
+  if (!may_restart && item.observation->opens_with_reasoning) return kPrompt;
+  const Sample& sample = item.sample();
+  const bool is_seen_whole = may_restart || sample.is_short || sample.has(kCall);
+  return is_seen_whole ? sample.last_stage() : kOpening;
 }
 
-double mean_entropy(const Item& item) {
-  const Evidence& evidence = item.observation->evidence;
-  return evidence.full_entropy /
-         static_cast<double>(std::max<std::size_t>(evidence.uncertainties.size(), 1));
+// A request leaves at the first stage whose score reaches the threshold, so the highest decides.
+float highest_score(const Calibration& calibration, bool may_restart, const Item& item) {
+  const Sample& sample = item.sample();
+  const auto early = [&](Stage stage) {
+    return calibration.log_odds(stage, sample) - calibration.caution();
+  };
+  const float last = calibration.log_odds(deciding_stage(item, may_restart), sample);
+  const bool has_opening = deciding_stage(item, /*may_restart=*/false) == kOpening;
+  return std::max({early(kPrompt), has_opening ? early(kOpening) : last, last});
 }
+
+double mean_entropy(const Item& item) { return item.observation->entropy; }
 
 // An error rate that cannot be reached gets the nearest that can.
 float threshold_meeting(const CalibrateOptions& options, const std::vector<Outcome>& outcomes) {
@@ -112,16 +102,16 @@ float threshold_meeting(const CalibrateOptions& options, const std::vector<Outco
 
 Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 
-// Sets the threshold of the decision whose last stage is `last`, and says how it does.
-Json choose_threshold(Stage last, const std::vector<Item>& held_out,
+// Sets the threshold of one of the two decisions, and says how it does.
+Json choose_threshold(bool may_restart, const std::vector<Item>& held_out,
                       const CalibrateOptions& options, Calibration& calibration) {
   const auto outcomes = outcomes_of(
-      held_out, [&](const Item& item) { return highest_score(calibration, last, item); });
+      held_out, [&](const Item& item) { return highest_score(calibration, may_restart, item); });
   const auto stated = outcomes_of(held_out, [&](const Item& item) {
-    return calibration.log_odds(last, item.probe_score, item.observation->evidence);
+    return calibration.log_odds(deciding_stage(item, may_restart), item.sample());
   });
   const float threshold = threshold_meeting(options, outcomes);
-  (last == kWhole ? calibration.whole_threshold : calibration.opening_threshold) = threshold;
+  (may_restart ? calibration.whole_threshold : calibration.opening_threshold) = threshold;
   const auto sent =
       std::ranges::count_if(outcomes, [&](const Outcome& each) { return each.score >= threshold; });
   return {{"auroc", or_null(auroc(outcomes))},
@@ -136,9 +126,9 @@ Json curve_of(const Calibration& calibration, const std::vector<Item>& items) {
     return accuracy_by_count(outcomes_of(items, score));
   };
   const auto before_text =
-      along([&](const Item& item) { return highest_score(calibration, kOpening, item); });
+      along([&](const Item& item) { return highest_score(calibration, kBeforeText, item); });
   const auto whole =
-      along([&](const Item& item) { return highest_score(calibration, kWhole, item); });
+      along([&](const Item& item) { return highest_score(calibration, kWholeAnswer, item); });
   const auto oracle = along([](const Item& item) {
     return (item.example->cloud_is_right ? 1 : 0) - (item.is_wrong ? 0 : 1);
   });
@@ -155,44 +145,58 @@ Json curve_of(const Calibration& calibration, const std::vector<Item>& items) {
   return curve;
 }
 
-Json evaluate(std::vector<Item> held_out, const CalibrateOptions& options,
+Json scores_of(const Item& item, const Calibration& calibration) {
+  return {{"id", item.example->name},
+          {"wrong", item.is_wrong},
+          {"before_text", probability_of(highest_score(calibration, kBeforeText, item))},
+          {"whole_answer", probability_of(highest_score(calibration, kWholeAnswer, item))}};
+}
+
+Json evaluate(const std::vector<Item>& held_out, const CalibrateOptions& options,
               Calibration& calibration) {
-  for (Item& item : held_out)
-    item.probe_score = calibration.probe(probe_input(item.observation->evidence));
-  Json report = choose_threshold(kOpening, held_out, options, calibration);
-  report["whole_answer"] = choose_threshold(kWhole, held_out, options, calibration);
-  report["probe_auroc"] =
-      or_null(auroc(outcomes_of(held_out, [](const Item& item) { return item.probe_score; })));
+  const auto of_prompt = [&](const Item& item) {
+    return calibration.log_odds(kPrompt, item.sample());
+  };
+  Json report = choose_threshold(kBeforeText, held_out, options, calibration);
+  report["whole_answer"] = choose_threshold(kWholeAnswer, held_out, options, calibration);
+  report["probe_auroc"] = or_null(auroc(outcomes_of(held_out, of_prompt)));
   report["entropy_auroc"] = or_null(auroc(outcomes_of(held_out, mean_entropy)));
   report["curve"] = curve_of(calibration, held_out);
   for (const Item& item : held_out) {
-    report["held_out"].push_back(
-        {{"id", item.example->name},
-         {"reply", item.observation->reply},
-         {"wrong", item.is_wrong},
-         {"probe", item.probe_score},
-         {"before_text", probability_of(highest_score(calibration, kOpening, item))},
-         {"whole_answer", probability_of(highest_score(calibration, kWhole, item))},
-         {"entropy", mean_entropy(item)}});
+    Json entry = scores_of(item, calibration);
+    entry.update({{"reply", item.observation->reply},
+                  {"probe", of_prompt(item)},
+                  {"entropy", mean_entropy(item)}});
+    report["held_out"].push_back(std::move(entry));
   }
   return report;
 }
 
+// How the calibration that the model had does, on all the examples.
+Json evaluate_base(const std::vector<Item>& items, const Calibration& base) {
+  const auto stated = outcomes_of(items, [&](const Item& item) {
+    return base.log_odds(item.sample().last_stage(), item.sample());
+  });
+  Json report{{"auroc", or_null(auroc(stated))}, {"calibration_error", calibration_error(stated)}};
+  for (const Item& item : items) report["items"].push_back(scores_of(item, base));
+  return report;
+}
+
 // Answering may take an hour, so all that could fail afterwards is tried first.
-Result<std::vector<std::string>> checked_requests(const std::vector<Example>& examples,
-                                                  const Model& model,
-                                                  const CalibrateOptions& options) {
+Status limit_and_check(std::vector<Example>& examples, const Model& model,
+                       const CalibrateOptions& options) {
   if (examples.size() < kLeastExamples) {
     return fail(ErrorKind::kInvalidArgument,
                 "there are {} examples; it takes {}, and hundreds to do well", examples.size(),
                 kLeastExamples);
   }
-  std::vector<std::string> requests;
   const std::size_t context = model.spec().default_context();
-  for (const Example& example : examples) {
+  for (Example& example : examples) {
     Json request = parse_trusted_json(example.request);
-    request["max_tokens"] = options.max_tokens;
-    const std::string& text = requests.emplace_back(dump_json(request));
+    if (const Json own = request.value("max_tokens", Json());
+        own.is_null() || own > options.max_tokens)
+      request["max_tokens"] = options.max_tokens;
+    const std::string& text = example.request = dump_json(request);
     const auto read = read_request(text, measure_request(text), model);
     const Result<PreparedRequest> prepared =
         read.ok() ? prepare_request(**read, model, {}, {.context = context}) : read.error();
@@ -204,17 +208,16 @@ Result<std::vector<std::string>> checked_requests(const std::vector<Example>& ex
       return error;
     }
   }
-  // A slip of the hand must not replace the model, or the examples.
-  if (path_status(options.path).size > 0) {
-    const Result<Calibration> old = Calibration::load(options.path, model);
-    if (!old.ok() && !old.error().message.starts_with(options.path + " was fitted")) {
-      return fail(ErrorKind::kInvalidArgument,
-                  "{} is not a calibration; remove it, or choose another name", options.path);
-    }
-  }
-  SEDUM_TRY(make_folders(folder_of(options.path), FileAccess::kOwner));
-  SEDUM_TRY(AtomicFile::create(options.path));
-  return requests;
+  return check_destination(options.path, model);
+}
+
+// What the model has already. A fit to few examples then only corrects that.
+Result<std::optional<Calibration>> base_for(const std::shared_ptr<Executor>& executor,
+                                            const std::string& folder) {
+  SEDUM_ASSIGN(std::optional<Calibration> base, shipped_calibration(executor->model()));
+  if (!base) base = DefaultFit(executor, folder).stored();
+  if (base && (base->is_provisional || base->opening_tokens != kOpeningTokens)) base.reset();
+  return base;
 }
 
 }  // namespace
@@ -222,29 +225,28 @@ Result<std::vector<std::string>> checked_requests(const std::vector<Example>& ex
 Result<Json> calibrate(const std::shared_ptr<Executor>& executor, std::string_view text,
                        const CalibrateOptions& options) {
   SEDUM_TRY(Session::create(executor, 0));  // This refuses a model that cannot chat.
-  // Each example is kept as a request, with its limit too, and as a question.
+  const Model& model = executor->model();
+  // Each example is kept as a request, and as a question.
   constexpr std::size_t kCopiesOfExamples = 5;
   SEDUM_ASSIGN(Reservation room, Reservation::of(kCopiesOfExamples * text.size()));
-  SEDUM_ASSIGN(const std::vector<Example> examples, read_examples(text));
+  SEDUM_ASSIGN(std::vector<Example> examples, read_examples(text));
+  // Before the first reply, so that a ceiling does not refuse an hour's work at its end.
   const auto make_room = [&](std::size_t fitted) {
-    const ObservingSize size{
-        .count = examples.size(), .fitted = fitted, .max_tokens = options.max_tokens};
-    return room.grow_to(kCopiesOfExamples * text.size() + observing_bytes(executor->model(), size));
+    return room.grow_to(kCopiesOfExamples * text.size() +
+                        examples.size() * observation_bytes(model, options.max_tokens) +
+                        fitting_bytes(model.spec(), fitted));
   };
   SEDUM_TRY(make_room(examples.size() - examples.size() * kHeldOutInTen / 10));
-  SEDUM_ASSIGN(const std::vector<std::string> requests,
-               checked_requests(examples, executor->model(), options));
-  SEDUM_ASSIGN(const std::vector<Observation> observations,
-               observe(executor, requests, options.progress));
+  SEDUM_TRY(limit_and_check(examples, model, options));
+  SEDUM_ASSIGN(const std::optional<Calibration> base, base_for(executor, options.folder));
+  std::vector<std::optional<Observation>> observations(examples.size());
+  SEDUM_TRY(Observer(executor).observe(examples, observations, options.progress));
 
   std::vector<Item> items;
   for (std::size_t index = 0; index < examples.size(); ++index) {
-    const Example& example = examples[index];
-    const Observation& observation = observations[index];
-    if (observation.error) return about(example.name, *observation.error);
-    items.push_back(
-        {&example, &observation,
-         example.needs_cloud ? *example.needs_cloud : !is_right(example, observation.reply)});
+    Observation& observation = *observations[index];
+    if (observation.error) return about(examples[index].name, *observation.error);
+    items.push_back({&examples[index], &observation, observation.sample.is_wrong});
   }
   const auto [fitted, held_out] = split(items);
   for (const std::vector<Item>* side : {&fitted, &held_out}) {
@@ -258,12 +260,31 @@ Result<Json> calibrate(const std::shared_ptr<Executor>& executor, std::string_vi
 
   // Repeated requests stay together, which may have made this side the larger.
   SEDUM_TRY(make_room(fitted.size()));
-  Calibration calibration = fit(fitted);
-  calibration.model = identity_of(executor->model());
   Json report{{"path", options.path}, {"examples", examples.size()}};
+  if (base) report["before"] = evaluate_base(items, *base);
+  std::vector<Sample> samples;
+  for (const Item& item : fitted) samples.push_back(std::move(item.observation->sample));
+  SEDUM_ASSIGN(Calibration calibration,
+               fit_calibration(samples, base ? &*base : nullptr, options.progress));
+  calibration.model = identity_of(model);
   report.update(evaluate(held_out, options, calibration));
-  SEDUM_TRY(calibration.save(options.path));
+  SEDUM_TRY(write_calibration(calibration, model, options.path));
   return report;
+}
+
+Result<Json> calibrate_by_default(const std::shared_ptr<Executor>& executor,
+                                  const CalibrateOptions& options) {
+  SEDUM_TRY(Session::create(executor, 0));
+  const Model& model = executor->model();
+  if (options.cloud_share || options.error_rate)
+    return fail(ErrorKind::kInvalidArgument, "a cloud share or an error rate needs examples");
+  DefaultFit fit(executor, options.folder);
+  const std::string path = options.path.empty() ? fit.result_path() : options.path;
+  if (!options.path.empty()) SEDUM_TRY(check_destination(path, model));
+  SEDUM_ASSIGN(const Calibration calibration,
+               fit.reach(DefaultFit::Goal::kCalibration, options.progress));
+  SEDUM_TRY(write_calibration(calibration, model, path));
+  return Json{{"path", path}, {"examples", calibration.examples}};
 }
 
 }  // namespace sedum::router

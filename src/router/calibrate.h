@@ -5,11 +5,13 @@
 
 #include "base/progress.h"
 #include "router/calibration.h"
+#include "runtime/executor.h"
 
 namespace sedum::router {
 
 struct CalibrateOptions {
-  std::string path;  // Where the result is written.
+  std::string path;    // Where the result is written.
+  std::string folder;  // The store, if there is one.
   // At most one of these. With neither, a request goes when it is more likely wrong than right.
   std::optional<double> cloud_share;
   std::optional<double> error_rate;
@@ -20,5 +22,9 @@ struct CalibrateOptions {
 // Gives the report. `examples` has a JSON object on each line.
 Result<Json> calibrate(const std::shared_ptr<Executor>& executor, std::string_view examples,
                        const CalibrateOptions& options);
+
+// Finishes the default calibration now. Without a path, it stays in its own place in the store.
+Result<Json> calibrate_by_default(const std::shared_ptr<Executor>& executor,
+                                  const CalibrateOptions& options);
 
 }  // namespace sedum::router

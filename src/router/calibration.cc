@@ -1,9 +1,9 @@
 #include "router/calibration.h"
 
 #include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/checksum.h"
 #include "platform/folder.h"
 #include "platform/path.h"
 
@@ -11,128 +11,142 @@ namespace sedum::router {
 namespace {
 
 constexpr std::string_view kFormat = "sedum-calibration";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr std::uint64_t kMaxFileBytes = 16 << 20;
-constexpr std::array<const char*, kStages> kStageNames{"prompt", "opening", "whole"};
+constexpr std::size_t kMostOpeningTokens = 1024;
 
-// A stage that knows less hands off only clear cases, which saves computing any more of them.
-constexpr float kEarlyCaution = 1;
+// Version 1 has one probe, whose weight is among each stage's features, and no stage for calls.
+Json from_version_1(Json file) {
+  Json probe = file.at("probe");
+  probe["reads"] = kStageNames[kPrompt];
+  const Json whole = file.at("odds").at(kStageNames[kWhole]);
+  file["odds"][kStageNames[kCall]] = whole;
+  for (const char* stage : kStageNames)
+    probe["odds"][stage] = file["odds"].at(stage).value("probe", 0.0F);
+  file["probes"] = Json::array({std::move(probe)});
+  file["provisional"] = Json(file.at("default"));
+  file["opening_tokens"] = 8;
+  return file;
+}
 
-Result<Calibration> read_calibration(const Json& file) {
+Result<Calibration> read_calibration(Json file) {
   if (file.at("format") != kFormat) return fail(ErrorKind::kCorrupt, "it is not a calibration");
-  if (file.at("version") != kVersion) {
+  if (file.at("version") == 1) {
+    file = from_version_1(std::move(file));
+  } else if (file["version"] != kVersion) {
     return fail(ErrorKind::kUnsupported, "its version is {:.20}; update Sedum",
                 dump_json(file["version"]));
   }
   Calibration calibration{.model = file.at("model"),
-                          .is_default = file.at("default"),
-                          .probe = {file.at("probe").at("weights"), file.at("probe").at("bias")},
+                          .is_provisional = file.at("provisional"),
+                          .examples = file.value("examples", std::size_t{0}),
+                          .base = file.value("base", ""),
+                          .opening_tokens = file.at("opening_tokens"),
                           .opening_threshold = file.at("thresholds").at("opening"),
                           .whole_threshold = file.at("thresholds").at("whole")};
+  if (calibration.opening_tokens == 0 || calibration.opening_tokens > kMostOpeningTokens)
+    return fail(ErrorKind::kCorrupt, "its `opening_tokens` is out of range");
   for (std::size_t stage = 0; stage < kStages; ++stage) {
     const Json& odds = file.at("odds").at(kStageNames[stage]);
     calibration.odds[stage].bias = odds.at("bias");
-    for (const std::string_view name : kFeatures) {
-      calibration.odds[stage].weights.push_back(odds.value(std::string(name), 0.0F));
-    }
+    for (const char* name : kFeatures)
+      calibration.odds[stage].weights.push_back(odds.value(name, 0.0F));
+  }
+  for (const Json& given : file.at("probes")) {
+    const auto reads = std::ranges::find(kStageNames, given.at("reads").get<std::string>());
+    if (reads == kStageNames.end()) return fail(ErrorKind::kCorrupt, "a probe reads no stage");
+    Probe& probe = calibration.probes.emplace_back(Probe{
+        static_cast<Stage>(reads - kStageNames.begin()), {given.at("weights"), given.at("bias")}});
+    for (std::size_t stage = 0; stage < kStages; ++stage)
+      probe.weights[stage] = given.at("odds").value(kStageNames[stage], 0.0F);
   }
   return calibration;
 }
 
+Error fitted_to_another(const std::string& name, const Model& model) {
+  return fail(ErrorKind::kInvalidArgument,
+              "{} was fitted to another model, or another conversion of it, than {}", name,
+              model.file().name());
+}
+
 }  // namespace
 
-std::vector<float> probe_input(const Evidence& evidence) {
-  std::vector<float> input = evidence.hidden;
-  const std::size_t width = input.size() / kProbedLayers;
-  for (std::size_t layer = 0; layer < kProbedLayers; ++layer) {
-    const std::span values = std::span(input).subspan(layer * width, width);
-    double squares = 1e-12;
-    for (const double value : values) squares += value * value;
-    const auto factor = static_cast<float>(std::sqrt(static_cast<double>(width) / squares));
-    for (float& value : values) value *= factor;
+float Calibration::log_odds(Stage stage, const Sample& sample) const {
+  float total = odds[stage](sample.features[stage]);
+  for (const Probe& probe : probes) {
+    if (probe.weights[stage] != 0 && sample.has(probe.reads))
+      total += probe.weights[stage] * probe.linear(sample.states_at(probe.reads));
   }
-  return input;
+  return total;
 }
 
-std::vector<float> features_at(Stage stage, float probe_score, const Evidence& evidence) {
-  const std::size_t most = stage == kPrompt    ? 0
-                           : stage == kOpening ? kHeldTokens
-                                               : evidence.uncertainties.size();
-  const std::span uncertainties =
-      std::span(evidence.uncertainties).first(std::min(most, evidence.uncertainties.size()));
-  // With nothing to choose, there was no uncertainty.
-  if (uncertainties.empty()) return {probe_score, 0, 0, 0, 0, 1, 1, 0, 0};
-
-  std::vector<float> surprises;
-  Uncertainty sum{};
-  float least_margin = 1;
-  for (const Uncertainty& token : uncertainties) {
-    surprises.push_back(token.surprise);
-    sum = {sum.surprise + token.surprise, sum.margin + token.margin, sum.entropy + token.entropy};
-    least_margin = std::min(least_margin, token.margin);
-  }
-  std::ranges::sort(surprises);
-  const auto count = static_cast<float>(uncertainties.size());
-  return {probe_score,
-          sum.surprise / count,
-          uncertainties[0].surprise,
-          surprises[surprises.size() * 3 / 4],
-          surprises.back(),
-          sum.margin / count,
-          least_margin,
-          sum.entropy / count,
-          std::log(count)};
+bool Calibration::checks_calls() const {
+  return std::ranges::count(probes, kCall, &Probe::reads) > 0;
 }
 
-float Calibration::score(Stage stage, Stage last, float probe_score,
-                         const Evidence& evidence) const {
-  return log_odds(stage, probe_score, evidence) - (stage == last ? 0 : kEarlyCaution);
+Result<Calibration> Calibration::parse(std::string_view text, const std::string& name,
+                                       const Model& model) {
+  Result<Json> file = parse_json(text);
+  if (!file.ok())
+    return fail(ErrorKind::kCorrupt, "{} is not a calibration: {}", name, file.error().message);
+  try {
+    Result<Calibration> calibration = read_calibration(*std::move(file));
+    if (!calibration.ok()) return about(name, calibration.error());
+    const auto fits = [&](const Probe& probe) {
+      return probe.linear.weights.size() == kProbedLayers * model.spec().hidden_size();
+    };
+    if (!std::ranges::all_of(calibration->probes, fits)) return fitted_to_another(name, model);
+    return calibration;
+  } catch (const Json::exception& exception) {
+    return fail(ErrorKind::kCorrupt, "{} is not a whole calibration ({})", name, exception.what());
+  }
 }
 
 Result<Calibration> Calibration::load(const std::string& path, const Model& model) {
   SEDUM_ASSIGN(const std::string text, read_file(path, kMaxFileBytes));
-  const Result<Json> file = parse_json(text);
-  if (!file.ok())
-    return fail(ErrorKind::kCorrupt, "{} is not a calibration: {}", path, file.error().message);
-  try {
-    Result<Calibration> calibration = read_calibration(*file);
-    if (!calibration.ok()) return about(path, calibration.error());
-    if (calibration->model == identity_of(model) &&
-        calibration->probe.weights.size() == kProbedLayers * model.spec().hidden_size()) {
-      return calibration;
-    }
-  } catch (const Json::exception& exception) {
-    return fail(ErrorKind::kCorrupt, "{} is not a whole calibration ({})", path, exception.what());
-  }
-  return fail(ErrorKind::kInvalidArgument,
-              "{} was fitted to another model, or another conversion of it, than {}", path,
-              model.file().name());
+  SEDUM_ASSIGN(Calibration calibration, parse(text, path, model));
+  if (calibration.model != identity_of(model)) return fitted_to_another(path, model);
+  return calibration;
 }
 
-Status Calibration::save(const std::string& path) const {
+std::string Calibration::text() const {
   Json file{{"format", kFormat},
             {"version", kVersion},
             {"model", model},
-            {"default", is_default},
+            {"provisional", is_provisional},
+            {"examples", examples},
+            {"opening_tokens", opening_tokens},
             {"thresholds", {{"opening", opening_threshold}, {"whole", whole_threshold}}}};
+  if (!base.empty()) file["base"] = base;
   for (std::size_t stage = 0; stage < kStages; ++stage) {
     Json& weights = file["odds"][kStageNames[stage]] = {{"bias", odds[stage].bias}};
-    for (std::size_t index = 0; index < kFeatures.size(); ++index) {
-      weights[std::string(kFeatures[index])] = odds[stage].weights[index];
-    }
+    for (std::size_t index = 0; index < kFeatures.size(); ++index)
+      weights[kFeatures[index]] = odds[stage].weights[index];
   }
-  file["probe"] = {{"bias", probe.bias}, {"weights", probe.weights}};
+  Json& all = file["probes"] = Json::array();
+  for (const Probe& probe : probes) {
+    Json weights;
+    for (std::size_t stage = 0; stage < kStages; ++stage)
+      weights[kStageNames[stage]] = probe.weights[stage];
+    all.push_back({{"reads", kStageNames[probe.reads]},
+                   {"odds", std::move(weights)},
+                   {"bias", probe.linear.bias},
+                   {"weights", probe.linear.weights}});
+  }
+  return dump_json(file) + '\n';
+}
 
+std::string Calibration::fingerprint() const {
+  return formatted("{:016x}", checksum(bytes_of(text())));
+}
+
+Status Calibration::save(const std::string& path) const {
   SEDUM_TRY(make_folders(folder_of(path), FileAccess::kOwner));
-  return replace_file(path, bytes_of(dump_json(file) + '\n'), FileAccess::kOwner);
+  return replace_file(path, bytes_of(text()), FileAccess::kOwner);
 }
 
 std::string identity_of(const Model& model) {
   return formatted("{:016x}", model.file().identity());
-}
-
-std::string calibration_path(const std::string& folder, const Model& model, std::string_view kind) {
-  return formatted("{}/calibrations/{}-{}.json", folder, identity_of(model), kind);
 }
 
 }  // namespace sedum::router

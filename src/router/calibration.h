@@ -1,60 +1,62 @@
-// How one model's evidence becomes the odds that it will answer badly, and at what odds a request
+// How one model's evidence becomes the odds that its answer is wrong, and at what odds a request
 // leaves the device.
 //
-// A linear probe scores the prompt's hidden states. A logistic regression then weighs that score
-// with the uncertainty of the tokens so far, at each of three stages: after the prompt, after the
-// first few tokens, and after the whole answer. Entropy alone was rejected, because it says nothing
-// until text has been generated. docs/internals/format.md describes the file.
+// Linear probes score hidden states: the prompt's, the answer's own, and those at the check of a
+// call. At each stage, a logistic regression weighs the scores that there are so far with the
+// uncertainty of the tokens. All of it is linear, so a fit to more examples only adds probes and
+// changes weights. docs/internals/format.md describes the file.
 #pragma once
 
 #include <array>
 #include <string>
 
-#include "chat/evidence.h"
 #include "router/regression.h"
-#include "runtime/executor.h"
+#include "router/sample.h"
+#include "runtime/model.h"
 
 namespace sedum::router {
 
-// How many tokens that the model chose are judged before any is sent.
-inline constexpr std::size_t kHeldTokens = 8;
+// How many tokens that the model chose are judged before any is given.
+inline constexpr std::size_t kOpeningTokens = 24;
 
-// Each sees the probe's score, and then the uncertainty of no tokens, the held ones, or all.
-enum Stage : std::size_t { kPrompt, kOpening, kWhole, kStages };
-
-inline constexpr std::array<std::string_view, 9> kFeatures{
-    "probe",       "mean_surprise", "first_surprise", "high_surprise", "most_surprise",
-    "mean_margin", "least_margin",  "mean_entropy",   "log_length"};
-
-// The hidden states as the probe takes them: each layer's at a root mean square of one.
-std::vector<float> probe_input(const Evidence& evidence);
-std::vector<float> features_at(Stage stage, float probe_score, const Evidence& evidence);
+struct Probe {
+  Stage reads;  // Whose hidden states.
+  Linear linear;
+  std::array<float, kStages> weights{};  // In the odds of each stage.
+};
 
 struct Calibration {
   std::string model;  // The identity of its file.
-  bool is_default = false;
-  Linear probe;
-  std::array<Linear, kStages> odds;
-  // For a decision that must be made before any text is sent, and for one that sees it all.
+  // It was fitted to labels of difficulty and not to graded answers, so its odds decide, but are
+  // not a probability.
+  bool is_provisional = false;
+  std::size_t examples = 0;
+  std::string base;  // For a refit from reports, the `fingerprint` of what it corrects.
+  std::size_t opening_tokens = kOpeningTokens;
+  std::vector<Probe> probes;
+  std::array<Linear, kStages> odds;  // Over kFeatures.
+  // For a decision that must be made before any text is given, and for one that sees it all.
   float opening_threshold = 0;
   float whole_threshold = 0;
 
-  float log_odds(Stage stage, float probe_score, const Evidence& evidence) const {
-    return odds[stage](features_at(stage, probe_score, evidence));
+  float log_odds(Stage stage, const Sample& sample) const;
+  float threshold(bool may_restart) const {
+    return may_restart ? whole_threshold : opening_threshold;
   }
-  // What is compared with the threshold at `stage`, when the last word is with `last`.
-  float score(Stage stage, Stage last, float probe_score, const Evidence& evidence) const;
-  float threshold(Stage last) const { return last == kWhole ? whole_threshold : opening_threshold; }
+  // A stage that is not the last knows less, so it hands off only clear cases.
+  float caution() const { return is_provisional ? 0 : 1; }
+  bool checks_calls() const;
 
+  // `name` stands for it in messages. Any identity will do, for the one inside a model's file.
+  static Result<Calibration> parse(std::string_view text, const std::string& name,
+                                   const Model& model);
   static Result<Calibration> load(const std::string& path, const Model& model);
+  std::string text() const;
+  std::string fingerprint() const;
   // It makes the folders above the path.
   Status save(const std::string& path) const;
 };
 
 std::string identity_of(const Model& model);
-
-// Where the store in `folder` keeps a model's calibration. `kind` tells several apart.
-std::string calibration_path(const std::string& folder, const Model& model,
-                             std::string_view kind = "fitted");
 
 }  // namespace sedum::router

@@ -81,6 +81,7 @@ bool Fault::wait_to_retry(int attempts, Clock::time_point deadline,
 }
 
 Result<std::unique_ptr<Cloud>> Cloud::create(CloudSettings settings) {
+  if (settings.is_absent) return std::unique_ptr<Cloud>(new Cloud({.is_absent = true}, {}));
   SEDUM_ASSIGN(Url url, base_of(settings.url));
   // A key that was read from a file often ends in a newline.
   settings.api_key.erase(settings.api_key.find_last_not_of(" \t\r\n") + 1);
@@ -101,6 +102,7 @@ std::string Cloud::url(std::string_view endpoint) const {
 }
 
 std::optional<Reason> Cloud::obstacle() const {
+  if (settings_.is_absent) return Reason{"no_cloud", "no cloud is configured"};
   const std::lock_guard lock(mutex_);
   if (!is_online_) return Reason{"offline", "the device is offline"};
   if (settings_.budget && used_tokens_ >= *settings_.budget) {

@@ -18,6 +18,7 @@ namespace sedum::router {
 using Clock = std::chrono::steady_clock;
 
 struct CloudSettings {
+  bool is_absent = false;  // The router then only judges.
   std::string url;
   std::string model;
   std::string speech_model;  // Without one, no sound is sent.

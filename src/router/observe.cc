@@ -2,11 +2,12 @@
 
 #include <future>
 #include <mutex>
-#include <nlohmann/json.hpp>
+#include <shared_mutex>
 
 #include "chat/openai.h"
 #include "chat/reply.h"
-#include "router/regression.h"
+#include "router/calibration.h"
+#include "router/grading.h"
 
 namespace sedum::router {
 namespace {
@@ -39,77 +40,119 @@ class Replies {
   std::vector<std::weak_ptr<Reply>> replies_;
 };
 
-Status answer(const std::shared_ptr<Session>& session, const std::string& request, Replies& replies,
-              Observation& observation) {
-  observation.evidence = {.most_tokens = SIZE_MAX, .wants_full_entropy = true};
+Result<Answer> answer(const std::shared_ptr<Session>& session, const std::string& request,
+                      Replies& replies, Evidence& evidence) {
   SEDUM_ASSIGN(auto greedy, read_request(request, measure_request(request), session->model()));
   greedy->options.sampling.temperature = 0;
   SEDUM_ASSIGN(Session::Lease lease, Session::lease(session));
   SEDUM_ASSIGN(const std::shared_ptr<Reply> reply,
-               Reply::start(std::move(lease), std::move(greedy), &observation.evidence));
+               Reply::start(std::move(lease), std::move(greedy), &evidence));
   replies.add(reply);
   while (true) {
     const Result<Event> event = reply->next();
     // An answer that is not valid is a wrong one.
-    if (!event.ok())
-      return event.error().kind == ErrorKind::kInvalidAnswer ? Status() : event.error();
-    const auto* result = unboxed<ChatResult>(*event);
-    if (result == nullptr) continue;
-    observation.reply = result->answer.text;
-    for (const Answer::Call& call : result->answer.calls)
-      observation.reply += formatted("\n{} {}", call.name, dump_json(call.parsed_arguments()));
-    break;
+    if (!event.ok() && event.error().kind == ErrorKind::kInvalidAnswer) return Answer();
+    if (!event.ok()) return event.error();
+    if (const auto* result = unboxed<ChatResult>(*event)) return result->answer;
   }
-  return {};
+}
+
+Observation observe_one(const std::shared_ptr<Session>& session, const Example& example,
+                        Replies& replies) {
+  Evidence evidence{.wants_answer = true,
+                    .wants_check = true,
+                    .wants_full_entropy = true,
+                    .opening_tokens = kOpeningTokens};
+  const Result<Answer> given = answer(session, example.request, replies, evidence);
+  if (!given.ok()) return {.error = given.error()};
+  const std::size_t tokens = std::max<std::size_t>(evidence.uncertainties.size(), 1);
+  Observation observation{.sample = Sample::of(evidence),
+                          .reply = reply_text(*given),
+                          .entropy = evidence.full_entropy / static_cast<double>(tokens)};
+  observation.opens_with_reasoning =
+      !example.has_tools && evidence.reasoning_tokens >= kOpeningTokens;
+  observation.sample.kind = example.kind;
+  observation.sample.is_wrong = !is_right(example, *given);
+  return observation;
 }
 
 }  // namespace
 
-std::uint64_t observing_bytes(const Model& model, ObservingSize size) {
-  // A token's uncertainty and text, in buffers that grow by doubling, and that text again in a
-  // report.
-  constexpr std::uint64_t kBytesPerToken = 2 * sizeof(Uncertainty) + 24;
+std::uint64_t observation_bytes(const Model& model, std::size_t max_tokens) {
+  // A token's text, in a buffer that grows by doubling, and again in a report.
+  constexpr std::uint64_t kBytesPerToken = 24;
   constexpr std::size_t kBytesPerRequest = 1024;
-  const std::size_t columns = kProbedLayers * model.spec().hidden_size();
-  const std::size_t tokens = std::min<std::size_t>(size.max_tokens, model.spec().context_length);
-  return size.count * (columns * sizeof(float) + tokens * kBytesPerToken + kBytesPerRequest) +
-         probe_fitting_bytes(size.fitted, columns);
+  const std::size_t tokens = std::min<std::size_t>(max_tokens, model.spec().context_length);
+  return sample_bytes(model.spec()) + tokens * kBytesPerToken + kBytesPerRequest;
 }
 
-Result<std::vector<Observation>> observe(const std::shared_ptr<Executor>& executor,
-                                         std::span<const std::string> requests,
-                                         const Progress& progress) {
-  std::vector<Observation> observations(requests.size());
-  std::atomic<std::size_t> next = 0;
-  std::atomic<std::size_t> done = 0;
+void Observer::rest() {
+  sessions_.clear();
+  executor_->snapshots().forget(this, 0);
+}
+
+Status Observer::open_sessions() {
+  if (!sessions_.empty()) return {};
+  const Model& model = executor_->model();
+  const std::uint64_t most_bytes =
+      model.file().size() + kTogether * executor_->state_bytes(model.spec().context_length);
+  const std::size_t count = MemoryBudget::shared().has_spare(most_bytes) ? kTogether : 1;
+  tools_ = 0;
+  while (sessions_.size() < count) {
+    SEDUM_ASSIGN(std::shared_ptr<Session> session, Session::create(executor_, 0));
+    session->lend_system_prompts_to(this);
+    sessions_.push_back(std::move(session));
+  }
+  return {};
+}
+
+Status Observer::observe(std::span<const Example> examples,
+                         std::span<std::optional<Observation>> results, const Progress& progress) {
+  SEDUM_TRY(open_sessions());
+  std::atomic<std::size_t> done =
+      results.size() - std::ranges::count_if(results, std::logical_not());
+  std::mutex taking;
+  std::size_t next = 0;
+  std::shared_mutex answering;
   Replies replies;
-  const auto work = [&]() -> Status {
-    SEDUM_ASSIGN(const std::shared_ptr<Session> session, Session::create(executor, 0));
-    for (std::size_t index = next++; index < requests.size() && !replies.is_cancelled();
-         index = next++) {
-      const Status status = answer(session, requests[index], replies, observations[index]);
-      if (!status.ok()) observations[index].error = status.error();
+  const bool is_background = BackgroundTask::is_current_thread();
+  const auto work = [&](const std::shared_ptr<Session>& session) {
+    BackgroundTask::set_current_thread(is_background);
+    while (!replies.is_cancelled()) {
+      std::unique_lock take(taking);
+      while (next < examples.size() && results[next]) ++next;
+      if (next == examples.size()) return;
+      const std::size_t index = next++;
+      // The first with new tools goes alone, so that the others find its prompt computed.
+      std::unique_lock alone(answering, std::defer_lock);
+      std::shared_lock together(answering, std::defer_lock);
+      const std::uint64_t tools = examples[index].tools_checksum;
+      std::exchange(tools_, tools) == tools ? together.lock() : alone.lock();
+      if (alone.owns_lock()) executor_->snapshots().forget(this, 0);
+      take.unlock();
+      Observation observation = observe_one(session, examples[index], replies);
+      if (replies.is_cancelled()) return;
+      results[index] = std::move(observation);
       ++done;
     }
-    return {};
   };
 
-  const Model& model = executor->model();
-  const std::uint64_t most_bytes =
-      model.file().size() + kTogether * executor->state_bytes(model.spec().context_length);
-  const bool has_room = MemoryBudget::shared().has_spare(most_bytes);
-  std::vector<std::future<Status>> workers(has_room ? kTogether : 1);
+  std::vector<std::future<void>> workers;
   // However this ends, the workers must stop before they are waited for.
   const auto stop = [](Replies* all) { all->cancel(); };
   const std::unique_ptr<Replies, decltype(stop)> stopping(&replies, stop);
-  for (std::future<Status>& worker : workers) worker = std::async(std::launch::async, work);
-  for (std::future<Status>& worker : workers) {
+  workers.reserve(sessions_.size());
+  for (const auto& session : sessions_)
+    workers.push_back(std::async(std::launch::async, work, session));
+  // In the background, this is how long the app's own request may have to wait.
+  const std::chrono::milliseconds interval(is_background ? 5 : 100);
+  for (std::future<void>& worker : workers) {
     do {
-      SEDUM_TRY(report(progress, "calibrate", "the router", done, requests.size()));
-    } while (worker.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout);
-    SEDUM_TRY(worker.get());
+      SEDUM_TRY(report(progress, "calibrate", "the router", done, examples.size()));
+    } while (worker.wait_for(interval) == std::future_status::timeout);
+    worker.get();
   }
-  return observations;
+  return {};
 }
 
 }  // namespace sedum::router

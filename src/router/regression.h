@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "base/progress.h"
+
 namespace sedum::router {
 
 using Rows = std::vector<std::vector<float>>;
@@ -15,20 +17,21 @@ struct Linear {
   float operator()(std::span<const float> values) const;
 };
 
-struct Probe {
+struct Ridge {
   Linear linear;
   // Each row's score from a fit to all the others. Its own would be far too good to build on.
   std::vector<float> left_out;
 };
 
-// Ridge regression for far more columns than rows, with the penalty that predicts best.
-Probe fit_probe(Rows rows, const std::vector<bool>& labels);
+// Ridge regression for more columns than rows. There is a fit for each list of targets.
+Result<std::vector<Ridge>> fit_ridge(Rows rows, std::span<const std::vector<double>> targets,
+                                     const Progress& progress = {});
 
 // The most memory that it takes, its rows included.
-std::size_t probe_fitting_bytes(std::size_t rows, std::size_t columns);
+std::size_t ridge_fitting_bytes(std::size_t rows, std::size_t columns);
 
-// Logistic regression for a few columns. It gives log-odds.
-Linear fit_odds(Rows rows, const std::vector<bool>& labels);
+// Logistic regression for a few columns. It gives the log-odds to add to any `offsets`.
+Linear fit_odds(Rows rows, const std::vector<bool>& labels, std::span<const float> offsets = {});
 
 float probability_of(float log_odds);
 

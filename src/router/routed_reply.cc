@@ -22,6 +22,20 @@ std::optional<Reason> beyond_device(const Error& error) {
   }
 }
 
+bool has_attachment(const ChatRequest& request) {
+  return std::ranges::any_of(request.messages, &Content::has_attachment, &Message::content);
+}
+
+// Each image's base64 becomes an ellipsis. A quote within a text is escaped, so no text can match.
+void drop_pixels(std::string& body) {
+  constexpr std::string_view kImage = R"("image_url":{"url":"data:)";
+  for (std::size_t place = 0; (place = body.find(kImage, place)) != std::string::npos;) {
+    place = body.find(',', place) + 1;
+    body.replace(place, body.find('"', place) - place, "…");
+  }
+  body.shrink_to_fit();
+}
+
 }  // namespace
 
 Result<std::unique_ptr<RoutedReply>> RoutedReply::start(
@@ -38,7 +52,14 @@ Result<std::unique_ptr<RoutedReply>> RoutedReply::start(
                 "`route` is \"cloud\", which takes no raw prompt, regex, grammar, logit_bias, "
                 "ignore_eos or image handle");
   }
+  if (wants_cloud && !reply->is_private_ && reply->router_->cloud().settings().is_absent)
+    return fail(ErrorKind::kInvalidArgument, "`route` is \"cloud\", but no cloud is configured");
   reply->may_restart_ = request->may_restart;
+  reply->may_call_ = !request->answer.callable.empty();
+  reply->shows_sent_ = request->shows_sent;
+  // No calibration has seen a raw prompt, a picture, a sound or an adapter.
+  const bool is_covered =
+      !request->messages.empty() && !has_attachment(*request) && request->options.adapter.empty();
   const std::optional<Reason> stay = reply->reason_to_stay(*request);
   if (!stay) reply->request_ = request;
 
@@ -67,8 +88,12 @@ Result<std::unique_ptr<RoutedReply>> RoutedReply::start(
   if (reply->is_judging_ && !reply->calibration_) {
     return fail(ErrorKind::kInvalidArgument, "the router has not been prepared for this model");
   }
-  // Later tokens are not looked at unless they could still change where the reply is served.
-  reply->evidence_.most_tokens = reply->is_judging_ && reply->may_restart_ ? SIZE_MAX : kHeldTokens;
+  if (const Calibration* calibration = reply->calibration_.get()) {
+    reply->gives_confidence_ = is_covered && !calibration->is_provisional;
+    reply->evidence_.wants_answer = reply->is_judging_ || reply->gives_confidence_;
+    reply->evidence_.wants_check = reply->evidence_.wants_answer && calibration->checks_calls();
+    reply->evidence_.opening_tokens = calibration->opening_tokens;
+  }
   return reply;
 }
 
@@ -81,7 +106,7 @@ std::optional<Reason> RoutedReply::reason_to_stay(const ChatRequest& request) co
   if (std::optional<Reason> obstacle = router_->cloud().obstacle()) return obstacle;
   // No calibration has seen a picture or a sound, and nothing in one can be redacted.
   if (request.route != RoutePolicy::kCloud && session_->model().attachment_processor() != nullptr &&
-      std::ranges::any_of(request.messages, &Content::has_attachment, &Message::content)) {
+      has_attachment(request)) {
     return Reason{"image", "the device can see the request's images"};
   }
   return std::nullopt;
@@ -96,7 +121,9 @@ ReplyOrigin RoutedReply::origin() const {
   const bool is_cloud = cloud_ && cloud_has_given_;
   return {.is_cloud = is_cloud,
           .cloud_model = is_cloud ? cloud_->model() : "",
-          .is_private = is_private_};
+          .is_private = is_private_,
+          .sent = sent_ ? std::optional(sent_->text) : std::nullopt,
+          .reason = reason_.text};
 }
 
 Result<Event> RoutedReply::next() {
@@ -118,9 +145,12 @@ Status RoutedReply::advance() {
   return cloud_ ? advance_in_cloud() : advance_on_device();
 }
 
+bool RoutedReply::is_holding() const {
+  return !is_device_done_ && (has_call_ || (is_judging_ && !has_judged_opening_));
+}
+
 Status RoutedReply::advance_on_device() {
-  const bool is_holding = is_judging_ && stages_judged_ <= kOpening;
-  if (!is_holding && device_given_ < device_events_.size()) {
+  if (!is_holding() && device_given_ < device_events_.size()) {
     const Event& event = device_events_[device_given_++];
     if (const auto* result = unboxed<ChatResult>(event)) {
       finish(*result, ServedBy::kDevice);
@@ -132,16 +162,18 @@ Status RoutedReply::advance_on_device() {
 
   Result<Event> event = device_->next();
   if (!event.ok()) return device_failed(event.error());
-  const bool is_done = is_last(*event);
+  is_device_done_ = is_last(*event);
+  if (unboxed<ToolCallDelta>(*event) != nullptr && (is_judging_ || gives_confidence_))
+    has_call_ = true;
   SEDUM_TRY(keep_device_event(*std::move(event)));
   if (cancelled_) {
     is_judging_ = false;
     request_.reset();
   }
-  if (cancelled_ || !calibration_) return {};
-  if (std::optional<Reason> reason = judge(is_done); reason && is_judging_)
+  if (cancelled_ || !evidence_.wants_answer) return {};
+  if (std::optional<Reason> reason = judge(); reason && is_judging_)
     return hand_off(*std::move(reason));
-  if (is_done || (stages_judged_ > kOpening && !may_restart_)) is_judging_ = false;
+  if (is_device_done_ || (has_judged_opening_ && !may_restart_)) is_judging_ = false;
   if (!is_judging_) request_.reset();
   return {};
 }
@@ -173,26 +205,39 @@ Status RoutedReply::device_failed(const Error& error) {
   return hand_off({"device_failed", "the device failed: " + error.message});
 }
 
+// Reasoning is not judged. It is held back only where a call may follow it.
+bool RoutedReply::has_whole_opening() const {
+  const std::size_t tokens =
+      std::max(evidence_.uncertainties.size(), may_call_ ? 0 : evidence_.reasoning_tokens);
+  return !has_call_ && tokens >= evidence_.opening_tokens;
+}
+
 // Takes each stage that there is now the evidence for, and gives any reason to hand off.
-std::optional<Reason> RoutedReply::judge(bool is_done) {
-  const Stage last = evidence_.most_tokens > kHeldTokens ? kWhole : kOpening;
-  const Stage reached = is_done                                         ? last
-                        : evidence_.uncertainties.size() >= kHeldTokens ? kOpening
-                                                                        : kPrompt;
-  if (stages_judged_ == 0) probe_score_ = calibration_->probe(probe_input(evidence_));
-  while (stages_judged_ <= reached) {
-    const auto stage = static_cast<Stage>(stages_judged_++);
-    confidence_ = probability_of(-calibration_->log_odds(stage, probe_score_, evidence_));
-    if (!is_judging_ ||
-        calibration_->score(stage, last, probe_score_, evidence_) < calibration_->threshold(last))
-      continue;
-    if (stage == kPrompt) return Reason{"difficult", "the request looks too hard for the device"};
-    return Reason{"unsure", stage == kOpening ? "the device was unsure as it began its answer"
-                                              : "the device was unsure of its answer"};
-  }
-  if (is_done && evidence_.has_broken_call)
+std::optional<Reason> RoutedReply::judge() {
+  std::optional<Reason> reason;
+  if (!std::exchange(has_judged_prompt_, true)) reason = judge_at(kPrompt, /*is_last=*/false);
+  const bool has_answer = !evidence_.uncertainties.empty();
+  if (is_device_done_) {
+    const Stage last = !evidence_.check.empty() ? kCall : has_answer ? kWhole : kPrompt;
+    const std::optional<Reason> later = judge_at(last, /*is_last=*/true);
+    if (!evidence_.has_broken_call) return reason ? reason : later;
+    if (gives_confidence_) confidence_ = 0;
     return Reason{"invalid_call", "the device left a tool call unfinished"};
-  return std::nullopt;
+  }
+  if (reason || has_judged_opening_ || !has_whole_opening()) return reason;
+  has_judged_opening_ = true;
+  return judge_at(has_answer ? kOpening : kPrompt, /*is_last=*/!may_restart_);
+}
+
+std::optional<Reason> RoutedReply::judge_at(Stage stage, bool is_last) {
+  const float log_odds = calibration_->log_odds(stage, Sample::of(evidence_));
+  if (gives_confidence_) confidence_ = probability_of(-log_odds);
+  const float caution = is_last ? 0 : calibration_->caution();
+  if (log_odds - caution < calibration_->threshold(may_restart_)) return std::nullopt;
+  constexpr std::array<const char*, kStages> kReasons{
+      "the request looks too hard for the device", "the device was unsure as it began its answer",
+      "the device was unsure of its answer", "the device was unsure of its tool call"};
+  return Reason{stage == kPrompt ? "difficult" : "unsure", kReasons[stage]};
 }
 
 Status RoutedReply::hand_off(Reason reason) {
@@ -264,7 +309,17 @@ void RoutedReply::announce_restart() {
   events_.push_back(boxed(Restart{std::string(reason_.code), reason_.text}));
 }
 
+Status RoutedReply::note_sent() {
+  SEDUM_ASSIGN(sent_, cloud_->body());
+  drop_pixels(sent_->text);
+  // It is copied into the result, and escaped there.
+  constexpr std::size_t kCopies = 4;
+  sent_->room.shrink_to(kCopies * sent_->text.size());
+  return sent_->room.grow_to(kCopies * sent_->text.size());
+}
+
 Status RoutedReply::advance_in_cloud() {
+  if (shows_sent_ && !sent_ && !cancelled_) SEDUM_TRY(note_sent());
   Result<Event> event = cloud_->next();
   if (!event.ok()) {
     const bool was_cancelled = event.error().kind == ErrorKind::kCancelled;
@@ -297,7 +352,10 @@ void RoutedReply::finish(ChatResult result, ServedBy served_by) {
   result.route = {.served_by = served_by,
                   .confidence = confidence_,
                   .reason = reason_.text,
-                  .code = std::string(reason_.code)};
+                  .code = std::string(reason_.code),
+                  .sent = origin().sent};
+  if (served_by == ServedBy::kDevice && confidence_ && !cancelled_)
+    result.route.id = router_->reports().remember(session_->model(), Sample::of(evidence_));
   if (served_by == ServedBy::kCloud) {
     result.route.model = cloud_->model();
     result.route.omitted = cloud_->omitted_options();

@@ -2,8 +2,9 @@
 // The device's reply is only set aside then, so that it can go on if the cloud fails.
 //
 // Rules come first: privacy, the request's `route`, what only the device offers, and whether the
-// cloud can be used. Otherwise the device's own uncertainty decides, at up to three stages (see
-// calibration.h). Asking a second model was rejected, because it would cost a prefill of its own.
+// cloud can be used. Otherwise the device's own evidence decides, stage by stage (see
+// calibration.h). A short answer and a tool call are held back until they have been judged whole.
+// Asking a second model was rejected, because it would cost a prefill of its own.
 //
 // Whatever the caller has been given since the last Restart is the start of one answer.
 #pragma once
@@ -38,7 +39,11 @@ class RoutedReply : public EventSource {
   Status keep_device_event(Event event);
   Status device_failed(const Error& error);
   Status advance_in_cloud();
-  std::optional<Reason> judge(bool is_done);
+  bool is_holding() const;
+  bool has_whole_opening() const;
+  std::optional<Reason> judge();
+  std::optional<Reason> judge_at(Stage stage, bool is_last);
+  Status note_sent();
   Status hand_off(Reason reason);
   Result<bool> has_consent();
   Status fall_back(const Reason& obstacle, const Error* cause = nullptr);
@@ -52,6 +57,9 @@ class RoutedReply : public EventSource {
   std::shared_ptr<const Calibration> calibration_;
   bool is_private_ = false;
   bool may_restart_ = false;
+  bool may_call_ = false;
+  bool shows_sent_ = false;
+  bool gives_confidence_ = false;
   std::atomic<bool> cancelled_ = false;
 
   Evidence evidence_;
@@ -63,14 +71,17 @@ class RoutedReply : public EventSource {
   std::size_t device_given_ = 0;  // How many of those the caller has.
 
   bool is_judging_ = false;  // Whether the device's reply may yet be handed off.
-  std::size_t stages_judged_ = 0;
-  float probe_score_ = 0;
+  bool has_judged_prompt_ = false;
+  bool has_judged_opening_ = false;
+  bool has_call_ = false;  // One that is held until it has been judged.
+  bool is_device_done_ = false;
   std::optional<float> confidence_;
   Reason reason_;
   bool must_hand_off_ = false;
   std::optional<CloudReply> cloud_;
   bool cloud_has_given_ = false;
   bool has_fallen_back_ = false;
+  std::optional<RequestBody> sent_;
 
   std::deque<Event> events_;
   std::optional<Error> failure_;

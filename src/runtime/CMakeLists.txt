@@ -1,5 +1,5 @@
 target_sources(sedum_core PRIVATE
-  accelerator_cache.cc adapters.cc batcher.cc benchmark.cc draft_head_run.cc executor.cc
+  accelerator_cache.cc adapters.cc background.cc batcher.cc benchmark.cc draft_head_run.cc executor.cc
   executor_description.cc executor_draft.cc
   attachment_encoder.cc attachment_processor.cc model.cc placement.cc prefix_cache.cc private_replies.cc
   session.cc session_file.cc)

@@ -158,6 +158,8 @@ struct ReplyOrigin {
   bool is_cloud = false;
   std::string cloud_model;
   bool is_private = false;
+  std::optional<std::string> sent;  // As in Route.
+  std::string reason;               // Why that was sent.
 };
 
 class EventSource {

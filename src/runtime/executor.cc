@@ -194,6 +194,7 @@ Status Executor::with_room_for(std::size_t bytes, const std::function<Status()>&
 }
 
 Result<SharedReservation> Executor::reserve_for_reply() {
+  BackgroundTask::note_activity();
   const bool is_first = replies_++ == 0;
   const auto end_reply = [this](Reservation* room) {
     delete room;
@@ -268,6 +269,7 @@ Status Executor::run_on(Backend& backend, std::span<const Step> steps) {
 }
 
 Status Executor::run(Step step) {
+  BackgroundTask::note_activity();
   step.control.pause = &pause_;
   if (step.control.cancelled == nullptr) step.control.cancelled = CancellationScope::current();
   if (!step.input.sequences.empty() && !step.state->is_on_device())

@@ -18,6 +18,7 @@
 #include "platform/thread_pool.h"
 #include "runtime/adapters.h"
 #include "runtime/attachment_encoder.h"
+#include "runtime/background.h"
 #include "runtime/batcher.h"
 #include "runtime/dispensable.h"
 #include "runtime/fair_lock.h"
@@ -80,6 +81,7 @@ class Executor {
   Status set_draft(std::shared_ptr<Executor> draft);
   std::shared_ptr<Executor> draft() const;
   Dispensable::List& drafters() { return drafters_; }
+  BackgroundTasks& background_tasks() { return background_tasks_; }
   // Only for a model that takes images.
   AttachmentEncoder& attachment_encoder() { return attachment_encoder_; }
   const AttachmentEncoder& attachment_encoder() const { return attachment_encoder_; }
@@ -176,8 +178,9 @@ class Executor {
   std::atomic<std::size_t> replies_ = 0;
   std::atomic<bool> is_placed_ = false;
   std::atomic<bool> must_shed_ = false;
-  // It comes last, since until it is destroyed other threads may call shed().
+  // It comes after those, since until it is destroyed other threads may call shed().
   std::unique_ptr<MemoryBudget::Client> budget_;
+  BackgroundTasks background_tasks_;  // Last, since they run steps.
 };
 
 }  // namespace sedum

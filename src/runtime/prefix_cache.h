@@ -18,7 +18,7 @@ struct Snapshot {
   std::vector<Token> tokens;
   std::shared_ptr<const State> state;
   bool long_rope;
-  const void* owner;  // A session, or null for a system prompt, which outlives its session.
+  const void* owner;  // Null for one of the app's system prompts, which outlives its session.
   CacheScope scope;
 };
 

@@ -21,6 +21,8 @@ struct Route {
   std::string code = "no_cloud";
   std::optional<std::string> model;  // The cloud's, for a chat reply that it served.
   std::vector<std::string> omitted;  // Options of the request that the cloud would not take.
+  std::optional<std::string> id;     // By which the device's answer can be reported.
+  std::optional<std::string> sent;   // The body that left the device, if the request asked for it.
 };
 
 }  // namespace sedum

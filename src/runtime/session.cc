@@ -234,7 +234,7 @@ void Session::keep_snapshot(std::size_t length, Keeper keeper) {
       {{tokens_.begin(), tokens_.begin() + static_cast<std::ptrdiff_t>(length)},
        std::move(state),
        long_rope(),
-       own ? this : nullptr,
+       own ? this : system_prompts_owner_,
        scope_},
       own ? most_snapshots() : kSystemPrompts);
 }

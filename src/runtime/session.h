@@ -69,6 +69,9 @@ class Session {
   // Keeps a snapshot of the first `length` tokens, if the state can go back to them.
   enum class Keeper { kSession, kModel };
   void keep_snapshot(std::size_t length, Keeper keeper);
+  // From now on its system prompts push out none of the app's. They belong to `owner`, who must
+  // forget them.
+  void lend_system_prompts_to(const void* owner) { system_prompts_owner_ = owner; }
   // The memory that it would add in growing to this length, and a refusal if that would not fit.
   std::uint64_t growth_to(std::size_t length) const;
   Status check_room_for(std::size_t length) const;
@@ -111,6 +114,7 @@ class Session {
   CacheScope scope_;
   // False while it holds only what the app fed or restored, which the next request may use.
   bool has_cache_key_ = false;
+  const void* system_prompts_owner_ = nullptr;
   PrivateReplies private_replies_;
   std::size_t computed_ = 0;
   std::atomic<std::size_t> length_ = 0;

@@ -41,6 +41,7 @@ class OutputStream {
   void finish(std::vector<Piece>& out);
   // Whether a stop string was met. Anything pushed after that is dropped.
   bool stopped() const { return phase_ == Phase::kStopped; }
+  bool is_reasoning() const { return phase_ == Phase::kAfterOpen || phase_ == Phase::kReasoning; }
   const std::string& stop_string() const { return stop_string_; }
 
  private:

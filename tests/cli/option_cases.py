@@ -170,6 +170,8 @@ RUN_CASES = {
     "--route": Case("local", stops_saying("from afar"), HANDED_OFF),
     "--no-redact": Case("", says("ann@example.com"), PERSONAL),
     "--calibration": Case("DOUBTS", says("from afar"), f"{RUN} --cloud-url CLOUD", "TRUSTS"),
+    "--confidence": Case("", says("no cloud is configured"), "MODEL hi --max-tokens 2"),
+    "--no-background-fit": Case("", says("is off"), "MODEL hi --max-tokens 2 --confidence"),
     "--private": Case("", stops_saying("from afar"), HANDED_OFF),
     "--share-passages": Case("", says("from afar"), f"{GROUNDED} --route cloud --cloud-url CLOUD"),
 }
@@ -212,6 +214,11 @@ def waits_for_ping(server):
         connection.close()
 
 
+def status_after_a_reply(server):
+    server.ask(chat(max_tokens=1))
+    return server.ask(None, "/api/status", method="GET").body.decode()
+
+
 SERVED = "MODEL --calibration DOUBTS"
 SERVE_CASES = {
     **model_options(USUAL["serve"]),
@@ -243,6 +250,10 @@ SERVE_CASES = {
         probe=asks(chat("ann@example.com")),
     ),
     "--calibration": Case("DOUBTS", says("from afar"), "MODEL --cloud-url CLOUD", "TRUSTS", asks()),
+    "--confidence": Case("", says('"ready"'), "MODEL", probe=status_after_a_reply),
+    "--no-background-fit": Case(
+        "", says("is off"), "MODEL --confidence", probe=status_after_a_reply
+    ),
     "--cloud-speech-model": Case(
         "ears",
         says("ears"),
@@ -288,6 +299,11 @@ CASES = {
             "32000",
             lambda given, plain: given.output != plain.output,
             "WHISPER - --cloud-url CLOUD --route cloud --no-redact --no-partials --json",
+        ),
+        "--pause": Case(
+            "0.1",
+            lambda given, plain: given.output != plain.output,
+            "WHISPER - --no-partials --json",
         ),
         "--no-partials": Case("", stops_saying('"final":false'), "WHISPER - --json", is_live=True),
         "--quiet": Case("", stops_saying("\x1b[K"), on_terminal=True),

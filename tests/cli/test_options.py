@@ -70,6 +70,7 @@ def write_adapter(folder):
 
 def write_calibration(fitted_path, path, odds):
     calibration = json.loads(fitted_path.read_text())
+    calibration["probes"] = []
     calibration["odds"] = {stage: {"bias": odds} for stage in calibration["odds"]}
     path.write_text(json.dumps(calibration))
     return path
@@ -153,6 +154,11 @@ def wait_until_idle(process):
     wait_until(lambda: all(is_idle() for _ in range(5)))
 
 
+def with_a_pause(samples):
+    """Of 0.3 s, after the first second."""
+    return samples[:32000] + bytes(9600) + samples[32000:]
+
+
 def run_command(sedum, arguments, stdin, case):
     on_terminal = case.on_terminal
     reader, writer = pty.openpty() if on_terminal else (None, subprocess.PIPE)
@@ -210,7 +216,10 @@ def run(sedum, files, results, tmp_path):
             if command == "serve":
                 output, notes = run_server(sedum, arguments, case.probe, files)
             else:
-                stdin = {"listen": files["SOUND"].read_bytes()[44:], "tokenize": b"hi"}
+                stdin = {
+                    "listen": with_a_pause(files["SOUND"].read_bytes()[44:]),
+                    "tokenize": b"hi",
+                }
                 output, notes = run_command(sedum, arguments, stdin.get(command), case)
         sent = " ".join(cloud.paths) + b"".join(cloud.bodies).decode(errors="replace")
         written = {

@@ -187,14 +187,16 @@ def index_results(folder):
     }
 
 
-def calibration_results(folder):
+def calibration_results(folder, max_tokens=10):
     """The router is left to find the calibration in the store."""
     model = Model(folder / "models" / "int4.sedum", "cpu", threads=1)
     router = Router(folder / "store", ANSWER).prepare(model)
     routes = []
     for prompt in PROMPTS:
         messages = [{"role": "user", "content": prompt}]
-        reply = router.start(Session(model), messages=messages, temperature=0, max_tokens=10)
+        reply = router.start(
+            Session(model), messages=messages, temperature=0, max_tokens=max_tokens
+        )
         route = reply.events()[-1][1]["route"]
         routes.append({key: route[key] for key in ("served_by", "code", "confidence")})
     return routes

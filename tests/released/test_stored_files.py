@@ -146,6 +146,14 @@ def test_an_index_can_be_changed_and_then_holds_no_removed_word(own_copy, record
 def test_a_calibration_gives_the_same_confidences_and_decisions(own_copy, recorded, scalar):
     expected = recorded["calibration"]
     assert {route["served_by"] for route in expected} == {"device", "cloud"}
-    assert samples.calibration_results(own_copy) == [
+    codes = [route["code"] for route in samples.calibration_results(own_copy)]
+    assert codes == [route["code"] for route in expected]
+
+    # The recorded confidences are those of the opening, and a reply's is now that of its whole.
+    (path,) = own_copy.glob("store/calibrations/*.json")
+    file = json.loads(path.read_text())
+    file["odds"]["whole"] = file["odds"]["opening"]
+    path.write_text(json.dumps(file))
+    assert samples.calibration_results(own_copy, max_tokens=8) == [
         route | {"confidence": pytest.approx(route["confidence"], abs=0.02)} for route in expected
     ]

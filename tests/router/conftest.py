@@ -44,7 +44,9 @@ def calibration(fitted, tmp_path):
     """Writes one whose stages give these log-odds, or weigh these features."""
 
     def write(**stages):
-        file = json.loads(fitted.read_text())
+        file = json.loads(fitted.read_text()) | {"opening_tokens": 8}
+        unused = file["probes"][0] | {"reads": "call", "odds": {}}
+        file["probes"] = [unused]  # Calls are checked only if a probe reads the result.
         for stage in file["odds"]:
             odds = stages.get(stage, NEVER)
             file["odds"][stage] = odds if isinstance(odds, dict) else {"bias": odds}

@@ -1,7 +1,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "router/examples.h"
+#include "router/exercises.h"
+#include "router/grading.h"
 #include "router/metrics.h"
 #include "router/regression.h"
 #include "support/testing.h"
@@ -12,7 +13,7 @@ namespace {
 
 bool grades(const std::string& prompt, const Json& answer, std::string_view reply) {
   return is_right(must(read_examples(dump_json({{"prompt", prompt}, {"answer", answer}})))[0],
-                  reply);
+                  {.text = std::string(reply)});
 }
 
 TEST(Grading, TakesTheFirstOptionThatAReplyPicks) {
@@ -36,6 +37,44 @@ TEST(Grading, TakesTheLastNumberAndAnyWords) {
   EXPECT_TRUE(grades("?", Json::array({"Paris", "the Côte d'Azur"}), "It is on COTE D’AZUR."));
   EXPECT_FALSE(grades("?", "red", "It is coloured"));
   EXPECT_TRUE(grades("?", "北京", "首都是北京。"));
+}
+
+TEST(Grading, TakesCallsInAnyOrderAndNoOthers) {
+  const Example example = must(read_example(Json::parse(R"({"prompt": "?", "calls": [
+      {"name": "dim"}, {"name": "dim", "arguments": {"room": ["hall", "lobby"], "level": "5"}}]})")));
+  const Answer::Call hall{.name = "dim", .arguments = R"({"room": "The Hall", "level": 5.0})"};
+  const Answer::Call other{.name = "dim", .arguments = R"({"room": "hall", "level": 50})"};
+  EXPECT_TRUE(is_right(example, {.calls = {hall, other}}));
+  EXPECT_TRUE(is_right(example, {.calls = {other, hall}}));
+  EXPECT_FALSE(is_right(example, {.calls = {other, other}}));
+  EXPECT_FALSE(is_right(example, {.calls = {hall}}));
+  EXPECT_FALSE(is_right(example, {.calls = {hall, other, other}}));
+  const Example none = must(read_example({{"prompt", "Thanks!"}, {"calls", Json::array()}}));
+  EXPECT_TRUE(is_right(none, {.text = "You are welcome."}));
+  EXPECT_FALSE(is_right(none, {.calls = {hall}}));
+  EXPECT_FALSE(is_right(none, {}));
+}
+
+TEST(Grading, NeedsAllThatIsIncludedAndNothingExcluded) {
+  const Example example = must(read_example(
+      {{"prompt", "?"}, {"includes", Json::array({"cat|kitten", "sat"})}, {"excludes", "dog"}}));
+  EXPECT_TRUE(is_right(example, {.text = "A kitten sat by the dogma."}));
+  EXPECT_FALSE(is_right(example, {.text = "A kitten stood."}));
+  EXPECT_FALSE(is_right(example, {.text = "The cat sat by the Dog."}));
+}
+
+TEST(Exercises, AreThousandsAndEachIsFilledIn) {
+  const std::vector<Example> exercises = must(graded_exercises());
+  EXPECT_GT(exercises.size(), 2500);
+  EXPECT_LE(exercises.size() + must(labelled_requests()).size(), kMostBuiltInExamples);
+  for (const Example& each : exercises) {
+    std::string all = each.question + (each.calls ? dump_json(*each.calls) : "");
+    for (const std::string& answer : each.answers) all += answer;
+    EXPECT_EQ(all.find("{{"), std::string::npos) << all;
+    EXPECT_FALSE(is_right(each, {})) << all;
+    if (each.answers.empty() || !each.includes.empty()) continue;
+    EXPECT_TRUE(is_right(each, {.text = each.answers[0]})) << all;
+  }
 }
 
 TEST(Metrics, AgreeWithCountingByHand) {
@@ -62,6 +101,16 @@ TEST(Regression, RecoversTheOddsThatMadeItsLabels) {
   EXPECT_NEAR(odds(std::vector<float>{60, 1, 7}), 1, 0.25);
 }
 
+TEST(Regression, CorrectsOffsetsThatAreConfidentAndWrong) {
+  const Rows rows(1000, {0.0F});
+  std::vector<bool> labels(rows.size());
+  std::fill_n(labels.begin(), 300, true);
+  for (const float offset : {-12.0F, -4.0F, 0.0F, 3.0F, 12.0F}) {
+    const Linear odds = fit_odds(rows, labels, std::vector(rows.size(), offset));
+    EXPECT_NEAR(probability_of(offset + odds(rows[0])), 0.3, 0.02) << offset;
+  }
+}
+
 TEST(Regression, LeftOutScoresShowNoSkillWhereThereIsNone) {
   std::mt19937 random = seeded(4);
   std::normal_distribution<float> normal;
@@ -72,7 +121,8 @@ TEST(Regression, LeftOutScoresShowNoSkillWhereThereIsNone) {
       labels.push_back(random() % 2 == 0);
       for (float& value : row) value = 5 + normal(random) + (labels.back() ? signal : 0);
     }
-    const Probe probe = fit_probe(rows, labels);
+    const std::vector<double> targets(labels.begin(), labels.end());
+    const Ridge probe = must(fit_ridge(rows, {&targets, 1}))[0];
     std::vector<Outcome> left_out;
     std::vector<Outcome> seen;
     for (std::size_t row = 0; row < rows.size(); ++row) {

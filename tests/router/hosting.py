@@ -58,7 +58,12 @@ class PrepareOptions(ctypes.Structure):
         ("calibration", String),
         ("progress", c_void_p),
         ("context", c_void_p),
+        ("flags", ctypes.c_uint32),
     ]
+
+
+NO_CLOUD = 4
+NO_BACKGROUND = 1
 
 
 def event(delta=None, finish=None, **rest):
@@ -140,8 +145,8 @@ class Router(library.Handle):
         given = library.options(RouterOptions, **texts, **self.callbacks, **numbers)
         self.handle = library.create("router_create", given)
 
-    def prepare(self, model, path=""):
-        given = library.options(PrepareOptions, calibration=string(path))
+    def prepare(self, model, path="", flags=NO_BACKGROUND):
+        given = library.options(PrepareOptions, calibration=string(path), flags=flags)
         library.call("router_prepare", self.handle, model.handle, given)
         return self
 
@@ -150,6 +155,12 @@ class Router(library.Handle):
         reply = library.Reply(library.create("router_generate", *given))
         reply.callbacks = self.callbacks
         return reply
+
+    def report(self, reply_id, is_right):
+        library.call("router_report", self.handle, string(reply_id), c_int32(is_right))
+
+    def refit(self, model):
+        return json.loads(library.fetch("router_refit", self.handle, model.handle, None))
 
     def set_online(self, online):
         invoke("router_set_online", None, self.handle, c_int32(online))

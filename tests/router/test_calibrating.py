@@ -20,25 +20,34 @@ def route_of(router, model, prompt, **keys):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_the_probe_reads_transformers_hidden_states(sedum_binary, family, examples, tmp_path):
+def test_the_probes_read_transformers_hidden_states(sedum_binary, family, examples, tmp_path):
     reference = write_checkpoint(tmp_path, **FAMILIES[family])
     path = library.convert(tmp_path, tmp_path / "model.sedum", quant="f32")
     fitted = tmp_path / "fitted.json"
     options = ["--data", examples, "--max-tokens", "1", "-o", fitted]
     subprocess.run([sedum_binary, "calibrate", path, *options], check=True, capture_output=True)
     file = json.loads(fitted.read_text())
-    weights = np.random.default_rng(0).normal(0, 0.05, len(file["probe"]["weights"]))
-    file["probe"] = {"bias": 0, "weights": weights.tolist()}
-    file["odds"] = {stage: {"bias": 0, "probe": 1} for stage in file["odds"]}
+    weights = np.random.default_rng(0).normal(0, 0.05, (2, len(file["probes"][0]["weights"])))
+    file["probes"] = [
+        {"reads": reads, "bias": 0, "weights": own.tolist(), "odds": {"whole": 1}}
+        for reads, own in zip(("prompt", "whole"), weights, strict=True)
+    ]
+    file["odds"] = {stage: {"bias": 0} for stage in file["odds"]}
     fitted.write_text(json.dumps(file))
 
+    request = {"messages": HELLO, "max_tokens": 5, "temperature": 0, "ignore_eos": True}
+    model = library.Model(path)
+    events = library.Session(model).start(**request, logprobs=True).events()
+    chosen = [data["id"] for kind, data in events if kind == library.LOGPROBS]
     states = []
     for layer in reference.model.layers:
-        layer.register_forward_hook(lambda _, __, output: states.append(output[0, -1].numpy()))
+        layer.register_forward_hook(lambda _, __, output: states.append(output[0, -5:].numpy()))
     with torch.no_grad():
-        reference(torch.tensor([library.Model(path).render(messages=HELLO)["tokens"]]))
+        reference(torch.tensor([model.render(messages=HELLO)["tokens"] + chosen[:-1]]))
     taps = [states[(len(states) * quarters - 1) // 4] for quarters in (2, 3, 4)]
-    score = weights @ np.concatenate([tap / np.sqrt(np.mean(tap**2)) for tap in taps])
+    taps = np.array([tap / np.sqrt(np.mean(tap**2, axis=1, keepdims=True)) for tap in taps])
+    whole = np.concatenate([taps[1].mean(axis=0), *taps[1:, -1]])
+    score = weights[0] @ taps[:, 0].ravel() + weights[1] @ whole
 
     for backend in ("cpu", "reference"):
         model = library.Model(path, backend)
@@ -46,7 +55,7 @@ def test_the_probe_reads_transformers_hidden_states(sedum_binary, family, exampl
         holder = library.Session(model)
 
         def confidence(session, router=router):
-            reply = router.start(session, messages=HELLO, max_tokens=1, route="local")
+            reply = router.start(session, **request)
             return reply.events()[-1][1]["route"]["confidence"]
 
         # All but the first have only the last token to compute, and may do that together.
@@ -106,7 +115,7 @@ def test_bad_examples_and_files_are_explained(
     assert (tmp_path / "data").read_text() == good
 
     for change, words in [
-        ({"version": 2}, "update Sedum"),
+        ({"version": 3}, "update Sedum"),
         ({"odds": 1}, "not a whole"),
         ({}, "another model"),
     ]:
@@ -115,13 +124,15 @@ def test_bad_examples_and_files_are_explained(
             Router(tmp_path).prepare(library.Model(endless_model), tmp_path / "other")
 
 
-def test_the_default_probe_sorts_fresh_requests_on_smollm2(smol_model, tmp_path):
+def test_the_provisional_probe_sorts_fresh_requests_on_smollm2(smol_model, tmp_path):
     """The requests are model-written, by a writer that never saw the built-in ones."""
     fresh = json.loads((Path(__file__).parent / "fresh_requests.json").read_text())
-    built_in = (library.ROOT / "src/router/requests.json").read_text().lower()
+    built_in = "".join(
+        path.read_text().lower() for path in (library.ROOT / "src/router/exercises").iterdir()
+    )
     model = library.Model(smol_model)
     Router(tmp_path).prepare(model)
-    (kept,) = (tmp_path / "calibrations").iterdir()
+    (kept,) = (tmp_path / "calibrations").glob("*.json")
     written = kept.stat().st_mtime_ns
     router = Router(tmp_path, ANSWER).prepare(model)
     assert kept.stat().st_mtime_ns == written

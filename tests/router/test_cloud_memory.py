@@ -58,5 +58,5 @@ def test_fitting_is_refused_before_it_starts_if_it_would_not_fit(sedum, tiny_mod
     (tmp_path / "examples").write_text("\n".join(lines))
     options = ("--data", tmp_path / "examples", "--max-tokens", 1, "--memory", "60MiB")
     least = re.search(r"would do is (\d+) MiB", sedum.fails("calibrate", tiny_model, *options))[1]
-    # Two triangles of doubles, for the 3,500 that are fitted to.
-    assert int(least) * MEBIBYTE > 3500**2 * 8
+    # A triangle of doubles, for the 3,500 that are fitted to.
+    assert int(least) * MEBIBYTE > 3500**2 * 8 / 2

@@ -60,7 +60,7 @@ def test_only_the_first_tokens_are_held(routed, model):
 
 def test_confidence_is_the_models_own(routed, model):
     """Here the log-odds are the mean surprise, of which log-probabilities give a second view."""
-    router = routed(odds={"opening": {"bias": -30, "mean_surprise": 10}})
+    router = routed(odds={"whole": {"bias": -30, "mean_surprise": 10}})
     request = REQUEST | {"top_logprobs": 16, "route": "local"}
     *events, (_, done) = router.start(library.Session(model), **request).events()
     surprises = []
@@ -68,7 +68,7 @@ def test_confidence_is_the_models_own(routed, model):
         if kind == library.LOGPROBS:
             chances = [np.exp(rival["logprob"]) for rival in data["top_logprobs"]]
             surprises.append(np.log(sum(chances) / chances[0]))
-    odds = 10 * np.mean(surprises[:8]) - 30
+    odds = 10 * np.mean(surprises) - 30
     assert 1 - done["route"]["confidence"] == pytest.approx(1 / (1 + np.exp(-odds)), rel=0.02)
 
 
@@ -138,7 +138,7 @@ def test_an_unfinished_call_is_handed_off(routed, ask):
     keys = {"tools": TOOLS, "tool_choice": "required", "max_tokens": 80}
     router = routed(hosting.calls(("send", {"to": "a" * 99})) + END, odds={})
     assert ask(router, **keys, restart=True)[1:] == ("cloud", "invalid_call")
-    assert ask(routed(odds={}), **keys)[1] == "device"
+    assert ask(router, **keys) == ([""], "cloud", "invalid_call")
 
 
 def test_consent_sees_what_would_be_sent(routed, ask, own):

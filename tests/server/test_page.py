@@ -240,6 +240,7 @@ def test_settings_are_sent_only_when_they_are_set(scripted):
         "stream_options": {"include_usage": True},
         "truncation": "auto",
         "restart": True,
+        "show_sent": True,
         "private": False,
     }
     assert (configured["temperature"], configured["max_tokens"]) == (0, 5)

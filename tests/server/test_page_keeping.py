@@ -96,6 +96,38 @@ def test_a_private_message_never_reaches_the_cloud(page):
     assert SECRET not in "".join(Cloud.bodies)
 
 
+def test_the_ledger_shows_what_left_and_what_stayed(page):
+    page.configure(max_tokens=8)
+    page.send("Write to <b>ann@example.com</b>")
+    page.see(f"{LAST}[data-state=finished] .route", "Cloud: echo")
+    page.click("#private")
+    page.send(SECRET)
+    page.see(f"{LAST}[data-state=finished] .route", "On this device")
+    page.reload()
+    page.click("#open-ledger")
+    page.click("#ledger summary")
+    left, stayed = page.texts("#ledger li")
+    assert "Left The request asked for the cloud." in left
+    assert "Stayed The conversation is private." in stayed
+    readable, whole = page.texts("#ledger pre")
+    assert readable == "user: Write to <b>[EMAIL_1]</b>" and [whole] == Cloud.bodies
+
+
+def test_the_ledger_owns_up_to_dictation_and_to_an_attempt_that_was_stopped(scripted):
+    script = """const done = arguments[0];
+        import("./composer.js").then((composer) =>
+          done(composer.appendTranscript({text: "Hi", isPrivate: false, hasLeft: true})))"""
+    scripted.driver.execute_async_script(script)
+    scripted.send("!")
+    scripted.click("#stop")
+    scripted.wait_for_reply("stopped")
+    scripted.click(".regenerate")
+    scripted.reply("Hello")
+    scripted.click("#open-ledger")
+    (entry,) = scripted.texts("#ledger li")
+    assert "Sound left" in entry and "An earlier attempt" in entry
+
+
 def test_messages_carry_the_mark_and_each_chat_has_its_own_cache_key(scripted):
     scripted.send("Public")
     scripted.reply("One")

@@ -1,6 +1,7 @@
 """Which model and which side serve a request, and what the response says of that."""
 
 import itertools
+import shutil
 
 import pytest
 from server.client import chat, events_in, refusal
@@ -118,3 +119,42 @@ def test_a_stream_says_who_serves_it_before_its_text(routed):
     chunks = chunks_of(server, restart=True)
     (restart,) = (at for at, each in enumerate(chunks) if "restart" in each["choices"][0]["delta"])
     assert (routes_in(chunks[:restart]), routes_in(chunks[restart + 1 :])) == (device, cloud)
+
+
+def test_a_server_answers_before_its_router_is_ready(serve, tiny_model, mock_cloud):
+    """Under a ceiling, nothing is fitted until a request must be judged."""
+    server = serve(tiny_model, "--cloud-url", mock_cloud.url, "--memory", "1G")
+
+    def calibrations():
+        return server.ask(None, "/api/status", method="GET").json["calibrations"]
+
+    assert side_of(server, SHORT | {"private": True}) == "device" and calibrations() == []
+    assert server.ask(SHORT).json["route"]["confidence"] is None
+    assert [each["ready"] for each in calibrations()] == [False]
+
+
+def test_with_no_cloud_nothing_is_fitted_while_a_request_waits(serve, tiny_model, tmp_path):
+    server = serve(tiny_model, "--confidence", "--no-background-fit")
+    route = server.ask(SHORT).json["route"]
+    assert (route["code"], route["confidence"]) == ("no_cloud", None)
+    assert not list(tmp_path.rglob("calibrations"))
+
+
+def test_a_bad_calibration_beside_a_model_stops_the_server(sedum, tiny_model, tmp_path):
+    copy = shutil.copy(tiny_model, tmp_path / "copy.sedum")
+    (tmp_path / "copy.sedum.calibration.json").write_text("{")
+    assert "copy.sedum.calibration.json" in sedum.fails("serve", copy, "--confidence", "--port", 0)
+
+
+def test_answers_can_be_reported_and_the_router_refitted(serve, tiny_model, calibration):
+    server = serve(tiny_model, "--calibration", calibration(whole=0))
+    for index in range(12):
+        route = server.ask(chat(f"{index} " + "z" * 9 * (index % 2), max_tokens=4)).json["route"]
+        report = {"id": route["id"], "right": index % 2 == 0}
+        assert server.ask(report, "/v1/router/reports").json == report
+    assert route["confidence"] == 0.5
+    assert server.ask({"model": "tiny"}, "/v1/router/refit").json == {"reports": 12}
+    assert server.ask(chat("1 zzzzzzzzz", max_tokens=4)).json["route"]["confidence"] < 0.5
+    refusal(server.ask({"id": "none", "right": True}, "/v1/router/reports"), 404)
+    assert refusal(server.ask({"id": route["id"]}, "/v1/router/reports"), 400)["param"] == "right"
+    refusal(serve(tiny_model).ask(report, "/v1/router/reports"), 400)

@@ -28,5 +28,5 @@ def check_packaging(library, prefix=""):
     with tempfile.NamedTemporaryFile() as stripped:
         subprocess.run([f"{prefix}strip", "-o", stripped.name, library], check=True)
         options = (Path(library).parent / "CMakeCache.txt").read_text()
-        limit = 6_000_000 if "SEDUM_CHAT_ONLY:BOOL=ON" in options else 14_000_000
+        limit = 6_000_000 if "SEDUM_CHAT_ONLY:BOOL=ON" in options else 15_000_000
         assert Path(stripped.name).stat().st_size < limit

@@ -73,9 +73,33 @@ void print_report(const CalibrationReport& report) {
   print(chart_of(report.curve));
 }
 
+void note_written(const std::string& path, const CalibrateCommand& options) {
+  const char* in_store =
+      options.data_paths.empty()
+          ? "Routing uses it for this model, unless that has another calibration."
+          : "Routing uses it for this model from now on.";
+  const char* advice = options.destination.empty() ? in_store
+                       : path.ends_with(".sedum")  ? "Use it in place of the model."
+                                                   : "Use it with --calibration.";
+  print_note(escape_controls(fmt::format("Wrote {}. {}\n", path, advice)));
+}
+
+void calibrate_by_default(const CalibrateCommand& options) {
+  const LoadedModel loaded = load_model(options.model);
+  Json result;
+  with_progress([&](const ProgressCallback& progress) {
+    result = Json::parse(
+        sedum::calibrate(loaded.model, {},
+                         {.path = options.destination, .progress = progress, .is_built_in = true}));
+  });
+  if (options.json) print_json(result);
+  note_written(result["path"], options);
+}
+
 }  // namespace
 
 void calibrate(const CalibrateCommand& options) {
+  if (options.data_paths.empty()) return calibrate_by_default(options);
   const std::string examples = read_examples(options.data_paths);
   const LoadedModel loaded = load_model(options.model);
   WithJson<CalibrationReport> report;
@@ -97,10 +121,7 @@ void calibrate(const CalibrateCommand& options) {
     print_note(fmt::format(
         "No threshold reaches that error rate. This one gives the least, {:.3f}.\n", error_rate));
   }
-  print_note(escape_controls(fmt::format("Wrote {}. {}\n", report.path,
-                                         options.destination.empty()
-                                             ? "Routing uses it for this model from now on."
-                                             : "Use it with --calibration.")));
+  note_written(report.path, options);
 }
 
 }  // namespace sedum::cli

@@ -77,11 +77,19 @@ Responder::Responder(const RunOptions& options, Conversation& conversation)
   if (!options.sound_paths.empty()) require_hearing();
   const bool may_hand_off = !conversation_.must_stay_on_device() && !options.adapter_folder &&
                             (options.cloud.route.empty() || options.cloud.route == "auto");
-  if (router_ && may_hand_off) prepare_router(*router_, loaded_.model, options.cloud);
+  const bool wants_confidence = options.cloud.wants_confidence || options.cloud.url.empty();
+  if (!router_ || !(may_hand_off || wants_confidence)) return;
+  prepare_router(*router_, loaded_.model, options.cloud);
+  const CalibrationState state = parse<RouterInfo>(router_->describe()).calibrations.at(0);
+  if (options.quiet || state.ready) return;
+  print_faint_note(fmt::format("[no confidence yet: {}; `sedum calibrate MODEL` does it now]\n",
+                               state.problem.value_or("the model is calibrated while it is idle")));
 }
 
 void Responder::require_vision() const {
-  if (loaded_.info.takes_images || (router_ && !conversation_.must_stay_on_device())) return;
+  if (loaded_.info.takes_images ||
+      (!options_.cloud.url.empty() && !conversation_.must_stay_on_device()))
+    return;
   throw Failure("{} takes no images; choose a vision model from `sedum models`",
                 options_.model.name);
 }

@@ -57,6 +57,18 @@ std::vector<server::NamedAdapter> name_adapters(const ServeOptions& options) {
   return adapters;
 }
 
+// A file that will not do is better refused now than at the first request. If there is none, the
+// fitting is cancelled, and left until the server listens.
+void check_calibration(const Router& router, const Model& model, const ServeOptions& options) {
+  try {
+    router.prepare_with(model, {.calibration = options.cloud.calibration_path,
+                                .progress = [](const auto&) { return false; },
+                                .fits_in_background = false});
+  } catch (const Exception& error) {
+    if (error.kind() != SEDUM_ERROR_CANCELLED) throw;
+  }
+}
+
 server::NamedModel load_named(const std::string& name, const ServeOptions& options,
                               const std::optional<Router>& router) {
   ModelChoice choice = options.model;
@@ -66,8 +78,7 @@ server::NamedModel load_named(const std::string& name, const ServeOptions& optio
     throw Failure("{} is a draft head; give it as --draft, beside its model", without_query(name));
   for (const std::string& folder : options.adapter_folders)
     loaded.model.add_adapter(id_of(folder), folder);
-  // A model that cannot chat is only ever given raw prompts, which stay on the device.
-  if (router && loaded.info.has_chat_template) prepare_router(*router, loaded.model, options.cloud);
+  if (router && loaded.info.has_chat_template) check_calibration(*router, loaded.model, options);
   return {id_of(name), loaded.path, loaded.model.describe(), loaded.model, loaded.draft_path};
 }
 
@@ -116,6 +127,8 @@ void serve(const ServeOptions& options) {
     throw UsageError("--draft needs exactly one MODEL");
   settings.adapters = name_adapters(options);
   settings.router = make_router(options.cloud);
+  settings.has_cloud = !options.cloud.url.empty();
+  settings.fits_in_background = !options.cloud.no_background_fit;
   settings.transport = network_transport();
   settings.route = options.cloud.route;
   settings.calibration_path = options.cloud.calibration_path;

@@ -19,7 +19,8 @@ import { watched } from "./watchdog.js";
  * @typedef {{host: string, model: string, redacts: boolean, used_tokens: number,
  *   budget_tokens: number, obstacle: string | null}} Cloud
  * @typedef {{served_by: "device" | "cloud", model?: string, confidence?: number | null,
- *   reason?: string, code?: string}} Route A reply's first chunk has only the first two.
+ *   reason?: string, code?: string, sent?: string}} Route A reply's first chunk has only the first
+ *   two, and `sent` with its `reason`.
  * @typedef {{text: string, untranscribed?: {start: number, end: number}[],
  *   route: {served_by: "device" | "cloud" | "both", reason: string}}} Transcript
  *

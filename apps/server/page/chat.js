@@ -18,6 +18,7 @@ import { deleteUnused } from "./encrypted.js";
 import { turnView } from "./exchange.js";
 import { bytes, statistic } from "./format.js";
 import * as history from "./history.js";
+import { showLedgerButton } from "./ledger.js";
 import { acceptsImages, chatModel, chooseChatModel, onModelChange } from "./picker.js";
 import { isStreaming, stopReply, streamReply } from "./reply.js";
 import { keepScrollPosition, scrollToEnd } from "./scroll.js";
@@ -66,19 +67,22 @@ function showControls() {
   sendButton.disabled = !chatModel() || !composer.isReady();
   sendButton.hidden = isStreaming();
   stopButton.hidden = !isStreaming();
+  showLedgerButton();
 }
 
 /**
- * @param {import("./conversation.js").Message & {isPrivate?: boolean}} message
+ * @param {import("./conversation.js").Message & Partial<import("./composer.js").Draft>} message
  * @param {{replaced?: Turn, mustDiffer?: boolean}} options `replaced` is the last turn, if this is
  *   a new version of it.
  */
 async function ask(message, { replaced, mustDiffer = false } = {}) {
   if (isStreaming() || !chatModel()) return;
   const conversation = history.openConversation();
+  /** @type {Turn} */
   const turn = replaced ?? { versions: [], chosen: 0, isPrivate: false };
   turn.isPrivate =
     Boolean(message.isPrivate) || composer.privateIsTicked() || isPrivate(conversation);
+  if (message.wasDictatedInCloud) turn.wasDictatedInCloud = true;
   const exchange = addVersion(turn, message, chatModel());
   if (!acceptsImages()) {
     const earlier = conversation.turns.filter((other) => other !== turn).map(chosenVersion);

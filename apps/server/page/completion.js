@@ -45,6 +45,7 @@ export function chatRequest({ cacheKey, turns }, options) {
     temperature,
     max_tokens: maxTokens,
     restart: true,
+    show_sent: true,
     private: turns.some((turn) => turn.isPrivate),
     prompt_cache_key: cacheKey,
   };

@@ -13,7 +13,10 @@ import { randomId } from "./encrypted.js";
 import { holdInTab, restorePictures, saveStateWithPictures } from "./images.js";
 import { loadState, saveState } from "./storage.js";
 
-/** @typedef {import("./conversation.js").Message & {isPrivate: boolean}} Draft */
+/**
+ * @typedef {import("./conversation.js").Message &
+ *   {isPrivate: boolean, wasDictatedInCloud?: boolean}} Draft
+ */
 
 /** @type {Draft} */
 const EMPTY = { prompt: "", pictures: [], isPrivate: false };
@@ -23,17 +26,20 @@ const privateCheckbox = find("private", HTMLInputElement);
 
 // Once the draft has text from a private recording or message, it is private until it is emptied.
 let holdsPrivateContent = false;
+let wasDictatedInCloud = false;
 /** @type {Draft | null} The draft that was being written when an edit began. */
 let putAside = null;
 let onChange = () => {};
 
 /** @returns {Draft} */
 function currentDraft() {
-  return { prompt: prompt.value, pictures: attachedPictures(), isPrivate: holdsPrivateContent };
+  const pictures = attachedPictures();
+  return { prompt: prompt.value, pictures, isPrivate: holdsPrivateContent, wasDictatedInCloud };
 }
 
 function changed() {
-  if (isEmpty()) holdsPrivateContent = false;
+  holdsPrivateContent &&= !isEmpty();
+  wasDictatedInCloud &&= !isEmpty();
   saveStateWithPictures("composer", { draft: currentDraft(), putAside });
   find("editing", HTMLElement).hidden = !isEditing();
   onChange();
@@ -45,6 +51,7 @@ function changed() {
 function setDraft(draft) {
   prompt.value = draft.prompt;
   holdsPrivateContent = draft.isPrivate;
+  wasDictatedInCloud = Boolean(draft.wasDictatedInCloud);
   setPictures(draft.pictures);
 }
 
@@ -103,13 +110,15 @@ export function detachEdit() {
     prompt: drafts.flatMap((draft) => draft.prompt || []).join("\n\n"),
     pictures: drafts.flatMap((draft) => draft.pictures),
     isPrivate: drafts.some((draft) => draft.isPrivate),
+    wasDictatedInCloud: drafts.some((draft) => draft.wasDictatedInCloud),
   });
 }
 
-/** @param {{text: string, isPrivate: boolean}} transcript */
-export function appendTranscript({ text, isPrivate }) {
+/** @param {{text: string, isPrivate: boolean, hasLeft: boolean}} transcript */
+export function appendTranscript({ text, isPrivate, hasLeft }) {
   prompt.value += /\S$/.test(prompt.value) ? ` ${text}` : text;
   holdsPrivateContent ||= isPrivate;
+  wasDictatedInCloud ||= hasLeft;
   changed();
   prompt.scrollTop = prompt.scrollHeight;
   focusPrompt();

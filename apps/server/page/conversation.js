@@ -47,6 +47,8 @@ import { randomId } from "./encrypted.js";
  * @property {number} chosen The version that the conversation goes on from.
  * @property {boolean} [hasAttempt] The last version is a retry that has not been chosen.
  * @property {boolean} isPrivate
+ * @property {boolean} [wasDictatedInCloud]
+ * @property {boolean} [hasUnknownAttempt] A version that was dropped as empty may have been sent.
  */
 
 const TITLE_CHARACTERS = 80;
@@ -80,6 +82,11 @@ export function isReplying({ turns }) {
 /** @param {Conversation} conversation */
 export function isPrivate({ turns }) {
   return turns.some((turn) => turn.isPrivate);
+}
+
+/** @param {Exchange} exchange */
+export function hasLeft({ route }) {
+  return Boolean(route?.sent) || route?.served_by === "cloud";
 }
 
 /** @param {Turn} turn */
@@ -118,8 +125,12 @@ export function addVersion(turn, { prompt, pictures }, model) {
   const isWorthKeeping = (other) =>
     other.content ||
     other.reasoning ||
+    other.route?.sent ||
     other.prompt !== prompt ||
     other.pictures.some(({ url }) => !pictures.some((picture) => picture.url === url));
+  if (turn.versions.some((other) => !isWorthKeeping(other) && !other.route)) {
+    turn.hasUnknownAttempt = true;
+  }
   turn.versions = [...turn.versions.filter(isWorthKeeping), exchange];
   turn.hasAttempt = Boolean(chosen?.content);
   turn.chosen = turn.versions.indexOf(turn.hasAttempt ? chosen : exchange);

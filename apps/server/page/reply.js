@@ -1,7 +1,7 @@
 // The one reply that may be streaming: asking for it, drawing it, and stopping it.
 
 import { receiveReply } from "./completion.js";
-import { endReply, repeatsEarlierVersion } from "./conversation.js";
+import { endReply, hasLeft, repeatsEarlierVersion } from "./conversation.js";
 import { saveConversation } from "./history.js";
 import { keepScrollPosition } from "./scroll.js";
 
@@ -51,8 +51,7 @@ async function receive({ turn, exchange, request, mustDiffer }, options) {
     await receiveReply(exchange, { request: { ...request, ...sampling }, ...options });
     exchange.isRepeat = mustDiffer && repeatsEarlierVersion(turn, exchange);
     // Asking a cloud again would cost the user money.
-    if (!exchange.isRepeat || options.signal.aborted || exchange.route?.served_by === "cloud")
-      break;
+    if (!exchange.isRepeat || options.signal.aborted || hasLeft(exchange)) break;
   }
 }
 

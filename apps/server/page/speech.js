@@ -34,7 +34,7 @@ const retryButton = find("speech-retry", HTMLButtonElement);
 const chooser = find("audio-file", HTMLInputElement);
 
 /** @type {{isPrivate: () => boolean,
- *   onTranscript: (transcript: {text: string, isPrivate: boolean}) => void}} */
+ *   onTranscript: (transcript: {text: string, isPrivate: boolean, hasLeft: boolean}) => void}} */
 let composer;
 /** @type {State} */
 let state = "idle";
@@ -133,7 +133,9 @@ async function takeAudio(source, wasPrivate = composer.isPrivate()) {
     retry = null;
     show("done", outcome(transcript), omissions(transcript));
     const text = transcript.text.trim();
-    if (text) composer.onTranscript({ text, isPrivate: isPrivate || composer.isPrivate() });
+    const hasLeft = transcript.route.served_by !== "device";
+    isPrivate ||= composer.isPrivate();
+    if (text) composer.onTranscript({ text, isPrivate, hasLeft });
     refreshStatus();
   } catch (error) {
     if (!signal.aborted) show("failed", messageOf(error));

@@ -176,6 +176,15 @@ struct StoredModel {
 
 // ---- Routers ----
 
+// How far a model's calibration has come.
+struct CalibrationState {
+  std::string model;   // Its identity.
+  bool ready = false;  // Until it is, replies have no confidence.
+  double progress = 0;
+  std::optional<std::string> problem;  // What holds it up.
+  SEDUM_JSON_MEMBERS(model, ready, progress, problem)
+};
+
 // From Router::describe().
 struct RouterInfo {
   std::string host;
@@ -185,7 +194,9 @@ struct RouterInfo {
   std::uint64_t used_tokens = 0;
   std::uint64_t budget_tokens = 0;
   std::optional<std::string> obstacle;  // What now keeps requests on the device.
-  SEDUM_JSON_MEMBERS(host, model, speech_model, redacts, used_tokens, budget_tokens, obstacle)
+  std::vector<CalibrationState> calibrations;
+  SEDUM_JSON_MEMBERS(host, model, speech_model, redacts, used_tokens, budget_tokens, obstacle,
+                     calibrations)
 };
 
 }  // namespace v1

@@ -26,7 +26,9 @@ struct Route {
   std::string reason;                // For people.
   std::string code;                  // For programs.
   std::optional<std::string> model;  // The cloud's.
-  SEDUM_JSON_MEMBERS(served_by, confidence, reason, code, model)
+  std::optional<std::string> id;     // For Router::report().
+  std::optional<std::string> sent;   // The body that left the device, with `show_sent`.
+  SEDUM_JSON_MEMBERS(served_by, confidence, reason, code, model, id, sent)
 };
 
 // From Reply::describe(): who gave the event that was pulled last.
@@ -34,7 +36,9 @@ struct ReplyOrigin {
   Named<ServedBy> served_by;
   std::optional<std::string> model;  // The cloud's.
   bool is_private = false;
-  SEDUM_JSON_MEMBERS(served_by, model, is_private)
+  std::optional<std::string> sent;    // As in Route,
+  std::optional<std::string> reason;  // and why it was sent.
+  SEDUM_JSON_MEMBERS(served_by, model, is_private, sent, reason)
 };
 
 // ---- Chat ----

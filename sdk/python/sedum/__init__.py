@@ -1,6 +1,14 @@
 """Sedum, an on-device AI engine: chat, vision, speech, embeddings and retrieval."""
 
-from ._descriptions import CatalogueEntry, Device, MemoryUse, ModelInfo, RouterInfo, StoredModel
+from ._descriptions import (
+    CalibrationState,
+    CatalogueEntry,
+    Device,
+    MemoryUse,
+    ModelInfo,
+    RouterInfo,
+    StoredModel,
+)
 from ._errors import SedumError
 from ._events import (
     AudioProgress,
@@ -43,6 +51,7 @@ __version__ = VERSION
 __all__ = [
     "AddReport",
     "AudioProgress",
+    "CalibrationState",
     "CatalogueEntry",
     "ChatOptions",
     "Completion",

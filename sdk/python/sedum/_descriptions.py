@@ -1,6 +1,6 @@
 """What the engine says about things. docs/reference/api.md has every key; `raw` has the values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ._record import Record
 
@@ -63,8 +63,24 @@ class StoredModel(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CalibrationState(Record):
+    """How far a model's calibration has come. Until it is `ready`, replies have no confidence.
+
+    `model` is the model's identity, `progress` is from 0 to 1, and `problem` is what holds it up.
+    """
+
+    model: str
+    ready: bool
+    progress: float
+    problem: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class RouterInfo(Record):
-    """`obstacle` is what now keeps requests on the device: "offline", "budget" or "cloud_down"."""
+    """`obstacle` is what now keeps requests on the device.
+
+    It is "no_cloud", "offline", "budget" or "cloud_down".
+    """
 
     host: str
     model: str
@@ -73,3 +89,4 @@ class RouterInfo(Record):
     used_tokens: int
     budget_tokens: int
     obstacle: str | None
+    calibrations: list[CalibrationState] = field(default_factory=list)

@@ -56,10 +56,11 @@ class Restart(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Partial(Record):
-    """The text since the last segment. It replaces the one before."""
+    """The text since the last segment. It replaces the one before. `start` is in seconds."""
 
     text: str
     audio_ms: float
+    start: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,6 +30,7 @@ class ChatOptions(_Routed, total=False):
     tool_choice: Literal["auto", "none", "required"] | Mapping[str, Any]
     parallel_tool_calls: bool
     restart: bool
+    show_sent: bool
     prompt_cache_key: str | None
     adapter: str | None
     reasoning_effort: str | None

@@ -33,13 +33,19 @@ class Timings(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Route(Record):
-    """Where an answer came from, "device" or "cloud" (or for speech "both"), and why."""
+    """Where an answer came from, "device" or "cloud" (or for speech "both"), and why.
+
+    `id` is for `Router.report`, and only an answer of the device's with a confidence has one.
+    `sent` is the body that left the device, if the request had `show_sent`.
+    """
 
     served_by: str
     code: str
     reason: str
     confidence: float | None
     model: str | None
+    id: str | None = None
+    sent: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +98,11 @@ class Word(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Segment(Record):
-    """Final text that was heard. Times are in seconds."""
+    """Final text that was heard. Times are in seconds.
+
+    `no_speech` is Whisper's probability that there was no speech. A high `compression_ratio` shows
+    that the text repeats itself.
+    """
 
     text: str
     start: float
@@ -100,6 +110,8 @@ class Segment(Record):
     language: str | None
     words: list[Word]
     route: Route
+    no_speech: float | None = None
+    compression_ratio: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

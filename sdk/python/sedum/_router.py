@@ -13,6 +13,8 @@ from ._progress import OnProgress, reporting_to
 from ._record import Record, load
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from ._model import Model
 
 
@@ -74,18 +76,33 @@ class Router(Handle):
         )
         self._adopt(made.handle)
 
+    @classmethod
+    def without_cloud(cls, folder: StrPath | None = None) -> "Self":
+        """A router that only gives replies a confidence. Calibrations are kept in `folder`."""
+        router = cls.__new__(cls)
+        router._callbacks = {}
+        router._adopt(call("router.create", no_cloud=True, folder=path_argument(folder)).handle)
+        return router
+
     def _prepare(
         self,
         model: "Model",
         *,
         calibration: StrPath | None = None,
+        background: bool = True,
         progress: OnProgress | None = None,
     ) -> Job[None]:
-        """Readies it to judge a model's replies. The first time, that can take a minute."""
+        """Readies it to judge a model's replies.
+
+        If the model has no calibration, this waits some seconds for a provisional probe. The real
+        calibration is then fitted in the background, unless `background` is false. Until it is
+        ready, a reply's confidence is None.
+        """
         arguments = {
             "router": self._handle,
             "model": model._handle,
             "calibration": path_argument(calibration),
+            "background": bool(background),
         }
         return Job(
             "router.prepare", arguments, read=lambda _: None, callbacks=reporting_to(progress)
@@ -93,6 +110,26 @@ class Router(Handle):
 
     prepare = blocking(_prepare)
     aprepare = awaitable(_prepare)
+
+    def _report(self, id: str, right: bool) -> Job[None]:
+        """Says whether the device's answer was right, by the `id` of a recent reply's route."""
+        arguments = {"router": self._handle, "id": id, "right": bool(right)}
+        return Job("router.report", arguments, read=lambda _: None)
+
+    report = blocking(_report)
+    areport = awaitable(_report)
+
+    def _refit(self, model: "Model", *, progress: OnProgress | None = None) -> Job[int]:
+        """Corrects the model's calibration by its reports, and gives their number."""
+        return Job(
+            "router.refit",
+            {"router": self._handle, "model": model._handle},
+            read=lambda done: int(done.json()["reports"]),
+            callbacks=reporting_to(progress),
+        )
+
+    refit = blocking(_refit)
+    arefit = awaitable(_refit)
 
     def set_online(self, online: bool) -> None:
         """Passes on the system's word on the network. A router starts out online."""

@@ -215,6 +215,21 @@ def test_a_router_is_prepared_and_told_of_the_network(tmp_path: Path) -> None:
     assert hand_off(router, used).result().text == "Hello"
 
 
+def test_a_router_without_a_cloud_stays_on_the_device(tmp_path: Path) -> None:
+    used = session("tiny")
+    router = sedum.Router.without_cloud(tmp_path)
+    router.prepare(used.model, background=False)
+    assert [each.ready for each in router.describe().calibrations] == [False]
+    route = used.chat("Hello", max_tokens=4, show_sent=True, router=router).result().route
+    assert (route.served_by, route.code, route.sent) == ("device", "no_cloud", None)
+    with failing("not_found"):
+        router.report("unknown", right=True)
+    with failing("busy"):
+        router.refit(used.model)
+    with failing("invalid_argument"):
+        sedum.Router(None)  # type: ignore[arg-type]
+
+
 def test_speech_is_handed_off() -> None:
     with serving(lambda handler: respond(handler, 200, b'{"text": "From afar."}')) as url:
         router = sedum.Router(url, speech_model="any", redact=False, consent=lambda _: True)

@@ -102,7 +102,7 @@ def test_the_manuals_examples_run(tmp_path: Path, monkeypatch: pytest.MonkeyPatc
         "key": "key",
     }
     for example in re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S):
-        if "router.prepare" in example:  # Which takes a minute with a real model.
+        if "router.prepare" in example:  # Which is slow with a real model.
             monkeypatch.setenv("SEDUM_HOME", str(tmp_path))
             names["model"] = model("tiny")
             names["session"] = sedum.Session(names["model"], context=64)

@@ -157,7 +157,30 @@ for (const name of ["chromium", "chromium-single"]) {
       return (await (await sedum.Session.create(model)).chat(request, { router }).result()).route;
     }, fixture("tiny.sedum"));
     assert.equal(route.served_by, "device");
-    assert.ok(route.confidence > 0 && route.confidence < 1);
+    assert.equal(route.confidence, null);
+  });
+
+  test(`${name}: a router without a cloud stays on the device`, async (t) => {
+    const seen = await (await open(t, name)).run(async (sedum, path, tools) => {
+      const model = await sedum.Model.open(await tools.blob(path));
+      const router = await sedum.Router.withoutCloud();
+      await router.prepare(model, { background: false });
+      const request = { messages: [{ role: "user", content: "Hello" }], max_tokens: 4 };
+      const session = await sedum.Session.create(model);
+      const { route } = await session.chat(request, { router }).result();
+      return {
+        ready: (await router.describe()).calibrations.map((each) => each.ready),
+        route: [route.served_by, route.code],
+        report: await router.report("unknown", true).catch((error) => error.kind),
+        refit: await router.refit(model).catch((error) => error.kind),
+      };
+    }, fixture("tiny.sedum"));
+    assert.deepEqual(seen, {
+      ready: [false],
+      route: ["device", "no_cloud"],
+      report: "not_found",
+      refit: "busy",
+    });
   });
 
   test(`${name}: a grammar too deep for the stack is an error, and the next call works`, async (t) => {

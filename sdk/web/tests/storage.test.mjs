@@ -226,6 +226,10 @@ test("in Node, a lock that a process of the same number left is taken over", asy
       const model = await sedum.Model.open(path);
       await (await sedum.Index.open(folder, { model, create: true })).close();
       const { readdirSync, symlinkSync } = await import("node:fs");
+      // A file's lock is given up just after it is closed.
+      while (readdirSync(folder).some((name) => name.endsWith(".lock"))) {
+        await new Promise((resolve) => setTimeout(resolve, 5));
+      }
       symlinkSync(`${process.pid} 1 0 1`, `${folder}/${readdirSync(folder)[0]}.lock`);
       return (await sedum.Index.open(folder, { model })).list();
     },

@@ -110,7 +110,20 @@ void _declareConsent() {
     );
     await router.prepare(session.model);
     final request = ChatRequest([Message.user('Hello')], maxTokens: 12);
-    expect((await session.chat(request, router: router).result).routing.confidence != null);
+    expect((await session.chat(request, router: router).result).routing.confidence, null);
+  });
+
+  test('a router without a cloud stays on the device', () async {
+    final session = await openSession('tiny');
+    final router = await SedumRouter.withoutCloud(folder: scratch.path);
+    afterwards(router.close);
+    await router.prepare(session.model, background: false);
+    expect([for (final each in (await router.describe()).calibrations) each.isReady], [false]);
+    final request = ChatRequest([Message.user('Hello')], maxTokens: 4, showSent: true);
+    final routing = (await session.chat(request, router: router).result).routing;
+    expect([routing.servedBy, routing.code], ['device', 'no_cloud']);
+    await expectFailure(ErrorKind.notFound, () => router.report('unknown', right: true));
+    await expectFailure(ErrorKind.busy, () => router.refit(session.model));
   });
 
   test('a segment of speech can be handed off', () async {

@@ -1,4 +1,4 @@
-import { type ConsentQuestion, type Progress, Store } from "react-native-sedum";
+import { type ConsentQuestion, type Progress, Router, Session, Store } from "react-native-sedum";
 import { blobUse } from "../platform/blobs";
 import { host } from "../platform/host";
 import { openRequests } from "../platform/networking";
@@ -181,6 +181,20 @@ test("a router is prepared with progress, and that can be aborted", async () => 
   const options = { signal: controller.signal, onProgress: () => controller.abort() };
   await fails("cancelled", () => router.prepare(model, options));
   await fails("not_found", () => router.prepare(model, { calibration: scratch("absent") }));
+});
+
+test("a router without a cloud stays on the device", async () => {
+  const model = await modelOf("tiny");
+  const router = await Router.withoutCloud({ folder: scratch("no-cloud") });
+  await router.prepare(model, { background: false });
+  const { calibrations } = await router.describe();
+  same([calibrations.length, calibrations[0]?.ready], [1, false]);
+  const request = { messages: SHORT.messages, max_tokens: 4, show_sent: true };
+  const { route } = await (await Session.create(model)).chat(request, { router }).result();
+  same([route.served_by, route.code], ["device", "no_cloud"]);
+  await fails("not_found", () => router.report("unknown", true));
+  await fails("busy", () => router.refit(model));
+  await fails("invalid_argument", () => routerOf({ url: undefined as never }));
 });
 
 test("sound goes to a cloud as bytes", async () => {

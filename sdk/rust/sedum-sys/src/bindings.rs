@@ -170,6 +170,7 @@ pub struct sedum_router_options {
 }
 pub const SEDUM_ROUTER_NO_REDACTION: u32 = 1;
 pub const SEDUM_ROUTER_HAS_BUDGET: u32 = 2;
+pub const SEDUM_ROUTER_NO_CLOUD: u32 = 4;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct sedum_prepare_options {
@@ -177,7 +178,9 @@ pub struct sedum_prepare_options {
     pub calibration: sedum_string,
     pub progress: sedum_progress_callback,
     pub progress_context: *mut ::core::ffi::c_void,
+    pub flags: u32,
 }
+pub const SEDUM_PREPARE_NO_BACKGROUND: u32 = 1;
 pub type sedum_calibration_goal = i32;
 pub const SEDUM_GOAL_EVEN_ODDS: sedum_calibration_goal = 0;
 pub const SEDUM_GOAL_CLOUD_SHARE: sedum_calibration_goal = 1;
@@ -193,7 +196,9 @@ pub struct sedum_calibrate_options {
     pub max_tokens: usize,
     pub progress: sedum_progress_callback,
     pub progress_context: *mut ::core::ffi::c_void,
+    pub flags: u32,
 }
+pub const SEDUM_CALIBRATE_BUILT_IN: u32 = 1;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct sedum_recording {
@@ -504,6 +509,17 @@ unsafe extern "C" {
         session: *mut sedum_session,
         request: sedum_string,
         reply: *mut *mut sedum_reply,
+    ) -> *mut sedum_error;
+    pub fn sedum_router_report(
+        router: *mut sedum_router,
+        id: sedum_string,
+        is_right: i32,
+    ) -> *mut sedum_error;
+    pub fn sedum_router_refit(
+        router: *mut sedum_router,
+        model: *const sedum_model,
+        options: *const sedum_prepare_options,
+        result: *mut *mut sedum_buffer,
     ) -> *mut sedum_error;
     pub fn sedum_router_set_online(router: *mut sedum_router, online: i32);
     pub fn sedum_router_describe(

@@ -108,6 +108,11 @@ pub struct Routing {
     pub confidence: Option<f64>,
     /// The cloud's.
     pub model: Option<String>,
+    /// For [`Router::report`](crate::Router::report). Only an answer of the device's with a
+    /// confidence has one.
+    pub id: Option<String>,
+    /// The body that left the device, with [`Request::show_sent`](crate::Request::show_sent).
+    pub sent: Option<String>,
     #[serde(flatten)]
     pub extra: Object,
 }

@@ -76,7 +76,9 @@ pub use model::{Model, ModelInfo, ModelOptions, Token, TokenizeOptions};
 pub use passages::{AddReport, Document, Grounded, IndexInfo, Passage, RemoveReport, Skipped};
 pub use reply::{Event, Logprob, Reply, Restart, ToolCallPiece};
 pub use request::{Format, Request, Route, Tool, ToolChoice};
-pub use router::{HandOff, PrepareOptions, Router, RouterInfo, RouterOptions};
+pub use router::{
+    CalibrationState, HandOff, PrepareOptions, RefitOptions, Router, RouterInfo, RouterOptions,
+};
 pub use session::{Session, SessionOptions};
 pub use speech::{Listener, Recording, SpeechOptions};
 pub use store::{PullOptions, Store, StoreOptions, StoredModel};

@@ -71,6 +71,8 @@ impl Request {
         private: bool;
         /// Lets a router void an answer, with [`Event::Restart`](crate::Event::Restart).
         restart: bool;
+        /// Puts the body that left the device in [`Routing::sent`](crate::Routing::sent).
+        show_sent: bool;
         /// Cached state is reused only by requests that have the same key.
         prompt_cache_key: &str;
         /// The name of a LoRA adapter that was added to the model.

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::fmt;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -108,6 +108,7 @@ impl fmt::Debug for RouterOptions {
 #[must_use]
 pub struct PrepareOptions<'a> {
     calibration: PathBuf,
+    background: Option<bool>,
     on_progress: Observer<'a>,
 }
 
@@ -119,8 +120,43 @@ impl<'a> PrepareOptions<'a> {
     setters! {
         /// A file from `sedum calibrate`.
         calibration: impl Into<PathBuf>;
+        /// Whether to go on from a provisional probe to the real calibration, as by default.
+        background: bool;
         on_progress: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send + 'a;
     }
+}
+
+#[derive(Debug, Default)]
+#[must_use]
+pub struct RefitOptions<'a> {
+    on_progress: Observer<'a>,
+}
+
+impl<'a> RefitOptions<'a> {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters! {
+        on_progress: impl FnMut(Progress<'_>) -> ControlFlow<()> + Send + 'a;
+    }
+}
+
+/// How far a model's calibration has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CalibrationState {
+    /// The model's identity.
+    pub model: String,
+    /// Until it is, replies have no confidence.
+    pub ready: bool,
+    /// From 0 to 1.
+    pub progress: f64,
+    /// What holds it up.
+    pub problem: Option<String>,
+    #[serde(flatten)]
+    pub extra: Object,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -133,8 +169,10 @@ pub struct RouterInfo {
     pub redacts: bool,
     pub used_tokens: u64,
     pub budget_tokens: u64,
-    /// What now keeps requests on the device: `offline`, `budget` or `cloud_down`.
+    /// What now keeps requests on the device: `no_cloud`, `offline`, `budget` or `cloud_down`.
     pub obstacle: Option<String>,
+    /// One for each model that the router has been prepared for.
+    pub calibrations: Vec<CalibrationState>,
     #[serde(flatten)]
     pub extra: Object,
 }
@@ -173,8 +211,26 @@ impl Router {
         Ok(Self(Arc::new(handle)))
     }
 
-    /// Readies the router to judge a model's replies. The first time for a model it fits a
-    /// calibration, which can take a minute.
+    /// A router that only gives replies a confidence. It needs no transport.
+    pub fn without_cloud() -> Result<Self> {
+        Self::without_cloud_in("")
+    }
+
+    /// The same, with its calibrations in `folder` and not in the store's.
+    pub fn without_cloud_in(folder: impl AsRef<Path>) -> Result<Self> {
+        let raw = sys::sedum_router_options {
+            folder: ffi::path(folder.as_ref()),
+            flags: sys::SEDUM_ROUTER_NO_CLOUD,
+            ..Default::default()
+        };
+        // SAFETY: the folder outlives the call.
+        let handle = unsafe { Handle::receive(|out| sys::sedum_router_create(&raw, out)) }?;
+        Ok(Self(Arc::new(handle)))
+    }
+
+    /// Readies the router to judge a model's replies. If the model has no calibration, this waits
+    /// some seconds for a provisional probe, and the real one is fitted in the background. Until
+    /// that is ready, a reply's confidence is `None`.
     pub fn prepare(&self, model: &Model) -> Result<()> {
         self.prepare_with(model, PrepareOptions::new())
     }
@@ -184,12 +240,43 @@ impl Router {
             calibration: ffi::path(&options.calibration),
             progress: Some(callback::report),
             progress_context: options.on_progress.context(),
+            flags: ffi::flag(options.background == Some(false), sys::SEDUM_PREPARE_NO_BACKGROUND),
             ..Default::default()
         };
         // SAFETY: the arguments outlive the call.
         callback::resuming(|| unsafe {
             ffi::check(sys::sedum_router_prepare(self.raw(), model.raw(), &raw))
         })
+    }
+
+    /// Says whether the device's answer was right, by the [`id`](crate::Routing::id) of a recent
+    /// reply's route.
+    pub fn report(&self, id: &str, right: bool) -> Result<()> {
+        // SAFETY: the arguments outlive the call.
+        unsafe { ffi::check(sys::sedum_router_report(self.raw(), ffi::string(id), right.into())) }
+    }
+
+    /// Corrects the model's calibration by its reports, and gives their number.
+    pub fn refit(&self, model: &Model) -> Result<usize> {
+        self.refit_with(model, RefitOptions::new())
+    }
+
+    pub fn refit_with(&self, model: &Model, mut options: RefitOptions<'_>) -> Result<usize> {
+        #[derive(Deserialize)]
+        struct Refitted {
+            reports: usize,
+        }
+
+        let raw = sys::sedum_prepare_options {
+            progress: Some(callback::report),
+            progress_context: options.on_progress.context(),
+            ..Default::default()
+        };
+        // SAFETY: the arguments outlive the call.
+        let result = callback::resuming(|| unsafe {
+            Buffer::receive(|out| sys::sedum_router_refit(self.raw(), model.raw(), &raw, out))
+        })?;
+        Ok(result.parse::<Refitted>()?.reports)
     }
 
     /// For the system's word on the network. A router starts out online.

@@ -48,6 +48,10 @@ pub struct Segment {
     pub language: Option<String>,
     /// If timestamps were asked for, and the model times words.
     pub words: Vec<Word>,
+    /// Whisper's probability that there was no speech.
+    pub no_speech: Option<f64>,
+    /// Of the text. A high one shows repetition.
+    pub compression_ratio: f64,
     pub route: Routing,
     #[serde(flatten)]
     pub extra: Object,
@@ -70,6 +74,8 @@ pub struct Word {
 #[non_exhaustive]
 pub struct Partial {
     pub text: String,
+    /// Of its speech, in seconds.
+    pub start: f64,
     #[serde(flatten)]
     pub extra: Object,
 }

@@ -154,4 +154,10 @@ public struct ChatRequest: JSONBacked {
     get { self["restart"].flag }
     set { self["restart"] = JSON(newValue) }
   }
+
+  /// Puts the body that left the device in `RouteInfo.sent`.
+  public var showsSent: Bool {
+    get { self["show_sent"].flag }
+    set { self["show_sent"] = JSON(newValue) }
+  }
 }

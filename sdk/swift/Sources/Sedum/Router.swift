@@ -52,15 +52,44 @@ public final class Router: Sendable {
     questions = Questions(adapter: options.adapter, consent: consent)
   }
 
-  /// Readies the router to judge a model's replies. Without a calibration, given or kept, it fits
-  /// a default one, which can take a minute.
+  private init(handle: Handle) {
+    self.handle = handle
+    questions = Questions()
+  }
+
+  /// A router that only gives replies a confidence. Calibrations are kept in `folder`, which by
+  /// default is as for a store.
+  public static func withoutCloud(folder: URL? = nil) throws -> Router {
+    let path = try JSON(path: folder ?? Store.defaultFolder)
+    let arguments: JSON = ["folder": path, "no_cloud": JSON(true)]
+    return Router(handle: try Call("router.create", arguments).runNow().handle)
+  }
+
+  /// Readies the router to judge a model's replies. Without a calibration, given or kept, it waits
+  /// some seconds for a provisional probe. It then fits the real one in the background, unless
+  /// `background` is false. Until that is ready, a reply's confidence is nil.
   public func prepare(
-    _ model: Model, calibration: URL? = nil, progress: JobProgress.Handler? = nil
+    _ model: Model, calibration: URL? = nil, background: Bool = true,
+    progress: JobProgress.Handler? = nil
   ) async throws {
     let arguments: JSON = [
       "router": handle.json, "model": model.handle.json, "calibration": try JSON(path: calibration),
+      "background": JSON(background),
     ]
     try await Call("router.prepare", arguments).run(progress: progress)
+  }
+
+  /// Says whether the device's answer was right, by the `id` of a recent reply's route.
+  public func report(_ id: String, right: Bool) async throws {
+    let arguments: JSON = ["router": handle.json, "id": JSON(id), "right": JSON(right)]
+    try await Call("router.report", arguments).run()
+  }
+
+  /// Corrects the model's calibration by its reports, and gives their number.
+  @discardableResult
+  public func refit(_ model: Model, progress: JobProgress.Handler? = nil) async throws -> Int {
+    let arguments: JSON = ["router": handle.json, "model": model.handle.json]
+    return try await Call("router.refit", arguments).run(progress: progress).json["reports"].whole
   }
 
   /// For the system's word on the network, as from `NWPathMonitor`. A router starts out online.
@@ -109,6 +138,10 @@ public struct RouteInfo: JSONBacked {
   public var reason: String { json["reason"].text }
   /// The chance that the device's answer is good, if it was judged.
   public var confidence: Double? { json["confidence"].double }
+  /// For `Router.report`. Only an answer of the device's with a confidence has one.
+  public var id: String? { json["id"].string }
+  /// The body that left the device, if the request `showsSent`.
+  public var sent: String? { json["sent"].string }
 }
 
 public struct RouterInfo: JSONBacked {
@@ -118,6 +151,23 @@ public struct RouterInfo: JSONBacked {
   public var host: String { json["host"].text }
   public var model: String { json["model"].text }
   public var usedTokens: Int { json["used_tokens"].whole }
-  /// What now keeps requests on the device: `offline`, `budget` or `cloud_down`.
+  /// What now keeps requests on the device: `no_cloud`, `offline`, `budget` or `cloud_down`.
   public var obstacle: String? { json["obstacle"].string }
+  /// One for each model that the router has been prepared for.
+  public var calibrations: [CalibrationState] { json["calibrations"].list() }
+}
+
+/// How far a model's calibration has come.
+public struct CalibrationState: JSONBacked {
+  public let json: JSON
+  public init(json: JSON) { self.json = json }
+
+  /// The model's identity.
+  public var model: String { json["model"].text }
+  /// Until it is, replies have no confidence.
+  public var isReady: Bool { json["ready"].flag }
+  /// From 0 to 1.
+  public var progress: Double { json["progress"].real }
+  /// What holds it up, if anything.
+  public var problem: String? { json["problem"].string }
 }

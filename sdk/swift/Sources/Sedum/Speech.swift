@@ -80,14 +80,18 @@ public struct Transcription: AsyncSequence, Sendable {
   }
 
   private let owner: Owner
+  private let lastPartialStart = Locked<Double?>(nil)
 
   init(_ owner: Owner) { self.owner = owner }
 
   public func makeAsyncIterator() -> EventStream<Event>.AsyncIterator {
-    EventStream<Event>(owner: owner) { event in
+    EventStream<Event>(owner: owner) { [lastPartialStart] event in
       switch event.kind {
       case SEDUM_EVENT_SEGMENT: return .segment(Segment(json: try event.json))
-      case SEDUM_EVENT_PARTIAL: return .partial(try event.json["text"].text)
+      case SEDUM_EVENT_PARTIAL:
+        let json = try event.json
+        lastPartialStart.with { $0 = json["start"].double }
+        return .partial(json["text"].text)
       case SEDUM_EVENT_PROGRESS:
         let json = try event.json
         return .progress(seconds: json["audio_ms"].real / 1000, fraction: json["share"].double)
@@ -96,6 +100,9 @@ public struct Transcription: AsyncSequence, Sendable {
       }
     }.makeAsyncIterator()
   }
+
+  /// When the speech of the `partial` that was read last starts, in seconds.
+  public var partialStart: Double? { lastPartialStart.with { $0 } }
 
   /// The final text alone.
   public var segments: EventStream<Segment> {
@@ -136,6 +143,10 @@ public struct Segment: JSONBacked {
   public var language: String? { json["language"].string }
   /// If timestamps were asked for, and the model times words.
   public var words: [Word] { json["words"].list() }
+  /// Whisper's probability that there was no speech.
+  public var noSpeech: Double? { json["no_speech"].double }
+  /// Of the text. A high one shows repetition.
+  public var compressionRatio: Double { json["compression_ratio"].real }
   public var route: RouteInfo { RouteInfo(json: json["route"]) }
 }
 

@@ -137,6 +137,19 @@ final class NetworkTests: XCTestCase {
     expect(try await reply.completion.route.code, "offline")
   }
 
+  func testARouterWithoutACloudStaysOnTheDevice() async throws {
+    let router = try Router.withoutCloud(folder: scratchFolder())
+    let model = try await openModel("tiny")
+    try await router.prepare(model, background: false)
+    expect(try await router.describe().calibrations.map(\.isReady), [false])
+    var request = ChatRequest([.user("Hi")], maxTokens: 2)
+    request.showsSent = true
+    let route = try await Session(model).chat(request, router: router).completion.route
+    expect([route.servedBy, route.code], ["device", "no_cloud"])
+    await expectError(.notFound) { try await router.report("unknown", right: true) }
+    await expectError(.busy) { try await router.refit(model) }
+  }
+
   private func cloud(_ model: String) throws -> Router.Options {
     Router.Options(url: try address("SEDUM_TEST_CLOUD"), model: model, apiKey: "key")
   }

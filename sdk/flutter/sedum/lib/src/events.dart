@@ -69,6 +69,12 @@ final class Segment extends JsonEvent {
 
   /// Empty unless timestamps were asked for, of a model that times words.
   List<Word> get words => json.all('words', Word.new);
+
+  /// Whisper's probability that there was no speech.
+  double? get noSpeech => json.at<num?>('no_speech')?.toDouble();
+
+  /// Of the text. A high one shows repetition.
+  double get compressionRatio => json.real('compression_ratio');
 }
 
 /// A word of a [Segment].
@@ -85,6 +91,7 @@ final class PartialText extends JsonEvent {
   const PartialText(super.json);
 
   String get text => json.at('text');
+  Duration get start => json.seconds('start');
 }
 
 /// How much sound has been taken in.
@@ -119,6 +126,12 @@ final class Routing extends JsonView {
 
   /// The chance that the device's answer is good, if that was judged.
   double? get confidence => json.at<num?>('confidence')?.toDouble();
+
+  /// For a router's `report`. Only an answer of the device's with a [confidence] has one.
+  String? get id => json.at('id');
+
+  /// The body that left the device, if the request had `showSent`.
+  String? get sent => json.at('sent');
 }
 
 ReplyEvent decodeEvent(int kind, String data) => switch (kind) {

@@ -52,25 +52,57 @@ final class SedumRouter {
     return SedumRouter._(Handle(made.handle, 'router'), consent, httpClient);
   }
 
+  /// A router that only gives replies a confidence.
+  ///
+  /// Calibrations are kept in [folder], which on a phone must be one of the app's own.
+  static Future<SedumRouter> withoutCloud({String? folder}) async {
+    final made = performNow('router.create', {'folder': folder, 'no_cloud': true});
+    return SedumRouter._(Handle(made.handle, 'router'), null, null);
+  }
+
   final Handle _handle;
   final ConsentCallback? _consent;
   final ClientFactory? _httpClient;
 
   /// Readies it to judge replies of [model], by the [calibration] file or the one in its folder.
   ///
-  /// If there is none it fits one, which can take a minute.
+  /// If there is none, and none came with the model, it waits some seconds for a provisional probe.
+  /// It then fits the real one in the background, unless [background] is false. Until that is
+  /// ready, a reply's confidence is null.
   Future<void> prepare(
     Model model, {
     String? calibration,
+    bool background = true,
     ProgressCallback? onProgress,
     Future<void>? cancelWhen,
   }) => perform(
     'router.prepare',
-    {'router': _handle, 'model': model.handle, 'calibration': calibration},
+    {
+      'router': _handle,
+      'model': model.handle,
+      'calibration': calibration,
+      'background': background,
+    },
     owner: _handle,
     onProgress: onProgress,
     cancelWhen: cancelWhen,
   );
+
+  /// Says whether the device's answer was [right], by the [id] of a recent reply's routing.
+  Future<void> report(String id, {required bool right}) =>
+      perform('router.report', {'router': _handle, 'id': id, 'right': right});
+
+  /// Corrects the calibration of [model] by its reports, and gives their number.
+  Future<int> refit(Model model, {ProgressCallback? onProgress, Future<void>? cancelWhen}) async {
+    final done = await perform(
+      'router.refit',
+      {'router': _handle, 'model': model.handle},
+      owner: _handle,
+      onProgress: onProgress,
+      cancelWhen: cancelWhen,
+    );
+    return done.object.at<int>('reports');
+  }
 
   /// For the system's word on the network. A router starts out online.
   void setOnline(bool isOnline) =>
@@ -79,7 +111,7 @@ final class SedumRouter {
   Future<RouterInfo> describe() async =>
       RouterInfo(performNow('router.describe', {'router': _handle}).object);
 
-  /// Cancels any [prepare]. Replies that have started go on to their ends.
+  /// Cancels any [prepare] or [refit]. Replies that have started go on to their ends.
   Future<void> close() => _handle.close();
 }
 
@@ -102,8 +134,28 @@ final class RouterInfo extends JsonView {
   String get model => json.at('model');
   int get usedTokens => json.at('used_tokens');
 
-  /// What now keeps requests on the device, if anything: `offline`, `budget` or `cloud_down`.
+  /// What now keeps requests on the device: `no_cloud`, `offline`, `budget` or `cloud_down`.
   String? get obstacle => json.at('obstacle');
+
+  /// One for each model that the router has been prepared for.
+  List<CalibrationState> get calibrations => json.all('calibrations', CalibrationState.new);
+}
+
+/// How far a model's calibration has come.
+final class CalibrationState extends JsonView {
+  const CalibrationState(super.json);
+
+  /// The model's identity.
+  String get model => json.at('model');
+
+  /// Until it is, replies have no confidence.
+  bool get isReady => json.at('ready');
+
+  /// From 0 to 1.
+  double get progress => json.real('progress');
+
+  /// What holds it up, if anything.
+  String? get problem => json.at('problem');
 }
 
 extension RouterInternals on SedumRouter {

@@ -121,11 +121,26 @@ fn a_router_prepares_and_stays_at_home_while_offline() {
     assert_eq!(failure(session.chat_routed(&request, &router)), ErrorKind::InvalidArgument);
     router.prepare(&model).unwrap();
     let route = || session.chat_routed(&request, &router).unwrap().finish().unwrap().route;
-    assert!(route().confidence.is_some());
+    assert_eq!(route().confidence, None);
 
     router.set_online(false);
     assert_eq!(router.describe().unwrap().obstacle.as_deref(), Some("offline"));
     assert_eq!(route().code, "offline");
+}
+
+#[test]
+fn a_router_without_a_cloud_stays_on_the_device() {
+    let model = model("tiny");
+    let router = Router::without_cloud_in(empty_folder("no-cloud")).unwrap();
+    router.prepare_with(&model, PrepareOptions::new().background(false)).unwrap();
+    let calibrations = router.describe().unwrap().calibrations;
+    assert_eq!((calibrations.len(), calibrations[0].ready), (1, false));
+    let (session, request) = (Session::new(&model).unwrap(), ask("Hello").max_tokens(4));
+    let reply = session.chat_routed(&request.show_sent(true), &router).unwrap();
+    let route = reply.finish().unwrap().route;
+    assert_eq!((route.served_by, &*route.code), (ServedBy::Device, "no_cloud"));
+    assert_eq!(failure(router.report("unknown", true)), ErrorKind::NotFound);
+    assert_eq!(failure(router.refit(&model)), ErrorKind::Busy);
 }
 
 #[test]

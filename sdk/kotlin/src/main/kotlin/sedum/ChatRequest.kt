@@ -84,6 +84,9 @@ public class ChatRequest internal constructor(json: JsonObject, internal val ima
         /** Lets a router change sides late. Collect [Reply.events], and heed [Event.Restart]. */
         public var restart: Boolean? by booleanKey("restart")
 
+        /** Puts the body that left the device in [RouteInfo.sent]. */
+        public var showSent: Boolean? by booleanKey("show_sent")
+
         /** Cached state is reused only by requests that have the same key. */
         public var promptCacheKey: String? by stringKey("prompt_cache_key")
 

@@ -86,4 +86,10 @@ public class RouteInfo internal constructor(json: JsonObject) : JsonBacked(json)
 
     /** The chance that the device's answer is good, if it was judged. */
     public val confidence: Double? get() = json.doubleOrNull("confidence")
+
+    /** For [Router.report]. Only an answer of the device's with a [confidence] has one. */
+    public val id: String? get() = json.stringOrNull("id")
+
+    /** The body that left the device, if the request had `showSent`. */
+    public val sent: String? get() = json.stringOrNull("sent")
 }

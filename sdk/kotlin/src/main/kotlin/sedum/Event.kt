@@ -72,6 +72,12 @@ public interface Event {
         public val language: String? get() = json.stringOrNull("language")
         public val words: List<Word> get() = json.children("words").map(::Word)
         public val route: RouteInfo get() = RouteInfo(json.child("route"))
+
+        /** Whisper's probability that there was no speech. */
+        public val noSpeech: Double? get() = json.doubleOrNull("no_speech")
+
+        /** Of the text. A high one shows repetition. */
+        public val compressionRatio: Double get() = json.double("compression_ratio")
     }
 
     /** The text since the last segment. It replaces the partial text before it. */
@@ -79,6 +85,7 @@ public interface Event {
         JsonBacked(json),
         Event {
         public val text: String get() = json.string("text")
+        public val start: Duration get() = json.double("start").seconds
     }
 
     /** How much sound has been taken in. Live, it means that the model has caught up. */

@@ -167,6 +167,22 @@ class RouterTest {
     }
 
     @Test
+    fun `a router without a cloud stays on the device`() = withModel("tiny") { model ->
+        val request = forCloud.copy {
+            route = Route.AUTO
+            showSent = true
+        }
+        Router.withoutCloud(scratch()).use { router ->
+            router.prepare(model, background = false)
+            assertEquals(listOf(false), router.describe().calibrations.map { it.isReady })
+            val route = model.newSession().use { it.chat(request, router).await().route }
+            assertEquals("device" to "no_cloud", route.servedBy to route.code)
+            assertFailsAs(ErrorKind.NOT_FOUND) { router.report("unknown", right = true) }
+            assertFailsAs(ErrorKind.BUSY) { router.refit(model) }
+        }
+    }
+
+    @Test
     fun `a prepared router judges answers`() = withModel("tiny") { model ->
         val request = forCloud.copy { route = Route.AUTO }
         testRouter("echo").use { router ->
