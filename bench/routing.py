@@ -107,7 +107,7 @@ def measure_sources(workspace: Workspace, model: str, data: Path) -> None:
 
 
 def added_share(sedum: Driver, requests: Sequence[Json], rounds: int) -> float:
-    """Each reply starts from the other request's, so neither turn finds its prompt cached."""
+    """Routed and plain replies take turns, and find the same part of each prompt cached."""
     turns, shares = ["route", "reply"], []
     for _ in range(rounds):
         seconds = {
